@@ -1,0 +1,196 @@
+//! Files that are whole after a crash and readable by their owner only, and locks.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+use crate::{Error, ErrorKind, Result};
+
+/// The largest hand-written file that is read: a skill, `SOUL.md` or a config file.
+pub const MAX_TEXT_BYTES: u64 = 4 << 20;
+
+/// How a text file was saved, so that an edited text can be saved the same way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Saved {
+    encoding: &'static Encoding,
+    bom: bool,
+}
+
+impl Saved {
+    /// The bytes of `text` in this form.
+    pub fn encode(self, text: &str) -> Vec<u8> {
+        let text = if self.bom { format!("\u{feff}{text}") } else { text.to_owned() };
+        // encoding_rs decodes UTF-16, but by design never encodes it.
+        if self.encoding == UTF_16LE {
+            text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else if self.encoding == UTF_16BE {
+            text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+        } else {
+            text.into_bytes()
+        }
+    }
+}
+
+/// Decodes UTF-8, or UTF-16 with a byte order mark. Encoding the text again gives the same bytes.
+pub fn decode(bytes: &[u8]) -> Result<(String, Saved)> {
+    let (encoding, skip) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    match encoding.decode_without_bom_handling_and_without_replacement(&bytes[skip..]) {
+        Some(text) if !text.contains('\0') => Ok((text.into(), Saved { encoding, bom: skip > 0 })),
+        _ => Err(Error::invalid("it is not UTF-8 or UTF-16 text").with_hint("save it as UTF-8")),
+    }
+}
+
+/// Reads a file of at most [`MAX_TEXT_BYTES`].
+pub fn read_small(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|e| Error::io("read", path, &e))?;
+    if bytes.len() as u64 > MAX_TEXT_BYTES {
+        let cause = format!("it is larger than the limit of {} MB", MAX_TEXT_BYTES >> 20);
+        return Err(Error::invalid(cause).in_file(path).with_hint("split or shorten the file"));
+    }
+    Ok(bytes)
+}
+
+/// Reads a hand-written text file, or gives `None` if there is none.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    match read_small(path) {
+        Ok(bytes) => Ok(Some(decode(&bytes).map_err(|e| e.in_file(path))?.0)),
+        Err(e) if e.kind() == ErrorKind::NotFound => Ok(None),
+        Err(e) => Err(e),
+    }
+}
+
+/// Creates a folder that only its owner can enter and that git ignores. One that is there already
+/// is the user's, and stays as it is.
+pub fn create_private_dir(dir: &Path) -> Result<()> {
+    if dir.is_dir() {
+        return Ok(());
+    }
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(dir).map_err(|e| Error::io("create", dir, &e))?;
+    write_atomic(&dir.join(".gitignore"), b"*\n")
+}
+
+/// Replaces a file in one step, through any link to it, keeping its permissions. A new file is
+/// readable by its owner only.
+pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_atomic_with(path, |file| file.write_all(bytes))
+}
+
+/// Like [`write_atomic`], for content that is streamed. If `fill` fails, nothing changes.
+pub fn write_atomic_with(
+    path: &Path,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> Result<()> {
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let dir = target.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let write = || -> io::Result<()> {
+        let mut temp = tempfile::Builder::new().prefix(".skillopt-").tempfile_in(dir)?;
+        fill(temp.as_file_mut())?;
+        if let Ok(old) = fs::metadata(&target) {
+            keep_owner(temp.as_file(), &old);
+            temp.as_file().set_permissions(old.permissions())?;
+        }
+        temp.as_file().sync_all()?;
+        temp.persist(&target).map_err(|e| e.error)?;
+        // Makes the rename durable. Windows cannot open a folder, and needs no such step.
+        let _ = File::open(dir).and_then(|dir| dir.sync_all());
+        Ok(())
+    };
+    write().map_err(|e| Error::io("write", path, &e))
+}
+
+/// A job run as root must not take a file away from its user. Others may lack the right to try.
+#[cfg(unix)]
+fn keep_owner(file: &File, old: &fs::Metadata) {
+    use std::os::unix::fs::MetadataExt;
+    let _ = std::os::unix::fs::fchown(file, Some(old.uid()), Some(old.gid()));
+}
+
+#[cfg(not(unix))]
+fn keep_owner(_: &File, _: &fs::Metadata) {}
+
+/// Opens a file for reading and appending, creating it for its owner only.
+pub fn open_private(path: &Path) -> Result<File> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.read(true).append(true).create(true).open(path).map_err(|e| Error::io("open", path, &e))
+}
+
+/// An exclusive lock between processes. It ends when dropped, or when its process dies.
+#[derive(Debug)]
+pub struct Lock(File);
+
+impl Lock {
+    /// Waits for the lock that the file at `path` stands for.
+    pub fn wait(path: &Path) -> Result<Self> {
+        let file = open_private(path)?;
+        file.lock().map_err(|e| Error::io("lock", path, &e))?;
+        Ok(Self(file))
+    }
+
+    /// Takes the lock, or gives `None` if someone holds it.
+    pub fn try_take(path: &Path) -> Result<Option<Self>> {
+        let file = open_private(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(e)) => Err(Error::io("lock", path, &e)),
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough: a child that another thread is just starting shares the file.
+        let _ = self.0.unlock();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_round_trips() {
+        let utf16: Vec<u8> = "\u{feff}技能\r\n".encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in ["技能\r\n".as_bytes(), "\u{feff}技能\r\n".as_bytes(), &utf16] {
+            let (text, saved) = decode(bytes).unwrap();
+            assert_eq!(text, "技能\r\n");
+            assert_eq!(saved.encode(&text), bytes);
+        }
+        assert!(decode(b"caf\xe9").is_err());
+    }
+
+    #[test]
+    fn a_lock_is_exclusive_until_dropped() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("lock");
+        let held = Lock::wait(&path).unwrap();
+        assert!(Lock::try_take(&path).unwrap().is_none());
+        drop(held);
+        assert!(Lock::try_take(&path).unwrap().is_some());
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn an_atomic_write_keeps_links_and_permissions() {
+        use std::os::unix::fs::{PermissionsExt, symlink};
+        let dir = tempfile::tempdir().unwrap();
+        let (real, link) = (dir.path().join("real"), dir.path().join("link"));
+        fs::write(&real, "old").unwrap();
+        fs::set_permissions(&real, fs::Permissions::from_mode(0o664)).unwrap();
+        symlink(&real, &link).unwrap();
+        write_atomic(&link, b"new").unwrap();
+        assert!(link.is_symlink());
+        assert_eq!(fs::read(&real).unwrap(), b"new");
+        assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o664);
+    }
+}

@@ -1,0 +1,13 @@
+//! Plumbing that skillopt's loops share: the model client, budgets, redaction, atomic files,
+//! journals and subprocesses.
+//!
+//! This crate is internal to skillopt and may change in any release. Hosts use `skillopt-core`.
+
+mod error;
+pub mod fs;
+pub mod journal;
+pub mod model;
+pub mod process;
+pub mod text;
+
+pub use error::{Error, ErrorKind, Result};

@@ -1,0 +1,46 @@
+//! One interface to every language model.
+
+mod error;
+mod request;
+mod shape;
+
+use async_trait::async_trait;
+
+pub use error::{ModelError, ModelErrorKind};
+pub use request::{Message, Reply, Request, Role, Tool, ToolRequest, Usage};
+pub use shape::{Field, FieldKind, Shape};
+
+/// A chat model.
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// The model's name, for logs and to tell whether two scores can be compared.
+    fn name(&self) -> &str;
+
+    /// What the model can take.
+    fn profile(&self) -> Profile {
+        Profile::default()
+    }
+
+    /// Answers one request. An empty, cut-off or filtered reply is an error.
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError>;
+}
+
+/// What a model can take, so that prompts and plans can be fitted to it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The size of the context, for prompt and reply together.
+    pub context_tokens: usize,
+    /// How many requests may run at once.
+    pub concurrency: usize,
+    /// Whether the model is small or slow, and needs the short form of each prompt.
+    pub compact: bool,
+    /// Whether the model can call tools.
+    pub tools: bool,
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        Self { context_tokens: 32_000, concurrency: 4, compact: false, tools: true }
+    }
+}

@@ -1,0 +1,170 @@
+//! Flat JSON objects as replies: simple enough for any model, and checked here whatever it claims.
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::{ModelError, ModelErrorKind};
+
+/// What a [`Field`] holds.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub enum FieldKind {
+    /// Free text.
+    Text,
+    /// A whole number between the two bounds, both included.
+    Integer(i64, i64),
+    /// One of these words.
+    Choice(Vec<String>),
+}
+
+/// One key of a [`Shape`].
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Field {
+    /// The key.
+    pub name: String,
+    /// What it holds.
+    pub kind: FieldKind,
+}
+
+/// The form of a reply: a JSON object with these fields, in this order.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Shape {
+    /// What the object is, such as `judgement`.
+    pub name: String,
+    /// Its fields.
+    pub fields: Vec<Field>,
+}
+
+impl Shape {
+    /// An object with no fields yet.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), fields: Vec::new() }
+    }
+
+    /// Adds a field.
+    #[must_use]
+    pub fn field(mut self, name: impl Into<String>, kind: FieldKind) -> Self {
+        self.fields.push(Field { name: name.into(), kind });
+        self
+    }
+
+    /// The shape as a JSON Schema. Text has no `maxLength`: servers meet it by chopping sentences.
+    pub fn schema(&self) -> Value {
+        let property = |field: &Field| match &field.kind {
+            FieldKind::Text => json!({"type": "string"}),
+            FieldKind::Integer(min, max) => {
+                json!({"type": "integer", "minimum": min, "maximum": max})
+            }
+            FieldKind::Choice(words) => json!({"type": "string", "enum": words}),
+        };
+        let properties: Map<_, _> =
+            self.fields.iter().map(|field| (field.name.clone(), property(field))).collect();
+        let required: Vec<_> = properties.keys().collect();
+        json!({
+            "type": "object", "properties": properties, "required": required,
+            "additionalProperties": false,
+        })
+    }
+
+    /// Finds the object in a reply, fenced or amid prose, and checks it. Where there are several,
+    /// the last one counts: models quote and think aloud before they answer. Text that is left out
+    /// is empty; a number or choice that is missing or out of range is an error.
+    pub fn read<T: serde::de::DeserializeOwned>(&self, reply: &str) -> Result<T, ModelError> {
+        let bad = |why: String| {
+            ModelError::new(ModelErrorKind::BadReply, format!("the model's {} {why}", self.name))
+        };
+        let object =
+            self.last_object(reply).ok_or_else(|| bad("is not the JSON asked for".into()))?;
+        let mut checked = Map::new();
+        for Field { name, kind } in &self.fields {
+            let value = kind.check(get(&object, name).unwrap_or(&Value::Null));
+            checked
+                .insert(name.clone(), value.map_err(|want| bad(format!("needs `{name}` {want}")))?);
+        }
+        serde_json::from_value(checked.into()).map_err(|e| bad(format!("cannot be used: {e}")))
+    }
+
+    fn last_object(&self, reply: &str) -> Option<Map<String, Value>> {
+        let (mut found, mut rest) = (None, reply);
+        while let Some(start) = rest.find('{') {
+            let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter();
+            let mut used = 1;
+            if let Some(Ok(Value::Object(object))) = values.next()
+                && self.fields.iter().any(|field| get(&object, &field.name).is_some())
+            {
+                (found, used) = (Some(object), values.byte_offset());
+            }
+            rest = &rest[start + used..];
+        }
+        found
+    }
+}
+
+fn get<'a>(object: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
+    object.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+}
+
+impl FieldKind {
+    /// The value in its plain form, or what it should have been.
+    fn check(&self, value: &Value) -> Result<Value, String> {
+        let text = match value {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        match self {
+            Self::Text if value.is_array() || value.is_object() => Err("to be text".into()),
+            Self::Text => Ok(text.into()),
+            Self::Integer(min, max) => {
+                let number = text.trim().trim_end_matches(&format!("/{max}")).parse::<f64>().ok();
+                let fits = |n: &f64| n.fract() == 0.0 && (*min as f64..=*max as f64).contains(n);
+                let whole = number.filter(fits).map(|n| Value::from(n as i64));
+                whole.ok_or_else(|| format!("to be a whole number from {min} to {max}"))
+            }
+            Self::Choice(words) => {
+                let said = match value {
+                    Value::Bool(true) => "yes",
+                    Value::Bool(false) => "no",
+                    _ => text.trim(),
+                };
+                let word = words.iter().find(|word| word.eq_ignore_ascii_case(said));
+                word.map(|w| w.as_str().into()).ok_or_else(|| format!("to be one of {words:?}"))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn score(reply: &str) -> Option<i64> {
+        let shape = Shape::new("judgement")
+            .field("reason", FieldKind::Text)
+            .field("score", FieldKind::Integer(1, 5));
+        shape.read::<Value>(reply).ok().and_then(|object| object["score"].as_i64())
+    }
+
+    #[test]
+    fn the_object_is_found_however_it_is_dressed() {
+        for reply in [
+            r#"{"reason": "fine {really}", "score": 4}"#,
+            "Here you go:\n```json\n{\"Score\": \"4\"}\n```\nHope that helps {sic}.",
+            r#"The answer says {"score": 5}, which is a trick. {"reason": "ok", "score": 4.0}"#,
+            r#"{"judgement": {"score": "4/5"}}"#,
+        ] {
+            assert_eq!(score(reply), Some(4), "{reply}");
+        }
+    }
+
+    #[test]
+    fn a_bad_score_is_an_error_and_never_clamped() {
+        for reply in
+            [r#"{"score": 9}"#, r#"{"score": 0.8}"#, r#"{"reason": "x"}"#, r#"{"score": 4"#]
+        {
+            assert_eq!(score(reply), None, "{reply}");
+        }
+    }
+}

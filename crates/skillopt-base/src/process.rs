@@ -1,0 +1,158 @@
+//! Runs a configured command without a shell, within a time and an output limit.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+use crate::text;
+
+/// The most that a command may print to stdout.
+pub const MAX_OUTPUT_BYTES: u64 = 4 << 20;
+const KEPT_STDERR_BYTES: u64 = 16 << 10;
+/// How long output may still arrive after the command has ended.
+const LINGER: Duration = Duration::from_secs(2);
+
+/// One run of a command.
+#[derive(Debug)]
+pub struct Run<'a> {
+    /// The program and its arguments. A relative path starts at `dir`.
+    pub argv: &'a [String],
+    /// The working folder.
+    pub dir: &'a Path,
+    /// Variables to add to the environment.
+    pub env: &'a [(&'a str, &'a OsStr)],
+    /// What the command reads.
+    pub stdin: &'a [u8],
+    /// When to end the command and all that it started.
+    pub timeout: Duration,
+}
+
+/// Why a command gave no result.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// It could not be started, so trying again is no use.
+    #[error("cannot be started: {0}")]
+    Start(std::io::Error),
+    /// It ran and failed.
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// Ends a command's whole process group, also when the future that runs it is dropped.
+struct Group(Option<u32>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        if let Some(pid) = self.0.and_then(|id| rustix::process::Pid::from_raw(id as i32)) {
+            let _ = rustix::process::kill_process_group(pid, rustix::process::Signal::KILL);
+        }
+    }
+}
+
+impl Run<'_> {
+    /// Runs the command to its end and gives its stdout.
+    pub async fn output(&self) -> Result<String, Failure> {
+        let mut child = self.spawn().map_err(Failure::Start)?;
+        let _group = Group(child.id());
+        let (stdin, stdout, stderr) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (mut out, mut err) = (Vec::new(), Vec::new());
+        let status = {
+            let feed = async {
+                if let Some(mut stdin) = stdin {
+                    // A command is free to ignore its input.
+                    let _ = stdin.write_all(self.stdin).await;
+                }
+            };
+            let mut pipes = std::pin::pin!(async {
+                let stdout = collect(stdout, &mut out, MAX_OUTPUT_BYTES + 1);
+                tokio::join!(feed, stdout, collect(stderr, &mut err, KEPT_STDERR_BYTES));
+            });
+            let finish = async {
+                tokio::select! {
+                    _ = &mut pipes => child.wait().await,
+                    status = child.wait() => {
+                        // A helper that it left running may hold the pipes open for ever.
+                        let _ = tokio::time::timeout(LINGER, &mut pipes).await;
+                        status
+                    }
+                }
+            };
+            tokio::time::timeout(self.timeout, finish).await
+        };
+        let cause = match status {
+            Err(_) => format!("did not finish within {} s", self.timeout.as_secs_f64()),
+            Ok(Err(e)) => format!("could not be waited for: {e}"),
+            Ok(Ok(status)) if !status.success() => {
+                let said = text::one_line(&text::shorten(&String::from_utf8_lossy(&err), 400));
+                format!("ended with {status}{}{said}", if said.is_empty() { "" } else { ": " })
+            }
+            Ok(Ok(_)) if out.len() as u64 > MAX_OUTPUT_BYTES => {
+                format!("printed more than {} MB", MAX_OUTPUT_BYTES >> 20)
+            }
+            Ok(Ok(_)) => return Ok(encoding_rs::UTF_8.decode(&out).0.into()),
+        };
+        Err(Failure::Failed(cause))
+    }
+
+    fn spawn(&self) -> std::io::Result<tokio::process::Child> {
+        let (program, args) =
+            self.argv.split_first().ok_or_else(|| std::io::Error::other("the command is empty"))?;
+        // Platforms disagree on whether a relative path starts at the child's folder or ours.
+        let has_folder = Path::new(program).components().count() > 1;
+        let mut command = tokio::process::Command::new(match has_folder {
+            true => self.dir.join(program),
+            false => program.into(),
+        });
+        command.args(args).current_dir(self.dir).envs(self.env.iter().copied()).kill_on_drop(true);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        #[cfg(unix)]
+        command.process_group(0);
+        command.spawn()
+    }
+}
+
+/// Keeps the first `limit` bytes and drains the rest, so that the command never blocks on a pipe.
+async fn collect(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>, limit: u64) {
+    if let Some(mut pipe) = pipe {
+        let _ = (&mut pipe).take(limit).read_to_end(into).await;
+        let _ = tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await;
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    async fn sh(script: &str, stdin: &[u8], seconds: f64) -> Result<String, String> {
+        let argv = ["sh", "-c", script].map(String::from);
+        let timeout = Duration::from_secs_f64(seconds);
+        let run = Run { argv: &argv, dir: Path::new("/"), env: &[], stdin, timeout };
+        run.output().await.map_err(|e| e.to_string())
+    }
+
+    #[tokio::test]
+    async fn large_input_is_piped_or_ignored() {
+        let input = "x".repeat(1 << 20);
+        assert_eq!(sh("cat", input.as_bytes(), 60.0).await.unwrap(), input);
+        assert_eq!(sh("echo hi", input.as_bytes(), 60.0).await.unwrap(), "hi\n");
+    }
+
+    #[tokio::test]
+    async fn failures_say_why() {
+        let failed = sh("echo 0.5; echo oops >&2; exit 3", b"", 60.0).await;
+        assert_eq!(failed.unwrap_err(), "ended with exit status: 3: oops");
+        assert_eq!(sh("sleep 600", b"", 0.1).await.unwrap_err(), "did not finish within 0.1 s");
+        let flood = sh("head -c 5000000 /dev/zero", b"", 60.0).await;
+        assert_eq!(flood.unwrap_err(), "printed more than 4 MB");
+    }
+
+    #[tokio::test]
+    async fn a_helper_left_running_does_not_hold_up_the_answer() {
+        assert_eq!(sh("sleep 600 & echo done", b"", 60.0).await.unwrap(), "done\n");
+    }
+}

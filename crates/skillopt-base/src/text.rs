@@ -1,0 +1,136 @@
+//! Small facts about text that may be English or Chinese.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use sha2::{Digest, Sha256};
+use unicode_normalization::UnicodeNormalization;
+
+/// Whether `c` is a Chinese character.
+pub fn is_han(c: char) -> bool {
+    matches!(c, '\u{3400}'..='\u{4dbf}' | '\u{4e00}'..='\u{9fff}' | '\u{f900}'..='\u{faff}')
+}
+
+/// Whether `text` reads as Chinese. Chinese prose is full of English terms, and one character
+/// says as much as several letters, so a minority of characters is enough.
+pub fn is_chinese(text: &str) -> bool {
+    let han = text.chars().filter(|&c| is_han(c)).count();
+    han * 5 > text.chars().filter(char::is_ascii_alphabetic).count()
+}
+
+/// Lower case, with full-width letters, digits and punctuation turned into their plain forms.
+pub fn fold(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    text.nfkc().flat_map(char::to_lowercase).collect()
+}
+
+/// The folded words of `text`. Each Chinese character is a word.
+pub fn words(text: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    for run in fold(text).split(|c: char| !c.is_alphanumeric()) {
+        for piece in run.split_inclusive(is_han) {
+            let han = piece.chars().next_back().filter(|&c| is_han(c));
+            let other = piece.trim_end_matches(is_han);
+            words.extend((!other.is_empty()).then(|| other.to_owned()));
+            words.extend(han.map(String::from));
+        }
+    }
+    words
+}
+
+/// The share of their words that two texts have in common, from 0 to 1.
+pub fn similarity(a: &str, b: &str) -> f64 {
+    let [a, b] = [a, b].map(|text| words(text).into_iter().collect::<HashSet<_>>());
+    match a.union(&b).count() {
+        0 => 1.0,
+        all => a.intersection(&b).count() as f64 / all as f64,
+    }
+}
+
+/// A rough count of tokens: four ASCII characters, or one of any other kind.
+pub fn estimate_tokens(text: &str) -> usize {
+    let ascii = text.bytes().filter(u8::is_ascii).count();
+    ascii.div_ceil(4) + text.chars().count() - ascii
+}
+
+/// At most `max_chars` characters of `text`: its start and its end, around a mark that says how
+/// much is missing. Results and errors tend to stand at the end, so both ends are kept.
+pub fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
+    const MARK_ROOM: usize = 36;
+    if text.len() <= max_chars {
+        return text.into();
+    }
+    let total = text.chars().count();
+    if total <= max_chars {
+        return text.into();
+    }
+    let offset = |chars| text.char_indices().nth(chars).map_or(text.len(), |(at, _)| at);
+    if max_chars < 2 * MARK_ROOM {
+        return format!("{}…", &text[..offset(max_chars.saturating_sub(1))]).into();
+    }
+    let kept = max_chars - MARK_ROOM;
+    let (head, tail) = (&text[..offset(kept - kept / 3)], &text[offset(total - kept / 3)..]);
+    format!("{head}\n[… {} characters cut …]\n{tail}", total - kept).into()
+}
+
+/// `text` with no control characters but line feeds and tabs, so that it cannot drive a terminal
+/// or reorder what a reader sees.
+pub fn printable(text: &str) -> String {
+    let hidden = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.chars().filter(|&c| c != '\r').map(|c| if hidden(c) { '\u{fffd}' } else { c }).collect()
+}
+
+/// `text` as one printable line.
+pub fn one_line(text: &str) -> String {
+    printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+/// Sixteen hex digits that identify a list of parts. Stored ids depend on this never changing.
+pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
+    let mut hash = Sha256::new();
+    for part in parts {
+        hash.update((part.as_ref().len() as u64).to_le_bytes());
+        hash.update(part.as_ref());
+    }
+    hash.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_split_chinese_from_latin() {
+        assert_eq!(words("搜索ＡＩ新闻, Today's"), ["搜", "索", "ai", "新", "闻", "today", "s"]);
+    }
+
+    #[test]
+    fn chinese_with_english_terms_is_chinese() {
+        assert!(is_chinese("使用 tavily-search 工具搜索"));
+        assert!(!is_chinese("Search the news, and greet the user with 你好 if they ask for it."));
+    }
+
+    #[test]
+    fn shorten_keeps_both_ends_within_the_limit() {
+        let text = format!("start{}end", "新".repeat(5_000));
+        let short = shorten(&text, 200);
+        assert!(short.starts_with("start") && short.ends_with("end"));
+        assert!(short.chars().count() <= 200);
+        assert_eq!(shorten("abcdefgh", 4), "abc…");
+    }
+
+    #[test]
+    fn escape_sequences_do_not_survive() {
+        assert_eq!(printable("a\x1b[2J\r\nb\u{9b}"), "a\u{fffd}[2J\nb\u{fffd}");
+    }
+
+    #[test]
+    fn digest_tells_parts_apart() {
+        assert_ne!(digest(["ab", "c"]), digest(["a", "bc"]));
+    }
+}

@@ -1,0 +1,6 @@
+//! The skillopt engine.
+
+mod case;
+
+pub use case::{Case, Signal, SignalSource, Speaker, ToolCall, Turn};
+pub use skillopt_base::{Error, ErrorKind, Result};

@@ -1,0 +1,1 @@
+//! Finds agent hosts and reads their transcripts as skillopt cases.

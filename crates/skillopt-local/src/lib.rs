@@ -1,0 +1,1 @@
+//! Internal to skillopt: a small language model that runs in the process.

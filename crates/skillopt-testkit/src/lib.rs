@@ -1,0 +1,1 @@
+//! Test support for skillopt: a scripted model server on loopback.
