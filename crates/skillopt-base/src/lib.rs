@@ -8,6 +8,7 @@ pub mod fs;
 pub mod journal;
 pub mod model;
 pub mod process;
+pub mod redact;
 pub mod text;
 
 pub use error::{Error, ErrorKind, Result};
