@@ -1,0 +1,91 @@
+//! What the gate found.
+
+use serde::{Deserialize, Serialize};
+
+/// The outcome of replaying two versions side by side.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// Whether the candidate may replace the baseline.
+    pub verdict: Verdict,
+    /// Why.
+    pub cause: Cause,
+    /// The baseline's mean score. Repeats of a case count as one case, and complaints, praised
+    /// cases and the others each count by their share of all cases, however many were replayed.
+    pub baseline: f64,
+    /// The candidate's mean score, on the same cases.
+    pub candidate: f64,
+    /// Where `candidate - baseline` plausibly lies, at the confidence that decided. It is above
+    /// zero for [`Cause::GainProven`], and may span zero for [`Cause::ComplaintsFixed`].
+    pub interval: [f64; 2],
+    /// Each metric's mean, as `[baseline, candidate]`.
+    pub metrics: Vec<[f64; 2]>,
+    /// Distinct cases that were scored under both versions.
+    pub cases: usize,
+    /// Scored pairs of replays, repeats included.
+    pub pairs: usize,
+    /// Unproven, but promising enough to try again on new cases.
+    pub near_miss: bool,
+}
+
+/// Whether a candidate may replace the baseline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It may.
+    Better,
+    /// It does harm.
+    Worse,
+    /// The replays show neither.
+    Unproven,
+    /// Too many replays failed to say anything.
+    TooFewPairs,
+}
+
+/// The reason for a [`Verdict`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// The mean score rose beyond chance.
+    GainProven,
+    /// The complaints improved beyond chance and the mean rose. The other cases show no loss, but
+    /// are too noisy to prove the rise of the mean.
+    ComplaintsFixed,
+    /// The skill is proven no worse without the rule that the edit drops.
+    NoLossProven,
+    /// The candidate scored more than `max_drop` below the baseline.
+    BeyondMaxDrop,
+    /// The mean score fell beyond chance, though by less than `max_drop`.
+    LossProven,
+    /// The metric with this index fell by more than 0.2.
+    MetricWrecked(usize),
+    /// The cases that users praised fell by more than 0.2.
+    PraisedWrecked,
+    /// The cases that users complained of fell by more than 0.2.
+    ComplaintsWrecked,
+    /// Both versions scored the same on every case.
+    NoDifference,
+    /// More replays were unlikely to prove a gain.
+    Futile,
+    /// The replays ran out before anything was proven.
+    OutOfReplays,
+    /// Fewer than `min_cases` cases could be scored under both versions.
+    ReplaysFailed,
+}
+
+impl Cause {
+    pub(super) fn verdict(self) -> Verdict {
+        match self {
+            Self::GainProven | Self::ComplaintsFixed | Self::NoLossProven => Verdict::Better,
+            Self::BeyondMaxDrop
+            | Self::LossProven
+            | Self::MetricWrecked(_)
+            | Self::PraisedWrecked
+            | Self::ComplaintsWrecked => Verdict::Worse,
+            Self::NoDifference | Self::Futile | Self::OutOfReplays => Verdict::Unproven,
+            Self::ReplaysFailed => Verdict::TooFewPairs,
+        }
+    }
+}

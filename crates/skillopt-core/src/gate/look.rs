@@ -1,0 +1,237 @@
+//! One look at the evidence: keep, stop, or replay more.
+
+use super::evidence::{Evidence, Group};
+use super::schedule::Need;
+use super::{Aim, Cause, Comparison, Gate, STAGE, Stratum, Verdict};
+use crate::stats::{Estimate, TIE};
+
+// Evidence is counted in sigmas (see `Estimate::sigmas_above`). These bars were set together by
+// simulation, so that all looks at both claims keep under 5% of useless edits: docs/gate.md.
+
+/// Proves a gain while more looks may follow.
+const PROOF: f64 = 2.3;
+/// Proves a gain at the last look.
+const LAST_PROOF: f64 = 1.9;
+/// Proves a gain on the complaints, which is a second chance to be wrong.
+const COMPLAINT_PROOF: f64 = 2.6;
+/// Settles a side question: a loss, or a gain that must not rest on one case.
+const CLEAR: f64 = 2.0;
+/// Worth following up.
+const HINT: f64 = 1.3;
+/// The evidence needed to go on rises between these, from no pairs to the most.
+const PROMISE: [f64; 2] = [-0.7, 2.0];
+
+/// The least gain on the complaints that is worth repeats of their own.
+const FIX: f64 = 0.25;
+/// A metric or a stratum that falls by more than this is wrecked.
+const WRECK: f64 = 0.2;
+/// The loss that [`Aim::NoLoss`] tolerates.
+const TOLERANCE: f64 = 0.02;
+/// A few equal gains have no variance, and would look certain to a t-test.
+const FEWEST_DIFFERENCES: usize = 6;
+
+/// The evidence at one moment, and the rules to read it by.
+pub(super) struct Look<'a> {
+    gate: &'a Gate,
+    evidence: Evidence<'a>,
+    gain: Estimate,
+    complaints: Option<Group>,
+    /// No more replays can be had, or they would only repeat themselves.
+    last: bool,
+}
+
+impl<'a> Look<'a> {
+    pub fn new(gate: &'a Gate, last: bool) -> Self {
+        let evidence = Evidence::new(&gate.tallies);
+        let (gain, complaints) = (evidence.gain(), evidence.group(Stratum::Complaint));
+        Self { gate, evidence, gain, complaints, last }
+    }
+
+    /// The decision, or else the cases to replay next.
+    pub fn decide(&self) -> Result<Comparison, Vec<usize>> {
+        if self.gain.sigmas_above(self.floor()) <= -CLEAR {
+            return Ok(self.report(Cause::BeyondMaxDrop, self.gain, CLEAR));
+        }
+        if let Some((cause, gain, sigmas)) = self.win() {
+            return Ok(self.report(self.wreck()?.unwrap_or(cause), gain, sigmas));
+        }
+        for need in self.hopes() {
+            self.replay(need)?;
+        }
+        Ok(self.report(self.failure(), self.gain, self.bar()))
+    }
+
+    /// Leaves the look with the replays that serve `need`, if there are any.
+    fn replay(&self, need: Need) -> Result<(), Vec<usize>> {
+        let cases = self.gate.step(need);
+        if cases.is_empty() { Ok(()) } else { Err(cases) }
+    }
+
+    fn bar(&self) -> f64 {
+        if self.last { LAST_PROOF } else { PROOF }
+    }
+
+    /// The gain below which the candidate is beyond `max_drop`.
+    fn floor(&self) -> f64 {
+        -self.gate.rules.max_drop * self.scores(&self.metrics())[0] - TIE
+    }
+
+    /// The claim that is proven, with the estimate and the bar that prove it.
+    fn win(&self) -> Option<(Cause, Estimate, f64)> {
+        if self.evidence.differences() >= FEWEST_DIFFERENCES {
+            if self.gain.sigmas_above(0.0) >= self.bar() {
+                return Some((Cause::GainProven, self.gain, self.bar()));
+            }
+            if let Some(gain) = self.gain_with_complaints_fixed() {
+                if gain.sigmas_above(0.0) >= CLEAR {
+                    return Some((Cause::GainProven, gain, CLEAR));
+                }
+                if self.last && self.rest_holds() && gain.mean > 0.0 {
+                    return Some((Cause::ComplaintsFixed, gain, CLEAR));
+                }
+            }
+        }
+        // A rule may matter to a few cases only, so none that can be replayed is left out.
+        let no_loss = self.gate.rules.aim == Aim::NoLoss
+            && (self.last || self.gate.schedule().unseen(Need::All).is_empty())
+            && self.gain.mean >= self.floor()
+            && self.gain.sigmas_above(-TOLERANCE) >= self.bar();
+        no_loss.then(|| (Cause::NoLossProven, self.gain, self.bar()))
+    }
+
+    /// The overall gain, if the complaints are proven to gain on more than one case. Their
+    /// difference from the other cases is then an effect, and no longer counts as error.
+    fn gain_with_complaints_fixed(&self) -> Option<Estimate> {
+        let group = self.complaints.as_ref()?;
+        let fixed = group.gain().sigmas_above(0.0) >= COMPLAINT_PROOF
+            && group.gain_without_best()?.sigmas_above(0.0) >= CLEAR;
+        fixed.then(|| {
+            let rest = self.evidence.gain_outside(Stratum::Complaint);
+            group.gain().times(group.share()).plus(rest.times(1.0 - group.share()))
+        })
+    }
+
+    fn rest_holds(&self) -> bool {
+        self.evidence.gain_outside(Stratum::Complaint).sigmas_above(0.0) > -HINT
+    }
+
+    /// What a winning edit wrecks. A fall that may be noise is replayed until it is clear or gone;
+    /// if the replays end first, it stands as measured.
+    fn wreck(&self) -> Result<Option<Cause>, Vec<usize>> {
+        let metric = |i| (Cause::MetricWrecked(i), self.evidence.metric_gain(i), Need::All);
+        let mut parts: Vec<_> = (0..self.gate.weights.len()).map(metric).collect();
+        for (stratum, cause) in [
+            (Stratum::Praised, Cause::PraisedWrecked),
+            (Stratum::Complaint, Cause::ComplaintsWrecked),
+        ] {
+            match self.evidence.group(stratum) {
+                Some(group) => parts.push((cause, group.gain(), Need::Only(stratum))),
+                None if self.gate.seen(stratum).count() == 0 => {
+                    self.replay(Need::Unseen(stratum))?
+                }
+                None => {}
+            }
+        }
+        parts.retain(|(_, gain, _)| gain.mean < -WRECK - TIE);
+        if let Some((cause, ..)) = parts.iter().find(|part| part.1.sigmas_above(-WRECK) <= -CLEAR) {
+            return Ok(Some(*cause));
+        }
+        let Some(&(cause, _, need)) = parts.first() else { return Ok(None) };
+        self.replay(need)?;
+        Ok(Some(cause))
+    }
+
+    /// The replays that could still lead to a keep, the most useful first.
+    fn hopes(&self) -> Vec<Need> {
+        let mut needs = Vec::new();
+        if let Some(gain) = self.gain_with_complaints_fixed() {
+            if self.rest_holds() || gain.sigmas_above(0.0) > self.promise() {
+                needs.push(Need::All);
+            }
+        } else if let Some(group) = self.complaints.as_ref().filter(|group| may_be_fixed(group)) {
+            needs.extend(group.needs_repeats().then_some(Need::Only(Stratum::Complaint)));
+            needs.push(Need::All);
+        }
+        let level = if self.gate.rules.aim == Aim::NoLoss { -TOLERANCE } else { 0.0 };
+        let moved = self.evidence.differences() > 0 || self.gate.rules.aim == Aim::NoLoss;
+        if moved && self.gain.sigmas_above(level) > self.promise() {
+            needs.push(Need::All);
+        }
+        // An edit often touches a few complaints and nothing else.
+        let complaints = self.gate.seen(Stratum::Complaint);
+        if complaints.clone().count() < 2 * STAGE
+            && complaints.clone().all(|t| t.differences() == 0)
+        {
+            needs.push(Need::Unseen(Stratum::Complaint));
+        }
+        needs
+    }
+
+    /// The evidence that justifies more replays.
+    fn promise(&self) -> f64 {
+        let spent = self.evidence.even_pairs() / self.gate.horizon() as f64;
+        PROMISE[0] + (PROMISE[1] - PROMISE[0]) * spent
+    }
+
+    /// Why an edit without a win is not kept.
+    fn failure(&self) -> Cause {
+        if self.gain.mean < self.floor() {
+            Cause::BeyondMaxDrop
+        } else if self.evidence.differences() == 0 {
+            Cause::NoDifference
+        } else if self.gain.sigmas_above(0.0) <= -self.bar() {
+            Cause::LossProven
+        } else if self.gate.room() == 0 {
+            Cause::OutOfReplays
+        } else {
+            Cause::Futile
+        }
+    }
+
+    /// The result when too few cases were scored: the means so far, and no claim about them.
+    pub fn too_few(&self) -> Comparison {
+        self.report(Cause::ReplaysFailed, Estimate { freedom: 0.0, ..self.gain }, PROOF)
+    }
+
+    fn report(&self, cause: Cause, gain: Estimate, sigmas: f64) -> Comparison {
+        let (verdict, metrics) = (cause.verdict(), self.metrics());
+        let [baseline, candidate] = self.scores(&metrics);
+        let mut interval = gain.interval(sigmas, [-1.0, 1.0]);
+        if verdict == Verdict::Unproven {
+            // Too few differences leave no gain plausible, whatever their variance.
+            interval[0] = interval[0].min(0.0);
+        }
+        let hinted = |gain: Estimate| gain.sigmas_above(0.0) >= HINT;
+        let promising = hinted(gain) || self.complaints.as_ref().is_some_and(|g| hinted(g.gain()));
+        Comparison {
+            verdict,
+            cause,
+            baseline,
+            candidate,
+            interval,
+            metrics,
+            cases: self.evidence.cases(),
+            pairs: self.gate.pairs,
+            near_miss: verdict == Verdict::Unproven && gain.mean > 0.0 && promising,
+        }
+    }
+
+    fn metrics(&self) -> Vec<[f64; 2]> {
+        (0..self.gate.weights.len()).map(|index| self.evidence.metric(index)).collect()
+    }
+
+    /// The weighted means, as `[baseline, candidate]`.
+    fn scores(&self, metrics: &[[f64; 2]]) -> [f64; 2] {
+        [0, 1].map(|side| {
+            let weighted =
+                metrics.iter().zip(&self.gate.weights).map(|(m, weight)| m[side] * weight);
+            weighted.sum::<f64>().clamp(0.0, 1.0)
+        })
+    }
+}
+
+/// Whether a real fix of the complaints is still plausible, and could be proven.
+fn may_be_fixed(complaints: &Group) -> bool {
+    let reach = |gain: Estimate| gain.mean + HINT * complaints.rough_error();
+    complaints.gain_without_best().is_some() && reach(complaints.gain()) >= FIX
+}

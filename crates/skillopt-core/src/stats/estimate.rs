@@ -1,0 +1,105 @@
+//! A mean and how well it is known.
+
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+
+use super::{TIE, Z_95};
+
+/// A measured value whose error follows Student's t.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Estimate {
+    pub mean: f64,
+    /// The square of the standard error.
+    pub variance: f64,
+    /// Degrees of freedom of `variance`. With none, nothing is known of the error.
+    pub freedom: f64,
+}
+
+impl Estimate {
+    /// The mean of independent values.
+    pub fn of(values: &[f64]) -> Self {
+        let count = values.len().max(1) as f64;
+        Self { mean: mean(values), variance: variance(values) / count, freedom: count - 1.0 }
+    }
+
+    /// The weighted mean of independent `(value, weight)`s. Uneven weights cost freedom (Kish).
+    pub fn weighted(values: &[(f64, f64)]) -> Self {
+        let total: f64 = values.iter().map(|(_, weight)| weight).sum();
+        let shares = || values.iter().map(|(value, weight)| (value, weight / total));
+        let mean = shares().map(|(value, share)| value * share).sum();
+        if values.len() < 2 {
+            return Self { mean, variance: 0.0, freedom: 0.0 };
+        }
+        let count = 1.0 / shares().map(|(_, share)| share * share).sum::<f64>();
+        let squares: f64 = shares().map(|(value, share)| (share * (value - mean)).powi(2)).sum();
+        Self { mean, variance: squares * count / (count - 1.0), freedom: count - 1.0 }
+    }
+
+    /// This estimate times a constant.
+    pub fn times(self, factor: f64) -> Self {
+        Self { mean: self.mean * factor, variance: self.variance * factor * factor, ..self }
+    }
+
+    /// The sum of two independent estimates (Welch and Satterthwaite).
+    pub fn plus(self, other: Self) -> Self {
+        let variance = self.variance + other.variance;
+        let doubt = |part: Self| (part.variance / variance).powi(2) / part.freedom;
+        let freedom = if self.freedom.min(other.freedom) <= 0.0 {
+            0.0
+        } else if variance > 0.0 {
+            1.0 / (doubt(self) + doubt(other))
+        } else {
+            self.freedom + other.freedom
+        };
+        Self { mean: self.mean + other.mean, variance, freedom }
+    }
+
+    /// The standard error. Never zero, so that rounding is not taken for a difference.
+    pub fn error(self) -> f64 {
+        self.variance.sqrt().max(TIE)
+    }
+
+    /// The chance of measuring this little if the true value is `level`.
+    pub fn chance_below(self, level: f64) -> f64 {
+        self.student().map_or(0.5, |t| t.cdf((self.mean - level) / self.error()))
+    }
+
+    /// The evidence that the true value is above `level` (below, if negative), as the number of
+    /// standard deviations that would be as surprising if the error were known exactly.
+    pub fn sigmas_above(self, level: f64) -> f64 {
+        Normal::standard().inverse_cdf(self.chance_below(level).clamp(1e-12, 1.0 - 1e-12))
+    }
+
+    /// The levels within `sigmas` of the evidence, cut to `range`.
+    pub fn interval(self, sigmas: f64, range: [f64; 2]) -> [f64; 2] {
+        let Some(t) = self.student() else { return range };
+        let reach = t.inverse_cdf(Normal::standard().cdf(sigmas)) * self.variance.sqrt();
+        [self.mean - reach, self.mean + reach].map(|end| end.clamp(range[0], range[1]))
+    }
+
+    fn student(self) -> Option<StudentsT> {
+        let known = self.mean.is_finite() && self.variance.is_finite() && self.freedom > 0.5;
+        StudentsT::new(0.0, 1.0, self.freedom).ok().filter(|_| known)
+    }
+}
+
+/// The mean, or 0 of nothing.
+pub(crate) fn mean(values: &[f64]) -> f64 {
+    values.iter().fold(0.0, |sum, value| sum + value) / values.len().max(1) as f64
+}
+
+/// The sample variance, or 0 of fewer than two values.
+pub(crate) fn variance(values: &[f64]) -> f64 {
+    let centre = mean(values);
+    let squares = values.iter().fold(0.0, |sum, value| sum + (value - centre).powi(2));
+    squares / (values.len().max(2) - 1) as f64
+}
+
+/// The mean of scores from 0 to 1, one per case, with its 95% interval.
+///
+/// The interval is Student's after adding one 0 and one 1, in the manner of Agresti and Coull:
+/// ten passes out of ten do not show that a skill never fails.
+pub(crate) fn mean_interval(scores: &[f64]) -> (f64, [f64; 2]) {
+    let centre = mean(scores);
+    let [low, high] = Estimate::of(&[scores, &[0.0, 1.0]].concat()).interval(Z_95, [0.0, 1.0]);
+    (centre, [low.min(centre), high.max(centre)])
+}

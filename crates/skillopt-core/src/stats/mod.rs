@@ -1,0 +1,15 @@
+//! Statistics on scores and reactions. Pure: no I/O, no clock, no hidden randomness.
+
+mod auc;
+mod estimate;
+mod watch;
+
+pub(crate) use auc::auc;
+pub(crate) use estimate::{Estimate, mean, mean_interval, variance};
+pub(crate) use watch::{dropped_beyond, reactions_worsened};
+
+/// Scores that differ by less than this are the same score, rounded differently.
+pub(crate) const TIE: f64 = 1e-9;
+
+/// Half the width of a 95% interval, in standard deviations.
+const Z_95: f64 = 1.959_964;
