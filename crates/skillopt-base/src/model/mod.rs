@@ -1,12 +1,14 @@
 //! One interface to every language model.
 
 mod error;
+mod openai;
 mod request;
 mod shape;
 
 use async_trait::async_trait;
 
 pub use error::{ModelError, ModelErrorKind};
+pub use openai::{ApiKey, Endpoint, OpenAiModel, TokenLimitField};
 pub use request::{Message, Reply, Request, Role, Tool, ToolRequest, Usage};
 pub use shape::{Field, FieldKind, Shape};
 

@@ -1,0 +1,182 @@
+//! A request's body, in the form that one server takes.
+
+use serde_json::{Map, Value, json};
+
+use super::refusal::Refusal;
+use super::{Endpoint, TokenLimitField};
+use crate::model::{Message, Request, Shape, Tool, ToolRequest};
+
+/// Words with which a server objects to a token limit's size, and not to its field.
+const WRONG_SIZE: &[&str] = &[
+    "too large",
+    "range",
+    "at most",
+    "at least",
+    "less than",
+    "greater than",
+    "maximum",
+    "exceed",
+];
+
+/// What a server is known to refuse. Each part only ever moves on, so rewording comes to an end.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Dialect {
+    other_limit_field: bool,
+    no_temperature: bool,
+    no_seed: bool,
+    format: Format,
+    thinking: Thinking,
+}
+
+/// How JSON is asked for, best first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Format {
+    #[default]
+    Schema,
+    Object,
+    Omitted,
+}
+
+/// What `enable_thinking` says.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Thinking {
+    #[default]
+    AsConfigured,
+    Off,
+    Omitted,
+}
+
+impl Dialect {
+    pub fn body(self, endpoint: &Endpoint, request: &Request) -> Value {
+        let messages: Value = request.messages.iter().map(message).collect();
+        let tools: Option<Value> =
+            (!request.tools.is_empty()).then(|| request.tools.iter().map(tool).collect());
+        let format = request.shape.as_ref().and_then(|shape| self.response_format(shape, request));
+        let fields = [
+            ("model", json!(endpoint.name.trim())),
+            ("messages", messages),
+            (self.limit_field(endpoint), json!(endpoint.token_limit(request))),
+            ("temperature", json!(endpoint.temperature.or(request.temperature))),
+            ("seed", json!(request.seed.map(narrow_seed))),
+            ("tools", tools.unwrap_or_default()),
+            ("response_format", format.unwrap_or_default()),
+        ];
+        let mut body = Map::from_iter(fields.map(|(name, value)| (name.to_owned(), value)));
+        body.extend(endpoint.extra_body.clone());
+        if self.thinking == Thinking::Off {
+            body.insert("enable_thinking".into(), false.into());
+        }
+        // Some servers refuse a field even when it is null.
+        body.retain(|name, value| !value.is_null() && !self.omits(name));
+        body.into()
+    }
+
+    /// The dialect to try after `body` was refused, if the refusal names something to change.
+    pub fn after(self, refusal: &Refusal, body: &Value) -> Option<Self> {
+        let limits = ["max_tokens", "max_completion_tokens"];
+        let mut fields = [&limits[..], &["temperature", "seed", "response_format"]].concat();
+        fields.retain(|field| !body[field].is_null());
+        if fields.contains(&"response_format") {
+            fields.extend(["json_schema", "json_object"]);
+        }
+        fields.push("enable_thinking");
+
+        let mut next = self;
+        let field = refusal.blames(&fields)?;
+        match field {
+            "temperature" => next.no_temperature = true,
+            "seed" => next.no_seed = true,
+            "enable_thinking" if body[field] == false => next.thinking = Thinking::Omitted,
+            "enable_thinking" => next.thinking = self.thinking.max(Thinking::Off),
+            _ if limits.contains(&field) => next.other_limit_field |= !refusal.mentions(WRONG_SIZE),
+            _ if self.format == Format::Schema => next.format = Format::Object,
+            _ => next.format = Format::Omitted,
+        }
+        (next != self).then(|| {
+            tracing::debug!("the server objects to `{field}`; asking again in another form");
+            next
+        })
+    }
+
+    /// Adds what another call found out.
+    pub fn learn(&mut self, other: Self) {
+        self.other_limit_field |= other.other_limit_field;
+        self.no_temperature |= other.no_temperature;
+        self.no_seed |= other.no_seed;
+        self.format = self.format.max(other.format);
+        self.thinking = self.thinking.max(other.thinking);
+    }
+
+    fn omits(self, field: &str) -> bool {
+        match field {
+            "temperature" => self.no_temperature,
+            "seed" => self.no_seed,
+            "response_format" => self.format == Format::Omitted,
+            "enable_thinking" => self.thinking == Thinking::Omitted,
+            _ => false,
+        }
+    }
+
+    fn limit_field(self, endpoint: &Endpoint) -> &'static str {
+        let configured_old = endpoint.token_limit_field == TokenLimitField::MaxTokens;
+        if configured_old == self.other_limit_field {
+            "max_completion_tokens"
+        } else {
+            "max_tokens"
+        }
+    }
+
+    fn response_format(self, shape: &Shape, request: &Request) -> Option<Value> {
+        let says_json = |message: &Message| message.content.to_ascii_lowercase().contains("json");
+        match self.format {
+            Format::Schema => Some(json!({
+                "type": "json_schema",
+                "json_schema": {"name": shape.name, "strict": true, "schema": shape.schema()},
+            })),
+            // Servers refuse this mode unless the prompt has the word.
+            Format::Object if request.messages.iter().any(says_json) => {
+                Some(json!({"type": "json_object"}))
+            }
+            Format::Object | Format::Omitted => None,
+        }
+    }
+}
+
+/// Folds a seed into 31 bits, which every server's integer type holds.
+fn narrow_seed(seed: u64) -> u64 {
+    (seed ^ (seed >> 31) ^ (seed >> 62)) & 0x7fff_ffff
+}
+
+fn message(message: &Message) -> Value {
+    let mut sent = json!({"role": message.role, "content": message.content});
+    if !message.tool_calls.is_empty() {
+        sent["tool_calls"] = message.tool_calls.iter().map(tool_call).collect();
+        if message.content.is_empty() {
+            sent["content"] = Value::Null;
+        }
+    }
+    if let Some(id) = &message.tool_call_id {
+        sent["tool_call_id"] = json!(id);
+    }
+    sent
+}
+
+fn tool_call(call: &ToolRequest) -> Value {
+    // Servers parse the arguments of earlier calls, and refuse a chat where they are no object.
+    let arguments = match &call.arguments {
+        Value::Object(_) => call.arguments.to_string(),
+        Value::Null => "{}".into(),
+        other => json!({"input": other}).to_string(),
+    };
+    let mut sent = Value::Object(call.extra.clone());
+    sent["id"] = json!(call.id);
+    sent["type"] = json!("function");
+    sent["function"] = json!({"name": call.name, "arguments": arguments});
+    sent
+}
+
+fn tool(tool: &Tool) -> Value {
+    let Tool { name, description, parameters } = tool;
+    let function = json!({"name": name, "description": description, "parameters": parameters});
+    json!({"type": "function", "function": function})
+}

@@ -1,0 +1,222 @@
+//! Where requests go, with which credentials, and how both are kept from going anywhere else.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_openai::config::Config;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::redirect::{Action, Attempt, Policy};
+use reqwest::{StatusCode, Url};
+use rustls::crypto::CryptoProvider;
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::BuilderVerifierExt;
+use secrecy::{ExposeSecret, SecretString};
+
+use super::Endpoint;
+use crate::text::one_line;
+use crate::{Error, ErrorKind, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_REDIRECTS: usize = 3;
+const MAX_QUOTED_CHARS: usize = 400;
+
+/// A server's address and key. It stands in for async-openai's `OpenAIConfig`, which would fill
+/// itself from the `OPENAI_*` variables.
+#[derive(Clone)]
+pub(super) struct Target {
+    base: Url,
+    shown: String,
+    key: SecretString,
+    headers: HeaderMap,
+    /// Longest first, since one may contain another.
+    secrets: Vec<SecretString>,
+}
+
+impl Target {
+    pub fn new(endpoint: &Endpoint) -> Result<Self> {
+        let base = parse(&endpoint.base_url)?;
+        let mut headers = HeaderMap::new();
+        if let Some(key) = endpoint.key() {
+            headers
+                .insert(AUTHORIZATION, bearer(key).map_err(|e| e.with_hint(endpoint.key_hint()))?);
+        }
+        let key = endpoint.key().unwrap_or_default();
+        Ok(Self {
+            shown: show(&base),
+            key: key.into(),
+            secrets: secrets(&base, key),
+            headers,
+            base,
+        })
+    }
+
+    /// The address, fit for a message.
+    pub fn shown(&self) -> &str {
+        &self.shown
+    }
+
+    pub fn ends_in_v1(&self) -> bool {
+        self.base.path().ends_with("/v1")
+    }
+
+    /// Where a redirect points, fit for a message.
+    pub fn show_redirect(&self, location: &str) -> Option<String> {
+        self.base.join(location).ok().map(|url| self.quote(&show(&url)))
+    }
+
+    /// A server's words as one short line, without any credential that it echoed.
+    pub fn quote(&self, said: &str) -> String {
+        let hide =
+            |text: String, secret: &SecretString| text.replace(secret.expose_secret(), "***");
+        let said = one_line(&self.secrets.iter().fold(said.to_owned(), hide));
+        // Servers also echo keys with only the middle starred out.
+        let words =
+            said.split(' ').map(|word| if word.contains("***") { "[hidden]" } else { word });
+        let mut said = words.collect::<Vec<_>>().join(" ");
+        if let Some((end, _)) = said.char_indices().nth(MAX_QUOTED_CHARS) {
+            said.replace_range(end.., "…");
+        }
+        said
+    }
+
+    pub fn http_client(&self) -> Result<reqwest::Client> {
+        let builder = reqwest::Client::builder()
+            .user_agent(concat!("skillopt/", env!("CARGO_PKG_VERSION")))
+            .tls_backend_preconfigured(self.tls().map_err(no_tls)?)
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(Policy::custom(redirect))
+            .referer(false);
+        let builder = if is_loopback(&self.base) { builder.no_proxy() } else { builder };
+        builder.build().map_err(no_tls)
+    }
+
+    /// Uses the host program's crypto provider if it has one, and installs none: the host may yet
+    /// want to. Plain HTTP works on a machine without root certificates.
+    fn tls(&self) -> Result<ClientConfig, rustls::Error> {
+        let provider = CryptoProvider::get_default().cloned();
+        #[expect(deprecated, reason = "ring has no post-quantum keys, but is far lighter to build")]
+        let provider =
+            provider.unwrap_or_else(|| Arc::new(rustls::crypto::ring::default_provider()));
+        let builder =
+            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let no_roots = builder.clone().with_root_certificates(RootCertStore::empty());
+        let builder = match self.base.scheme() {
+            "https" => builder.with_platform_verifier()?,
+            _ if is_loopback(&self.base) => no_roots,
+            // The proxy on the way may speak TLS.
+            _ => builder.with_platform_verifier().unwrap_or(no_roots),
+        };
+        Ok(builder.with_no_client_auth())
+    }
+}
+
+impl Config for Target {
+    fn headers(&self) -> HeaderMap {
+        self.headers.clone()
+    }
+
+    fn url(&self, path: &str) -> String {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
+        url.into()
+    }
+
+    fn query(&self) -> Vec<(&str, &str)> {
+        Vec::new()
+    }
+
+    fn api_base(&self) -> &str {
+        &self.shown
+    }
+
+    fn api_key(&self) -> &SecretString {
+        &self.key
+    }
+}
+
+/// Reads a base URL. An error does not quote it, since it may hold a password.
+pub(super) fn parse(base_url: &str) -> Result<Url> {
+    let url =
+        Url::parse(base_url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let mut url = url.ok_or_else(|| {
+        Error::invalid("the model's `base_url` is not an http:// or https:// address")
+            .with_hint("set `base_url` in skillopt.toml, as in \"http://127.0.0.1:11434/v1\"")
+    })?;
+    let path = url.path().trim_end_matches('/').trim_end_matches("/chat/completions").to_owned();
+    url.set_path(&path);
+    url.set_fragment(None);
+    Ok(url)
+}
+
+/// `url` without its user, password and query.
+pub(super) fn show(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
+}
+
+fn bearer(key: &str) -> Result<HeaderValue> {
+    let header = HeaderValue::from_str(&format!("Bearer {key}")).ok().filter(|_| key.is_ascii());
+    let mut header = header.ok_or_else(|| {
+        Error::invalid("the model's key has a line break or another character that no key has")
+    })?;
+    header.set_sensitive(true);
+    Ok(header)
+}
+
+/// The credentials that a server could echo. Very short ones would match ordinary words.
+fn secrets(url: &Url, key: &str) -> Vec<SecretString> {
+    let login = [url.username(), url.password().unwrap_or_default()];
+    let query = url.query().unwrap_or_default().split('&');
+    let written = query.filter(|pair| !pair.starts_with("api-version="));
+    let written = written.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
+    let mut secrets = vec![key.to_owned()];
+    for part in login.into_iter().chain(written) {
+        secrets.push(part.into());
+        secrets.push(percent_encoding::percent_decode_str(part).decode_utf8_lossy().into());
+    }
+    secrets.retain(|secret| secret.len() >= 4);
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    secrets.into_iter().map(SecretString::from).collect()
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']', '.']);
+    match host.parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => host == "localhost" || host.ends_with(".localhost"),
+    }
+}
+
+/// Follows only a redirect that stays on the same server and repeats the request as it was.
+fn redirect(attempt: Attempt<'_>) -> Action {
+    let repeats =
+        matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
+    let stays = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
+    if repeats && stays && attempt.previous().len() <= MAX_REDIRECTS {
+        attempt.follow()
+    } else {
+        attempt.stop()
+    }
+}
+
+fn no_tls(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Model, format!("cannot set up HTTPS: {cause}"))
+        .with_hint("install the system's root certificates, or name a bundle in SSL_CERT_FILE")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_this_machine_is_loopback() {
+        let loopback = |host| is_loopback(&parse(&format!("http://{host}:1/v1")).unwrap());
+        for host in ["LOCALHOST", "a.localhost", "127.0.0.2", "0.0.0.0", "[::1]", "[::ffff:7f00:1]"]
+        {
+            assert!(loopback(host), "{host}");
+        }
+        for host in ["localhost.example", "127.0.0.1.example", "192.0.2.1"] {
+            assert!(!loopback(host), "{host}");
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What a server says that a call used, and what that gives away about a prompt that it cut.
+
+use serde_json::Value;
+
+use crate::model::{ModelError, ModelErrorKind, Request, Usage};
+use crate::text::is_han;
+
+/// A count up to this is a placeholder: half of the smallest usual context is more.
+const PLACEHOLDER_TOKENS: u64 = 1000;
+
+/// The tokens used, or `None` if the server does not count them.
+pub(super) fn read(answer: &Value) -> Option<Usage> {
+    let usage = &answer["usage"];
+    let prompt = count(&usage["prompt_tokens"]).or(count(&usage["input_tokens"]));
+    let prompt = prompt.filter(|&tokens| tokens > 0)?;
+    let written = count(&usage["completion_tokens"]).or(count(&usage["output_tokens"]));
+    // Some servers count thinking only in the total.
+    let rest = count(&usage["total_tokens"]).and_then(|total| total.checked_sub(prompt));
+    Some(Usage::new(prompt, written.max(rest)?))
+}
+
+/// A count, however it is written. The cap keeps later sums from overflowing.
+fn count(value: &Value) -> Option<u64> {
+    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok())?;
+    (0.0..=f64::from(u32::MAX)).contains(&number).then_some(number as u64)
+}
+
+/// Fails if the server read far fewer tokens than the prompt can have. Ollama cuts a prompt that
+/// does not fit to half of its context, and answers as if nothing had happened.
+pub(super) fn check_whole_prompt_was_read(
+    answer: &Value,
+    request: &Request,
+    model: &str,
+) -> Result<(), ModelError> {
+    let Some(Usage { input, .. }) = read(answer).filter(|usage| usage.input > PLACEHOLDER_TOKENS)
+    else {
+        return Ok(());
+    };
+    let least: u64 = request.messages.iter().map(|message| fewest_tokens(&message.content)).sum();
+    if (input + cached(answer)) * 10 >= least * 7 {
+        return Ok(());
+    }
+    let message =
+        format!("the server cut the prompt: {model} read {input} of its {least} or more tokens");
+    Err(ModelError::new(ModelErrorKind::TooLong, message).with_hint(
+        "enlarge the server's context (Ollama: OLLAMA_CONTEXT_LENGTH), or lower `context_tokens` \
+         in skillopt.toml to match it",
+    ))
+}
+
+/// Tokens of a cached prefix, which some servers leave out of the prompt's count.
+fn cached(answer: &Value) -> u64 {
+    let usage = &answer["usage"];
+    let hits = [
+        &usage["prompt_tokens_details"]["cached_tokens"],
+        &usage["prompt_cache_hit_tokens"],
+        &usage["cache_read_input_tokens"],
+        &answer["timings"]["cache_n"],
+    ];
+    let stored = count(&usage["cache_creation_input_tokens"]);
+    hits.into_iter().filter_map(count).max().unwrap_or(0) + stored.unwrap_or(0)
+}
+
+/// About the fewest tokens that any tokenizer needs: one for a word or number, and one for two
+/// Chinese characters. Space, rules and repeated characters, which can shrink to little, are free.
+fn fewest_tokens(text: &str) -> u64 {
+    let (mut words, mut han, mut last) = (0, 0, ' ');
+    for c in text.chars() {
+        if is_han(c) {
+            han += u64::from(c != last);
+        } else if c.is_alphanumeric() {
+            words += u64::from(!last.is_alphanumeric() || is_han(last));
+        } else if c.is_whitespace() {
+            words += u64::from(matches!(last, '.' | ',' | ':' | ';' | '?' | '!'));
+        }
+        last = c;
+    }
+    words + han / 2
+}
