@@ -46,9 +46,13 @@ impl Error {
         Self::new(ErrorKind::Invalid, cause)
     }
 
-    /// A failed file operation. `verb` completes "cannot …", as in "read".
+    /// A failed file operation. `verb` completes "cannot …", as in "read". An `Error` that
+    /// travelled inside `source` comes out again.
     pub fn io(verb: &str, path: &Path, source: &io::Error) -> Self {
         use io::ErrorKind as Io;
+        if let Some(ours) = source.get_ref().and_then(|inner| inner.downcast_ref::<Self>()) {
+            return ours.clone().in_file(path);
+        }
         let (kind, hint) = match source.kind() {
             Io::NotFound => (ErrorKind::NotFound, "check the path"),
             Io::PermissionDenied | Io::ReadOnlyFilesystem => {

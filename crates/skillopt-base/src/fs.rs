@@ -138,7 +138,16 @@ impl Lock {
 
     /// Takes the lock, or gives `None` if someone holds it.
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
-        let file = open_private(path)?;
+        Self::try_take_file(open_private(path)?, path)
+    }
+
+    /// Like [`Lock::try_take`] on a folder itself, which leaves nothing in it. Not every system
+    /// can do that.
+    pub fn try_take_folder(dir: &Path) -> Result<Option<Self>> {
+        Self::try_take_file(File::open(dir).map_err(|e| Error::io("open", dir, &e))?, dir)
+    }
+
+    fn try_take_file(file: File, path: &Path) -> Result<Option<Self>> {
         match file.try_lock() {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),

@@ -70,12 +70,8 @@ pub fn scan(path: &Path, mut visit: impl FnMut(Line<'_>) -> Result<()>) -> Resul
         Err(e) if e.kind() == io::ErrorKind::NotFound => return Ok(()),
         other => other.map_err(|e| Error::io("read", path, &e))?,
     };
-    for_each_line(file, |line| visit(line).map_err(io::Error::other)).map_err(|e| {
-        match e.downcast::<Error>() {
-            Ok(ours) => ours.in_file(path),
-            Err(e) => Error::io("read", path, &e),
-        }
-    })
+    for_each_line(file, |line| visit(line).map_err(io::Error::other))
+        .map_err(|e| Error::io("read", path, &e))
 }
 
 /// A record with the version of its format.

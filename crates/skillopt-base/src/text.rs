@@ -75,6 +75,22 @@ pub fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
     format!("{head}\n[… {} characters cut …]\n{tail}", total - kept).into()
 }
 
+/// The largest limit under which parts of these sizes, each cut to it, add up to `total` at most.
+/// Short parts so stay whole, and the longest give way.
+pub fn common_limit(sizes: &[usize], total: usize) -> usize {
+    let mut sorted = sizes.to_vec();
+    sorted.sort_unstable();
+    let mut room = total;
+    for (at, size) in sorted.into_iter().enumerate() {
+        let share = room / (sizes.len() - at);
+        if size > share {
+            return share;
+        }
+        room -= size;
+    }
+    usize::MAX
+}
+
 /// `text` with no control characters but line feeds and tabs, so that it cannot drive a terminal
 /// or reorder what a reader sees.
 pub fn printable(text: &str) -> String {
@@ -122,6 +138,12 @@ mod tests {
         assert!(short.starts_with("start") && short.ends_with("end"));
         assert!(short.chars().count() <= 200);
         assert_eq!(shorten("abcdefgh", 4), "abc…");
+    }
+
+    #[test]
+    fn only_the_longest_parts_give_way() {
+        assert_eq!(common_limit(&[10, 500, 90], 150), 70);
+        assert_eq!(common_limit(&[10, 20], 30), usize::MAX);
     }
 
     #[test]

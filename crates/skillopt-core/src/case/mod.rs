@@ -1,7 +1,11 @@
 //! A case: one real use of a skill, and how the user reacted.
 
 mod lenient;
+mod prepare;
 mod reaction;
+mod reader;
+mod retention;
+mod store;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
@@ -9,6 +13,9 @@ use serde_json::{Map, Value};
 use skillopt_base::text::digest;
 
 pub use reaction::Signal;
+pub use reader::read_cases;
+pub use store::Cases;
+pub(crate) use store::{CaseStore, Fate};
 
 /// One use of a skill. Only `input` is required, and fields that we do not know survive.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

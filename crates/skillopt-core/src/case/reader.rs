@@ -1,0 +1,157 @@
+//! Splits a stream into cases: one per line, or printed over several lines, or in a JSON array.
+
+use std::io::{self, Read};
+
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use skillopt_base::journal::{self, Line, MAX_LINE_BYTES};
+
+use super::Case;
+use crate::Error;
+
+/// The newest format of a case that we know. A case without the key has format 1.
+pub(super) const FORMAT: (&str, u64) = ("skillopt_format", 1);
+/// Bounds the work that an object which never closes can cause.
+const MAX_RECORD_LINES: usize = 5_000;
+
+/// Reads the cases in `input`. Each is given with its line number, or as an error that names the
+/// line; a bad one costs no other.
+pub fn read_cases(input: impl Read) -> io::Result<Vec<(usize, Result<Case, Error>)>> {
+    let mut cases = Vec::new();
+    for_each_record::<io::Error>(input, |record| {
+        cases.push((record.number, parse(&record)));
+        Ok(())
+    })?;
+    Ok(cases)
+}
+
+pub(super) fn parse(record: &Line<'_>) -> Result<Case, Error> {
+    let parsed = record.parse::<Case>();
+    let format = match &parsed {
+        Ok(case) => case.extra.get(FORMAT.0).and_then(|format| format.as_u64()),
+        Err(_) => record.parse::<serde_json::Value>().ok().and_then(|v| v.get(FORMAT.0)?.as_u64()),
+    };
+    let checked = match (parsed, format) {
+        (_, Some(format)) if format > FORMAT.1 => Err(Error::newer_format(format, FORMAT.1)),
+        (Ok(case), _) if !case.input.trim().is_empty() => Ok(case),
+        (Ok(_), _) => Err(Error::invalid("`input` is empty").with_hint("put the request there")),
+        (Err(error), _) => Err(error.with_hint("mend or remove that line; the others are read")),
+    };
+    let mut case = checked.map_err(|error| error.at_line(record.number))?;
+    case.ensure_id();
+    Ok(case)
+}
+
+/// Calls `visit` with the text of each record, good or bad, numbered by its first line.
+pub(super) fn for_each_record<E: From<io::Error>>(
+    input: impl Read,
+    mut visit: impl FnMut(Line<'_>) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut open = OpenObject::new();
+    let mut emit = |number, bytes: Option<&[u8]>| visit(Line { number, bytes });
+    journal::for_each_line(input, |line| -> Result<(), E> {
+        let Some(bytes) = line.bytes else { return emit(line.number, None) };
+        if !open.is_empty() {
+            // After a tear, the next whole case must not pass for the torn one's next value.
+            let stands_alone = bytes.starts_with(b"{") && parse(&line).is_ok();
+            let mut joined: Vec<u8> =
+                open.iter().flat_map(|(_, part)| part.iter().chain(b" ")).copied().collect();
+            joined.extend(bytes);
+            let has_room = open.len() < MAX_RECORD_LINES && joined.len() < MAX_LINE_BYTES;
+            match extent(&joined) {
+                Extent::Whole if !stands_alone => {
+                    let first = std::mem::take(&mut open)[0].0;
+                    return emit(first, Some(without_comma(&joined)));
+                }
+                Extent::Open if !stands_alone && has_room => {
+                    open.push((line.number, bytes.to_vec()));
+                    return Ok(());
+                }
+                _ => give_up(&mut open, &mut emit)?,
+            }
+        }
+        if matches!(bytes, b"[" | b"]") {
+            return Ok(());
+        }
+        if bytes[0] == b'['
+            && let Ok(items) = line.parse::<Vec<Box<RawValue>>>()
+        {
+            return items
+                .iter()
+                .try_for_each(|item| emit(line.number, Some(item.get().as_bytes())));
+        }
+        match extent(bytes) {
+            Extent::Open if bytes[0] == b'{' => open.push((line.number, bytes.to_vec())),
+            Extent::Whole => emit(line.number, Some(without_comma(bytes)))?,
+            _ => emit(line.number, Some(bytes))?,
+        }
+        Ok(())
+    })?;
+    give_up(&mut open, &mut emit)
+}
+
+/// The numbered lines of an object that has not closed yet.
+type OpenObject = Vec<(usize, Vec<u8>)>;
+
+fn give_up<E>(
+    open: &mut OpenObject,
+    emit: &mut impl FnMut(usize, Option<&[u8]>) -> Result<(), E>,
+) -> Result<(), E> {
+    open.drain(..).try_for_each(|(number, bytes)| emit(number, Some(&bytes)))
+}
+
+enum Extent {
+    Whole,
+    Open,
+    Broken,
+}
+
+fn extent(bytes: &[u8]) -> Extent {
+    match serde_json::from_slice::<IgnoredAny>(without_comma(bytes)) {
+        Ok(_) => Extent::Whole,
+        Err(e) if e.is_eof() => Extent::Open,
+        Err(_) => Extent::Broken,
+    }
+}
+
+fn without_comma(bytes: &[u8]) -> &[u8] {
+    bytes.strip_suffix(b",").unwrap_or(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each case's input, or the line of each problem.
+    fn read(text: &str) -> Vec<String> {
+        let show =
+            |(line, case): (_, Result<Case, _>)| case.map_or(format!("bad {line}"), |c| c.input);
+        read_cases(text.as_bytes()).unwrap().into_iter().map(show).collect()
+    }
+
+    #[test]
+    fn printed_objects_and_arrays_are_read() {
+        let printed = "{\n  \"input\": \"a\",\n  \"context\": [\n    {\"role\": \"user\"}\n  ]\n}";
+        assert_eq!(read(&format!("{printed}\n{{\"input\":\"b\"}}")), ["a", "b"]);
+        assert_eq!(read(&format!("[\n{printed},\n{{\"input\":\"b\"}}\n]\n")), ["a", "b"]);
+        assert_eq!(read(r#"[{"input":"a"},{"input":"b"}]"#), ["a", "b"]);
+    }
+
+    #[test]
+    fn a_torn_line_swallows_no_other() {
+        for torn in [r#"{"input":"#, r#"{"input":"ha"#, r#"{"input":"a","context":["#, "{", "oops"]
+        {
+            let text =
+                format!("{torn}\n{{\"input\":\"b\"}}\n{torn}\n{torn}\n{{\"input\":\"c\"}}\n{torn}");
+            assert_eq!(read(&text), ["bad 1", "b", "bad 3", "bad 4", "c", "bad 6"], "{torn}");
+        }
+    }
+
+    #[test]
+    fn the_derived_id_ignores_how_the_time_is_spelt() {
+        let text = "{\"input\":\"a\",\"timestamp\":\"2026-03-21T09:15:00Z\"}\n\
+                    {\"input\":\"a\",\"timestamp\":\"2026/03/21 17:15 +08:00\"}";
+        let cases = read_cases(text.as_bytes()).unwrap();
+        assert_eq!(cases[0].1, cases[1].1);
+    }
+}

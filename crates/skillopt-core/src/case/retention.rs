@@ -1,0 +1,90 @@
+//! Keeps a case file bounded, by archiving its oldest cases.
+
+use std::collections::{HashMap, HashSet};
+
+use chrono::{DateTime, TimeDelta, Utc};
+use skillopt_base::journal;
+
+use super::store::{self, CaseStore, Fate};
+use crate::Result;
+use crate::config::Retention;
+
+/// Cases outlive their age by up to this, so that the file is not rewritten at every append.
+const AGE_SLACK: TimeDelta = TimeDelta::days(7);
+
+impl CaseStore {
+    /// Moves the cases that are past the limits to the archive, or deletes them if so configured.
+    pub fn apply_retention(&self, limits: &Retention, now: DateTime<Utc>) -> Result<()> {
+        let mut lines = 0;
+        journal::scan(self.path(), |_| {
+            lines += 1;
+            Ok(())
+        })?;
+        if lines <= limits.keep_newest.min(limits.max_cases) {
+            return Ok(());
+        }
+        let (mut current, mut records) = (HashMap::new(), 0);
+        store::scan(self.path(), |record, case| {
+            records += usize::from(case.is_ok());
+            current.extend(case.map(|case| (case.id, (case.timestamp, record.number))));
+            Ok(())
+        })?;
+        let mut newest_first: Vec<_> = current.iter().map(|(id, place)| (*place, id)).collect();
+        newest_first.sort_unstable_by(|a, b| b.cmp(a));
+        let times: Vec<_> = newest_first.iter().map(|((time, _), _)| *time).collect();
+        let leaving: HashSet<_> =
+            newest_first[staying(&times, limits, now)..].iter().map(|(_, id)| *id).collect();
+        if leaving.is_empty() && records <= 2 * current.len() {
+            return Ok(());
+        }
+        // The archive is written first, so that a crash can repeat a case there but lose none.
+        if !limits.delete {
+            let mut cases = store::load(self.path())?.cases;
+            cases.retain(|case| leaving.contains(&case.id));
+            journal::append(&self.archive_path(), cases)?;
+        }
+        self.retire(leaving.iter().copied())?;
+        self.rewrite(self.path(), |line, case| {
+            let replaced = current.get(&case.id).is_some_and(|(_, last)| *last != line);
+            if replaced || leaving.contains(&case.id) { Fate::Drop } else { Fate::Keep }
+        })
+    }
+}
+
+/// How many of the cases stay, given their times from the newest on.
+fn staying(times: &[Option<DateTime<Utc>>], limits: &Retention, now: DateTime<Utc>) -> usize {
+    let floor = limits.keep_newest.min(limits.max_cases);
+    let max_age = TimeDelta::days(limits.max_age_days.into());
+    let first_older_than = |age: TimeDelta| {
+        let is_old = |time: &Option<DateTime<Utc>>| time.is_some_and(|time| now - time > age);
+        times.iter().position(is_old).unwrap_or(times.len()).max(floor).min(times.len())
+    };
+    let mut count = times.len();
+    if first_older_than(max_age + AGE_SLACK) + floor / 10 < count {
+        count = first_older_than(max_age);
+    }
+    if count > limits.max_cases {
+        count = (limits.max_cases - limits.max_cases / 10).max(floor);
+    }
+    count
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stay(fresh: usize, old: usize) -> usize {
+        let now = DateTime::from_timestamp(2_000_000_000, 0).unwrap();
+        let times = [vec![Some(now); fresh], vec![Some(now - TimeDelta::days(900)); old]].concat();
+        staying(&times, &Retention::default(), now)
+    }
+
+    #[test]
+    fn the_newest_thousand_stay_whatever_their_age() {
+        assert_eq!(stay(0, 900), 900);
+        assert_eq!(stay(10, 2_000), 1_000);
+        assert_eq!(stay(3_000, 500), 3_000);
+        assert_eq!(stay(5_000, 0), 5_000);
+        assert_eq!(stay(5_001, 0), 4_500);
+    }
+}

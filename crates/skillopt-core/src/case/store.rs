@@ -1,0 +1,149 @@
+//! A skill's `eval/cases.jsonl`, and the list of ids that have left it.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use skillopt_base::fs::{self, Lock};
+use skillopt_base::journal::{self, Line};
+
+use super::{Case, reader};
+use crate::{Error, ErrorKind, Result, Skill};
+
+/// A skill's current cases, and the lines that could not be read.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Cases {
+    /// In the order in which they first arrived.
+    pub cases: Vec<Case>,
+    /// One for each bad line. Such a line stays on disk.
+    pub problems: Vec<Error>,
+}
+
+impl Skill {
+    /// The file that holds its cases.
+    pub fn cases_file(&self) -> PathBuf {
+        self.eval_dir().join("cases.jsonl")
+    }
+
+    /// Its current cases. A later line with the same id replaces the earlier one.
+    pub fn cases(&self) -> Result<Cases> {
+        load(&self.cases_file())
+    }
+}
+
+pub(super) fn load(path: &Path) -> Result<Cases> {
+    let (mut found, mut places) = (Cases::default(), HashMap::new());
+    scan(path, |_, case| {
+        match case {
+            Ok(case) => match *places.entry(case.id.clone()).or_insert(found.cases.len()) {
+                place if place < found.cases.len() => found.cases[place] = case,
+                _ => found.cases.push(case),
+            },
+            Err(problem) => found.problems.push(problem.in_file(path)),
+        }
+        Ok(())
+    })?;
+    Ok(found)
+}
+
+/// Calls `visit` with each record of a case file and what it says. A newer format is an error.
+pub(super) fn scan(
+    path: &Path,
+    mut visit: impl FnMut(&Line<'_>, Result<Case>) -> io::Result<()>,
+) -> Result<()> {
+    let file = match File::open(path) {
+        Err(e) if e.kind() == io::ErrorKind::NotFound => return Ok(()),
+        other => other.map_err(|e| Error::io("read", path, &e))?,
+    };
+    let scanned = reader::for_each_record(file, |record| match reader::parse(&record) {
+        Err(newer) if newer.kind() == ErrorKind::NewerFormat => Err(io::Error::other(newer)),
+        case => visit(&record, case),
+    });
+    scanned.map_err(|e| Error::io("read", path, &e))
+}
+
+/// What becomes of one line when a case file is rewritten.
+pub(crate) enum Fate {
+    Keep,
+    Replace(Box<Case>),
+    Drop,
+}
+
+/// The right to change a skill's cases. Readers need none: they see whole lines or whole files.
+pub(crate) struct CaseStore {
+    dir: PathBuf,
+    path: PathBuf,
+    _lock: Lock,
+}
+
+impl CaseStore {
+    pub fn lock(skill: &Skill) -> Result<Self> {
+        let dir = skill.eval_dir();
+        fs::create_private_dir(&dir)?;
+        Ok(Self { _lock: Lock::wait(&dir.join(".lock"))?, path: skill.cases_file(), dir })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Where retention puts old cases.
+    pub fn archive_path(&self) -> PathBuf {
+        self.dir.join("archive.jsonl")
+    }
+
+    /// Stores cases that [`Case::prepare`] has made safe to store.
+    pub fn append(&self, cases: &[Case]) -> Result<()> {
+        let mut start = [0; 2];
+        let _ = File::open(&self.path).and_then(|mut file| file.read_exact(&mut start));
+        if matches!(start, [0xff, 0xfe] | [0xfe, 0xff]) {
+            // An editor saved it as UTF-16, and our lines would be noise in that.
+            self.rewrite(&self.path, |_, _| Fate::Keep)?;
+        }
+        journal::append(&self.path, cases)
+    }
+
+    /// Rewrites a case file in one step, deciding on each case by its line number. A line that is
+    /// kept stays as it is, and so does every bad line.
+    pub fn rewrite(&self, path: &Path, mut fate: impl FnMut(usize, Case) -> Fate) -> Result<()> {
+        if !path.exists() {
+            return Ok(());
+        }
+        fs::write_atomic_with(path, |file| {
+            let mut out = BufWriter::new(file);
+            let copied = scan(path, |record, case| {
+                match case.map_or(Fate::Keep, |case| fate(record.number, case)) {
+                    Fate::Drop => return Ok(()),
+                    Fate::Replace(case) => serde_json::to_writer(&mut out, &case)?,
+                    Fate::Keep => out.write_all(record.bytes.ok_or_else(|| {
+                        let error = Error::invalid("the line is too long to carry over");
+                        io::Error::other(error.at_line(record.number).with_hint("remove it"))
+                    })?)?,
+                }
+                out.write_all(b"\n")
+            });
+            copied.map_err(io::Error::other)?;
+            out.flush()
+        })
+    }
+
+    /// The ids of cases that were deleted or archived, which an import must not bring back.
+    pub fn retired(&self) -> Result<HashSet<String>> {
+        let mut ids = HashSet::new();
+        journal::scan(&self.retired_path(), |line| {
+            ids.extend(line.parse::<String>().ok());
+            Ok(())
+        })?;
+        Ok(ids)
+    }
+
+    pub fn retire<'a>(&self, ids: impl IntoIterator<Item = &'a String>) -> Result<()> {
+        journal::append(&self.retired_path(), ids)
+    }
+
+    fn retired_path(&self) -> PathBuf {
+        self.dir.join("retired.jsonl")
+    }
+}

@@ -1,0 +1,196 @@
+//! `skillopt.toml`: models, mode, budgets and commands.
+
+mod model;
+mod value;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use skillopt_base::fs;
+use skillopt_base::redact::Redactor;
+
+pub(crate) use model::ModelConfig;
+pub(crate) use value::{CommandLine, explain, nearest, number, positive};
+
+use crate::metric::{self, Metric, MetricSpec};
+use crate::{Error, Result};
+
+pub(crate) const FILE_NAME: &str = "skillopt.toml";
+
+/// What happens to an edit that is proven better.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Mode {
+    /// It is kept.
+    #[default]
+    #[serde(alias = "Auto", alias = "AUTO")]
+    Auto,
+    /// It is staged, and waits for a person.
+    #[serde(alias = "Review", alias = "REVIEW")]
+    Review,
+    /// No round runs; cases are only recorded.
+    #[serde(alias = "Observe", alias = "OBSERVE")]
+    Observe,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Config {
+    pub mode: Mode,
+    pub data_dir: Option<PathBuf>,
+    pub model: ModelConfig,
+    pub replay: Replay,
+    pub round: Round,
+    pub budget: Budget,
+    pub privacy: Privacy,
+    pub retention: Retention,
+    pub skills: BTreeMap<String, SkillConfig>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Replay {
+    pub command: Option<CommandLine>,
+    /// For replay and metric commands alike.
+    #[serde(deserialize_with = "positive")]
+    pub timeout_secs: usize,
+    #[serde(deserialize_with = "positive")]
+    pub concurrency: usize,
+}
+
+impl Default for Replay {
+    fn default() -> Self {
+        Self { command: None, timeout_secs: 300, concurrency: 4 }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Round {
+    /// How many ideas the proposer drafts.
+    #[serde(deserialize_with = "positive")]
+    pub drafts: usize,
+}
+
+impl Default for Round {
+    fn default() -> Self {
+        Self { drafts: 3 }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Budget {
+    pub tokens_per_round: u64,
+    pub tokens_per_day: u64,
+    pub calls_per_round: u64,
+    pub calls_per_day: u64,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self {
+            tokens_per_round: 1_000_000,
+            tokens_per_day: 2_000_000,
+            calls_per_round: 2_000,
+            calls_per_day: 4_000,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Privacy {
+    pub redact_emails: bool,
+    pub redact_phones: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Retention {
+    #[serde(deserialize_with = "positive")]
+    pub max_cases: usize,
+    pub max_age_days: u32,
+    /// So many of the newest cases stay, whatever their age.
+    pub keep_newest: usize,
+    /// Whether cases past the limits are deleted rather than archived.
+    pub delete: bool,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { max_cases: 5_000, max_age_days: 180, keep_newest: 1_000, delete: false }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct SkillConfig {
+    pub mode: Option<Mode>,
+    #[serde(deserialize_with = "metrics")]
+    pub metrics: Vec<Metric>,
+    #[serde(deserialize_with = "number")]
+    pub target_score: Option<f64>,
+}
+
+fn metrics<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<Metric>, D::Error> {
+    metric::resolve(Vec::<MetricSpec>::deserialize(input)?).map_err(|e| {
+        serde::de::Error::custom(format!("{}; {}", e.cause(), e.hint().unwrap_or_default()))
+    })
+}
+
+impl Config {
+    /// Reads the config of the workspace at `root`. Without a file, everything is the default.
+    pub fn load(root: &Path) -> Result<Self> {
+        let path = root.join(FILE_NAME);
+        let text = fs::read_text(&path)?.unwrap_or_default();
+        Self::parse(&text).map_err(|e| e.in_file(path))
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        toml::from_str(text).map_err(|e| {
+            // The message alone: the parser's excerpt of the line could show a key.
+            let message = Redactor::default().text(e.message()).into_owned();
+            let error = explain(&message, "mend that line; docs/configuration.md lists the keys");
+            match e.span().and_then(|span| text.get(..span.start)) {
+                Some(above) => error.at_line(above.matches('\n').count() + 1),
+                None => error,
+            }
+        })
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        let Privacy { redact_emails, redact_phones } = self.privacy;
+        Redactor::default().with_emails(redact_emails).with_phones(redact_phones)
+    }
+}
+
+/// An error in the config that is found only once the value is used.
+pub(crate) fn invalid(root: &Path, cause: impl Into<String>) -> Error {
+    Error::invalid(cause).in_file(root.join(FILE_NAME))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_misspelt_key_is_named_with_the_nearest_one() {
+        let error =
+            Config::parse("mode = \"auto\"\r\n[model]\r\nbase_ulr = \"x\"\r\n").unwrap_err();
+        assert_eq!(error.to_string(), "line 3: unknown key `base_ulr`");
+        assert_eq!(error.hint(), Some("did you mean `base_url`?"));
+        let error = Config::parse("mode = \"reveiw\"").unwrap_err();
+        assert_eq!(error.hint(), Some("did you mean `review`?"));
+    }
+
+    #[test]
+    fn values_that_would_hang_or_run_a_shell_are_refused() {
+        let cause = |text| Config::parse(text).unwrap_err().cause().to_owned();
+        assert!(cause("[replay]\nconcurrency = 0").contains("at least 1"));
+        assert!(cause("[replay]\ncommand = \"./a | b\"").contains("a list"));
+        assert!(cause("[replay]\ncommand = []").contains("a list"));
+    }
+}

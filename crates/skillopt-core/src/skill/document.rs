@@ -1,0 +1,123 @@
+//! One version of a skill's text, exact to the byte.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use skillopt_base::fs::{self, Saved};
+use skillopt_base::text::digest;
+
+use super::Outline;
+use super::tuning::Tuning;
+use crate::{Result, pattern};
+
+/// The text of a `SKILL.md`, which remembers how it was saved.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Document {
+    text: String,
+    saved: Saved,
+    outline: Outline,
+}
+
+impl Document {
+    /// Reads UTF-8, or UTF-16 with a byte order mark.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (text, saved) = fs::decode(bytes)?;
+        Ok(Self { outline: Outline::of(&text), text, saved })
+    }
+
+    /// Reads the file at `path`.
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::from_bytes(&fs::read_small(path)?).map_err(|e| e.in_file(path))
+    }
+
+    /// The text, without a byte order mark.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The bytes of the file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.saved.encode(&self.text)
+    }
+
+    /// Identifies this version. The `baseline_score` number is bookkeeping, and no part of it.
+    pub fn version(&self) -> String {
+        let number = self.score_range().unwrap_or(0..0);
+        digest([self.saved.encode(&self.spliced_text(number, ""))])
+    }
+
+    pub(crate) fn outline(&self) -> &Outline {
+        &self.outline
+    }
+
+    /// What the self-optimization section says.
+    pub(crate) fn tuning(&self) -> Result<Tuning> {
+        Tuning::read(&self.text, &self.outline)
+    }
+
+    /// Another text, saved in the same way.
+    pub(crate) fn with_text(&self, text: String) -> Self {
+        Self { outline: Outline::of(&text), text, saved: self.saved }
+    }
+
+    pub(crate) fn splice(&self, range: Range<usize>, with: &str) -> Self {
+        self.with_text(self.spliced_text(range, with))
+    }
+
+    fn spliced_text(&self, range: Range<usize>, with: &str) -> String {
+        [&self.text[..range.start], with, &self.text[range.end..]].concat()
+    }
+
+    /// The `baseline_score` number as it is written.
+    pub(crate) fn score_text(&self) -> Option<&str> {
+        self.score_range().map(|range| &self.text[range])
+    }
+
+    /// The same version with `number` as its `baseline_score`, if it has one.
+    pub(crate) fn with_score_text(&self, number: Option<&str>) -> Self {
+        match (self.score_range(), number) {
+            (Some(range), Some(number)) => self.splice(range, number),
+            _ => self.clone(),
+        }
+    }
+
+    fn score_range(&self) -> Option<Range<usize>> {
+        static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r#"(?im)^[ \t]*baseline_score *[:：][ \t]*["']?(\d*[.,．]?\d+%?)"#)
+        });
+        let section = self.outline.tuning.first()?;
+        let found = NUMBER.captures(&self.text[section.clone()])?.get(1)?;
+        Some(section.start + found.start()..section.start + found.end())
+    }
+
+    /// The instructions alone, without frontmatter and the self-optimization section.
+    pub(crate) fn body(&self) -> String {
+        let sections = self.outline.editable().map(|section| &self.text[section.range.clone()]);
+        sections.collect::<String>().trim().to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TEXT: &str = "\u{feff}---\r\nname: x\r\n---\r\n# X\r\nbaseline_score: 1 is prose.\r\n\
+                        ## Self-optimization\r\nbaseline_score: 0.720 # measured\r\n";
+
+    #[test]
+    fn the_score_is_no_part_of_the_version() {
+        let old = Document::from_bytes(TEXT.as_bytes()).unwrap();
+        let new = old.with_score_text(Some("0.81"));
+        assert_eq!(new.to_bytes(), TEXT.replace("0.720", "0.81").as_bytes());
+        assert_eq!(new.version(), old.version());
+        assert_ne!(old.with_text(old.text().replace("prose", "text")).version(), old.version());
+    }
+
+    #[test]
+    fn the_body_leaves_out_what_measures_it() {
+        let document = Document::from_bytes(TEXT.as_bytes()).unwrap();
+        assert_eq!(document.body(), "# X\r\nbaseline_score: 1 is prose.");
+    }
+}

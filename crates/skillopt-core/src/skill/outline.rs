@@ -1,0 +1,175 @@
+//! Where a skill's frontmatter, sections and blocks lie, as byte ranges of its text.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use pulldown_cmark::{Event, Options, Parser, Tag};
+use regex::Regex;
+use skillopt_base::text::words;
+
+use crate::pattern;
+
+static FRONTMATTER: LazyLock<Regex> = LazyLock::new(|| {
+    // Closed by its marker or, failing that, by the end of its `key: value` lines.
+    pattern(
+        r"(?mR)\A\s*---[ \t]*\r?\n(?:(?s:.*?)^(?:---|\.\.\.)[ \t]*(?:\r?\n|\z)|(?:(?:[\w-]+:|[ \t]).*\r?\n)+)",
+    )
+});
+/// A line of the self-optimization section's YAML.
+static SETTING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)\A\s*(?:- *)?(?:metrics|name|weight|judge|check|baseline_score|target_score) *[:：]",
+    )
+});
+
+/// A heading and the text up to the next one. The text before the first heading has level 0.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Section {
+    pub title: String,
+    pub level: usize,
+    pub range: Range<usize>,
+    /// Where the heading ends.
+    pub body_start: usize,
+    /// Where the last item starts, if the section ends in a list.
+    pub last_item: Option<usize>,
+}
+
+/// The structure of a skill's text.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Outline {
+    pub frontmatter: Range<usize>,
+    pub sections: Vec<Section>,
+    /// The self-optimization sections with their subsections. There should be one at most.
+    pub tuning: Vec<Range<usize>>,
+}
+
+impl Outline {
+    pub fn of(text: &str) -> Self {
+        let start = FRONTMATTER.find(text).map_or(0, |found| found.end());
+        let mut sections = vec![Section::new(String::new(), 0, start..start)];
+        let mut resume = Some(start);
+        while let Some(from) = resume {
+            resume = read_blocks(text, from, &mut sections);
+        }
+        let ends: Vec<_> = sections.iter().skip(1).map(|next| next.range.start).collect();
+        for (section, end) in sections.iter_mut().zip(ends.into_iter().chain([text.len()])) {
+            section.range.end = end;
+        }
+        let tuning = sections.iter().enumerate().filter(|(_, section)| section.is_tuning());
+        let tuning = tuning.map(|(at, section)| {
+            let next = sections[at + 1..].iter().find(|next| next.level <= section.level);
+            section.range.start..next.map_or(text.len(), |next| next.range.start)
+        });
+        Self { frontmatter: 0..start, tuning: tuning.collect(), sections }
+    }
+
+    /// The parts that no edit may touch, in order.
+    pub fn protected(&self) -> impl Iterator<Item = Range<usize>> {
+        [self.frontmatter.clone()].into_iter().chain(self.tuning.iter().cloned())
+    }
+
+    /// The sections that an edit may touch.
+    pub fn editable(&self) -> impl DoubleEndedIterator<Item = &Section> {
+        let open =
+            |section: &&Section| !self.tuning.iter().any(|t| t.contains(&section.range.start));
+        self.sections.iter().filter(move |section| section.level == 0 || open(section))
+    }
+
+    /// The index of the section that holds the byte at `offset`.
+    pub fn section_at(&self, offset: usize) -> usize {
+        self.sections.iter().rposition(|section| section.range.start <= offset).unwrap_or(0)
+    }
+}
+
+impl Section {
+    fn new(title: String, level: usize, heading: Range<usize>) -> Self {
+        Self { title, level, body_start: heading.end, range: heading, last_item: None }
+    }
+
+    fn is_tuning(&self) -> bool {
+        static TITLE: LazyLock<Regex> = LazyLock::new(|| {
+            let english = "selfoptimi[sz]ation(?:config|configuration|settings)?";
+            let chinese = "自我?[优優]化(?:配置|设置|設定)?";
+            pattern(&format!("^[0-9一二三四五六七八九十]*(?:{english}|{chinese}){{1,2}}$"))
+        });
+        TITLE.is_match(&words(&self.title).concat())
+    }
+}
+
+/// Adds the sections from `from` on. A fence that is never closed would hide the rest of the file,
+/// though its author and its readers see headings there, so this says where to go on after one.
+fn read_blocks(text: &str, from: usize, sections: &mut Vec<Section>) -> Option<usize> {
+    let mut depth = 0;
+    for (event, range) in Parser::new_ext(&text[from..], Options::ENABLE_TABLES).into_offset_iter()
+    {
+        let range = from + range.start..from + range.end;
+        let line_start = text[..range.start].rfind('\n').map_or(0, |at| at + 1).max(from);
+        let current = sections.last_mut()?;
+        if depth == 0 && !matches!(event, Event::Rule | Event::Start(Tag::Heading { .. })) {
+            current.last_item = None;
+        }
+        match &event {
+            Event::Start(Tag::Item) if depth == 1 => current.last_item = Some(line_start),
+            Event::Start(Tag::Heading { level, .. }) if depth == 0 => {
+                let source = text[range.clone()].lines().next().unwrap_or_default();
+                // Bare YAML has `# comments`, and may stand above a `---` rule.
+                let is_yaml = SETTING.is_match(source)
+                    || (*level as usize == 1 && SETTING.is_match(&text[range.end..]));
+                if !(current.is_tuning() && is_yaml) {
+                    let title = source.trim_matches(['#', ' ', '\t']).to_owned();
+                    sections.push(Section::new(title, *level as usize, line_start..range.end));
+                }
+            }
+            Event::Start(Tag::CodeBlock(kind)) if depth == 0 && kind.is_fenced() => {
+                let source = &text[range.clone()];
+                let (opening, rest) = source.split_once('\n').unwrap_or((source, ""));
+                let fence =
+                    &opening[..opening.find(|c| c != '`' && c != '~').unwrap_or(opening.len())];
+                if !rest.lines().next_back().is_some_and(|last| last.trim().starts_with(fence)) {
+                    return Some(range.end - rest.len());
+                }
+            }
+            _ => {}
+        }
+        match event {
+            Event::Start(_) => depth += 1,
+            Event::End(_) => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn titles(text: &str) -> Vec<String> {
+        Outline::of(text).sections.into_iter().skip(1).map(|section| section.title).collect()
+    }
+
+    #[test]
+    fn a_hash_in_a_fence_or_in_frontmatter_is_no_heading() {
+        let text = "---\n# note\nname: x\n---\nTitle\n=====\n```sh\n# comment\n```\n## Steps ##\n";
+        assert_eq!(titles(text), ["Title", "Steps"]);
+        assert_eq!(titles(&text.replace('\n', "\r\n")), ["Title", "Steps"]);
+    }
+
+    #[test]
+    fn an_unclosed_fence_hides_nothing() {
+        let text = "# A\n```\ncode\n\n## Self-optimization\ntarget_score: 0.9\n";
+        assert_eq!(&text[Outline::of(text).tuning[0].clone()], &text[14..]);
+    }
+
+    #[test]
+    fn unclosed_frontmatter_is_still_protected() {
+        assert_eq!(Outline::of("---\nname: x\n\n# A\n").frontmatter, 0..12);
+    }
+
+    #[test]
+    fn yaml_comments_do_not_end_the_tuning_section() {
+        let tuning = "## 自优化配置\n# 指标\nmetrics: []\n\ntarget_score: 0.9\n---\n";
+        let text = format!("# A\n{tuning}## Notes\n");
+        assert_eq!(&text[Outline::of(&text).tuning[0].clone()], tuning);
+    }
+}

@@ -1,0 +1,201 @@
+//! A folder with `skills/` in it, and its settings.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chrono::{DateTime, FixedOffset, Local, Utc};
+use skillopt_base::fs;
+use skillopt_base::redact::Redactor;
+
+use crate::case::CaseStore;
+use crate::config::{self, Config, Mode};
+use crate::metric::Metric;
+use crate::skill::{self, Document};
+use crate::{Case, Error, ErrorKind, Limits, Result, Skill};
+
+/// A folder with `skills/` in it, such as `~/.openclaw/workspace` or `~/.claude`.
+#[derive(Clone)]
+pub struct Workspace {
+    root: PathBuf,
+    pub(crate) config: Config,
+    pub(crate) redactor: Redactor,
+    clock: Arc<dyn Fn() -> DateTime<FixedOffset> + Send + Sync>,
+}
+
+/// The skills of a workspace, and what kept others from being found.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Skills {
+    /// By name.
+    pub skills: Vec<Skill>,
+    /// Dead links and unreadable folders.
+    pub problems: Vec<Error>,
+}
+
+impl Workspace {
+    /// Opens the workspace at `root`, or the one in its `.claude` or `.agents` folder.
+    pub fn open(root: impl AsRef<Path>) -> Result<Self> {
+        let given = root.as_ref();
+        let root = within(given).ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, "this is no workspace: it has no `skills` folder")
+                .in_file(given)
+                .with_hint("name the folder that holds `skills/`, such as ~/.claude")
+        })?;
+        let root = root.canonicalize().map_err(|e| Error::io("open", &root, &e))?;
+        let config = Config::load(&root)?;
+        let clock = Arc::new(|| Local::now().fixed_offset());
+        Ok(Self { redactor: config.redactor(), root, config, clock })
+    }
+
+    /// Opens the nearest workspace at or above `start`.
+    pub fn find(start: impl AsRef<Path>) -> Result<Self> {
+        let start = start.as_ref();
+        Self::open(start.ancestors().find_map(within).ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, "there is no folder with `skills/` here or above")
+                .in_file(start)
+                .with_hint("name a workspace with --workspace, or try `skillopt demo`")
+        })?)
+    }
+
+    /// Takes the time from `clock`, whose zone decides when a day begins.
+    #[must_use]
+    pub fn with_clock(
+        mut self,
+        clock: impl Fn() -> DateTime<FixedOffset> + Send + Sync + 'static,
+    ) -> Self {
+        self.clock = Arc::new(clock);
+        self
+    }
+
+    /// The workspace's real path.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The limits and immutable rules of `SOUL.md`, or the defaults.
+    pub fn limits(&self) -> Result<Limits> {
+        let names = std::fs::read_dir(&self.root).into_iter().flatten().flatten();
+        let name = names.map(|e| e.file_name()).filter(|n| n.eq_ignore_ascii_case("soul.md")).min();
+        let Some(path) = name.map(|name| self.root.join(name)) else {
+            return Ok(Limits::default());
+        };
+        Limits::parse(&fs::read_text(&path)?.unwrap_or_default()).map_err(|e| e.in_file(path))
+    }
+
+    /// Every skill. One that is linked in under two names is listed once.
+    pub fn skills(&self) -> Skills {
+        let Skills { mut skills, problems } = self.skills_by_any_name();
+        let mut seen = std::collections::HashSet::new();
+        skills.retain(|skill| seen.insert(skill.dir().to_owned()));
+        Skills { skills, problems }
+    }
+
+    fn skills_by_any_name(&self) -> Skills {
+        let (found, mut problems) = skill::discover(&self.root.join("skills"));
+        let Some(data_dir) = &self.config.data_dir else {
+            return Skills { skills: found, problems };
+        };
+        let data_dir = self.resolve(data_dir);
+        let moved = found.into_iter().map(|skill| skill.with_data_in(&data_dir));
+        let skills = moved.filter_map(|skill| skill.map_err(|e| problems.push(e)).ok()).collect();
+        Skills { skills, problems }
+    }
+
+    /// The skill whose folder has this name.
+    pub fn skill(&self, name: &str) -> Result<Skill> {
+        let name = name.trim().trim_end_matches('/');
+        let Skills { skills, problems } = self.skills_by_any_name();
+        let by_path = self.root.join("skills").join(name).canonicalize().ok();
+        let found = skills.iter().find(|skill| skill.name() == name);
+        if let Some(skill) = found.or(skills.iter().find(|s| Some(s.dir()) == by_path.as_deref())) {
+            return Ok(skill.clone());
+        }
+        let concerns = |path: &Path| path.iter().rev().take(2).any(|part| part == name);
+        if let Some(problem) = problems.into_iter().find(|e| e.path().is_some_and(concerns)) {
+            return Err(problem);
+        }
+        let names = || skills.iter().map(Skill::name);
+        let in_category = names().find(|known| known.ends_with(&format!("/{name}")));
+        let hint = match in_category.or(config::nearest(name, names())) {
+            Some(known) => format!("did you mean `{known}`?"),
+            None => "`skillopt status` lists the skills".into(),
+        };
+        let cause = format!("there is no skill named `{name}`");
+        Err(Error::new(ErrorKind::NotFound, cause)
+            .in_file(self.root.join("skills"))
+            .with_hint(hint))
+    }
+
+    /// Stores cases of `skill`, without their secrets, and gives their ids. A case with a known id
+    /// replaces the earlier one.
+    pub fn record(&self, skill: &Skill, mut cases: Vec<Case>) -> Result<Vec<String>> {
+        if cases.iter().any(|case| case.input.trim().is_empty()) {
+            return Err(Error::invalid("a case has no `input`").with_hint("put the request there"));
+        }
+        let live = skill.read().ok().map(|document| document.version());
+        let live_since = std::fs::metadata(skill.file()).and_then(|file| file.modified()).ok();
+        for case in &mut cases {
+            // Before the time is filled in, so that recording the same line twice adds one case.
+            case.prepare(&self.redactor);
+            let is_live =
+                case.timestamp.is_none_or(|at| live_since.is_some_and(|s| s <= at.into()));
+            if case.skill_version.is_none() && is_live {
+                case.skill_version.clone_from(&live);
+            }
+            case.timestamp.get_or_insert_with(|| self.now());
+            case.skill.get_or_insert_with(|| skill.name().to_owned());
+        }
+        let store = CaseStore::lock(skill)?;
+        store.append(&cases)?;
+        if let Err(error) = store.apply_retention(&self.config.retention, self.now()) {
+            tracing::warn!("the cases are stored, but old ones were not archived: {error}");
+        }
+        Ok(cases.into_iter().map(|case| case.id).collect())
+    }
+
+    /// The metrics of `skill`: the config's, else those in `document`, else the defaults.
+    pub(crate) fn metrics(&self, skill: &Skill, document: &Document) -> Result<Vec<Metric>> {
+        let mut metrics =
+            self.config.skills.get(skill.name()).map_or(Vec::new(), |s| s.metrics.clone());
+        if metrics.is_empty() {
+            metrics = document.tuning().map_err(|e| e.in_file(skill.file()))?.metrics;
+        }
+        Ok(if metrics.is_empty() { Metric::defaults() } else { metrics })
+    }
+
+    pub(crate) fn mode(&self, skill: &Skill) -> Mode {
+        self.config.skills.get(skill.name()).and_then(|s| s.mode).unwrap_or(self.config.mode)
+    }
+
+    /// The folder of the ledger and the import cursors. It may not exist yet.
+    pub(crate) fn state_dir(&self) -> PathBuf {
+        self.root.join(".skillopt")
+    }
+
+    pub(crate) fn now(&self) -> DateTime<Utc> {
+        chrono::SubsecRound::trunc_subsecs(self.local_now().to_utc(), 3)
+    }
+
+    pub(crate) fn local_now(&self) -> DateTime<FixedOffset> {
+        (self.clock)()
+    }
+
+    /// A path from the config, where `~` is the home folder and others start at the workspace.
+    pub(crate) fn resolve(&self, path: &Path) -> PathBuf {
+        let in_home =
+            path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        in_home.unwrap_or_else(|| self.root.join(path))
+    }
+}
+
+impl fmt::Debug for Workspace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Workspace").field("root", &self.root).finish_non_exhaustive()
+    }
+}
+
+fn within(dir: &Path) -> Option<PathBuf> {
+    let places = [dir.to_owned(), dir.join(".claude"), dir.join(".agents")];
+    places.into_iter().find(|place| place.join("skills").is_dir())
+}
