@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_openai::config::Config;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::redirect::{Action, Attempt, Policy};
 use reqwest::{StatusCode, Url};
@@ -170,9 +172,13 @@ fn secrets(url: &Url, key: &str) -> Vec<SecretString> {
     let written = query.filter(|pair| !pair.starts_with("api-version="));
     let written = written.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
     let mut secrets = vec![key.to_owned()];
+    if login != ["", ""] {
+        let pair: Vec<u8> = percent_decode_str(&login.join(":")).collect();
+        secrets.push(BASE64_STANDARD.encode(pair));
+    }
     for part in login.into_iter().chain(written) {
         secrets.push(part.into());
-        secrets.push(percent_encoding::percent_decode_str(part).decode_utf8_lossy().into());
+        secrets.push(percent_decode_str(part).decode_utf8_lossy().into());
     }
     secrets.retain(|secret| secret.len() >= 4);
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
