@@ -159,6 +159,10 @@ impl Group {
         self.own.repeats < 4.0 || self.own.noise >= self.rest.spread()
     }
 
+    pub fn repeats(&self) -> f64 {
+        self.own.repeats
+    }
+
     fn borrowed(&self) -> f64 {
         self.rest.freedom().min(MOST_BORROWED)
     }

@@ -9,20 +9,21 @@ use crate::stats::{Estimate, TIE};
 // simulation, so that all looks at both claims keep under 5% of useless edits: docs/gate.md.
 
 /// Proves a gain while more looks may follow.
-const PROOF: f64 = 2.3;
-/// Proves a gain at the last look.
-const LAST_PROOF: f64 = 1.9;
-/// Proves a gain on the complaints, which is a second chance to be wrong.
-const COMPLAINT_PROOF: f64 = 2.6;
-/// Settles a side question: a loss, or a gain that must not rest on one case.
+const PROOF: f64 = 2.1;
+/// Added to that at the first look, and fading after it: ten pairs prove only a plain win.
+const EARLY: f64 = 0.6;
+/// Proves a gain on the complaints, or a loss that cuts the replays short.
+const STRICT: f64 = 2.6;
+/// Proves a gain at the last look, and settles side questions.
 const CLEAR: f64 = 2.0;
 /// Worth following up.
 const HINT: f64 = 1.3;
-/// The evidence needed to go on rises between these, from no pairs to the most.
-const PROMISE: [f64; 2] = [-0.7, 2.0];
+/// The evidence needed to go on starts here, and rises with the square root of the stages spent.
+const PROMISE_START: f64 = -1.4;
+const PROMISE_RISE: f64 = 1.04;
 
-/// The least gain on the complaints that is worth repeats of their own.
-const FIX: f64 = 0.25;
+/// The gain on the complaints that must be within reach for them to get repeats of their own.
+const FIX: f64 = 0.35;
 /// A metric or a stratum that falls by more than this is wrecked.
 const WRECK: f64 = 0.2;
 /// The loss that [`Aim::NoLoss`] tolerates.
@@ -43,14 +44,17 @@ pub(super) struct Look<'a> {
 impl<'a> Look<'a> {
     pub fn new(gate: &'a Gate, last: bool) -> Self {
         let evidence = Evidence::new(&gate.tallies);
-        let (gain, complaints) = (evidence.gain(), evidence.group(Stratum::Complaint));
+        // Where complaints are the majority, the mean already speaks for them.
+        let complaints =
+            evidence.group(Stratum::Complaint).filter(|group| group.share() <= 0.5 + TIE);
+        let gain = evidence.gain();
         Self { gate, evidence, gain, complaints, last }
     }
 
     /// The decision, or else the cases to replay next.
     pub fn decide(&self) -> Result<Comparison, Vec<usize>> {
-        if self.gain.sigmas_above(self.floor()) <= -CLEAR {
-            return Ok(self.report(Cause::BeyondMaxDrop, self.gain, CLEAR));
+        if self.gain.sigmas_above(self.floor()) <= -STRICT {
+            return Ok(self.report(Cause::BeyondMaxDrop, self.gain, STRICT));
         }
         if let Some((cause, gain, sigmas)) = self.win() {
             return Ok(self.report(self.wreck()?.unwrap_or(cause), gain, sigmas));
@@ -68,7 +72,7 @@ impl<'a> Look<'a> {
     }
 
     fn bar(&self) -> f64 {
-        if self.last { LAST_PROOF } else { PROOF }
+        if self.last { CLEAR } else { PROOF + EARLY / self.stages().max(1.0) }
     }
 
     /// The gain below which the candidate is beyond `max_drop`.
@@ -82,7 +86,9 @@ impl<'a> Look<'a> {
             if self.gain.sigmas_above(0.0) >= self.bar() {
                 return Some((Cause::GainProven, self.gain, self.bar()));
             }
-            if let Some(gain) = self.gain_with_complaints_fixed() {
+            // A few ties do not show that the other cases hold.
+            let sampled = self.seen_all() || self.evidence.cases() >= 2 * STAGE;
+            if let Some(gain) = self.gain_with_complaints_fixed().filter(|_| sampled) {
                 if gain.sigmas_above(0.0) >= CLEAR {
                     return Some((Cause::GainProven, gain, CLEAR));
                 }
@@ -93,7 +99,7 @@ impl<'a> Look<'a> {
         }
         // A rule may matter to a few cases only, so none that can be replayed is left out.
         let no_loss = self.gate.rules.aim == Aim::NoLoss
-            && (self.last || self.gate.schedule().unseen(Need::All).is_empty())
+            && self.seen_all()
             && self.gain.mean >= self.floor()
             && self.gain.sigmas_above(-TOLERANCE) >= self.bar();
         no_loss.then(|| (Cause::NoLossProven, self.gain, self.bar()))
@@ -103,12 +109,19 @@ impl<'a> Look<'a> {
     /// difference from the other cases is then an effect, and no longer counts as error.
     fn gain_with_complaints_fixed(&self) -> Option<Estimate> {
         let group = self.complaints.as_ref()?;
-        let fixed = group.gain().sigmas_above(0.0) >= COMPLAINT_PROOF
-            && group.gain_without_best()?.sigmas_above(0.0) >= CLEAR;
+        let (gain, others) = (group.gain(), group.gain_without_best()?);
+        let fixed = gain.sigmas_above(0.0) >= STRICT
+            && others.sigmas_above(0.0) >= HINT
+            && others.mean >= gain.mean / 2.0;
         fixed.then(|| {
             let rest = self.evidence.gain_outside(Stratum::Complaint);
             group.gain().times(group.share()).plus(rest.times(1.0 - group.share()))
         })
+    }
+
+    /// Whether every case that can be replayed has been.
+    fn seen_all(&self) -> bool {
+        self.last || self.gate.schedule().unseen(Need::All).is_empty()
     }
 
     fn rest_holds(&self) -> bool {
@@ -145,16 +158,17 @@ impl<'a> Look<'a> {
     fn hopes(&self) -> Vec<Need> {
         let mut needs = Vec::new();
         if let Some(gain) = self.gain_with_complaints_fixed() {
-            if self.rest_holds() || gain.sigmas_above(0.0) > self.promise() {
+            if self.rest_holds() || gain.sigmas_above(0.0) > promise(self.stages()) {
                 needs.push(Need::All);
             }
         } else if let Some(group) = self.complaints.as_ref().filter(|group| may_be_fixed(group)) {
             needs.extend(group.needs_repeats().then_some(Need::Only(Stratum::Complaint)));
+            needs.push(Need::Besides(Stratum::Complaint));
             needs.push(Need::All);
         }
         let level = if self.gate.rules.aim == Aim::NoLoss { -TOLERANCE } else { 0.0 };
         let moved = self.evidence.differences() > 0 || self.gate.rules.aim == Aim::NoLoss;
-        if moved && self.gain.sigmas_above(level) > self.promise() {
+        if moved && self.gain.sigmas_above(level) > promise(self.stages()) {
             needs.push(Need::All);
         }
         // An edit often touches a few complaints and nothing else.
@@ -167,10 +181,9 @@ impl<'a> Look<'a> {
         needs
     }
 
-    /// The evidence that justifies more replays.
-    fn promise(&self) -> f64 {
-        let spent = self.evidence.even_pairs() / self.gate.horizon() as f64;
-        PROMISE[0] + (PROMISE[1] - PROMISE[0]) * spent
+    /// How many stages' worth of evidence there is on the mean.
+    fn stages(&self) -> f64 {
+        self.evidence.even_pairs() / STAGE as f64
     }
 
     /// Why an edit without a win is not kept.
@@ -230,8 +243,16 @@ impl<'a> Look<'a> {
     }
 }
 
-/// Whether a real fix of the complaints is still plausible, and could be proven.
+/// The evidence that justifies more replays after so many stages.
+fn promise(stages: f64) -> f64 {
+    PROMISE_START + PROMISE_RISE * stages.sqrt()
+}
+
+/// Whether a real fix of more than one complaint is still plausible.
 fn may_be_fixed(complaints: &Group) -> bool {
-    let reach = |gain: Estimate| gain.mean + HINT * complaints.rough_error();
-    complaints.gain_without_best().is_some() && reach(complaints.gain()) >= FIX
+    let (gain, error) = (complaints.gain().mean, complaints.rough_error());
+    let shared = |others: Estimate| others.sigmas_above(gain / 2.0) > -CLEAR;
+    gain + CLEAR * error >= FIX
+        && gain > error * promise(complaints.repeats() / (2 * STAGE) as f64)
+        && complaints.gain_without_best().is_some_and(shared)
 }

@@ -9,6 +9,8 @@ mod evidence;
 mod look;
 mod schedule;
 mod tally;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Ordering;
 
@@ -54,9 +56,9 @@ pub(crate) struct Rules {
     pub aim: Aim,
 }
 
-/// The most pairs that the gate has a use for. Most comparisons take a third of them.
+/// The most pairs that the gate has a use for. Most comparisons take a fifth of them.
 pub(crate) fn default_max_pairs(cases: usize, min_cases: usize) -> usize {
-    (10 * cases).min(10 * STAGE).max(min_cases.saturating_mul(2))
+    (15 * cases).min(15 * STAGE).max(min_cases.saturating_mul(2))
 }
 
 /// One case's scores under both versions: one per metric, from 0 to 1.
@@ -159,14 +161,10 @@ impl Gate {
         }
     }
 
-    /// The pairs that the error rates are planned for. A smaller budget only ends the plan early.
-    fn horizon(&self) -> usize {
-        default_max_pairs(self.tallies.len(), self.rules.min_cases)
-    }
-
     /// How many more pairs may be asked for.
     fn room(&self) -> usize {
-        let most = self.rules.max_pairs.min(self.horizon());
+        let useful = default_max_pairs(self.tallies.len(), self.rules.min_cases);
+        let most = self.rules.max_pairs.min(useful);
         let broken = self.outage >= 2 * STAGE || self.failures > most;
         if broken { 0 } else { most.saturating_sub(self.pairs) }
     }

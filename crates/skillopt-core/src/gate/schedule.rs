@@ -23,6 +23,8 @@ pub(super) enum Need {
     Only(Stratum),
     /// The cases of one stratum that have no pair yet.
     Unseen(Stratum),
+    /// The noise outside one stratum, which only repeats can show.
+    Besides(Stratum),
 }
 
 /// A random order of the cases: the reserved places, then each stratum in proportion to its size.
@@ -74,7 +76,7 @@ impl Schedule<'_> {
     fn repeats(&self, mut cases: Vec<usize>, need: Need) -> Vec<usize> {
         let pairs = |case: usize| self.tallies[case].pairs.len();
         cases.sort_by_key(|&case| pairs(case));
-        let size = if need == Need::All { STAGE } else { STAGE / 2 };
+        let size = if matches!(need, Need::Only(_)) { STAGE / 2 } else { STAGE };
         // Steps end where a pass does, since the mean is sharpest when cases are evenly repeated.
         let behind = cases.iter().take_while(|&&case| pairs(case) == pairs(cases[0])).count();
         let size = match (behind + size / 2) / size {
@@ -96,6 +98,7 @@ impl Schedule<'_> {
         let wanted = |tally: &Tally| match need {
             Need::All => true,
             Need::Only(stratum) | Need::Unseen(stratum) => tally.stratum == stratum,
+            Need::Besides(stratum) => tally.stratum != stratum && tally.seen(),
         };
         let cases = self.order.iter().copied();
         cases.filter(|&case| self.tallies[case].usable() && wanted(&self.tallies[case])).collect()

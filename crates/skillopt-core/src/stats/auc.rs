@@ -41,3 +41,24 @@ fn edge(mut inside: f64, mut outside: f64, holds: impl Fn(f64) -> bool) -> f64 {
     }
     inside
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ties_count_half() {
+        assert_eq!(auc(&[1.0, 0.5], &[0.5, 0.0]).unwrap().0, 0.875);
+        let (area, [low, high]) = auc(&[1.0; 9], &[1.0; 9]).unwrap();
+        assert!(area == 0.5 && low < 0.3 && high > 0.7);
+        assert_eq!(auc(&[1.0], &[]), None);
+    }
+
+    #[test]
+    fn perfect_separation_convinces_only_in_numbers() {
+        let (area, [low, high]) = auc(&[0.9; 2], &[0.1; 2]).unwrap();
+        assert!(area == 1.0 && high == 1.0 && low < 0.5);
+        let (area, [low, high]) = auc(&[0.1; 20], &[0.9; 20]).unwrap();
+        assert!(area == 0.0 && low == 0.0 && 0.05 < high && high < 0.15);
+    }
+}

@@ -103,3 +103,53 @@ pub(crate) fn mean_interval(scores: &[f64]) -> (f64, [f64; 2]) {
     let [low, high] = Estimate::of(&[scores, &[0.0, 1.0]].concat()).interval(Z_95, [0.0, 1.0]);
     (centre, [low.min(centre), high.max(centre)])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_interval_is_students() {
+        // s = 1.5811 and t(4) = 2.7764, from the tables.
+        let estimate = Estimate::of(&[1.0, 2.0, 3.0, 4.0, 5.0]);
+        let [low, high] = estimate.interval(Z_95, [-9.0, 9.0]);
+        assert!((low - 1.0368).abs() < 1e-4 && (high - 4.9632).abs() < 1e-4);
+        assert!((estimate.sigmas_above(low) - Z_95).abs() < 1e-6);
+    }
+
+    #[test]
+    fn equal_weights_change_nothing_and_uneven_ones_cost_freedom() {
+        let even = Estimate::weighted(&[(0.1, 3.0), (0.5, 3.0), (0.6, 3.0)]);
+        assert!((even.variance - Estimate::of(&[0.1, 0.5, 0.6]).variance).abs() < 1e-12);
+        let uneven = Estimate::weighted(&[(0.1, 1.0), (0.5, 1.0), (0.6, 8.0)]);
+        assert!((uneven.mean - 0.54).abs() < 1e-12 && uneven.freedom < 1.0);
+    }
+
+    #[test]
+    fn few_or_equal_scores_leave_room_for_doubt() {
+        assert_eq!(mean_interval(&[]), (0.0, [0.0, 1.0]));
+        assert_eq!(mean_interval(&[0.7]), (0.7, [0.0, 1.0]));
+        let (centre, [low, high]) = mean_interval(&[1.0; 10]);
+        assert!(centre == 1.0 && high == 1.0 && (0.7..0.75).contains(&low));
+        let (_, [low, high]) = mean_interval(&[0.5; 400]);
+        assert!(0.49 < low && low < 0.5 && 0.5 < high && high < 0.51);
+    }
+
+    #[test]
+    fn the_interval_covers_pass_rates() {
+        for (cases, rate) in [(10, 0.5), (10, 0.9), (20, 0.97), (50, 0.7), (50, 0.05)] {
+            let chance = |passes: usize| {
+                let ways = statrs::function::factorial::binomial(cases as u64, passes as u64);
+                ways * f64::powi(rate, passes as i32)
+                    * f64::powi(1.0 - rate, (cases - passes) as i32)
+            };
+            let covers = |&passes: &usize| {
+                let scores: Vec<f64> = (0..cases).map(|case| f64::from(case < passes)).collect();
+                let (_, [low, high]) = mean_interval(&scores);
+                (low..=high).contains(&rate)
+            };
+            let coverage: f64 = (0..=cases).filter(covers).map(chance).sum();
+            assert!(coverage >= 0.92, "{cases} cases at {rate}: {coverage}");
+        }
+    }
+}

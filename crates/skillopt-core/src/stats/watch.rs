@@ -60,3 +60,59 @@ pub(crate) fn dropped_beyond(pairs: &[(f64, f64)], max_drop: f64, look: u32) -> 
     let allowed = MEASUREMENT_ALARMS / (look * (look + 1.0));
     drops >= FEWEST_DROPS && Estimate::of(&margins).chance_below(0.0) <= allowed
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
+    use super::*;
+
+    fn reactions(count: usize, complaint_every: usize) -> Vec<bool> {
+        (1..=count).map(|n| n % complaint_every == 0).collect()
+    }
+
+    #[test]
+    fn fishers_tea_tasting() {
+        assert!((fisher((0, 4), (4, 4)) - 1.0 / 70.0).abs() < 1e-12);
+        assert!((fisher((1, 4), (3, 4)) - 17.0 / 70.0).abs() < 1e-12);
+    }
+
+    #[test]
+    fn a_run_of_complaints_needs_a_better_past_to_compare_with() {
+        assert!(reactions_worsened(&reactions(30, 10), &[true; 4]));
+        assert!(!reactions_worsened(&reactions(30, 10), &[true; 2]));
+        assert!(!reactions_worsened(&reactions(30, 10), &[]));
+        assert!(!reactions_worsened(&[], &[true; 50]));
+        assert!(!reactions_worsened(&reactions(30, 2), &reactions(500, 3)));
+    }
+
+    #[test]
+    fn asking_after_every_reaction_raises_few_false_alarms() {
+        let mut random = ChaCha8Rng::seed_from_u64(3);
+        let mut alarms = |rate_after: f64| {
+            let watch = |_: &u32| {
+                let before: Vec<bool> = (0..40).map(|_| random.random_bool(0.2)).collect();
+                let after: Vec<bool> = (0..80).map(|_| random.random_bool(rate_after)).collect();
+                (0..=80).any(|seen| reactions_worsened(&before, &after[..seen]))
+            };
+            (0..200).filter(watch).count()
+        };
+        assert!(alarms(0.2) <= 6);
+        assert!(alarms(0.6) >= 170);
+    }
+
+    #[test]
+    fn a_drop_must_be_clear_and_beyond_max_drop() {
+        let pairs = |kept: f64| -> Vec<(f64, f64)> {
+            (0..10).map(|case| (0.8, kept + 0.05 * f64::from(case % 2))).collect()
+        };
+        assert!(dropped_beyond(&pairs(0.7), 0.05, 1));
+        assert!(!dropped_beyond(&pairs(0.7), 0.05, 40), "later looks ask for more");
+        assert!(!dropped_beyond(&pairs(0.7), 0.1, 1));
+        assert!(!dropped_beyond(&pairs(0.75), 0.05, 1));
+        assert!(dropped_beyond(&[(1.0, 0.0); 10], 0.05, 40));
+        assert!(!dropped_beyond(&[(1.0, 0.0); 2], 0.05, 1));
+        assert!(!dropped_beyond(&[], 0.05, 1));
+    }
+}
