@@ -121,11 +121,16 @@ const CHINESE: &str = "我们今天发布了新的搜索页面功能。";
 
 #[tokio::test]
 async fn a_silently_cut_prompt_is_too_long() {
-    // Each is just over a context of 4,096 tokens, and is cut to half of it.
-    for prompt in [ENGLISH.repeat(380), CHINESE.repeat(520)] {
-        let error =
-            outcome(&ask(&prompt), Response::text("hi").usage(2050, 1)).await.0.unwrap_err();
-        assert_eq!((error.kind, error.usage), (TooLong, Some(Usage::new(2050, 1))));
+    // The first three are about a context of 4,096 tokens, and are cut to half of it.
+    for (prompt, read) in [
+        (ENGLISH.repeat(380), 2050),
+        (CHINESE.repeat(520), 2050),
+        ("- Run `make test`, then **commit**.\n".repeat(350), 2048),
+        (ENGLISH.repeat(1000), 3000),
+    ] {
+        let response = Response::text("hi").usage(read, 1);
+        let error = outcome(&ask(&prompt), response).await.0.unwrap_err();
+        assert_eq!((error.kind, error.usage), (TooLong, Some(Usage::new(read, 1))));
         assert!(hint(&error).contains("`context_tokens`"));
     }
 }
@@ -147,6 +152,8 @@ async fn a_low_count_with_another_explanation_is_no_alarm() {
         (&long, cached("prompt_tokens_details", json!({"cached_tokens": 4000}))),
         (&CHINESE.repeat(500), reply().usage(3000, 1)),
         (&"哈".repeat(8000), reply().usage(2000, 1)),
+        (&CHINESE.repeat(500), reply().usage(2000, 1)),
+        (&ENGLISH.repeat(186), reply().usage(2048, 1)),
         (&padded, reply().usage(1600, 1)),
     ] {
         assert_eq!(outcome(&ask(prompt), response).await.0.unwrap().text, "hi");

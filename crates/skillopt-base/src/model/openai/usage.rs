@@ -37,7 +37,11 @@ pub(super) fn check_whole_prompt_was_read(
         return Ok(());
     };
     let least: u64 = request.messages.iter().map(|message| fewest_tokens(&message.content)).sum();
-    if (input + cached(answer)) * 10 >= least * 7 {
+    // Contexts are powers of two, so a count next to one is suspect at once. Any other count may
+    // come from a server that only guesses, and gets a wide margin.
+    let suspect = (input - 8).next_power_of_two().abs_diff(input) <= 8;
+    let percent = if suspect { 100 } else { 45 };
+    if (input + cached(answer)) * 100 >= least * percent {
         return Ok(());
     }
     let message =
@@ -61,19 +65,19 @@ fn cached(answer: &Value) -> u64 {
     hits.into_iter().filter_map(count).max().unwrap_or(0) + stored.unwrap_or(0)
 }
 
-/// About the fewest tokens that any tokenizer needs: one for a word or number, and one for two
-/// Chinese characters. Space, rules and repeated characters, which can shrink to little, are free.
+/// About the fewest tokens that any tokenizer needs: one for a word or number, and half of one for
+/// a Chinese character or a run of marks. Space and repeats, which can shrink to little, are free.
 fn fewest_tokens(text: &str) -> u64 {
-    let (mut words, mut han, mut last) = (0, 0, ' ');
+    let (mut words, mut halves, mut last) = (0, 0, ' ');
     for c in text.chars() {
         if is_han(c) {
-            han += u64::from(c != last);
+            halves += u64::from(c != last);
         } else if c.is_alphanumeric() {
             words += u64::from(!last.is_alphanumeric() || is_han(last));
-        } else if c.is_whitespace() {
-            words += u64::from(matches!(last, '.' | ',' | ':' | ';' | '?' | '!'));
+        } else if !c.is_whitespace() {
+            halves += u64::from(last.is_alphanumeric() || last.is_whitespace());
         }
         last = c;
     }
-    words + han / 2
+    words + halves / 2
 }
