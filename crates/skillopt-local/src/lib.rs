@@ -1,1 +1,22 @@
 //! Internal to skillopt: a small language model that runs in the process.
+//!
+//! [`LocalModel::load`] opens a GGUF file, or makes one from a Hugging Face repository (`hub`). A
+//! request becomes tokens (`chat`, `vocab`), the longest known prefix is taken from a cache
+//! (`prefix`), the network computes the rest (`llama`), and a reply is drawn token by token
+//! (`engine`, `sample`), as JSON if a shape was asked for (`shaped`).
+
+mod cancel;
+mod chat;
+mod engine;
+mod gguf;
+mod hub;
+mod llama;
+mod model;
+mod options;
+mod prefix;
+mod sample;
+mod shaped;
+mod vocab;
+
+pub use model::LocalModel;
+pub use options::{DEFAULT_REPO, Options, Progress, Source};

@@ -1,0 +1,116 @@
+//! Downloading, converting and caching.
+
+use skillopt_local::{LocalModel, Progress, Source};
+
+use crate::hub::Hub;
+use crate::tiny::Tiny;
+
+#[tokio::test]
+async fn the_size_is_announced_first_and_a_cached_model_needs_no_network() {
+    let hub = Hub::serving(&Tiny::exact());
+    let total = hub.state().files["model.safetensors"].len() as u64;
+    let steps = hub.steps().await;
+    assert_eq!(steps[0], Progress::WillDownload { repo: "test/tiny".into(), total, resumed: 0 });
+    assert!(steps.contains(&Progress::Downloading { done: total, total }));
+    assert!(steps.contains(&Progress::Verifying));
+    assert!(
+        matches!(steps[steps.len() - 2], Progress::Converting { done, total } if done == total)
+    );
+    assert!(!hub.folder().join("download").exists());
+
+    hub.state().requests.clear();
+    assert_eq!(hub.steps().await, [Progress::Loading]);
+    assert!(hub.state().requests.is_empty());
+}
+
+async fn cut_download() -> Hub {
+    let hub = Hub::serving(&Tiny::exact());
+    hub.state().cut_at = Some(5000);
+    let error = hub.load().await.unwrap_err();
+    assert!(error.hint().unwrap().contains("resumes"), "{error:?}");
+    let mut state = hub.state();
+    assert_eq!(std::mem::take(&mut state.downloads), [0, 5000, 5000, 5000]);
+    state.cut_at = None;
+    drop(state);
+    hub
+}
+
+#[tokio::test]
+async fn a_cut_download_resumes() {
+    let hub = cut_download().await;
+    assert!(matches!(hub.steps().await[0], Progress::WillDownload { resumed: 5000, .. }));
+    assert_eq!(hub.state().downloads, [5000]);
+}
+
+#[tokio::test]
+async fn a_download_starts_over_if_it_cannot_resume() {
+    let (deaf, changed) = tokio::join!(cut_download(), cut_download());
+    deaf.state().ignores_range = true;
+    changed.state().files.get_mut("model.safetensors").unwrap()[4000] ^= 1;
+    for hub in [deaf, changed] {
+        hub.load().await.unwrap();
+        assert_eq!(hub.state().downloads, [0]);
+    }
+}
+
+#[tokio::test]
+async fn a_corrupt_download_is_refused_and_not_kept() {
+    let hub = Hub::serving(&Tiny::exact());
+    hub.state().corrupts = true;
+    assert!(hub.load().await.unwrap_err().cause().contains("checksum"));
+    hub.state().corrupts = false;
+    hub.load().await.unwrap();
+    assert_eq!(hub.state().downloads, [0, 0]);
+}
+
+#[tokio::test]
+async fn two_loads_at_once_download_once() {
+    let hub = Hub::serving(&Tiny::exact());
+    let (first, second) = tokio::join!(hub.steps(), hub.steps());
+    assert!(first == [Progress::Waiting, Progress::Loading] || second[0] == Progress::Waiting);
+    assert_eq!(hub.state().downloads, [0]);
+}
+
+#[tokio::test]
+async fn the_token_goes_to_the_hub_and_not_to_its_storage() {
+    let hub = Hub::serving(&Tiny::exact());
+    let mut options = hub.options();
+    options.token = Some("hf_example\n".into());
+    assert!(!format!("{options:?}").contains("hf_example"));
+    LocalModel::load(options, |_| ()).await.unwrap();
+    assert_eq!(hub.state().downloads, [0]);
+    for request in &hub.state().requests {
+        assert_eq!(request.contains("bearer hf_example"), !request.contains("/blob"), "{request}");
+    }
+}
+
+#[tokio::test]
+async fn refusals_say_what_to_do() {
+    let hub = Hub::serving(&Tiny::exact());
+    for (status, hint) in [(404, "check the name"), (401, "HF_TOKEN"), (503, "try again")] {
+        hub.state().status = Some(status);
+        let error = hub.load().await.unwrap_err();
+        assert!(error.cause().contains("test/tiny") && error.hint().unwrap().contains(hint));
+    }
+    for name in ["tiny", "../tiny", "a/b/c", "a/..", "https://huggingface.co/a/b"] {
+        let mut options = hub.options();
+        options.source = Source::Hub(name.into());
+        let error = LocalModel::load(options, |_| ()).await.unwrap_err();
+        assert!(error.hint().unwrap().contains("owner/name"), "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_cannot_run_is_refused_before_its_weights_are_fetched() {
+    for (file, content, cause) in [
+        ("config.json", r#"{"model_type": "gemma"}"#, "`gemma` architecture"),
+        ("config.json", "<html>Log in</html>", "config.json of test/tiny"),
+        ("tokenizer_config.json", r#"{"chat_template": "[INST]"}"#, "chat template"),
+    ] {
+        let hub = Hub::serving(&Tiny::exact());
+        hub.state().files.insert(file, content.into());
+        let error = hub.load().await.unwrap_err();
+        assert!(error.cause().contains(cause), "{error}");
+        assert!(hub.state().downloads.is_empty());
+    }
+}
