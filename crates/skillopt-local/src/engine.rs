@@ -5,7 +5,6 @@ use std::path::Path;
 use skillopt_base::model::{ModelError, ModelErrorKind, Reply, Request, Role, Usage};
 use skillopt_base::{Error, Result};
 
-use crate::cancel::Cancel;
 use crate::chat::Chat;
 use crate::gguf::{Gguf, damaged};
 use crate::llama::{BATCH, Config, Llama, PAGE_TOKENS, Sequence};
@@ -13,6 +12,7 @@ use crate::prefix::PrefixCache;
 use crate::sample::Sampler;
 use crate::shaped;
 use crate::vocab::{Token, Vocab};
+use crate::worker::Cancel;
 
 /// Memory for keys and values: 4,096 tokens of the default model.
 const CACHE_BYTES: usize = 768 << 20;

@@ -5,7 +5,6 @@
 //! (`prefix`), the network computes the rest (`llama`), and a reply is drawn token by token
 //! (`engine`, `sample`), as JSON if a shape was asked for (`shaped`).
 
-mod cancel;
 mod chat;
 mod engine;
 mod gguf;
@@ -17,6 +16,7 @@ mod prefix;
 mod sample;
 mod shaped;
 mod vocab;
+mod worker;
 
 pub use model::LocalModel;
 pub use options::{DEFAULT_REPO, Options, Progress, Source};

@@ -6,18 +6,18 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use skillopt_base::Result;
 use skillopt_base::model::{Model, ModelError, Profile, Reply, Request};
-use tokio::sync::Mutex;
 
-use crate::cancel::blocking;
 use crate::engine::{Engine, failed};
 use crate::hub;
 use crate::options::{Options, Progress, Report, Source};
+use crate::worker::Worker;
 
 /// A language model that runs on this machine's processor, one request at a time.
 pub struct LocalModel {
     name: String,
     context: usize,
-    engine: Arc<Mutex<Engine>>,
+    /// Holds the engine from the end of loading on.
+    worker: Worker<Option<Engine>>,
 }
 
 impl LocalModel {
@@ -29,24 +29,30 @@ impl LocalModel {
         progress: impl Fn(Progress) + Send + Sync + 'static,
     ) -> Result<Self> {
         let report: Report = Arc::new(progress);
+        let worker = Worker::start(None)?;
         let (name, path) = match &options.source {
-            Source::Hub(repo) => (repo.clone(), hub::fetch(repo, &options, &report).await?),
+            Source::Hub(repo) => {
+                (repo.clone(), hub::fetch(repo, &options, &report, &worker).await?)
+            }
             Source::File(path) => {
                 (path.file_name().unwrap_or_default().to_string_lossy().into(), path.clone())
             }
         };
         report(Progress::Loading);
-        let engine = blocking(move |cancel| Engine::open(&path, cancel)).await?;
-        let engine = engine.map_err(|error| match options.source {
+        let open = worker.run(move |slot, cancel| {
+            Engine::open(&path, cancel).map(|engine| slot.insert(engine).context)
+        });
+        let context = open.await?.map_err(|error| match options.source {
             Source::Hub(_) => error.with_hint("delete the file, and it will be fetched again"),
             Source::File(_) => error,
         })?;
-        Ok(Self { name, context: engine.context, engine: Arc::new(Mutex::new(engine)) })
+        Ok(Self { name, context, worker })
     }
 
     /// How many tokens have gone through the network so far. Reused prefixes do not count.
     pub async fn computed_tokens(&self) -> u64 {
-        self.engine.lock().await.computed
+        let computed = self.worker.run(|slot, _| slot.as_ref().map(|engine| engine.computed));
+        computed.await.ok().flatten().unwrap_or_default()
     }
 }
 
@@ -66,9 +72,11 @@ impl Model for LocalModel {
     }
 
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        let mut engine = Arc::clone(&self.engine).lock_owned().await;
         let request = request.clone();
-        blocking(move |cancel| engine.complete(&request, cancel)).await.map_err(failed)?
+        let reply = self.worker.run(move |slot, cancel| {
+            slot.as_mut().expect("`load` has filled the slot").complete(&request, cancel)
+        });
+        reply.await.map_err(failed)?
     }
 }
 

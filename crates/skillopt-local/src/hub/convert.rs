@@ -13,9 +13,9 @@ use serde::Deserialize;
 use skillopt_base::{Error, Result};
 
 use super::metadata::Description;
-use crate::cancel::Cancel;
 use crate::gguf::unsupported;
 use crate::options::{Progress, Report};
+use crate::worker::Cancel;
 
 /// Rows that one thread quantises at a time.
 const ROWS: usize = 64;

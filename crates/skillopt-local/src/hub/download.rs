@@ -13,8 +13,8 @@ use skillopt_base::{Error, ErrorKind, Result};
 use tokio::io::AsyncWriteExt;
 
 use super::client::Client;
-use crate::cancel::{Cancel, blocking};
 use crate::options::{Progress, Report};
+use crate::worker::{Cancel, Worker};
 
 const WEIGHTS: &str = "model.safetensors";
 /// How many attempts in a row may end without a new byte.
@@ -50,7 +50,7 @@ pub(super) async fn weights(client: &Client, dir: &Path, report: &Report) -> Res
     if etag.len() == 64 && etag.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         report(Progress::Verifying);
         let file = path.clone();
-        if blocking(move |cancel| sha256(&file, cancel)).await?? != etag {
+        if Worker::start(())?.run(move |(), cancel| sha256(&file, cancel)).await?? != etag {
             fs::remove_file(&path).map_err(|e| Error::io("remove", &path, &e))?;
             let cause = format!("the download of {} does not match its checksum", client.repo);
             return Err(Error::new(ErrorKind::Io, cause).with_hint("it was deleted; try again"));

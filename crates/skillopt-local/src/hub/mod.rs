@@ -12,8 +12,8 @@ use std::time::Duration;
 use skillopt_base::fs::Lock;
 use skillopt_base::{Error, Result};
 
-use crate::cancel::blocking;
 use crate::options::{DEFAULT_REPO, Options, Progress, Report};
+use crate::worker::Worker;
 use client::Client;
 use metadata::Description;
 
@@ -21,7 +21,12 @@ use metadata::Description;
 const MODEL_FILE: &str = "model-q4_k.gguf";
 
 /// The cached file for `repo`, which is made if it is missing.
-pub(crate) async fn fetch(repo: &str, options: &Options, report: &Report) -> Result<PathBuf> {
+pub(crate) async fn fetch<S: Send + 'static>(
+    repo: &str,
+    options: &Options,
+    report: &Report,
+    worker: &Worker<S>,
+) -> Result<PathBuf> {
     let dir = options.cache_dir.join(folder_name(repo)?);
     let (model, work) = (dir.join(MODEL_FILE), dir.join("download"));
     if model.is_file() && !work.exists() {
@@ -37,12 +42,13 @@ pub(crate) async fn fetch(repo: &str, options: &Options, report: &Report) -> Res
         let weights = download::weights(&client, &work, report).await?;
         let (report, model, draft) = (report.clone(), model.clone(), work.join("model.draft"));
         // The lock goes along, since the thread can outlive a dropped future for a moment.
-        lock = blocking(move |cancel| {
-            convert::convert(&description, &weights, &draft, &report, cancel)?;
-            fs::rename(&draft, &model).map_err(|e| Error::io("write", &model, &e))?;
-            Ok::<_, Error>(lock)
-        })
-        .await??;
+        lock = worker
+            .run(move |_, cancel| {
+                convert::convert(&description, &weights, &draft, &report, cancel)?;
+                fs::rename(&draft, &model).map_err(|e| Error::io("write", &model, &e))?;
+                Ok::<_, Error>(lock)
+            })
+            .await??;
     }
     // If this fails, the model still works and the next load tries again.
     let _ = fs::remove_dir_all(&work);

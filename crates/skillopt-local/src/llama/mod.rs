@@ -11,9 +11,9 @@ use skillopt_base::Result;
 pub(crate) use config::Config;
 pub(crate) use memory::{PAGE_TOKENS, Sequence};
 
-use crate::cancel::Cancel;
 use crate::gguf::{Gguf, damaged, unsupported};
 use crate::vocab::Token;
+use crate::worker::Cancel;
 
 /// The most tokens in one pass. Candle's kernels take rows in fours, and from 32 rows on it makes
 /// a third copy of the weights on processors with AMX: 2 GB more for the default model.

@@ -1,6 +1,6 @@
 //! Downloading, converting and caching.
 
-use skillopt_local::{LocalModel, Progress, Source};
+use skillopt_local::{LocalModel, Options, Progress, Source};
 
 use crate::hub::Hub;
 use crate::tiny::Tiny;
@@ -113,4 +113,33 @@ async fn a_model_that_cannot_run_is_refused_before_its_weights_are_fetched() {
         assert!(error.cause().contains(cause), "{error}");
         assert!(hub.state().downloads.is_empty());
     }
+}
+
+#[tokio::test]
+async fn an_unreachable_hub_is_reported_with_a_next_step() {
+    // Bound but not listening: the port is ours, and refuses connections.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let cache = tempfile::tempdir().unwrap();
+    let mut options = Options::new(Source::default(), cache.path());
+    options.endpoint = Some(format!("http://{}", socket.local_addr().unwrap()));
+    let error = LocalModel::load(options, |_| ()).await.unwrap_err();
+    assert!(error.cause().starts_with("cannot download HuggingFaceTB/"), "{error}");
+    assert!(error.hint().unwrap().contains("check the connection"));
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_full_disk_during_conversion_keeps_the_download() {
+    let hub = Hub::serving(&Tiny::exact());
+    let draft = hub.folder().join("download/model.draft");
+    let fill_disk = move |step| {
+        if step == Progress::Verifying {
+            std::os::unix::fs::symlink("/dev/full", &draft).unwrap();
+        }
+    };
+    let error = LocalModel::load(hub.options(), fill_disk).await.unwrap_err();
+    assert_eq!(error.hint(), Some("free some disk space"), "{error}");
+    hub.load().await.unwrap();
+    assert_eq!(hub.state().downloads, [0]);
 }
