@@ -78,7 +78,9 @@ impl Exchange<'_> {
     pub(super) fn is_foreign(&self) -> bool {
         let language = |text| Language::of(&Prose::of(head(text, 300)).without_material());
         let mut languages = [self.request, self.answer].into_iter().map(language);
-        languages.find(|&language| language != Language::Unclear) == Some(Language::Other)
+        let is_clear =
+            |language: &_| matches!(language, Language::EnglishOrChinese | Language::Other);
+        languages.find(is_clear) == Some(Language::Other)
     }
 
     /// The question in the answer's last paragraph, if it has one.

@@ -35,11 +35,13 @@ const FOREIGN: [&str; 8] = [
     "het een niet dat nee bedankt dank klopt fout goed opnieuw werkt ik det inte ikke nej nei \
      tack takk tak fel feil forkert jag jeg och og",
     // Polish, Czech, Romanian, Hungarian and Finnish
-    "nie jest dzieki dobrze jeszcze prosze spatne diky neni gresit multumesc este nem rossz kiitos ei",
+    "nie jest dzieki dobrze jeszcze prosze spatne diky neni gresit multumesc este nem rossz \
+     kiitos ei",
     // Turkish
     "hayir evet yanlis tamam tekrar bir bu tesekkurler",
     // Indonesian, Tagalog, Vietnamese and Swahili
-    "tidak salah terima kasih yang ini itu saya bukan lagi tolong salamat hindi ang khong sai asante",
+    "tidak salah terima kasih yang ini itu saya bukan lagi tolong salamat hindi ang khong \
+     sai asante",
 ];
 
 /// Characters that Japanese writes in a form of its own.
@@ -63,6 +65,8 @@ const TRADITIONAL: &str = "\
 pub(super) enum Language {
     EnglishOrChinese,
     Other,
+    /// Many words, none of them known: another language, or code, or a list of names.
+    Unknown,
     /// A name, a number or a word such as "no", which many languages share.
     Unclear,
 }
@@ -93,8 +97,10 @@ impl Language {
             true => (english, foreign + han.div_ceil(2)),
             false => (english + han.div_ceil(2), foreign),
         };
-        if other > 0 && other >= ours || ours * 10 + 6 < unknown && !prose.has_paste {
+        if other > ours {
             Self::Other
+        } else if ours == 0 && unknown > 5 && !prose.has_paste && !prose.has_error {
+            Self::Unknown
         } else if english > 0 || han > 4 {
             Self::EnglishOrChinese
         } else {

@@ -100,7 +100,7 @@ fn read_words(exchange: &Exchange<'_>) -> Reading {
     }
     let prose = Prose::of(exchange.next_message).without_material();
     match Language::of(&prose) {
-        Language::Other => Reading::unlabelled(false),
+        Language::Other | Language::Unknown => Reading::unlabelled(false),
         Language::Unclear if exchange.is_foreign() => Reading::unlabelled(false),
         _ if prose.clauses.is_empty() && !prose.has_paste => wordless(exchange.next_message),
         _ => Message::new(exchange, prose).read(),

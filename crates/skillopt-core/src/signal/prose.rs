@@ -36,7 +36,9 @@ impl Prose {
     pub(super) fn of(message: &str) -> Self {
         let mut prose = Self::default();
         let mut fenced = false;
-        for line in text::fold(&both_ends(message).replace('´', "'")).lines() {
+        // Apostrophes that folding would tear apart: an accent, and one in the wrong encoding.
+        let mended = both_ends(message).replace('´', "'").replace("â€™", "'");
+        for line in text::fold(&mended).lines() {
             prose.has_error |= is_error_report(line);
             for (index, part) in line.split("```").enumerate() {
                 fenced ^= index > 0;

@@ -11,6 +11,9 @@ use crate::Signal;
 /// A message of at most so many words leans on what went before.
 const SHORT: usize = 8;
 
+/// A message of more words than this describes a matter of its own.
+const LONG: usize = 40;
+
 /// The share of topic words in common from which two messages have one topic.
 const SAME_TOPIC: f64 = 0.4;
 
@@ -73,10 +76,9 @@ impl<'a> Message<'a> {
             return None;
         }
         let stated = || claims.iter().filter(|claim| !Cue::Asks.is_in(claim));
-        let doubts = stated().any(|claim| Cue::Doubts.is_in(claim));
         let faults = || stated().any(|claim| Cue::Faults.is_in(claim)) && self.is_about_answer();
         let denies = || stated().any(|claim| Cue::Denies.is_in(claim)) && self.is_rebuttal();
-        if doubts || faults() || denies() { negative(false) } else { None }
+        if says(Cue::Doubts) || faults() || denies() { negative(false) } else { None }
     }
 
     /// The answer is not to blame, so what counts is whether the user needs another.
@@ -174,22 +176,25 @@ impl<'a> Message<'a> {
     /// Whether a fault that the message names lies in the answer rather than elsewhere.
     fn is_about_answer(&self) -> bool {
         let tied = || self.prose.says(Cue::Refers) || self.overlap() >= SAME_TOPIC / 2.0;
-        // Among pasted material, the fault is as likely to be in that.
-        let buried = self.prose.has_paste && self.prose.length() > 2 * SHORT;
-        !buried && (self.prose.length() <= 5 || tied())
+        // In a long message or among pasted material, the fault is as likely to be in that.
+        let buried = self.prose.length() > if self.prose.has_paste { 2 * SHORT } else { LONG };
+        // A pasted error may be a complaint, or what the agent needed to see: `goes_on` has it.
+        !buried && !self.prose.has_error && (self.prose.length() <= 5 || tied())
     }
 
     /// Whether the message is a brief statement in the answer's own terms.
     fn is_rebuttal(&self) -> bool {
         let asks = self.prose.is_question() || self.prose.says(Cue::Asks);
-        let brief = self.prose.length() <= 3 * SHORT && !self.prose.has_paste;
-        brief && !asks && self.question != Some(Question::Real) && self.overlap() >= SAME_TOPIC
+        let brief = self.prose.length() <= LONG && !self.prose.has_paste;
+        let expected = self.question == Some(Question::Real) || self.prose.has_error;
+        let objects = || self.prose.opens_with(Cue::Joins) || self.prose.says(Cue::Refers);
+        let needed = if objects() { SAME_TOPIC / 2.0 } else { SAME_TOPIC };
+        brief && !asks && !expected && !self.is_content() && self.overlap() >= needed
     }
 
     /// Whether a message with no plainer cue stays on the subject.
     fn goes_on(&self) -> bool {
         let leans = self.prose.says(Cue::Refers) && !self.prose.says(Cue::Presents);
-        // An error report with no comment may be a complaint, or what the agent asked to see.
         (self.prose.has_error && self.exchange.gave_code())
             || self.prose.opens_with(Cue::Joins)
             || (leans && (self.is_short() || self.overlap() >= SAME_TOPIC / 2.0))

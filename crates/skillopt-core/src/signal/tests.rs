@@ -42,14 +42,17 @@ fn english_complaints_are_negative() {
     all(
         "No, those are from last week. | That's not what I asked for | Wrong. | nope | \
          You left out the dates. | It still doesn't work | Try again | redo it | Undo that. | \
-         I said robotics, not sensors | Are you sure? | Way too long. | That made it worse, revert | \
-         Acme isn't a Danish firm. | Thanks, but the second item is wrong | The links are broken | \
+         I said robotics, not sensors | Are you sure? | Way too long. | \
+         That made it worse, revert | Acme isn't a Danish firm. | \
+         Thanks, but the second item is wrong | The links are broken | \
          I'm still getting the same error | Why did you delete my notes? | Stop adding emoji | \
          Your summary is misleading | That doesn't make much sense | None of these work | \
          Please read my question again | Great, now it crashes | This is useless | not quite | \
          I don't think that's right | I asked for three stories | You made that up | \
          No problem with the first, but you forgot the links | Hmm, that didn't help. | \
-         The second link doesn't open | This isn't today's news | Didn't work | Not good",
+         The second link doesn't open | This isn't today's news | Didn't work | Not good | \
+         I want headlines, not summaries | The correct figure is 5% | The problem persists | \
+         You gave me the same list | Close, but the order is off | What are you talking about?",
         is(Negative, true),
     );
 }
@@ -68,9 +71,9 @@ fn chinese_complaints_are_negative() {
 #[test]
 fn the_way_of_typing_makes_no_difference() {
     all(
-        "That’s wrong | thats wrong | THAT'S WRONG!!! | Ｔｈａｔ＇ｓ　ｗｒｏｎｇ | that´s wrong | \
-         \u{feff}**Wrong**\r\n | 👎 | 👎🏽 | 不對，這不是我要的 | 你搞錯了 | 還是報錯 | 不对 重来 | \
-         这个 output 不对 | 还是 not working | 這個 link 打不開",
+        "That’s wrong | thats wrong | THAT'S WRONG!!! | Ｔｈａｔ＇ｓ　ｗｒｏｎｇ | that´s wrong | thatâ€™s wrong | \
+         \u{feff}**Wrong**\r\n | 👎 | 👎🏽 | 不對，這不是我要的 | 你搞錯了 | 還是報錯 | \
+         不对 重来 | 这个 output 不对 | 还是 not working | 這個 link 打不開",
         is(Negative, true),
     );
 }
@@ -78,18 +81,24 @@ fn the_way_of_typing_makes_no_difference() {
 #[test]
 fn harmless_uses_of_harsh_words_are_not_negative() {
     all(
-        "No problem | no worries, thanks | Nothing wrong with it | Add an undo button | \
+        "No problem | I can't find my keys | Nothing happened today, write my diary | \
+         You didn't have to, but thanks! | I don't like the cold, where should I travel? | \
+         no worries, thanks | Nothing wrong with it | Add an undo button | \
          Find broken links on my site | Not bad at all | Thanks, that fixed the error | \
          List the tests that failed yesterday | What if the feed doesn't load? | \
-         Write a post on why most diets are wrong | My printer is broken, who repairs them nearby? | \
+         Write a post on why most diets are wrong | \
+         My printer is broken, who repairs them nearby? | \
          Make sure it doesn't crash on empty input | What's wrong with my sourdough? | \
          Correct me if I'm wrong, but is Acme listed? | Tell Sam that the invoice is wrong | \
-         How do I undo a commit? | Retry logic for the uploader, please | No, that's all, thanks | \
-         Stop the dev server | Can you find what is wrong in this query? | I don't know much about it | \
-         没问题 | 没什么不对的 | 加一个撤销按钮 | 找出失效的链接 | 没错 | 不错 | 这样理解对不对？ | \
-         如果链接打不开怎么办 | 你能帮我看看这段代码哪里有问题吗 | 帮我做反向代理 | 重新启动服务器 | \
-         我的钱不够买房，有什么建议 | 写一篇关于失败的作文 | 不用了，谢谢 | 帮我查漏洞 | 沒問題 | \
-         你觉得熬夜为什么对身体不好 | 问题解决了，不报错了",
+         How do I undo a commit? | Retry logic for the uploader, please | \
+         No, that's all, thanks | It doesn't have to be perfect | Isn't that expensive? | \
+         Do it again for 2021 | It should throw an error on empty input | \
+         Find contradictions in my notes | 请仔细阅读下面的文章 | Stop the dev server | \
+         Can you find what is wrong in this query? | I don't know much about it | 没问题 | \
+         没什么不对的 | 加一个撤销按钮 | 找出失效的链接 | 没错 | 不错 | 这样理解对不对？ | \
+         如果链接打不开怎么办 | 你能帮我看看这段代码哪里有问题吗 | 帮我做反向代理 | \
+         重新启动服务器 | 我的钱不够买房，有什么建议 | 写一篇关于失败的作文 | 不用了，谢谢 | \
+         帮我查漏洞 | 沒問題 | 你觉得熬夜为什么对身体不好 | 问题解决了，不报错了",
         is_no_rejection,
     );
 }
@@ -107,11 +116,13 @@ fn an_own_mistake_is_not_negative() {
 #[test]
 fn quoted_and_pasted_words_are_not_the_users() {
     all(
-        "Translate \"that's wrong, try again\" into French | What does `still not working` match? | \
+        "Translate \"that's wrong, try again\" into French | \
+         What does `still not working` match? | \
          Proofread this: You forgot the keys. That is wrong. | \
          Draft a reply to this customer:\nIt doesn't work. This is useless. | \
-         Run this\n```sh\necho that is wrong\n``` | > You missed the deadline\n\nHow do I answer? | \
-         把“你搞错了”翻译成英文 | 翻译下面这句话：不对，重新来 | 客户说：还是不行。帮我写个回复 | \
+         Run this\n```sh\necho that is wrong\n``` | \
+         > You missed the deadline\n\nHow do I answer? | 把“你搞错了”翻译成英文 | \
+         翻译下面这句话：不对，重新来 | 客户说：还是不行。帮我写个回复 | \
          How do I pronounce 「ありがとう」?",
         is_no_rejection,
     );
@@ -121,9 +132,10 @@ fn quoted_and_pasted_words_are_not_the_users() {
 fn asking_for_more_is_a_follow_up() {
     all(
         "Where did the first item come from? | Why? | Can you make it shorter? | And in Asia? | \
-         Tell me more about Acme | Which company? | What do you mean by warehouse robot? | \
-         Thanks. What about drones? | Continue | Source? | ??? | How much did sensor prices fall? | \
-         第二条的来源是什么？ | 详细说说 | 那国内呢？ | 哪家公司？ | 能再简短一点吗 | 繼續",
+         Tell me more about Acme | Which company? | Don't use emoji | \
+         What do you mean by warehouse robot? | Thanks. What about drones? | Continue | Source? | \
+         ??? | How much did sensor prices fall? | 第二条的来源是什么？ | 详细说说 | 那国内呢？ | \
+         哪家公司？ | 能再简短一点吗 | 繼續",
         is(FollowUpQuestion, true),
     );
 }
@@ -133,7 +145,8 @@ fn a_rule_for_next_time_is_a_follow_up() {
     all(
         "Remember this: always link the source. | Remember this: I read these on my phone | \
          From now on, three items at most | Good. Next time add dates. | Never include rumours | \
-         Remember that I prefer tables | 记住：以后都要带上来源 | 下次别放广告 | 記住這個：每條都要有日期",
+         Remember that I prefer tables | 记住：以后都要带上来源 | 下次别放广告 | \
+         記住這個：每條都要有日期",
         is(FollowUpQuestion, true),
     );
 }
@@ -142,8 +155,9 @@ fn a_rule_for_next_time_is_a_follow_up() {
 fn compliments_and_keeping_the_answer_are_praise() {
     all(
         "Perfect! | Remember this | Remember this format, thanks | Great job | 👍 | Love it | \
-         Exactly what I needed | Perfect, thanks. Now book a table and tell Kim about adding it. | \
-         太棒了 | 记住这个 | 寫得真好 | 很好，以后就这样 | 不错，谢谢",
+         Exactly what I needed | \
+         Perfect, thanks. Now book a table and tell Kim about adding it. | 太棒了 | 记住这个 | \
+         寫得真好 | 很好，以后就这样 | 不错，谢谢",
         is(Praise, false),
     );
     all("Great, now make it shorter | 很好，再详细一点", is(Praise, true));
@@ -152,10 +166,11 @@ fn compliments_and_keeping_the_answer_are_praise() {
 #[test]
 fn thanks_or_a_new_topic_is_satisfied() {
     all(
-        "Thanks | ok | Got it, thank you | 🙏 | What is 12% of 90? | Book a dentist for Friday. | \
-         By the way, is it raining? | /weekly-report blocked items | $translate hello | \
-         Write a commit message for fix.diff | What time is it in Lima? | Is it going to rain? | \
-         好的，谢谢 | 收到 | 明天上海天气怎么样？ | 帮我写一封请假邮件 | 謝謝 | 今天有什么电影",
+        "Thanks | ok | That's not bad | You're right | 你说得对 | Got it, thank you | 🙏 | \
+         What is 12% of 90? | Book a dentist for Friday. | By the way, is it raining? | \
+         /weekly-report blocked items | $translate hello | Write a commit message for fix.diff | \
+         What time is it in Lima? | Is it going to rain? | 好的，谢谢 | 收到 | \
+         明天上海天气怎么样？ | 帮我写一封请假邮件 | 謝謝 | 今天有什么电影",
         is(Satisfied, false),
     );
 }
@@ -163,10 +178,11 @@ fn thanks_or_a_new_topic_is_satisfied() {
 #[test]
 fn other_languages_and_silence_get_no_label() {
     all(
-        " |   \n | 違います | これは間違いです。もう一度 | ありがとう | 再検索 | 틀렸어요 | Неправильно | нет | \
-         No, eso no es lo que pedí | No funciona | No, gracias | Falsch | Das ist falsch | Danke! | \
-         Non | C'est faux | Merci | Não, está errado | Sbagliato | Dat klopt niet | ไม่ถูกต้อง | خطأ | \
-         Was kostet so ein Roboter? | Este code no funciona, error 404 | このcodeはwrongです",
+        " |   \n | 違います | これは間違いです。もう一度 | ありがとう | 再検索 | 틀렸어요 | \
+         Неправильно | нет | No, eso no es lo que pedí | No funciona | No, gracias | Falsch | \
+         Das ist falsch | Danke! | Non | C'est faux | Merci | Não, está errado | Sbagliato | \
+         Dat klopt niet | ไม่ถูกต้อง | خطأ | Was kostet so ein Roboter? | \
+         Este code no funciona, error 404 | このcodeはwrongです",
         |reading| reading.signal.is_none(),
     );
     for (request, next) in [("Dame las noticias de hoy", "No"), ("今日のニュースを教えて", "了解")]
