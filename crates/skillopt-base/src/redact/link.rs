@@ -11,12 +11,30 @@ pub fn read_named(text: &str, hit: Span, found: &mut Vec<Span>) {
     let mut cursor = Cursor { text, at: name.span.end };
     let Some(form) = link(&mut cursor, &name) else { return };
     cursor.eat_blanks();
+    let is_auth = text[name.span].to_ascii_lowercase().ends_with("auth");
     match name.kind {
-        Kind::Authorization | Kind::Cookie if form == Form::Beside => {}
+        Kind::Authorization | Kind::Cookie if matches!(form, Form::Beside | Form::Typed) => {}
+        _ if is_auth && eat_user(&mut cursor) => {
+            found.extend(value::read(cursor, Kind::Password, Form::Typed))
+        }
         Kind::Authorization => found.extend(header::authorization(cursor)),
         Kind::Cookie => found.extend(header::cookies(cursor)),
         kind => found.extend(value::read(cursor, kind, form)),
     }
+}
+
+/// Passes the user in `auth=("user", "password")`.
+fn eat_user(cursor: &mut Cursor) -> bool {
+    let mut next = *cursor;
+    next.eat("(");
+    next.eat_quote();
+    next.eat_while(|c| is_token_char(c) || ".@".contains(c));
+    let is_call = cursor.rest().starts_with('(') || cursor.text[..cursor.at].ends_with('(');
+    let found = is_call && eat_argument_gap(&mut next);
+    if found {
+        *cursor = next;
+    }
+    found
 }
 
 /// Moves from the end of a name to its value.
@@ -60,7 +78,13 @@ fn link(cursor: &mut Cursor, name: &Name) -> Option<Form> {
     if is_quoted && !spaced {
         return None;
     }
+    if name.kind == Kind::Password && spaced && cursor.rest().starts_with(['\'', '"', '\\']) {
+        return Some(Form::Said);
+    }
     if eat_verb(cursor) {
+        if cursor.eat_line_end() {
+            return Some(Form::Below);
+        }
         return Some(if is_someones(cursor.text, name) { Form::Told } else { Form::Said });
     }
     (cursor.eat("|") || spaced || !written.is_ascii()).then_some(Form::Beside)
@@ -155,7 +179,7 @@ fn eat_english_verb(cursor: &mut Cursor) -> bool {
         for _ in 0..4 {
             owner.eat_while(|c| c.is_ascii_graphic() && !",;:".contains(c));
             owner.eat_blanks();
-            if owner.rest().starts_with(':') || eat_word(&mut owner, "is was") {
+            if owner.rest().starts_with(": ") || eat_word(&mut owner, "is was") {
                 *cursor = owner;
                 return true;
             }
@@ -172,8 +196,8 @@ fn eat_english_verb(cursor: &mut Cursor) -> bool {
 
 /// Whether the sentence is about one particular password, rather than passwords in general.
 fn is_someones(text: &str, name: &Name) -> bool {
-    let mut before =
-        behind(text, name.span.start, 24).trim_end().rsplit(|c| !is_token_char(c)).take(2);
+    let before = behind(text, name.span.start, 24).trim_end().rsplit(|c| !is_token_char(c));
+    let has = |list| before.clone().take(2).any(|word| is_among(word, list));
     !text[name.span.clone()].is_ascii()
-        || before.any(|word| is_among(word, "my our wifi wi-fi admin root db database"))
+        || has("my our the wifi wi-fi admin root db database") && !has("if when whether unless")
 }

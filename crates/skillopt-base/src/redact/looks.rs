@@ -2,6 +2,7 @@
 
 use super::MARK;
 use super::cursor::{is_among, leading};
+use super::name::kind_of;
 
 fn segments(value: &str) -> impl Iterator<Item = &str> {
     value.split(|c: char| !c.is_ascii_alphanumeric()).filter(|segment| !segment.is_empty())
@@ -15,13 +16,15 @@ pub fn is_words(value: &str) -> bool {
     })
 }
 
-/// A word, or several in camel case. Random letters change case far more often.
+/// A word, or several in camel case. Random letters have fewer vowels and more capitals.
 fn is_word(segment: &str) -> bool {
     let bytes = segment.as_bytes();
     let is_hump = |pair: &&[u8]| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
     let humps = bytes.windows(2).filter(is_hump).count();
     let capitals = bytes.iter().filter(|b| b.is_ascii_uppercase()).count();
+    let vowels = bytes.iter().filter(|b| b"aeiouy".contains(&b.to_ascii_lowercase())).count();
     bytes.iter().all(u8::is_ascii_alphabetic)
+        && (bytes.len() < 14 || vowels * 4 > bytes.len())
         && bytes.len() <= 18 * (humps + 1)
         && (humps == 0 || bytes.len() < 12 || capitals * 10 <= bytes.len() * 3)
 }
@@ -115,7 +118,11 @@ pub fn is_code(value: &str) -> bool {
     let rest = &bare[name.len()..];
     let is_name = is_words(name) && (name.len() > 3 || !name.contains(|c: char| c.is_numeric()));
     let opens = ["(", "[", "<", "{", "!(", "![", "?."].iter().any(|open| rest.starts_with(open));
-    let is_field = name.contains('.') && rest.chars().all(|c| "?!)],;".contains(c));
+    let is_member = |(owner, field): (&str, &str)| {
+        !owner.starts_with(char::is_uppercase) || field.contains('_') || kind_of(field).is_some()
+    };
+    let is_field =
+        name.rsplit_once('.').is_some_and(is_member) && rest.chars().all(|c| "?!)],;".contains(c));
     let is_reference = bare.len() < value.len() && rest.is_empty();
     value.trim_start_matches('&').starts_with('[')
         || rest.starts_with("::")

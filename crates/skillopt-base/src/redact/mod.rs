@@ -11,8 +11,10 @@
 //! - **Credentials in URLs**: the password in any scheme, and parameters like `token=` or `sig=`.
 //! - **Values given a secret's name** in env files, YAML, JSON, TOML, XML, code and tables. The
 //!   vaguer the name, the more random the value must look: nearly any `password` goes, but a `key`
-//!   only if it looks generated. Keys with no shape of their own, such as AWS secrets, go this way.
-//! - **Command lines**: `--password x`, `curl -u user:x`, `mysql -px`, `sshpass -p x` and the like.
+//!   only if it looks generated. Keys with no shape of their own, such as AWS secrets, go this way,
+//!   or for standing right after their key id.
+//! - **Command lines**: `--password x`, `curl -u user:x`, `mysql -px`, `sshpass -p x` and the like;
+//!   SQL's `IDENTIFIED BY 'x'`.
 //! - **Prose** in English and Chinese: "my password is …", "密码是…".
 //! - If asked: e-mail addresses, phone numbers, and exact values.
 //!

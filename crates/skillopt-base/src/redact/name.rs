@@ -3,11 +3,14 @@
 use super::Span;
 use super::cursor::{ahead, behind, is_among, is_token_char, leading, trailing};
 
+/// SQL's way of saying "password".
+const SQL_PHRASE: &str = "identified by";
+
 /// Every such name holds one of these.
 #[rustfmt::skip]
 pub const STEMS: &[&str] = &[
     "pass", "pwd", "_pw", "secret", "token", "key", "auth", "credential", "cookie", "_pat",
-    "sig=", "signature=", "sign=", "code=", "sessionid", "pin ", "pin:",
+    "sig=", "signature=", "sign=", "code=", "sessionid", "pin ", "pin:", SQL_PHRASE,
     "密码", "密碼", "口令", "授权码", "授權碼", "密钥", "密鑰", "秘钥", "金鑰", "私钥", "令牌",
 ];
 
@@ -42,6 +45,11 @@ impl Name {
     /// The whole name around the stem at `hit`.
     pub fn around(text: &str, hit: Span) -> Option<Self> {
         let stem = text[hit.clone()].trim_end_matches(['=', ' ', ':']);
+        if stem == SQL_PHRASE.to_ascii_uppercase()
+            || stem == SQL_PHRASE && text[hit.end..].starts_with(" '")
+        {
+            return Some(Self { kind: Kind::Password, span: hit, in_query: false });
+        }
         if !stem.is_ascii() {
             return Some(Self { kind: kind_of(stem)?, span: hit, in_query: false });
         }
@@ -60,7 +68,10 @@ impl Name {
         } else if name.eq_ignore_ascii_case("key") && before.ends_with(' ') {
             // In prose the name has two words: "API key".
             let first = trailing(behind(text, start - 1, MAX_LEN), is_token_char);
-            Some(if is_among(first, KEY_OWNERS) { Kind::Key } else { Kind::Vague })
+            let unowned = if is_among(first, "my our") { Kind::Token } else { Kind::Vague };
+            Some(if is_among(first, KEY_OWNERS) { Kind::Key } else { unowned })
+        } else if name.eq_ignore_ascii_case("key") && text[end..].starts_with(['是', '：']) {
+            Some(Kind::Token)
         } else {
             kind_of(name)
         };

@@ -57,7 +57,11 @@ pub fn secrets(text: &str) -> Vec<Span> {
         }
         let (at, known) = (hit.range(), found.len());
         match TRIGGERS.kinds[hit.pattern()] {
-            Trigger::Shape(shape) => found.extend(shape.read(text, at)),
+            Trigger::Shape(shape) => {
+                if let Some(key) = shape.read(text, at) {
+                    found.extend(shapes::partner(text, &key).into_iter().chain([key]));
+                }
+            }
             Trigger::Name => link::read_named(text, at, &mut found),
             Trigger::Scheme => found.extend(header::lone_scheme(text, at)),
             Trigger::Url => found.extend(url::userinfo(text, at.end)),

@@ -95,6 +95,24 @@ fn is_slug(tail: &str) -> bool {
         && (!is_mixed || tail.len() >= 32)
 }
 
+/// The secret that follows a cloud's key id, as in a downloaded CSV file. It has no shape of its own.
+pub fn partner(text: &str, id: &Span) -> Option<Span> {
+    let len = match text.get(id.start..id.start + 4)? {
+        "AKIA" | "ASIA" => 40,
+        "AKID" => 32,
+        "LTAI" => 30,
+        _ => return None,
+    };
+    let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/".contains(c);
+    let near = ahead(text, id.end, 120);
+    near.match_indices(|c| !is_base64(c)).find_map(|(at, gap)| {
+        let start = id.end + at + gap.len() + usize::from(near[at..].starts_with(r"\n"));
+        let run = leading(ahead(text, start, len + 1), is_base64);
+        (run.len() == len && looks::is_generated(run) && !looks::is_digest(run))
+            .then(|| start..start + len)
+    })
+}
+
 /// Telegram and Discord bot tokens, which have no prefix and are found by their punctuation.
 pub fn bot_tokens(text: &str) -> Vec<Span> {
     let bytes = text.as_bytes();

@@ -122,6 +122,12 @@ fn passwords_go_in_every_syntax() {
         the password is "§", thanks
         我的密码是§，别告诉别人
         密码：§
+        wifi密码是§吧
+        The password is §
+        CREATE USER ada IDENTIFIED BY '§';
+        ALTER USER ada WITH PASSWORD '§';
+        get(url, auth=("ada", "§"))
+        HTTPBasicAuth('ada', '§')
         数据库密碼為 §。
         密码是“§”"#;
     for password in ["tulip42", "swordfish", "Tr0ub4dor&3", "p@ss/w0rd#1", "839201"] {
@@ -140,6 +146,7 @@ fn odd_looking_passwords_go_on_weaker_hints() {
         把密码改成§吧
         password是§
         Password:¶§
+        密码是：¶§
         | password | § |
         machine example.com login ada password §
         user.setPassword("§");
@@ -148,6 +155,10 @@ fn odd_looking_passwords_go_on_weaker_hints() {
     );
     removed("correct horse battery", "passphrase = \"§\"\nmy password is '§'");
     removed("4821", "my PIN is §");
+    removed("８３９２０１", "密码是§。");
+    for password in ["blue_sky_tulip", "s3cr3t_tulip", "Blue.Sky9", "abc~DEF.ghi_123"] {
+        removed(password, "password: §\npassword=§\nDB_PASSWORD=§");
+    }
     assert_eq!(clean(r#"{"password":"a\"b1","n":1}"#), r#"{"password":"[redacted]","n":1}"#);
 }
 
@@ -170,11 +181,16 @@ fn named_keys_go_even_if_they_look_like_hashes() {
         https://example.com/a?X-Amz-Signature=§#top
         my API key is §, thanks
         密钥是§请保存
+        here is my key: §
         我的token是§"#;
     for key in [random(40), hex(32), uuid(), format!("{}/{}+=", random(20), random(17))] {
         removed(&key, templates);
     }
     removed(&random(40), "https://§@example.com/a.git\n{\"key\": \"§\"}");
+    let id = format!("AKIA{}", random(16).to_uppercase());
+    assert_eq!(clean(&format!("ada,{id},{},x", random(40))), "ada,[redacted],[redacted],x");
+    removed("abc~DEF.ghi_123-jkl", "client_secret=§");
+    removed("supersecretvalue", "secret: §");
     removed(&random(3000), "token=§ x\n\"token\": \"§\"");
     removed("YWRhOnR1bGlwNDI=", "Authorization: Basic §\nsend Basic § along");
 }
@@ -223,6 +239,10 @@ fn ordinary_text_and_code_survive() {
         apiKey: process.env.API_KEY,
         login(user=user, password=password)
         self.password = password
+        password = user_input
+        password = Settings.DB_PASSWORD
+        api_key=default_api_key
+        Fail if the password is stale.
         let token = lexer.next_token()?;
         token = "identifier"
         {key1: value1, "key": "value2"} https://example.com/?key=name&page=2

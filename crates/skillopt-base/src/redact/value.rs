@@ -67,7 +67,9 @@ pub fn is_secret(value: &str, kind: Kind) -> bool {
         Kind::Key => is_one_word,
         Kind::Token | Kind::Authorization | Kind::Cookie => {
             let is_number = value.len() < 8 && value.bytes().all(|b| b.is_ascii_digit());
-            is_one_word && value.len() >= 6 && !is_number && !looks::is_words(value)
+            // A crypto token is named by its contract's public address.
+            let is_address = value.len() == 42 && value.starts_with("0x");
+            is_one_word && value.len() >= 6 && !is_number && !is_address && !looks::is_words(value)
         }
         Kind::Vague => value.len() >= 20 && looks::is_generated(value) && !is_id(value),
     };
@@ -98,8 +100,10 @@ fn is_meant_literally(value: &str, kind: Kind, form: Form, after: Cursor) -> boo
         return false;
     }
     let is_word = value.chars().all(|c| c.is_alphabetic() || "_-".contains(c));
-    let could_be_word = || kind == Kind::Password && value.len() >= 4 && is_word;
-    let stands_out = || stands_out(value) && (kind == Kind::Password || !looks::is_words(value));
+    let is_long_key = kind == Kind::Key && value.len() >= 12 && !value.contains(char::is_uppercase);
+    let could_be_word = || is_word && (is_long_key || kind == Kind::Password && value.len() >= 4);
+    let stands_out = || stands_out(value);
+    let before = &after.text[..after.at - value.len()];
     match form {
         Form::Query => true,
         Form::Typed => false,
@@ -111,13 +115,17 @@ fn is_meant_literally(value: &str, kind: Kind, form: Form, after: Cursor) -> boo
             !is_name && !value.starts_with('-') && !is_ordinary_word(value)
         }
         Form::Field if could_be_word() && !stands_out() => {
-            let is_tight = after.text[..after.at - value.len()].ends_with('=');
+            let is_tight = before.ends_with('=');
+            let is_variable = value.contains('_') && (kind == Kind::Key || before.ends_with("= "));
             let ends = after.at_line_end() || is_tight && after.rest().starts_with([' ', ';', '&']);
-            ends && !is_ordinary_word(value) && !is_identifier(value)
+            ends && !is_ordinary_word(value) && !is_variable && !is_identifier(value)
         }
         Form::Told if could_be_word() && !stands_out() => {
             let mut next = after;
-            let ends = next.eat_any(&[".", ",", "。", "，", "；"]) || after.at_line_end();
+            next.eat_blanks();
+            let ends = next.rest().starts_with(|c: char| !c.is_ascii() || ".,".contains(c))
+                || after.at_line_end();
+            let ends = ends && !next.eat_any(&["加密", "哈希", "格式", "类型", "字段", "的"]);
             ends && !is_ordinary_word(value) && !is_adjective(value)
         }
         Form::Field | Form::Code | Form::Told | Form::Said => stands_out(),
@@ -132,7 +140,10 @@ fn is_meant_literally(value: &str, kind: Kind, form: Form, after: Cursor) -> boo
 /// Whether `value` is a name or a number in a statement or a list, as in `token: node.token2,`.
 fn is_operand(value: &str, after: Cursor) -> bool {
     let is_name = value.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c))
-        && (value.contains(['_', '.']) || !value.contains(|c: char| c.is_ascii_digit()));
+        && (value.contains(['_', '.']) || !value.contains(char::is_numeric))
+        && value
+            .split(['_', '.'])
+            .all(|part| !part.trim_end_matches(char::is_numeric).contains(char::is_numeric));
     let number = value.trim_start_matches(|c: char| c.is_ascii_digit());
     after.text[..after.at - value.len()].ends_with(' ')
         && after.rest().starts_with([',', ';', ')'])
@@ -146,7 +157,7 @@ fn stands_out(value: &str) -> bool {
         px ms u8 u32 u64 i32 i64 usize";
     let unit = value.trim_start_matches(|c: char| c.is_ascii_digit() || "-+".contains(c));
     let inner = value.trim_matches(['!', '?', '*']);
-    let is_odd = inner.contains(|c: char| c.is_ascii_digit() || "!@#$%^&*+~".contains(c));
+    let is_odd = inner.contains(|c: char| c.is_numeric() || "!@#$%^&*+~".contains(c));
     let is_term = value.split(['-', '_']).any(looks::is_term)
         || looks::is_term(&value.replace('-', ""))
         || is_among(unit, UNITS)
@@ -159,8 +170,7 @@ fn stands_out(value: &str) -> bool {
 
 /// The name of a type or a variable.
 fn is_identifier(word: &str) -> bool {
-    word.contains('_')
-        || (name::kind_of(word).is_some() && word.len() <= 12)
+    (name::kind_of(word).is_some() && (word.len() <= 12 || word.contains('_')))
         || ["String", "Str", "Type", "Field", "Input"].iter().any(|end| word.ends_with(end))
 }
 
@@ -202,6 +212,7 @@ pub fn bare(text: &str, form: Form) -> &str {
     let ends = |&(at, c): &(usize, char)| {
         let rest = &text[at + c.len_utf8()..];
         match c {
+            '０'..='９' | 'Ａ'..='Ｚ' | 'ａ'..='ｚ' => false,
             '"' | '\'' | '`' | '\u{2000}'.. => true,
             '\\' => rest.starts_with(['n', 'r', 't', '"', '\'', '\\']),
             '<' if rest.starts_with('/') => true,
