@@ -122,7 +122,10 @@ pub(crate) fn resolve(specs: Vec<MetricSpec>) -> Result<Vec<Metric>> {
                 }
             },
             _ => {
-                return Err(bad("needs exactly one way to be scored", "keep one that is not empty"));
+                return Err(bad(
+                    "needs exactly one way to be scored",
+                    "keep one that is not empty",
+                ));
             }
         };
         let weight = weight.unwrap_or(1.0);

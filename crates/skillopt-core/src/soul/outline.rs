@@ -86,6 +86,8 @@ struct Outline<'a> {
     lines: &'a [String],
     blocks: Vec<Block>,
     open: Option<Block>,
+    /// The line that the open block has reached.
+    last_line: usize,
     /// The role of the next block, where a tag has set it.
     role: Option<Role>,
     depth: usize,
@@ -100,6 +102,8 @@ impl Outline<'_> {
         match event {
             Event::Start(Tag::Strikethrough) => self.is_struck = true,
             Event::End(TagEnd::Strikethrough) => self.is_struck = false,
+            // A line break written as `&#10;` is none in the source.
+            Event::Text(text) if !self.is_verbatim && &*text == "\n" => self.push(" ", line),
             Event::Text(text) | Event::Code(text) | Event::Html(text) if !self.is_struck => {
                 self.push(&text, line);
             }
@@ -180,17 +184,17 @@ impl Outline<'_> {
     }
 
     fn push(&mut self, text: &str, line: usize) {
-        let last_line = |block: &Block| block.line + block.text.matches('\n').count();
-        let is_new_line = self.open.as_ref().is_none_or(|block| last_line(block) < line);
         let is_label = !self.is_verbatim && is_label(&self.lines[line - 1]);
         // Markdown would run a label into the bullet or paragraph next to it.
         let after_label = self.open.as_ref().is_some_and(|block| block.role == Role::Label);
-        if is_new_line && self.open.is_some() && (is_label || after_label) {
+        if self.open.is_some() && self.last_line < line && (is_label || after_label) {
             self.close();
         }
+        let skipped = if self.open.is_some() { line.saturating_sub(self.last_line) } else { 0 };
+        self.last_line = line + text.matches('\n').count();
         let role = self.role.take().unwrap_or(if is_label { Role::Label } else { Role::Text });
         let block = self.open.get_or_insert(Block { role, line, text: String::new() });
-        let skipped = line.saturating_sub(last_line(block));
+
         block.text.extend([&"\n".repeat(skipped), text]);
     }
 

@@ -227,6 +227,28 @@ fn immutable_rules() {
 }
 
 #[test]
+fn any_jumble_gives_limits_or_a_line_that_exists() {
+    let pieces: Vec<_> = "replay ~at least ~cases~rounds~ a day~score drops ~roll back~3~-~.~,~%~两~十~点~\
+        百分之~轮~每天~\n~\r~\n\n~- ~  ~# ~**~`~```~|~|-|~:~<!--~-->~<b>~> ~Immutable rules~（~😀~&#10;"
+        .split('~')
+        .collect();
+    let mut state = 1_u64;
+    let mut pick = || {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        pieces[(state >> 33) as usize % pieces.len()]
+    };
+    for _ in 0..10_000 {
+        let text: String = (0..14).map(|_| pick()).collect();
+        match Limits::parse(&text) {
+            Ok(limits) => assert!(limits.min_cases > 0 && limits.max_drop <= 1.0, "{text:?}"),
+            Err(error) => {
+                assert!(error.line() <= Some(text.split(['\n', '\r']).count()), "{text:?}")
+            }
+        }
+    }
+}
+
+#[test]
 fn the_manual_is_right_about_its_examples() {
     let manual = include_str!("../../../../docs/soul.md");
     let examples: Vec<_> = manual.split("```markdown").skip(1).collect();
