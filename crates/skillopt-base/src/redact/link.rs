@@ -98,7 +98,8 @@ pub fn eat_argument_gap(cursor: &mut Cursor) -> bool {
         }
         cursor.eat_line_end();
         cursor.eat_blanks();
-        return true;
+        // In a list, an argument without quotes is a variable.
+        return { *cursor }.eat_quote().is_some();
     }
     cursor.eat_blanks()
 }

@@ -72,7 +72,9 @@ pub fn is_placeholder(value: &str) -> bool {
     let is_wrapped = |(open, close)| value.starts_with(open) && value.ends_with(close);
     !value.contains(char::is_alphanumeric)
         || [('<', '>'), ('[', ']'), ('{', '}'), ('(', ')'), ('%', '%')].into_iter().any(is_wrapped)
-        || ["${", "$(", "{{", "#{", "%(", "...", "…", "***", MARK].iter().any(|s| value.contains(s))
+        || ["${", "$(", "{{", "#{", "%(", ":%s", "...", "…", "***", MARK]
+            .iter()
+            .any(|s| value.contains(s))
         || ["你的", "您的", "请输入", "填写", "替换"].iter().any(|hint| value.contains(hint))
         || is_variable(value)
         || is_blanked(value)

@@ -226,7 +226,7 @@ fn unicode_escapes_hide_nothing() {
 
 #[test]
 fn ordinary_text_and_code_survive() {
-    let text = r#"password = get_password()
+    let text = r##"password = get_password()
         token: String,
         password: Option<String>,
         password: &'a str
@@ -239,6 +239,8 @@ fn ordinary_text_and_code_survive() {
         apiKey: process.env.API_KEY,
         login(user=user, password=password)
         self.password = password
+        run(["tool", "--password", password], private_key: "RSAPrivateKey")
+        Token: "#d8dee9", 'NSURLCredential', 'NSURLCredentialStorage', user_pass = '%s:%s'
         password = user_input
         password = Settings.DB_PASSWORD
         api_key=default_api_key
@@ -270,7 +272,7 @@ fn ordinary_text_and_code_survive() {
         2026-03-21T09:15:00+08:00 2026-03-21 09:15 v1.22.333 10.200.100.1234 1774084500000
         +2026-03-21 +0.12345678 "id": 13812345678 /tmp/13812345678/a.txt 100 200 3000
         git@example.com:a/b.git icon@2x.png left-pad@1.3.0
-        commit § sha256:§ "key": "§" cache_key=§ next_page_token=§ session_id=§"#;
+        commit § sha256:§ "key": "§" cache_key=§ next_page_token=§ session_id=§"##;
     let everything = Redactor::default().with_emails(true).with_phones(true);
     for id in [hex(40), hex(64), uuid()] {
         assert_removed(&everything, "", &text.replace('§', &id));

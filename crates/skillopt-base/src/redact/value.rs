@@ -40,7 +40,8 @@ pub fn read(mut cursor: Cursor, kind: Kind, form: Form) -> Option<Span> {
     if let Some(quote) = cursor.eat_quote() {
         if let Some(value) = quoted(ahead(cursor.text, cursor.at, SAMPLE), quote) {
             let is_loose = matches!(form, Form::Beside | Form::Below | Form::Said);
-            let is_plain = is_loose && form != Form::Said && !stands_out(value);
+            let is_odd = stands_out(value) && !value.chars().all(char::is_alphabetic);
+            let is_plain = is_loose && form != Form::Said && !is_odd;
             let kind = if is_loose && kind == Kind::Key { Kind::Token } else { kind };
             let is_secret = !is_plain && !is_between_strings(value) && is_secret(value, kind);
             return is_secret.then(|| cursor.at..cursor.at + value.len());
@@ -64,12 +65,14 @@ pub fn is_secret(value: &str, kind: Kind) -> bool {
     let is_one_word = value.chars().all(|c| c.is_ascii_graphic());
     let fits = match kind {
         Kind::Password => !is_label(value),
-        Kind::Key => is_one_word,
+        Kind::Key => is_one_word && !value.ends_with("PrivateKey"),
         Kind::Token | Kind::Authorization | Kind::Cookie => {
             let is_number = value.len() < 8 && value.bytes().all(|b| b.is_ascii_digit());
             // A crypto token is named by its contract's public address.
             let is_address = value.len() == 42 && value.starts_with("0x");
-            is_one_word && value.len() >= 6 && !is_number && !is_address && !looks::is_words(value)
+            let is_colour = value.len() == 7 && value.starts_with('#');
+            let is_other = is_number || is_address || is_colour;
+            is_one_word && value.len() >= 6 && !is_other && !looks::is_words(value)
         }
         Kind::Vague => value.len() >= 20 && looks::is_generated(value) && !is_id(value),
     };
@@ -176,7 +179,7 @@ fn is_identifier(word: &str) -> bool {
 
 /// Words that follow "password" in schemas, help texts and complaints.
 fn is_ordinary_word(word: &str) -> bool {
-    const WORDS: &str = "and the for flag option argument with when not any text bytes bool boolean \
+    const WORDS: &str = "and the for flag flags option options argument with when not any text bytes bool boolean \
         number int object value input await new env required optional empty blank unset set hidden \
         wrong right correct incorrect invalid valid weak strong long short safe unsafe secure \
         insecure fine good bad okay same different unknown lost gone old there below above \
