@@ -4,7 +4,8 @@ mod case;
 mod gate;
 pub mod signal;
 mod soul;
-mod stats;
+#[doc(hidden)]
+pub mod stats;
 
 pub use case::{Case, Signal, SignalSource, Speaker, ToolCall, Turn};
 pub use gate::{Cause, Comparison, Verdict};

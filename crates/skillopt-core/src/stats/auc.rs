@@ -7,7 +7,7 @@ use super::Z_95;
 ///
 /// The interval holds each value whose own variance could explain the measurement (Newcombe's
 /// score method), so a perfect separation of a few answers still gets a wide one.
-pub(crate) fn auc(liked: &[f64], disliked: &[f64]) -> Option<(f64, [f64; 2])> {
+pub fn auc(liked: &[f64], disliked: &[f64]) -> Option<(f64, [f64; 2])> {
     if liked.is_empty() || disliked.is_empty() {
         return None;
     }

@@ -98,7 +98,7 @@ pub(crate) fn variance(values: &[f64]) -> f64 {
 ///
 /// The interval is Student's after adding one 0 and one 1, in the manner of Agresti and Coull:
 /// ten passes out of ten do not show that a skill never fails.
-pub(crate) fn mean_interval(scores: &[f64]) -> (f64, [f64; 2]) {
+pub fn mean_interval(scores: &[f64]) -> (f64, [f64; 2]) {
     let centre = mean(scores);
     let [low, high] = Estimate::of(&[scores, &[0.0, 1.0]].concat()).interval(Z_95, [0.0, 1.0]);
     (centre, [low.min(centre), high.max(centre)])

@@ -1,12 +1,15 @@
 //! Statistics on scores and reactions. Pure: no I/O, no clock, no hidden randomness.
+//!
+//! Public for the benchmarks only, and no part of the stable API.
 
 mod auc;
 mod estimate;
 mod watch;
 
-pub(crate) use auc::auc;
-pub(crate) use estimate::{Estimate, mean, mean_interval, variance};
-pub(crate) use watch::{dropped_beyond, reactions_worsened};
+pub use auc::auc;
+pub use estimate::mean_interval;
+pub(crate) use estimate::{Estimate, mean, variance};
+pub use watch::{dropped_beyond, reactions_worsened};
 
 /// Scores that differ by less than this are the same score, rounded differently.
 pub(crate) const TIE: f64 = 1e-9;

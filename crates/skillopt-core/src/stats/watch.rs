@@ -20,7 +20,7 @@ const FEWEST_DROPS: usize = 5;
 ///
 /// Fisher's exact test at each checkpoint. The next checkpoint is tested early, as if no more
 /// complaints will come, which raises its alarm sooner and adds no false ones.
-pub(crate) fn reactions_worsened(before: &[bool], after: &[bool]) -> bool {
+pub fn reactions_worsened(before: &[bool], after: &[bool]) -> bool {
     let complaints = |reactions: &[bool]| reactions.iter().filter(|&&bad| bad).count();
     let earlier = (complaints(before), before.len());
     let (mut checkpoint, mut unspent) = (FIRST_CHECKPOINT, REACTION_ALARMS);
@@ -51,7 +51,7 @@ fn fisher(earlier: (usize, usize), later: (usize, usize)) -> f64 {
 /// Whether a fresh measurement shows a kept version more than `max_drop` (relative) below the
 /// previous one. `pairs` has `(previous, kept)` per case; `look` counts this keep's measurements
 /// from 1.
-pub(crate) fn dropped_beyond(pairs: &[(f64, f64)], max_drop: f64, look: u32) -> bool {
+pub fn dropped_beyond(pairs: &[(f64, f64)], max_drop: f64, look: u32) -> bool {
     let margins: Vec<f64> =
         pairs.iter().map(|(previous, kept)| kept - previous * (1.0 - max_drop)).collect();
     let drops = margins.iter().filter(|&&margin| margin < -TIE).count();
