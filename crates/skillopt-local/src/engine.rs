@@ -1,5 +1,6 @@
 //! Answering one request.
 
+use std::collections::VecDeque;
 use std::path::Path;
 
 use skillopt_base::model::{ModelError, ModelErrorKind, Reply, Request, Role, Usage};
@@ -7,6 +8,7 @@ use skillopt_base::{Error, Result};
 
 use crate::chat::Chat;
 use crate::gguf::{Gguf, damaged};
+use crate::guess::guess;
 use crate::llama::{BATCH, Config, Llama, PAGE_TOKENS, Sequence};
 use crate::prefix::PrefixCache;
 use crate::sample::Sampler;
@@ -23,7 +25,7 @@ pub(crate) struct Engine {
     chat: Chat,
     cache: PrefixCache,
     pub context: usize,
-    /// Tokens that went through the network, as opposed to coming from the cache.
+    /// Tokens of prompts and replies that did not come from the cache.
     pub computed: u64,
 }
 
@@ -36,7 +38,7 @@ impl Engine {
             let chat = Chat::read(&file, &vocab)?;
             let llama = Llama::read(&mut file, config, vocab.len(), cancel)?;
             // Candle rearranges each matrix on first use. That wait belongs to loading.
-            llama.logits(&llama.advance(&mut Sequence::default(), &[0], cancel)?)?;
+            llama.logits(&llama.advance(&mut Sequence::default(), &[0], 1, cancel)?)?;
             let pages = CACHE_BYTES / Sequence::page_bytes(&config);
             let context = config.context.min(pages * PAGE_TOKENS);
             Ok(Self { llama, vocab, chat, cache: PrefixCache::new(pages), context, computed: 0 })
@@ -62,6 +64,7 @@ impl Engine {
         let mut writer = Writer {
             unread: prompt[sequence.tokens().len()..].to_vec(),
             sequence,
+            ahead: VecDeque::new(),
             sampler: Sampler::new(request.temperature, request.seed),
             prompt_tokens: prompt.len(),
             written: 0,
@@ -93,6 +96,8 @@ pub(crate) struct Writer<'a> {
     sequence: Sequence,
     /// Tokens that wait for the next draw, to go through the network together.
     unread: Vec<Token>,
+    /// Guessed tokens at the end of `sequence`, each with the logits that follow it.
+    ahead: VecDeque<(Token, Vec<f32>)>,
     prompt_tokens: usize,
     written: usize,
     max_tokens: usize,
@@ -114,14 +119,8 @@ impl Writer<'_> {
     /// Draws a token whose text is allowed, without adding it. The end of the reply is `None`,
     /// and is offered to `allowed` as no text. Something must have been added since the last draw.
     pub fn draw(&mut self, allowed: impl Fn(&[u8]) -> bool) -> Result<Option<Token>, ModelError> {
-        let Engine { llama, vocab, chat, cache, computed, .. } = &mut *self.engine;
-        let mut state = Vec::new();
-        for batch in std::mem::take(&mut self.unread).chunks(BATCH) {
-            cache.make_room(&self.sequence, batch.len());
-            state = llama.advance(&mut self.sequence, batch, self.cancel).map_err(failed)?;
-            *computed += batch.len() as u64;
-        }
-        let logits = llama.logits(&state).map_err(failed)?;
+        let logits = self.read().map_err(failed)?;
+        let Engine { vocab, chat, .. } = &*self.engine;
         let token = self.sampler.draw(&logits, |token| match vocab.bytes(token) {
             _ if chat.ends_reply(token) => allowed(&[]),
             [] => false,
@@ -129,6 +128,37 @@ impl Writer<'_> {
         });
         let token = token.ok_or_else(|| failed(damaged("it gives no usable next token")))?;
         Ok((!chat.ends_reply(token)).then_some(token))
+    }
+
+    /// Reads the unread tokens, and returns the logits that follow them.
+    fn read(&mut self) -> Result<Vec<f32>> {
+        let Engine { llama, vocab, cache, computed, context, .. } = &mut *self.engine;
+        let mut unread = std::mem::take(&mut self.unread);
+        *computed += unread.len() as u64;
+        while self.ahead.front().map(|(token, _)| token) == unread.first()
+            && let Some((_, logits)) = self.ahead.pop_front()
+        {
+            unread.remove(0);
+            if unread.is_empty() {
+                return Ok(logits);
+            }
+        }
+        self.sequence.truncate(self.sequence.tokens().len() - self.ahead.len());
+
+        let text = [self.sequence.tokens(), &unread].concat();
+        let guessed = if unread.len() == 1 { guess(&text, cache.texts()) } else { &[] };
+        let room = (*context - text.len()).min(self.max_tokens - self.written);
+        let guessed = guessed[..guessed.len().min(room)].to_vec();
+        unread.extend(&guessed);
+        let mut states = Vec::new();
+        for batch in unread.chunks(BATCH) {
+            cache.make_room(&self.sequence, batch.len());
+            states = llama.advance(&mut self.sequence, batch, 1 + guessed.len(), self.cancel)?;
+        }
+        let mut logits = llama.logits(&states)?;
+        let later = logits.split_off(vocab.len());
+        self.ahead = guessed.into_iter().zip(later.chunks(vocab.len()).map(Vec::from)).collect();
+        Ok(logits)
     }
 
     pub fn bytes(&self, token: Token) -> &[u8] {

@@ -3,11 +3,12 @@
 //! [`LocalModel::load`] opens a GGUF file, or makes one from a Hugging Face repository (`hub`). A
 //! request becomes tokens (`chat`, `vocab`), the longest known prefix is taken from a cache
 //! (`prefix`), the network computes the rest (`llama`), and a reply is drawn token by token
-//! (`engine`, `sample`), as JSON if a shape was asked for (`shaped`).
+//! (`engine`, `sample`, `guess`), as JSON if a shape was asked for (`shaped`).
 
 mod chat;
 mod engine;
 mod gguf;
+mod guess;
 mod hub;
 mod llama;
 mod model;

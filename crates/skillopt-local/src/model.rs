@@ -49,7 +49,7 @@ impl LocalModel {
         Ok(Self { name, context, worker })
     }
 
-    /// How many tokens have gone through the network so far. Reused prefixes do not count.
+    /// How many tokens of prompts and replies have been computed. Reused prefixes do not count.
     pub async fn computed_tokens(&self) -> u64 {
         let computed = self.worker.run(|slot, _| slot.as_ref().map(|engine| engine.computed));
         computed.await.ok().flatten().unwrap_or_default()

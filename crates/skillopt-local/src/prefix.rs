@@ -29,6 +29,11 @@ impl PrefixCache {
         prefix
     }
 
+    /// The tokens of every sequence, oldest first.
+    pub fn texts(&self) -> impl Iterator<Item = &[Token]> {
+        self.sequences.iter().map(Sequence::tokens)
+    }
+
     pub fn keep(&mut self, sequence: Sequence) {
         self.sequences.retain(|old| !sequence.tokens().starts_with(old.tokens()));
         self.sequences.push_back(sequence);

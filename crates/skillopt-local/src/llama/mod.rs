@@ -47,11 +47,12 @@ impl Llama {
         }
     }
 
-    /// Adds up to [`BATCH`] tokens to `sequence`, and returns the state of the last one.
+    /// Adds up to [`BATCH`] tokens to `sequence`, and returns the states of the last `wanted`.
     pub fn advance(
         &self,
         sequence: &mut Sequence,
         tokens: &[Token],
+        wanted: usize,
         cancel: &Cancel,
     ) -> Result<Vec<f32>> {
         let config = &self.config;
@@ -72,7 +73,7 @@ impl Llama {
             }
             if index + 1 == self.layers.len() {
                 // From here on, nothing reads the earlier tokens' states.
-                let skipped = tokens.len() - 1;
+                let skipped = tokens.len() - wanted;
                 state.drain(..skipped * config.width);
                 input.drain(..skipped * config.width);
                 (first, angles) = (first + skipped, &angles[skipped..]);
@@ -89,7 +90,7 @@ impl Llama {
         Ok(state)
     }
 
-    /// How likely each token is to come after the one that has this state.
+    /// How likely each token is to come next, after each of these states.
     pub fn logits(&self, state: &[f32]) -> Result<Vec<f32>> {
         self.output.apply(&self.norm.apply(state))
     }

@@ -43,6 +43,8 @@ async fn replies_match_a_textbook_forward_pass() {
         let expected: Vec<_> = tokens[prompt..].iter().map(|token| *token as u8).collect();
         let reply = model.complete(&greedy(text)).await.unwrap();
         assert_eq!(reply.text, String::from_utf8_lossy(&expected).trim());
+        // The second time, the first reply supplies guesses that are right.
+        assert_eq!(model.complete(&greedy(text)).await.unwrap(), reply);
         let usage = reply.usage.unwrap();
         assert_eq!((usage.input, usage.output), (prompt as u64, expected.len() as u64));
         compared += expected.len();
@@ -71,8 +73,12 @@ async fn a_reused_prefix_is_not_computed_again_and_changes_no_reply() {
 async fn a_seed_repeats_a_sample_and_another_changes_it() {
     let model = load(&Tiny::exact()).await;
     let sample = async |seed| model.complete(&digits("Hi", seed)).await.unwrap().text;
-    assert_eq!(sample(1).await, sample(1).await);
-    assert_ne!(sample(1).await, sample(2).await);
+    let first = sample(1).await;
+    // Each sample is guessed from the one before it, mostly wrongly.
+    for seed in 2..6 {
+        assert_ne!(sample(seed).await, first);
+    }
+    assert_eq!(sample(1).await, first);
 }
 
 #[tokio::test]
