@@ -1,0 +1,281 @@
+//! OpenClaw: a tree of events for each session, in SQLite or, in older releases, in JSON Lines.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use rusqlite::Connection;
+use serde::Deserialize;
+use serde_json::Value;
+use skillopt_base::text::digest;
+
+use super::builder::{Builder, Request};
+use super::lines::{self, Format, MAX_RECORD_BYTES, Skip};
+use super::sqlite::{self, Marks};
+use super::wire::{self, Content, Text, starts_with_any};
+use super::{Database, skill_use};
+use crate::Origin;
+
+pub(super) const DATABASE: Database = Database { known: 23, version, read };
+/// The newest version of a session's header that is known.
+pub(super) const KNOWN_HEADER: i64 = 4;
+
+const NOISE: &[&str] = &[
+    "custom", "custom_message", "model_change", "thinking_level_change", "compaction",
+    "branch_summary", "label", "leaf", "session_info",
+];
+/// The commands that the gateway answers by itself.
+const COMMANDS: &[&str] = &[
+    "acp", "activation", "agents", "allowlist", "approve", "bash", "commands", "compact", "config",
+    "context", "dashboard", "debug", "diagnostics", "elevated", "exec", "export-session",
+    "export-trajectory", "fast", "help", "login", "mcp", "model", "models", "name", "new",
+    "plugins", "queue", "reasoning", "reset", "restart", "send", "session", "status", "stop",
+    "subagents", "tasks", "think", "tools", "trace", "tts", "update", "usage", "verbose", "whoami",
+];
+const SCHEDULED: &[&str] = &["[OpenClaw heartbeat", "[OpenClaw cron", "[cron:", "Read HEARTBEAT.md"];
+const FROM_AGENTS: &[&str] = &[
+    "[OpenClaw ", "[Inter-session message]", "[Subagent ", "[System Message]",
+    "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>",
+];
+const UPKEEP: &[&str] = &["Pre-compaction memory flush", "A new session was started via /new"];
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Event<'a> {
+    #[serde(rename = "type")]
+    kind: Text<'a>,
+    id: Text<'a>,
+    parent_id: Text<'a>,
+    timestamp: Text<'a>,
+    version: Text<'a>,
+    cwd: Text<'a>,
+    message: Option<Message<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Message<'a> {
+    role: Text<'a>,
+    content: Content<'a>,
+    timestamp: Text<'a>,
+    model: Text<'a>,
+    stop_reason: Text<'a>,
+    usage: Value,
+    tool_call_id: Text<'a>,
+    is_error: Option<bool>,
+    details: Value,
+    provenance: Value,
+    #[serde(rename = "__openclaw")]
+    meta: Value,
+}
+
+#[derive(Default)]
+pub(super) struct OpenClaw {
+    /// The version in the session's header.
+    pub version: Option<i64>,
+    /// The requests so far. To prune a tool result, the host writes the
+    /// messages after it again.
+    requests: HashSet<String>,
+}
+
+impl Format for OpenClaw {
+    fn record(&mut self, record: &str, out: &mut Builder<'_>) -> Result<(), Skip> {
+        let mut event: Event<'_> = serde_json::from_str(record)?;
+        match (event.message.take(), &*event.kind) {
+            (Some(message), "message") => return self.message(&event, message, out),
+            (_, "session") => {
+                out.folder = event.cwd.owned().map(Into::into);
+                self.version = event.version.parse().ok();
+            }
+            (_, "reset") => out.rewind(usize::MAX),
+            (_, kind) if NOISE.contains(&kind) => {}
+            _ => return Err(Skip::Unknown),
+        }
+        Ok(())
+    }
+}
+
+impl OpenClaw {
+    fn message(&mut self, event: &Event<'_>, message: Message<'_>, out: &mut Builder<'_>) -> Result<(), Skip> {
+        match &*message.role {
+            "user" => self.user(event, message, out),
+            "assistant" if matches!(&*message.model, "gateway-injected" | "delivery-mirror") => {}
+            "assistant" => {
+                let last = !matches!(&*message.stop_reason, "toolUse" | "error");
+                message.content.pieces().for_each(|text| out.say(text, last));
+                for part in message.content.parts.iter().filter(|part| &*part.kind == "toolCall") {
+                    out.call(&part.id, &part.name, &wire::arguments(part.arguments));
+                }
+                out.spend(message.usage["totalTokens"].as_u64(), wire::time(&event.timestamp));
+                if &*message.stop_reason == "aborted" {
+                    out.interrupt();
+                }
+            }
+            "toolResult" => {
+                let error = message.is_error == Some(true)
+                    || message.details["exitCode"].as_i64().is_some_and(|code| code != 0)
+                    || matches!(message.details["status"].as_str(), Some("error" | "failed"));
+                out.result(&message.tool_call_id, message.content.into_text(), error);
+            }
+            "custom" | "bashExecution" | "system" => {}
+            _ => return Err(Skip::Unknown),
+        }
+        Ok(())
+    }
+
+    fn user(&mut self, event: &Event<'_>, message: Message<'_>, out: &mut Builder<'_>) {
+        let text = message.content.into_text();
+        let (typed, named_sender) = without_headers(&text);
+        let command = typed.strip_prefix('/').and_then(|rest| rest.split([' ', '@', ':', '\n']).next());
+        if let Some(command) = command.filter(|command| COMMANDS.contains(command)) {
+            if command == "stop" && !out.is_idle() {
+                out.interrupt();
+            }
+            return out.aside();
+        }
+        let sent = message.timestamp.owned();
+        if sent.as_ref().is_some_and(|sent| !self.requests.insert(digest([sent, &text]))) {
+            return out.end_turn();
+        }
+        let sent = sent.unwrap_or_else(|| event.timestamp.to_string());
+        let id = message.meta["senderId"].as_str().map(Into::into).or(named_sender);
+        let origin = origin(&out.chat.name, typed, &message.provenance);
+        out.begin(Request {
+            origin,
+            input: typed.to_owned(),
+            time: wire::time(&event.timestamp).or_else(|| wire::time(&sent)),
+            key: Some(format!("{} {sent}", &*event.id)),
+            parent: event.parent_id.owned(),
+            sender: match message.meta["senderIsOwner"].as_bool() {
+                Some(true) => None,
+                Some(false) => id.or_else(|| Some("guest".into())),
+                None => id,
+            },
+        });
+        skill_use::mentions(typed).into_iter().for_each(|skill| out.load(skill));
+    }
+}
+
+fn origin(chat: &str, text: &str, provenance: &Value) -> Origin {
+    let tool = provenance["sourceTool"].as_str().unwrap_or_default();
+    if chat.contains(":cron:") || matches!(tool, "cron" | "heartbeat") || starts_with_any(text, SCHEDULED) {
+        Origin::Schedule
+    } else if starts_with_any(text, UPKEEP) {
+        Origin::Upkeep
+    } else if [":subagent:", ":hook:"].iter().any(|kind| chat.contains(kind))
+        || provenance["kind"].as_str().is_some_and(|kind| kind != "external_user")
+        || starts_with_any(text, FROM_AGENTS)
+    {
+        Origin::Agent
+    } else {
+        Origin::Person
+    }
+}
+
+/// What was typed, and by whom, without the time and the blocks that a channel puts first.
+fn without_headers(text: &str) -> (&str, Option<String>) {
+    let (mut rest, mut sender) = (text.trim(), None);
+    loop {
+        let (line, after) = rest.split_once('\n').unwrap_or((rest, ""));
+        let is_header = line.ends_with("⟦openclaw:ctx⟧")
+            || (line.ends_with(':') && (line.contains("(untrusted") || line.starts_with("Conversation info")));
+        if let Some(after) = after_time(rest) {
+            rest = after.trim_start();
+        } else if is_header {
+            let fenced = after.trim_start().strip_prefix("```json").and_then(|b| b.split_once("\n```"));
+            let Some((block, after)) = fenced.or_else(|| after.split_once("\n\n")) else { break };
+            if starts_with_any(line, &["Conversation info", "Sender"]) {
+                sender = sender.or_else(|| sender_in(line, block));
+            }
+            rest = after.trim_start();
+        } else if line.starts_with("System: [") && !after.trim().is_empty() {
+            rest = after.trim_start();
+        } else {
+            break;
+        }
+    }
+    (rest, sender)
+}
+
+/// What follows a leading `[Fri 2026-03-20 09:15 UTC]`.
+fn after_time(text: &str) -> Option<&str> {
+    let (stamp, after) = text.strip_prefix('[')?.split_once(']')?;
+    chrono::NaiveDateTime::parse_from_str(stamp.get(4..20)?, "%Y-%m-%d %H:%M").ok().map(|_| after)
+}
+
+fn sender_in(header: &str, block: &str) -> Option<String> {
+    let fields: Value = serde_json::from_str(block).ok()?;
+    let keys: &[&str] = match header.starts_with("Sender") {
+        true => &["/id", "/label", "/name"],
+        false => &["/sender_id", "/sender/id", "/sender"],
+    };
+    let id = keys.iter().filter_map(|key| fields.pointer(key)).find(|id| !id.is_null())?;
+    Some(id.as_str().map_or_else(|| id.to_string(), Into::into))
+}
+
+/// The key that `sessions.json` has for a session file, or else the file's name.
+pub(super) fn chat_name(path: &Path) -> String {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Entry {
+        session_id: Option<String>,
+    }
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let id = name.split(".jsonl").next().unwrap_or_default();
+    let index = std::fs::read(path.with_file_name("sessions.json")).unwrap_or_default();
+    let index: HashMap<String, Entry> = serde_json::from_slice(&index).unwrap_or_default();
+    let keys = index.into_iter().filter(|(_, entry)| entry.session_id.as_deref() == Some(id));
+    // A cron job's run has a second, longer key.
+    keys.map(|(key, _)| key).min().unwrap_or_else(|| id.to_owned())
+}
+
+fn version(db: &Connection) -> rusqlite::Result<i64> {
+    db.query_row("PRAGMA user_version", [], |row| row.get(0))
+}
+
+fn read(db: &Connection, known: &Marks, out: &mut Builder<'_>) -> rusqlite::Result<Marks> {
+    // Releases that keep their chats in JSON Lines have this database too, for other things.
+    if sqlite::columns(db, "transcript_events")?.is_empty() && version(db)? < DATABASE.known {
+        return Ok(Marks::new());
+    }
+    let keys = pairs(db, "session_windows", "session_key")?;
+    let generations = pairs(db, "transcript_rewrite_watermarks", "generation")?;
+    let ends = "SELECT session_id, max(seq) || ' ' || count(*) FROM transcript_events GROUP BY 1";
+    let mut marks: Marks = db.prepare(ends)?.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
+    let packed = sqlite::or_null(db, "transcript_events", &["event_zstd"])?;
+    let mut events = db.prepare(&format!(
+        "SELECT event_json, {packed} FROM transcript_events WHERE session_id = ?1 ORDER BY seq"
+    ))?;
+    for (session, mark) in &mut marks {
+        mark.extend([" ", generations.get(session).map_or("", String::as_str)]);
+        if known.get(session) == Some(mark) {
+            continue;
+        }
+        out.start_chat(keys.get(session).unwrap_or(session));
+        let (mut format, mut rows) = (OpenClaw::default(), events.query([session])?);
+        while let Some(row) = rows.next()? {
+            let fed = match sqlite::bytes(row, 0) {
+                [] => unpack(sqlite::bytes(row, 1)).and_then(|json| lines::feed(&mut format, &json, out)),
+                json => lines::feed(&mut format, json, out),
+            };
+            out.skipped += u64::from(fed.is_err());
+        }
+    }
+    Ok(marks)
+}
+
+/// One column of a table that may not exist, by session.
+fn pairs(db: &Connection, table: &str, column: &str) -> rusqlite::Result<HashMap<String, String>> {
+    if !sqlite::columns(db, table)?.iter().any(|name| name == column) {
+        return Ok(HashMap::new());
+    }
+    let mut query = db.prepare(&format!("SELECT session_id, {column} FROM {table}"))?;
+    query.query_map([], |row| Ok((sqlite::text(row, 0), sqlite::text(row, 1))))?.collect()
+}
+
+fn unpack(frame: &[u8]) -> Result<Vec<u8>, Skip> {
+    use std::io::Read;
+    let mut json = Vec::new();
+    zstd::Decoder::with_buffer(frame)
+        .and_then(|decoder| decoder.take(MAX_RECORD_BYTES as u64).read_to_end(&mut json))
+        .map_or(Err(Skip::Unknown), |_| Ok(json))
+}
