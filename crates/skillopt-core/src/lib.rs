@@ -2,6 +2,7 @@
 
 mod case;
 mod gate;
+pub mod import;
 pub mod signal;
 mod soul;
 #[doc(hidden)]
@@ -9,6 +10,7 @@ pub mod stats;
 
 pub use case::{Case, Signal, SignalSource, Speaker, ToolCall, Turn};
 pub use gate::{Cause, Comparison, Verdict};
+pub use import::{CaseSource, ImportReport, REPLAY_FOLDER_PREFIX, REPLAY_MARK};
 pub use skillopt_base::{Error, ErrorKind, Result};
 pub use soul::Limits;
 

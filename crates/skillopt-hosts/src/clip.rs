@@ -7,7 +7,15 @@ use skillopt_base::text::shorten;
 /// Cuts `text` to `max_chars` characters.
 pub(crate) fn text(text: &mut String, max_chars: usize, redactor: &Redactor) {
     if text.len() > max_chars {
-        *text = shorten(&redactor.text(text), max_chars).into_owned();
+        *text = copy(text, max_chars, redactor);
+    }
+}
+
+/// At most `max_chars` characters of `text`.
+pub(crate) fn copy(text: &str, max_chars: usize, redactor: &Redactor) -> String {
+    match text.len() > max_chars {
+        true => shorten(&redactor.text(text), max_chars).into_owned(),
+        false => text.to_owned(),
     }
 }
 

@@ -1,11 +1,28 @@
-//! Finds agent hosts and reads their transcripts.
+//! Finds agent hosts and reads their transcripts: nanobot, OpenClaw, Claude Code, Codex, Hermes,
+//! and OpenAI-style messages from any other.
+//!
+//! An [`Environment`] finds each host's [`Store`], which holds [`Transcript`]s. A transcript gives
+//! [`Turn`]s in the same form whichever host wrote it, and [`Chats`] makes cases of them. Nothing
+//! here writes to a host's files.
+//!
+//! ```no_run
+//! use skillopt_core::Workspace;
+//! use skillopt_hosts::{Chats, Environment};
+//!
+//! let hosts = Environment::new("/home/me").with_variables(std::env::vars_os()).discover();
+//! let report = Workspace::open("/home/me/.claude")?.import(&Chats::new(hosts))?;
+//! println!("{} new cases", report.total().imported);
+//! # Ok::<(), skillopt_core::Error>(())
+//! ```
 
+mod cases;
 mod chat;
 mod clip;
 mod host;
 mod read;
 mod store;
 
+pub use cases::Chats;
 pub use chat::{Call, Chat, Load, Origin, SkillUse, Turn};
 pub use host::Host;
 pub use store::{Environment, Store, Transcript};

@@ -31,7 +31,8 @@ impl Environment {
         mut self,
         variables: impl IntoIterator<Item = (K, V)>,
     ) -> Self {
-        self.variables.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self.variables
+            .extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
         self
     }
 
@@ -58,7 +59,11 @@ impl Environment {
     pub fn discover(&self) -> Vec<Store> {
         let store = |&host| {
             let root = std::path::absolute(self.folder(host)?).ok().filter(|root| root.is_dir())?;
-            Some(Store { root, host: Some(host), kind: Kind::Installed { home: self.home.clone() } })
+            Some(Store {
+                root,
+                host: Some(host),
+                kind: Kind::Installed { home: self.home.clone() },
+            })
         };
         Host::ALL.iter().filter_map(store).collect()
     }
@@ -95,7 +100,8 @@ impl Store {
         let copied = |&host: &Host| {
             let folder = host.folder().filter(|_| only.is_none_or(|only| only == host))?;
             let root = if root.ends_with(folder) { root.clone() } else { root.join(folder) };
-            Some(Self { root, host: Some(host), kind: Kind::Copied }).filter(|store| store.root.is_dir())
+            Some(Self { root, host: Some(host), kind: Kind::Copied })
+                .filter(|store| store.root.is_dir())
         };
         let stores: Vec<_> = Host::ALL.iter().filter_map(copied).collect();
         // A project has a `.claude` too, with no chats in it.
@@ -131,13 +137,20 @@ impl Store {
         let (mut files, mut problems) = (Vec::new(), Vec::new());
         for (folder, depth) in self.places() {
             let walk = WalkDir::new(&folder).max_depth(depth).follow_links(true).into_iter();
-            let is_clutter = |name: &std::ffi::OsStr| CLUTTER.iter().any(|clutter| name == *clutter);
-            for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_clutter(entry.file_name())) {
+            let is_clutter =
+                |name: &std::ffi::OsStr| CLUTTER.iter().any(|clutter| name == *clutter);
+            for entry in
+                walk.filter_entry(|entry| entry.depth() == 0 || !is_clutter(entry.file_name()))
+            {
                 match entry {
                     Ok(entry) if entry.file_type().is_file() => {
                         if entry.depth() == 0 || self.holds(entry.path()) {
                             let sure = self.kind != Kind::Loose;
-                            files.push(Transcript { path: entry.into_path(), host: self.host, sure });
+                            files.push(Transcript {
+                                path: entry.into_path(),
+                                host: self.host,
+                                sure,
+                            });
                         }
                     }
                     Ok(_) => {}
@@ -153,19 +166,26 @@ impl Store {
     /// The files to read and the folders to search, each with how deep.
     fn places(&self) -> Vec<(PathBuf, usize)> {
         let at = |name: &str| self.root.join(name);
-        let each = |name| std::fs::read_dir(at(name)).into_iter().flatten().flatten().map(|e| e.path());
+        let each =
+            |name| std::fs::read_dir(at(name)).into_iter().flatten().flatten().map(|e| e.path());
         match self.host.filter(|_| self.kind != Kind::Loose) {
             Some(Host::ClaudeCode) => vec![(at("projects"), 6)],
             Some(Host::Codex) => vec![(at("sessions"), 5), (at("archived_sessions"), 5)],
-            Some(Host::Hermes) => {
-                each("profiles").chain([self.root.clone()]).map(|home| (home.join("state.db"), 0)).collect()
-            }
+            Some(Host::Hermes) => each("profiles")
+                .chain([self.root.clone()])
+                .map(|home| (home.join("state.db"), 0))
+                .collect(),
             Some(Host::OpenClaw) => each("agents")
-                .flat_map(|agent| [(agent.join("agent/openclaw-agent.sqlite"), 0), (agent.join("sessions"), 3)])
+                .flat_map(|agent| {
+                    [(agent.join("agent/openclaw-agent.sqlite"), 0), (agent.join("sessions"), 3)]
+                })
                 .collect(),
             Some(Host::Nanobot) => {
                 let workspaces = [at("workspace")].into_iter().chain(self.nanobot_workspace());
-                workspaces.map(|folder| (folder.join("sessions"), 1)).chain([(at("sessions"), 2)]).collect()
+                workspaces
+                    .map(|folder| (folder.join("sessions"), 1))
+                    .chain([(at("sessions"), 2)])
+                    .collect()
             }
             Some(Host::Messages) | None => vec![(self.root.clone(), 12)],
         }
@@ -182,10 +202,13 @@ impl Store {
     /// Whether a file's name is that of a transcript. One that its host has deleted stays deleted.
     fn holds(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_lines = [".jsonl", ".jsonl.zst", ".ndjson"].iter().any(|ending| name.ends_with(ending))
-            || name.contains(".jsonl.reset.");
-        let is_other = [".trajectory.", ".checkpoint.", ".deleted."].iter().any(|part| name.contains(part));
-        (is_lines && !is_other && !name.starts_with("._")) || (self.kind == Kind::Loose && read::is_database(path))
+        let is_lines =
+            [".jsonl", ".jsonl.zst", ".ndjson"].iter().any(|ending| name.ends_with(ending))
+                || name.contains(".jsonl.reset.");
+        let is_other =
+            [".trajectory.", ".checkpoint.", ".deleted."].iter().any(|part| name.contains(part));
+        (is_lines && !is_other && !name.starts_with("._"))
+            || (self.kind == Kind::Loose && read::is_database(path))
     }
 }
 
@@ -195,7 +218,8 @@ const CLUTTER: &[&str] = &["node_modules", ".git", "tool-results", "file-history
 /// A folder that is not there, or no longer, has no transcripts.
 fn listing_problem(error: &walkdir::Error, folder: &Path) -> Option<Error> {
     use std::io::ErrorKind::{NotADirectory, NotFound};
-    let cause = error.io_error().filter(|cause| !matches!(cause.kind(), NotFound | NotADirectory))?;
+    let cause =
+        error.io_error().filter(|cause| !matches!(cause.kind(), NotFound | NotADirectory))?;
     Some(Error::io("list", error.path().unwrap_or(folder), cause))
 }
 
@@ -242,6 +266,7 @@ impl Transcript {
             }
         }
         let Some(host) = self.host()? else { return Ok(0) };
-        Ok(read::read(host, &self.path, Start::default(), &Redactor::default(), &mut Visit(visit))?.skipped)
+        Ok(read::read(host, &self.path, Start::default(), &Redactor::default(), &mut Visit(visit))?
+            .skipped)
     }
 }

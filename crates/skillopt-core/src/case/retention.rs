@@ -1,6 +1,7 @@
 //! Keeps a case file bounded, by archiving its oldest cases.
 
 use std::collections::{HashMap, HashSet};
+use std::io;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use skillopt_base::journal;
@@ -11,6 +12,7 @@ use crate::config::Retention;
 
 /// Cases outlive their age by up to this, so that the file is not rewritten at every append.
 const AGE_SLACK: TimeDelta = TimeDelta::days(7);
+const ARCHIVE_BATCH_BYTES: usize = 2 << 20;
 
 impl CaseStore {
     /// Moves the cases that are past the limits to the archive, or deletes them if so configured.
@@ -39,15 +41,44 @@ impl CaseStore {
         }
         // The archive is written first, so that a crash can repeat a case there but lose none.
         if !limits.delete {
-            let mut cases = store::load(self.path())?.cases;
-            cases.retain(|case| leaving.contains(&case.id));
-            journal::append(&self.archive_path(), cases)?;
+            self.archive(&leaving.iter().map(|id| current[*id].1).collect())?;
         }
         self.retire(leaving.iter().copied())?;
         self.rewrite(self.path(), |line, case| {
             let replaced = current.get(&case.id).is_some_and(|(_, last)| *last != line);
             if replaced || leaving.contains(&case.id) { Fate::Drop } else { Fate::Keep }
         })
+    }
+
+    /// Copies the cases on `lines` to the archive, a batch at a time.
+    fn archive(&self, lines: &HashSet<usize>) -> Result<()> {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        store::scan(self.path(), |record, case| {
+            if lines.contains(&record.number) {
+                batch.extend(case);
+                bytes += record.bytes.map_or(0, <[u8]>::len);
+            }
+            if bytes > ARCHIVE_BATCH_BYTES {
+                bytes = 0;
+                journal::append(&self.archive_path(), batch.drain(..)).map_err(io::Error::other)?;
+            }
+            Ok(())
+        })?;
+        journal::append(&self.archive_path(), batch)
+    }
+}
+
+impl Retention {
+    /// Whether [`CaseStore::apply_retention`] would change a file of `lines` lines whose cases have
+    /// these times.
+    pub(crate) fn is_exceeded(
+        &self,
+        mut times: Vec<Option<DateTime<Utc>>>,
+        lines: usize,
+        now: DateTime<Utc>,
+    ) -> bool {
+        times.sort_unstable_by(|a, b| b.cmp(a));
+        staying(&times, self, now) < times.len() || lines > 2 * times.len()
     }
 }
 

@@ -94,6 +94,14 @@ impl CaseStore {
         self.dir.join("archive.jsonl")
     }
 
+    /// Calls `visit` with each readable line's case, also those that a later line replaces.
+    pub fn for_each(&self, mut visit: impl FnMut(Case)) -> Result<()> {
+        scan(&self.path, |_, case| {
+            case.into_iter().for_each(&mut visit);
+            Ok(())
+        })
+    }
+
     /// Stores cases that [`Case::prepare`] has made safe to store.
     pub fn append(&self, cases: &[Case]) -> Result<()> {
         let mut start = [0; 2];

@@ -212,10 +212,17 @@ impl<'a> Builder<'a> {
             open.aside = std::mem::take(&mut open.turn.answer);
         }
         let arguments = match open.room_for(arguments) {
-            room if arguments.len() > room => clip::arguments(arguments, room, redactor).to_string(),
+            room if arguments.len() > room => {
+                clip::arguments(arguments, room, redactor).to_string()
+            }
             _ => arguments.to_owned(),
         };
-        open.turn.calls.push(Call { id: id.into(), name: name.into(), arguments, ..Call::default() });
+        open.turn.calls.push(Call {
+            id: id.into(),
+            name: name.into(),
+            arguments,
+            ..Call::default()
+        });
     }
 
     /// Gives a call its result, and returns the call's index.
@@ -240,7 +247,8 @@ impl<'a> Builder<'a> {
 
     /// The model used `more` tokens, or the agent was still at work at `time`.
     pub fn spend(&mut self, more: Option<u64>, time: Option<DateTime<Utc>>) {
-        if let Some(Open { turn, .. }) = self.progress.open.as_mut().filter(|_| !self.progress.muted)
+        if let Some(Open { turn, .. }) =
+            self.progress.open.as_mut().filter(|_| !self.progress.muted)
         {
             if let Some(more) = more.filter(|&more| more > 0) {
                 turn.tokens = Some(turn.tokens.unwrap_or(0).saturating_add(more));

@@ -11,10 +11,28 @@ use crate::{Load, Origin, SkillUse};
 
 /// The kinds of record that hold no message, or only repeat one.
 const NOISE: &[&str] = &[
-    "api-request", "api-request-blob", "api-request-route", "api-request-shape", "attachment",
-    "last-prompt", "queue-operation", "call-started", "tools-used", "atis-latch", "mode",
-    "permission-mode", "file-history-snapshot", "cost-state", "system", "progress", "summary",
-    "custom-title", "ai-title", "agent-name", "tag", "pr-link",
+    "api-request",
+    "api-request-blob",
+    "api-request-route",
+    "api-request-shape",
+    "attachment",
+    "last-prompt",
+    "queue-operation",
+    "call-started",
+    "tools-used",
+    "atis-latch",
+    "mode",
+    "permission-mode",
+    "file-history-snapshot",
+    "cost-state",
+    "system",
+    "progress",
+    "summary",
+    "custom-title",
+    "ai-title",
+    "agent-name",
+    "tag",
+    "pr-link",
 ];
 /// What the host and editors put beside the user's words.
 const ADDED: &[&str] = &["system-reminder", "ide_opened_file", "ide_selection"];
@@ -92,7 +110,8 @@ impl Format for Claude {
 
     fn record(&mut self, record: &str, out: &mut Builder<'_>) -> Result<(), Skip> {
         let mut row: Row<'_> = serde_json::from_str(record)?;
-        let Some(message) = row.message.take().filter(|_| matches!(&*row.kind, "user" | "assistant"))
+        let Some(message) =
+            row.message.take().filter(|_| matches!(&*row.kind, "user" | "assistant"))
         else {
             return if is_known(&row.kind) { Ok(()) } else { Err(Skip::Unknown) };
         };
@@ -174,7 +193,8 @@ fn user(row: &Row<'_>, mut content: Content<'_>, out: &mut Builder<'_>) {
     if let Some(command) = command(&text) {
         // Built-in commands look like skills until the model acts on one.
         out.propose(request(origin, command));
-    } else if row.is_meta != Some(true) || !row.turn_origin.is_empty() || origin == Origin::Schedule {
+    } else if row.is_meta != Some(true) || !row.turn_origin.is_empty() || origin == Origin::Schedule
+    {
         out.begin(request(origin, text));
     } else if out.is_idle() && out.proposed().is_none() && !text.starts_with("Stop hook feedback") {
         out.propose(request(Origin::Schedule, text));
@@ -188,7 +208,9 @@ fn origin(row: &Row<'_>, text: &str) -> Origin {
         "scheduled" => Origin::Schedule,
         "" if !row.scheduled_task_id.is_empty() => Origin::Schedule,
         "" if text.starts_with("This session is being continued from a previous") => Origin::Upkeep,
-        "" if !starts_with_any(text, &["<task-notification>", "<teammate-message"]) => Origin::Person,
+        "" if !starts_with_any(text, &["<task-notification>", "<teammate-message"]) => {
+            Origin::Person
+        }
         _ => Origin::Agent,
     }
 }
@@ -210,7 +232,8 @@ fn typed(text: &str) -> &str {
 
 /// `/name arguments`, from the tags that it is stored in.
 fn command(text: &str) -> Option<String> {
-    let name = between(text, "<command-name>", "</command-name>").filter(|_| text.starts_with("<command-"))?;
+    let name = between(text, "<command-name>", "</command-name>")
+        .filter(|_| text.starts_with("<command-"))?;
     let arguments = between(text, "<command-args>", "</command-args>").unwrap_or_default();
     Some(format!("/{} {}", name.trim().trim_start_matches('/'), arguments.trim()).trim_end().into())
 }

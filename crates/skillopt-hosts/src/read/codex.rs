@@ -80,7 +80,8 @@ impl Format for Codex {
             "turn_context" if !payload.cwd.is_empty() => out.folder = Some((*payload.cwd).into()),
             "event_msg" => self.event(payload, &timestamp, out),
             "response_item" => return self.item(payload, &timestamp, out),
-            "session_meta" | "turn_context" | "compacted" | "world_state" | "token_usage_record" => {}
+            "session_meta" | "turn_context" | "compacted" | "world_state"
+            | "token_usage_record" => {}
             _ => return Err(Skip::Unknown),
         }
         Ok(())
@@ -145,14 +146,20 @@ impl Codex {
 
     fn item(&mut self, item: Payload<'_>, time: &str, out: &mut Builder<'_>) -> Result<(), Skip> {
         match (&*item.kind, &*item.role) {
-            ("message", "assistant") => out.say(&item.content.into_text(), &*item.phase != "commentary"),
+            ("message", "assistant") => {
+                out.say(&item.content.into_text(), &*item.phase != "commentary")
+            }
             ("message", role) => {
                 let is_user = role == "user";
                 self.given(&item.content.into_text(), is_user, time, out);
                 return Ok(());
             }
             ("function_call" | "custom_tool_call", _) => {
-                out.call(&item.call_id, &item.name, &wire::arguments(item.arguments.or(item.input)));
+                out.call(
+                    &item.call_id,
+                    &item.name,
+                    &wire::arguments(item.arguments.or(item.input)),
+                );
             }
             (kind, _) if kind.ends_with("_call") => {
                 let arguments = wire::arguments(item.action.or(item.arguments));
@@ -176,7 +183,8 @@ impl Codex {
             return out.load(skill);
         }
         let tag = text.strip_prefix('<').and_then(|rest| rest.split_once('>')).map(|(tag, _)| tag);
-        let is_tagged = tag.is_some_and(|tag| tag.contains(['_', ' ']) && text.trim_end().ends_with('>'));
+        let is_tagged =
+            tag.is_some_and(|tag| tag.contains(['_', ' ']) && text.trim_end().ends_with('>'));
         if !is_user || text.starts_with("# AGENTS.md instructions") {
             out.instructions(text);
         } else if out.is_idle() && (!is_tagged || tag == Some("subagent_notification")) {
@@ -188,7 +196,8 @@ impl Codex {
 
 /// Whether the open turn is this same request, told in the other vocabulary.
 fn is_unstarted(out: &Builder<'_>, input: &str) -> bool {
-    out.current().is_some_and(|turn| turn.input == input && turn.calls.is_empty() && !turn.is_finished())
+    out.current()
+        .is_some_and(|turn| turn.input == input && turn.calls.is_empty() && !turn.is_finished())
 }
 
 /// The skill that Codex adds for `$name`.
@@ -196,9 +205,8 @@ fn injected_skill(text: &str) -> Option<SkillUse> {
     let inner = text.strip_prefix("<skill>")?.trim_end().trim_end_matches("</skill>");
     let folder = between(inner, "<path>", "SKILL.md</path>");
     Some(match folder.zip(inner.split_once("</path>\n")) {
-        Some((folder, (_, body))) => {
-            SkillUse::in_folder(folder, Load::Invoked).with_text(body.strip_suffix('\n').unwrap_or(body))
-        }
+        Some((folder, (_, body))) => SkillUse::in_folder(folder, Load::Invoked)
+            .with_text(body.strip_suffix('\n').unwrap_or(body)),
         None => SkillUse::named(between(inner, "<name>", "</name>")?, Load::Invoked),
     })
 }

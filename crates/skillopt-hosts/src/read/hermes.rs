@@ -17,7 +17,8 @@ pub(super) const DATABASE: Database = Database { known: 22, version, read };
 /// Rows that are inserted together are a microsecond apart.
 const BATCH_SECONDS: f64 = 2e-4;
 const INVOKED: &str = "[IMPORTANT: The user has invoked the \"";
-const INSTRUCTION: &str = "The user has provided the following instruction alongside the skill invocation: ";
+const INSTRUCTION: &str =
+    "The user has provided the following instruction alongside the skill invocation: ";
 const SUMMARIES: &[&str] = &["[CONTEXT COMPACTION", "[CONTEXT SUMMARY]:"];
 /// What the host says in the user's role, to keep the agent going.
 const NUDGES: &[&str] = &["[System: ", "[Your active task list", "[IMPORTANT: MCP servers"];
@@ -53,7 +54,8 @@ fn sessions(db: &Connection) -> rusqlite::Result<BTreeMap<String, Session>> {
     let optional = ["parent_session_id", "end_reason", "cwd", "chat_type", "model_config"];
     let optional = sqlite::or_null(db, "sessions", &optional)?;
     let mark = "SELECT max(id) || ' ' || count(*) FROM messages WHERE session_id = sessions.id";
-    let mut query = db.prepare(&format!("SELECT id, source, ({mark}), {optional} FROM sessions"))?;
+    let mut query =
+        db.prepare(&format!("SELECT id, source, ({mark}), {optional} FROM sessions"))?;
     let session = |row: &Row<'_>| Session {
         source: sqlite::text(row, 1),
         mark: sqlite::text(row, 2),
@@ -95,7 +97,8 @@ fn read(db: &Connection, known: &Marks, out: &mut Builder<'_>) -> rusqlite::Resu
     let continues = |session: &Session| {
         sessions.get(&session.parent).is_some_and(|p| p.continued && p.origin() == session.origin())
     };
-    let has_sequel: HashSet<_> = sessions.values().filter(|s| continues(s)).map(|s| &s.parent).collect();
+    let has_sequel: HashSet<_> =
+        sessions.values().filter(|s| continues(s)).map(|s| &s.parent).collect();
     for id in sessions.keys().filter(|id| !has_sequel.contains(id)) {
         let mut parts: Vec<_> = lineage(id).collect();
         // A branch copies its parent's turns, which must keep their ids.
@@ -152,13 +155,20 @@ struct History {
 }
 
 impl History {
-    fn read(&mut self, message: Message, next: Option<f64>, session: &Session, out: &mut Builder<'_>) {
+    fn read(
+        &mut self,
+        message: Message,
+        next: Option<f64>,
+        session: &Session,
+        out: &mut Builder<'_>,
+    ) {
         let calls: Vec<ToolCall<'_>> = serde_json::from_str(&message.calls).unwrap_or_default();
         let own = without_summary(&message.text);
         let text = own.unwrap_or(&message.text);
         // A copy's tool result may be pruned, so tool traffic goes by its id alone.
         let id = calls.first().map_or(&*message.call_id, |call| &call.id);
-        let is_new = self.seen.insert(digest([&message.role, if id.is_empty() { text } else { id }]));
+        let is_new =
+            self.seen.insert(digest([&message.role, if id.is_empty() { text } else { id }]));
         let in_batch = message.time < self.latest + BATCH_SECONDS
             || next.is_some_and(|next| (next - message.time).abs() < BATCH_SECONDS);
         let is_copy = self.compacted && in_batch && !is_new;
@@ -192,7 +202,8 @@ fn without_summary(text: &str) -> Option<&str> {
     if text.starts_with("[PRIOR CONTEXT") {
         return Some(between(text, "]", "[END OF PRIOR CONTEXT").unwrap_or_default().trim());
     }
-    let after = text.split_once("--- END OF CONTEXT SUMMARY").and_then(|(_, end)| end.split_once("---"));
+    let after =
+        text.split_once("--- END OF CONTEXT SUMMARY").and_then(|(_, end)| end.split_once("---"));
     starts_with_any(text, SUMMARIES).then(|| after.map_or("", |(_, after)| after.trim()))
 }
 
@@ -203,10 +214,12 @@ fn ask(text: &str, time: f64, session: &Session, out: &mut Builder<'_>) {
     {
         text = after;
     }
-    let is_notice = |text: &str| starts_with_any(text, &["[IMPORTANT: Background", "[ASYNC DELEGATION"]);
-    let named = text.strip_prefix('[').and_then(|rest| rest.split_once("] ")).filter(|(name, _)| {
-        session.is_group && !name.contains('\n') && !name.starts_with("IMPORTANT")
-    });
+    let is_notice =
+        |text: &str| starts_with_any(text, &["[IMPORTANT: Background", "[ASYNC DELEGATION"]);
+    let named =
+        text.strip_prefix('[').and_then(|rest| rest.split_once("] ")).filter(|(name, _)| {
+            session.is_group && !name.contains('\n') && !name.starts_with("IMPORTANT")
+        });
     let (sender, text) = named.map_or((None, text), |(name, text)| (Some(name.to_owned()), text));
     let origin = if is_notice(text) { Origin::Agent } else { session.origin() };
     let (skills, typed) = invoked(text);
@@ -229,20 +242,26 @@ fn invoked(text: &str) -> (Vec<SkillUse>, &str) {
         return (Vec::new(), text);
     }
     let is_bundle = text.lines().next().is_some_and(|line| line.contains(" skill bundle,"));
-    let (blocks, typed) = match text.split_once("\n\n[Loaded as part of the ").filter(|_| is_bundle) {
+    let (blocks, typed) = match text.split_once("\n\n[Loaded as part of the ").filter(|_| is_bundle)
+    {
         Some((header, _)) => {
             let typed = header.split_once("\nUser instruction: ").map_or("", |(_, typed)| typed);
             (text.split("\n\n[Loaded as part of the ").skip(1), typed)
         }
         None => {
             let (blocks, typed) = text.rsplit_once(INSTRUCTION).unwrap_or((text, ""));
-            (blocks.split(INVOKED).skip(1), typed.split("\n\n[Runtime note:").next().unwrap_or(typed))
+            (
+                blocks.split(INVOKED).skip(1),
+                typed.split("\n\n[Runtime note:").next().unwrap_or(typed),
+            )
         }
     };
     let skill = |block: &str| {
         let (note, rest) = block.split_once("]\n\n")?;
         Some(match rest.split_once("\n\n[Skill directory: ") {
-            Some((body, rest)) => SkillUse::in_folder(rest.split(']').next()?, Load::Invoked).with_text(body),
+            Some((body, rest)) => {
+                SkillUse::in_folder(rest.split(']').next()?, Load::Invoked).with_text(body)
+            }
             None => SkillUse::named(note.split('"').next()?, Load::Invoked).with_text(rest),
         })
     };

@@ -43,7 +43,11 @@ pub(super) trait Format {
 }
 
 /// Gives one record to `format`, mended if need be.
-pub(super) fn feed(format: &mut dyn Format, record: &[u8], out: &mut Builder<'_>) -> Result<(), Skip> {
+pub(super) fn feed(
+    format: &mut dyn Format,
+    record: &[u8],
+    out: &mut Builder<'_>,
+) -> Result<(), Skip> {
     if format.is_noise(record) {
         return Ok(());
     }
@@ -57,10 +61,12 @@ pub(super) fn feed(format: &mut dyn Format, record: &[u8], out: &mut Builder<'_>
 /// JavaScript hosts cut tool output in the middle of an emoji, and write the half that is left.
 fn without_half_characters(json: &str) -> Option<String> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\ud[89a-f][0-9a-f]{2}";
+        let pattern =
+            r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\ud[89a-f][0-9a-f]{2}";
         Regex::new(pattern).expect("a built-in pattern is valid")
     });
-    let mend = |found: &Captures<'_>| if found[0].len() == 6 { r"\ufffd" } else { &found[0] }.to_owned();
+    let mend =
+        |found: &Captures<'_>| if found[0].len() == 6 { r"\ufffd" } else { &found[0] }.to_owned();
     Some(ESCAPE.replace_all(json, mend).into_owned()).filter(|mended| mended != json)
 }
 
@@ -72,7 +78,9 @@ fn open(path: &Path, offset: u64) -> io::Result<(Box<dyn Read>, bool)> {
     file.seek(SeekFrom::Start(offset))?;
     Ok(match magic[..] {
         [0x28, 0xb5, 0x2f, 0xfd] => (Box::new(zstd::Decoder::new(file)?), false),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => (Box::new(encoding_rs_io::DecodeReaderBytes::new(file)), false),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+            (Box::new(encoding_rs_io::DecodeReaderBytes::new(file)), false)
+        }
         _ => (Box::new(file), true),
     })
 }
@@ -89,7 +97,11 @@ pub(super) struct Line<'a> {
 
 /// Calls `visit` with each line from `offset` on, until it returns false. Says whether a later
 /// read could start at one of the lines' offsets.
-pub(super) fn for_each(path: &Path, mut offset: u64, mut visit: impl FnMut(Line<'_>) -> bool) -> Result<bool> {
+pub(super) fn for_each(
+    path: &Path,
+    mut offset: u64,
+    mut visit: impl FnMut(Line<'_>) -> bool,
+) -> Result<bool> {
     let mut read = || -> io::Result<bool> {
         let (input, seekable) = open(path, offset)?;
         let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
@@ -108,7 +120,8 @@ pub(super) fn for_each(path: &Path, mut offset: u64, mut visit: impl FnMut(Line<
             let raw = within.map_or(&long[..], |end| &input.buffer()[..end]);
             let bytes = raw.strip_prefix("\u{feff}".as_bytes()).unwrap_or(raw).trim_ascii();
             let bytes = (length == raw.len()).then_some(bytes);
-            let line = Line { offset, number, bytes, ended: bytes.is_none() || raw.ends_with(b"\n") };
+            let line =
+                Line { offset, number, bytes, ended: bytes.is_none() || raw.ends_with(b"\n") };
             if length == 0 || (bytes != Some(&[]) && !visit(line)) {
                 break;
             }
@@ -122,7 +135,12 @@ pub(super) fn for_each(path: &Path, mut offset: u64, mut visit: impl FnMut(Line<
 
 /// Reads the records of the file at `path` from `offset` on. Says whether that could be done again
 /// from a later offset.
-pub(super) fn read(path: &Path, offset: u64, format: &mut dyn Format, out: &mut Builder<'_>) -> Result<bool> {
+pub(super) fn read(
+    path: &Path,
+    offset: u64,
+    format: &mut dyn Format,
+    out: &mut Builder<'_>,
+) -> Result<bool> {
     let (mut understood, mut first_fault) = (offset > 0, None);
     let seekable = for_each(path, offset, |line| {
         out.offset = line.offset;
@@ -146,7 +164,8 @@ pub(super) fn read(path: &Path, offset: u64, format: &mut dyn Format, out: &mut 
                 serde_json::error::Category::Data => format!("a record of {}", out.chat.host),
                 _ => "JSON".to_owned(),
             };
-            let error = Error::invalid(format!("this is not {what}, and no other line can be read"));
+            let error =
+                Error::invalid(format!("this is not {what}, and no other line can be read"));
             Err(error.in_file(path).at_line(number).with_hint("restore the file, or move it away"))
         }
         None => Ok(seekable),

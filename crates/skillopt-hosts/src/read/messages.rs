@@ -56,8 +56,13 @@ impl Message<'_> {
         match &*self.role {
             "assistant" => {
                 out.say(&text, true);
-                let old_style = self.function_call.map(|function| ToolCall { function, ..ToolCall::default() });
-                self.tool_calls.iter().flatten().chain(&old_style).for_each(|call| call.add_to(out));
+                let old_style =
+                    self.function_call.map(|function| ToolCall { function, ..ToolCall::default() });
+                self.tool_calls
+                    .iter()
+                    .flatten()
+                    .chain(&old_style)
+                    .for_each(|call| call.add_to(out));
                 out.spend(self.usage["total_tokens"].as_u64(), wire::time(&self.timestamp));
             }
             "tool" | "function" => {

@@ -58,11 +58,19 @@ struct Database {
 }
 
 /// Gives `sink` the turns of the transcript at `path` that come after `start`.
-pub(crate) fn read(host: Host, path: &Path, start: Start, redactor: &Redactor, sink: &mut dyn Sink) -> Result<Outcome> {
+pub(crate) fn read(
+    host: Host,
+    path: &Path,
+    start: Start,
+    redactor: &Redactor,
+    sink: &mut dyn Sink,
+) -> Result<Outcome> {
     let mut out = Builder::new(host, redactor, sink);
     let outcome = match host {
         Host::Hermes => database(&hermes::DATABASE, path, &start.marks, &mut out),
-        Host::OpenClaw if is_database(path) => database(&openclaw::DATABASE, path, &start.marks, &mut out),
+        Host::OpenClaw if is_database(path) => {
+            database(&openclaw::DATABASE, path, &start.marks, &mut out)
+        }
         _ => file(host, path, start, &mut out),
     }?;
     out.end_chat();
@@ -112,13 +120,23 @@ fn file(host: Host, path: &Path, start: Start, out: &mut Builder<'_>) -> Result<
 
 /// Hosts raise their schema's version often, and seldom for the tables that we read. So a newer
 /// one is tried, and reported either way.
-fn database(schema: &Database, path: &Path, known: &Marks, out: &mut Builder<'_>) -> Result<Outcome> {
+fn database(
+    schema: &Database,
+    path: &Path,
+    known: &Marks,
+    out: &mut Builder<'_>,
+) -> Result<Outcome> {
     let host = out.chat.host;
     let db = sqlite::open(path).map_err(|e| sqlite::unreadable(host, &e).in_file(path))?;
     let newer = (schema.version)(&db).ok().filter(|&found| found > schema.known);
-    let warn = |found, readable| sqlite::newer_schema(host, found, schema.known, readable).in_file(path);
+    let warn =
+        |found, readable| sqlite::newer_schema(host, found, schema.known, readable).in_file(path);
     match ((schema.read)(&db, known, out), newer) {
-        (Ok(marks), _) => Ok(Outcome { marks, warning: newer.map(|found| warn(found, true)), ..Outcome::default() }),
+        (Ok(marks), _) => Ok(Outcome {
+            marks,
+            warning: newer.map(|found| warn(found, true)),
+            ..Outcome::default()
+        }),
         (Err(_), Some(found)) => Err(warn(found, false)),
         (Err(error), None) => Err(sqlite::unreadable(host, &error).in_file(path)),
     }

@@ -77,7 +77,12 @@ impl Format for Nanobot {
 }
 
 impl Nanobot {
-    fn message(&self, message: Message<'_>, marks: &Marks<'_>, out: &mut Builder<'_>) -> Result<(), Skip> {
+    fn message(
+        &self,
+        message: Message<'_>,
+        marks: &Marks<'_>,
+        out: &mut Builder<'_>,
+    ) -> Result<(), Skip> {
         let first = message.content.pieces().next().unwrap_or_default();
         let injected = is_set(&marks.injected_event) || first.starts_with("[Subagent '");
         if is_set(&marks._command) {

@@ -20,20 +20,70 @@ pub(super) const DATABASE: Database = Database { known: 23, version, read };
 pub(super) const KNOWN_HEADER: i64 = 4;
 
 const NOISE: &[&str] = &[
-    "custom", "custom_message", "model_change", "thinking_level_change", "compaction",
-    "branch_summary", "label", "leaf", "session_info",
+    "custom",
+    "custom_message",
+    "model_change",
+    "thinking_level_change",
+    "compaction",
+    "branch_summary",
+    "label",
+    "leaf",
+    "session_info",
 ];
 /// The commands that the gateway answers by itself.
 const COMMANDS: &[&str] = &[
-    "acp", "activation", "agents", "allowlist", "approve", "bash", "commands", "compact", "config",
-    "context", "dashboard", "debug", "diagnostics", "elevated", "exec", "export-session",
-    "export-trajectory", "fast", "help", "login", "mcp", "model", "models", "name", "new",
-    "plugins", "queue", "reasoning", "reset", "restart", "send", "session", "status", "stop",
-    "subagents", "tasks", "think", "tools", "trace", "tts", "update", "usage", "verbose", "whoami",
+    "acp",
+    "activation",
+    "agents",
+    "allowlist",
+    "approve",
+    "bash",
+    "commands",
+    "compact",
+    "config",
+    "context",
+    "dashboard",
+    "debug",
+    "diagnostics",
+    "elevated",
+    "exec",
+    "export-session",
+    "export-trajectory",
+    "fast",
+    "help",
+    "login",
+    "mcp",
+    "model",
+    "models",
+    "name",
+    "new",
+    "plugins",
+    "queue",
+    "reasoning",
+    "reset",
+    "restart",
+    "send",
+    "session",
+    "status",
+    "stop",
+    "subagents",
+    "tasks",
+    "think",
+    "tools",
+    "trace",
+    "tts",
+    "update",
+    "usage",
+    "verbose",
+    "whoami",
 ];
-const SCHEDULED: &[&str] = &["[OpenClaw heartbeat", "[OpenClaw cron", "[cron:", "Read HEARTBEAT.md"];
+const SCHEDULED: &[&str] =
+    &["[OpenClaw heartbeat", "[OpenClaw cron", "[cron:", "Read HEARTBEAT.md"];
 const FROM_AGENTS: &[&str] = &[
-    "[OpenClaw ", "[Inter-session message]", "[Subagent ", "[System Message]",
+    "[OpenClaw ",
+    "[Inter-session message]",
+    "[Subagent ",
+    "[System Message]",
     "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>",
 ];
 const UPKEEP: &[&str] = &["Pre-compaction memory flush", "A new session was started via /new"];
@@ -95,7 +145,12 @@ impl Format for OpenClaw {
 }
 
 impl OpenClaw {
-    fn message(&mut self, event: &Event<'_>, message: Message<'_>, out: &mut Builder<'_>) -> Result<(), Skip> {
+    fn message(
+        &mut self,
+        event: &Event<'_>,
+        message: Message<'_>,
+        out: &mut Builder<'_>,
+    ) -> Result<(), Skip> {
         match &*message.role {
             "user" => self.user(event, message, out),
             "assistant" if matches!(&*message.model, "gateway-injected" | "delivery-mirror") => {}
@@ -125,7 +180,8 @@ impl OpenClaw {
     fn user(&mut self, event: &Event<'_>, message: Message<'_>, out: &mut Builder<'_>) {
         let text = message.content.into_text();
         let (typed, named_sender) = without_headers(&text);
-        let command = typed.strip_prefix('/').and_then(|rest| rest.split([' ', '@', ':', '\n']).next());
+        let command =
+            typed.strip_prefix('/').and_then(|rest| rest.split([' ', '@', ':', '\n']).next());
         if let Some(command) = command.filter(|command| COMMANDS.contains(command)) {
             if command == "stop" && !out.is_idle() {
                 out.interrupt();
@@ -157,7 +213,10 @@ impl OpenClaw {
 
 fn origin(chat: &str, text: &str, provenance: &Value) -> Origin {
     let tool = provenance["sourceTool"].as_str().unwrap_or_default();
-    if chat.contains(":cron:") || matches!(tool, "cron" | "heartbeat") || starts_with_any(text, SCHEDULED) {
+    if chat.contains(":cron:")
+        || matches!(tool, "cron" | "heartbeat")
+        || starts_with_any(text, SCHEDULED)
+    {
         Origin::Schedule
     } else if starts_with_any(text, UPKEEP) {
         Origin::Upkeep
@@ -177,11 +236,13 @@ fn without_headers(text: &str) -> (&str, Option<String>) {
     loop {
         let (line, after) = rest.split_once('\n').unwrap_or((rest, ""));
         let is_header = line.ends_with("⟦openclaw:ctx⟧")
-            || (line.ends_with(':') && (line.contains("(untrusted") || line.starts_with("Conversation info")));
+            || (line.ends_with(':')
+                && (line.contains("(untrusted") || line.starts_with("Conversation info")));
         if let Some(after) = after_time(rest) {
             rest = after.trim_start();
         } else if is_header {
-            let fenced = after.trim_start().strip_prefix("```json").and_then(|b| b.split_once("\n```"));
+            let fenced =
+                after.trim_start().strip_prefix("```json").and_then(|b| b.split_once("\n```"));
             let Some((block, after)) = fenced.or_else(|| after.split_once("\n\n")) else { break };
             if starts_with_any(line, &["Conversation info", "Sender"]) {
                 sender = sender.or_else(|| sender_in(line, block));
@@ -240,7 +301,8 @@ fn read(db: &Connection, known: &Marks, out: &mut Builder<'_>) -> rusqlite::Resu
     let keys = pairs(db, "session_windows", "session_key")?;
     let generations = pairs(db, "transcript_rewrite_watermarks", "generation")?;
     let ends = "SELECT session_id, max(seq) || ' ' || count(*) FROM transcript_events GROUP BY 1";
-    let mut marks: Marks = db.prepare(ends)?.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
+    let mut marks: Marks =
+        db.prepare(ends)?.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
     let packed = sqlite::or_null(db, "transcript_events", &["event_zstd"])?;
     let mut events = db.prepare(&format!(
         "SELECT event_json, {packed} FROM transcript_events WHERE session_id = ?1 ORDER BY seq"
@@ -254,7 +316,8 @@ fn read(db: &Connection, known: &Marks, out: &mut Builder<'_>) -> rusqlite::Resu
         let (mut format, mut rows) = (OpenClaw::default(), events.query([session])?);
         while let Some(row) = rows.next()? {
             let fed = match sqlite::bytes(row, 0) {
-                [] => unpack(sqlite::bytes(row, 1)).and_then(|json| lines::feed(&mut format, &json, out)),
+                [] => unpack(sqlite::bytes(row, 1))
+                    .and_then(|json| lines::feed(&mut format, &json, out)),
                 json => lines::feed(&mut format, json, out),
             };
             out.skipped += u64::from(fed.is_err());

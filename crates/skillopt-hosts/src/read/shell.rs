@@ -8,19 +8,34 @@ use regex::Regex;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Access {
     /// The output is this file alone, from its start, and at most this many lines of it.
-    Alone { lines: Option<u64> },
+    Alone {
+        lines: Option<u64>,
+    },
     /// The output has some of the file, or more than the file.
     Read,
     Write,
 }
 
-const PRINTERS: &[&str] =
-    &["cat", "sed", "head", "tail", "nl", "bat", "less", "more", "awk", "type", "get-content", "gc"];
+const PRINTERS: &[&str] = &[
+    "cat",
+    "sed",
+    "head",
+    "tail",
+    "nl",
+    "bat",
+    "less",
+    "more",
+    "awk",
+    "type",
+    "get-content",
+    "gc",
+];
 
 /// Every word of `script` that may be a file which it prints or changes.
 pub(super) fn accesses(script: &str) -> Vec<(String, Access)> {
     static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?:'[^']*'|"(?:\\.|[^"\\])*"|[^;&|\n])+"#).expect("a built-in pattern is valid")
+        Regex::new(r#"(?:'[^']*'|"(?:\\.|[^"\\])*"|[^;&|\n])+"#)
+            .expect("a built-in pattern is valid")
     });
     let mut found = patched(script);
     // A backslash before the file's name is a Windows path, not an escape.
@@ -41,7 +56,9 @@ pub(super) fn accesses(script: &str) -> Vec<(String, Access)> {
         commands += 1;
         found.extend(files.into_iter().map(|(path, access)| (within(&folder, &path), access)));
     }
-    for (_, access) in found.iter_mut().filter(|(_, access)| commands > 1 && *access != Access::Write) {
+    for (_, access) in
+        found.iter_mut().filter(|(_, access)| commands > 1 && *access != Access::Write)
+    {
         *access = Access::Read;
     }
     found
@@ -71,7 +88,8 @@ fn files(program: &str, arguments: &[String]) -> Vec<(String, Access)> {
             None => plain.push(word),
         }
     }
-    let in_place = plain.iter().any(|w| ["-i", "-pi", "--in-place"].iter().any(|f| w.starts_with(f)));
+    let in_place =
+        plain.iter().any(|w| ["-i", "-pi", "--in-place"].iter().any(|f| w.starts_with(f)));
     let access = match (program, plain.as_slice()) {
         ("sed" | "perl", _) if in_place => Access::Write,
         ("tee" | "set-content" | "add-content", _) => Access::Write,
@@ -79,7 +97,9 @@ fn files(program: &str, arguments: &[String]) -> Vec<(String, Access)> {
         // What goes to a file was not shown to the model.
         _ if !found.is_empty() || !PRINTERS.contains(&program) => return found,
         ("cat", [_] | ["-n", _]) => Access::Alone { lines: None },
-        ("sed", ["-n", range, _]) => first(range.strip_prefix("1,").and_then(|r| r.strip_suffix('p'))),
+        ("sed", ["-n", range, _]) => {
+            first(range.strip_prefix("1,").and_then(|r| r.strip_suffix('p')))
+        }
         ("head", ["-n", count, _]) => first(Some(count)),
         ("head", [count, _]) => first(Some(count.trim_start_matches(['-', 'n']))),
         _ => Access::Read,
@@ -89,7 +109,9 @@ fn files(program: &str, arguments: &[String]) -> Vec<(String, Access)> {
 }
 
 fn first(count: Option<&str>) -> Access {
-    count.and_then(|count| count.parse().ok()).map_or(Access::Read, |n| Access::Alone { lines: Some(n) })
+    count
+        .and_then(|count| count.parse().ok())
+        .map_or(Access::Read, |n| Access::Alone { lines: Some(n) })
 }
 
 #[cfg(test)]
@@ -102,7 +124,10 @@ mod tests {
         for (script, expected) in [
             ("cat 'a b/SKILL.md' 2>/dev/null", whole),
             ("cd 'a b' && /bin/cat SKILL.md", whole),
-            (r#"bash -lc "sed -n '1,80p' 'a b/SKILL.md'""#, Some(Access::Alone { lines: Some(80) })),
+            (
+                r#"bash -lc "sed -n '1,80p' 'a b/SKILL.md'""#,
+                Some(Access::Alone { lines: Some(80) }),
+            ),
             ("ls; nl -ba 'a b/SKILL.md' | sed -n '5,9p;20p'", Some(Access::Read)),
             (r#"Get-Content "a b\SKILL.md""#, Some(Access::Read)),
             ("sed -i.bak 's/a/b/' 'a b/SKILL.md'", Some(Access::Write)),

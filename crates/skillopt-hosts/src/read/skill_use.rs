@@ -66,12 +66,23 @@ fn is_upkeep(turn: &Turn, skill: &SkillUse, edit: Option<usize>) -> bool {
 fn asks_about_a_skill(request: &str) -> bool {
     static ABOUT: LazyLock<Regex> = LazyLock::new(|| {
         let english = r"(?-u:\b)(?:edit|update|change|modify|improve|fix|rewrite|shorten|tweak|review|audit|show me|print|open|what(?:'s| is) in)(?: +[!-~]+){0,4}? +[!-~]*skills?(?-u:\b)";
-        let chinese = r"(?:修改|编辑|更新|改进|优化|改一下|查看|看看|看一下)[^，。,.]{0,24}?(?:技能|skill)";
+        let chinese =
+            r"(?:修改|编辑|更新|改进|优化|改一下|查看|看看|看一下)[^，。,.]{0,24}?(?:技能|skill)";
         Regex::new(&format!("{english}|{chinese}")).expect("a built-in pattern is valid")
     });
     const MEANS: &[&str] = &[
-        " with ", "using ", "use ", " via ", " per ", "follow", "according", " run ", "apply", "用",
-        "按", "根据",
+        " with ",
+        "using ",
+        "use ",
+        " via ",
+        " per ",
+        "follow",
+        "according",
+        " run ",
+        "apply",
+        "用",
+        "按",
+        "根据",
     ];
     let request = request.to_ascii_lowercase();
     (request.contains("skill") || request.contains("技能"))
@@ -99,7 +110,9 @@ fn touched(call: &Call, folder: Option<&Path>) -> Vec<(SkillUse, bool)> {
             Access::Write => Some((skill, true)),
             // A chain of commands can fail after it has printed the skill.
             _ if call.error && !output.starts_with("---") => None,
-            Access::Alone { lines } => Some((SkillUse { text: copy(&output, lines), ..skill }, false)),
+            Access::Alone { lines } => {
+                Some((SkillUse { text: copy(&output, lines), ..skill }, false))
+            }
             Access::Read => Some((skill, false)),
         }
     });
@@ -206,7 +219,8 @@ pub(super) fn mentions(request: &str) -> Vec<SkillUse> {
     fn name(text: &str) -> Option<&str> {
         let is_part = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
         let (name, rest) = text.split_at(text.find(|c| !is_part(c)).unwrap_or(text.len()));
-        (name.starts_with(|c: char| c.is_ascii_lowercase()) && !rest.starts_with('/')).then_some(name)
+        (name.starts_with(|c: char| c.is_ascii_lowercase()) && !rest.starts_with('/'))
+            .then_some(name)
     }
     let command = request.strip_prefix("/skill ").or_else(|| request.strip_prefix("/skill:"));
     let first = match command {
@@ -236,7 +250,8 @@ mod tests {
             ..Call::default()
         };
         let calls = calls.iter().map(call).collect();
-        let mut turn = Turn { input: input.into(), calls, folder: Some("/w".into()), ..Turn::default() };
+        let mut turn =
+            Turn { input: input.into(), calls, folder: Some("/w".into()), ..Turn::default() };
         settle(&mut turn);
         turn
     }
@@ -248,12 +263,24 @@ mod tests {
         for call in [
             ("read", path.clone(), TEXT),
             ("read_file", path, "1| ---\n2| name: a\n3| ---\n4| Be brief.\n\n(End of file)"),
-            ("Read", json!({"file_path": "/w/skills/news/SKILL.md"}), " 1→---\n 2→name: a\n 3→---\n 4→Be brief."),
-            ("exec_command", json!({"cmd": "sed -n '1,99p' ./SKILL.md", "workdir": "/w/skills/news"}), &codex),
+            (
+                "Read",
+                json!({"file_path": "/w/skills/news/SKILL.md"}),
+                " 1→---\n 2→name: a\n 3→---\n 4→Be brief.",
+            ),
+            (
+                "exec_command",
+                json!({"cmd": "sed -n '1,99p' ./SKILL.md", "workdir": "/w/skills/news"}),
+                &codex,
+            ),
             ("shell", json!({"command": ["bash", "-lc", "cat skills/news/SKILL.md"]}), TEXT),
         ] {
             let turn = settled("news?", std::slice::from_ref(&call));
-            assert_eq!(turn.skills[0].folder.as_deref(), Some(Path::new("/w/skills/news")), "{call:?}");
+            assert_eq!(
+                turn.skills[0].folder.as_deref(),
+                Some(Path::new("/w/skills/news")),
+                "{call:?}"
+            );
             assert_eq!(turn.skills[0].text.as_deref(), Some(TEXT), "{call:?}");
             assert_eq!(turn.calls[0].loads_skill.as_deref(), Some("news"));
         }
@@ -298,10 +325,14 @@ mod tests {
 
     #[test]
     fn a_request_about_a_skill_is_told_from_one_that_uses_it() {
-        for about in ["Show me the news skill", "review skills/news/SKILL.md", "帮我修改一下新闻技能"] {
+        for about in
+            ["Show me the news skill", "review skills/news/SKILL.md", "帮我修改一下新闻技能"]
+        {
             assert!(asks_about_a_skill(about), "{about}");
         }
-        for job in ["Review this with the review skill", "fix my CV's skillset", "用新闻技能看看今天"] {
+        for job in
+            ["Review this with the review skill", "fix my CV's skillset", "用新闻技能看看今天"]
+        {
             assert!(!asks_about_a_skill(job), "{job}");
         }
     }

@@ -28,7 +28,8 @@ struct Keys<'a> {
 }
 
 pub(crate) fn is_database(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending == "db" || ending == "sqlite" || ending == "sqlite3")
+    path.extension()
+        .is_some_and(|ending| ending == "db" || ending == "sqlite" || ending == "sqlite3")
 }
 
 /// The host that wrote the file at `path`, if it is a transcript.
@@ -50,7 +51,9 @@ fn host_of(keys: &Keys<'_>) -> Option<Host> {
     match &*keys.kind {
         _ if &*keys.nanobot_kind == "metadata" => Some(Host::Nanobot),
         _ if !keys.role.is_empty() || keys.messages.is_some() => Some(Host::Messages),
-        "session_meta" | "response_item" | "event_msg" if keys.payload.is_some() => Some(Host::Codex),
+        "session_meta" | "response_item" | "event_msg" if keys.payload.is_some() => {
+            Some(Host::Codex)
+        }
         "session" => Some(Host::OpenClaw),
         "message" if keys.message.is_some() => Some(Host::OpenClaw),
         "user" | "assistant" if keys.message.is_some() => Some(Host::ClaudeCode),
@@ -66,9 +69,13 @@ fn sniff_database(path: &Path) -> Option<Host> {
         "openclaw-agent.sqlite" => Some(Host::OpenClaw),
         _ => {
             let db = sqlite::open(path).ok()?;
-            let has = |table, column| sqlite::columns(&db, table).is_ok_and(|all| all.iter().any(|c| c == column));
+            let has = |table, column| {
+                sqlite::columns(&db, table).is_ok_and(|all| all.iter().any(|c| c == column))
+            };
             let hermes = has("messages", "tool_calls") && has("sessions", "source");
-            has("transcript_events", "event_json").then_some(Host::OpenClaw).or(hermes.then_some(Host::Hermes))
+            has("transcript_events", "event_json")
+                .then_some(Host::OpenClaw)
+                .or(hermes.then_some(Host::Hermes))
         }
     }
 }

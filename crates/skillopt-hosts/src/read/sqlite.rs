@@ -34,7 +34,9 @@ pub(super) fn open(path: &Path) -> rusqlite::Result<Connection> {
         (false, _) => "immutable=1",
     };
     let escape = |&byte: &u8| match byte {
-        b'/' | b'.' | b'-' | b'_' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => char::from(byte).into(),
+        b'/' | b'.' | b'-' | b'_' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => {
+            char::from(byte).into()
+        }
         _ => format!("%{byte:02x}"),
     };
     let name: String = path.as_os_str().as_encoded_bytes().iter().map(escape).collect();
@@ -50,13 +52,17 @@ pub(super) fn open(path: &Path) -> rusqlite::Result<Connection> {
 
 /// The columns of `table`: none, if there is no such table.
 pub(super) fn columns(db: &Connection, table: &str) -> rusqlite::Result<Vec<String>> {
-    db.prepare("SELECT name FROM pragma_table_info(?1)")?.query_map([table], |row| row.get(0))?.collect()
+    db.prepare("SELECT name FROM pragma_table_info(?1)")?
+        .query_map([table], |row| row.get(0))?
+        .collect()
 }
 
 /// A select list of `names`, with NULL for those that an older schema lacks.
 pub(super) fn or_null(db: &Connection, table: &str, names: &[&str]) -> rusqlite::Result<String> {
     let present = columns(db, table)?;
-    let known = |name: &&str| if present.iter().any(|column| column == name) { name } else { "NULL" }.to_owned();
+    let known = |name: &&str| {
+        if present.iter().any(|column| column == name) { name } else { "NULL" }.to_owned()
+    };
     Ok(names.iter().map(known).collect::<Vec<_>>().join(", "))
 }
 
@@ -78,7 +84,8 @@ pub(super) fn newer_schema(host: Host, found: i64, known: i64, readable: bool) -
         true => "it was read as that version, and anything new in it was left out",
         false => "its tables have changed, so it was not read",
     };
-    let cause = format!("{host}'s schema is version {found}, and this skillopt knows {known}: {outcome}");
+    let cause =
+        format!("{host}'s schema is version {found}, and this skillopt knows {known}: {outcome}");
     Error::new(ErrorKind::NewerFormat, cause).with_hint("upgrade skillopt")
 }
 

@@ -1,0 +1,199 @@
+//! Brings cases in from a [`CaseSource`], such as a host's transcripts.
+//!
+//! A source may offer the same case any number of times. It is stored once, completed when the
+//! user's reaction arrives, and never brought back after it was deleted or archived.
+
+mod cursors;
+mod shelf;
+mod versions;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use skillopt_base::redact::Redactor;
+
+use self::cursors::Cursors;
+use self::shelf::Shelf;
+pub use self::versions::Versions;
+use crate::{Case, Error, Result, Skill, Skills, Workspace};
+
+/// A chat whose first request or instructions hold this text is our own replay, not real use.
+pub const REPLAY_MARK: &str = "[skillopt replay]";
+/// So is one that ran in a folder whose name starts with this.
+pub const REPLAY_FOLDER_PREFIX: &str = "skillopt-replay-";
+
+/// About how much text waits in memory before it is written.
+const BATCH_BYTES: usize = 4 << 20;
+
+/// Somewhere that cases come from.
+pub trait CaseSource {
+    /// Gives `import` the cases that are new or have changed. A fault that concerns one part of
+    /// the source goes to [`Import::problem`]; an error ends the import, and keeps what it found.
+    fn collect(&self, import: &mut Import<'_>) -> Result<()>;
+}
+
+/// What an import found.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ImportReport {
+    /// The skills that got something, by name.
+    pub skills: BTreeMap<String, Imported>,
+    /// The parts of the source, such as files, that were read.
+    pub read: usize,
+    /// Those that had nothing new.
+    pub unchanged: usize,
+    /// The records that were not understood.
+    pub skipped_records: u64,
+    /// What could not be read or stored. It is tried again next time.
+    pub problems: Vec<Error>,
+}
+
+/// What an import changed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Imported {
+    /// New cases.
+    pub imported: usize,
+    /// Stored cases that were completed, as by a late reaction.
+    pub updated: usize,
+    /// The cases of both kinds in which the user corrected the answer or asked for more.
+    pub complaints: usize,
+}
+
+impl ImportReport {
+    /// The sum over all skills.
+    pub fn total(&self) -> Imported {
+        self.skills.values().fold(Imported::default(), |sum, skill| Imported {
+            imported: sum.imported + skill.imported,
+            updated: sum.updated + skill.updated,
+            complaints: sum.complaints + skill.complaints,
+        })
+    }
+}
+
+/// An import that is under way, as its source sees it.
+pub struct Import<'a> {
+    workspace: &'a Workspace,
+    skills: &'a [Skill],
+    shelves: BTreeMap<&'a str, Shelf<'a>>,
+    waiting_bytes: usize,
+    cursors: Cursors,
+    /// The skills that got cases since the last cursor moved.
+    fed: BTreeSet<&'a str>,
+    /// Each cursor that has moved, with the skills whose cases must be safe before it counts.
+    moved: Vec<(String, cursors::Cursor, BTreeSet<&'a str>)>,
+    report: ImportReport,
+}
+
+impl Workspace {
+    /// Stores what is new in `source`, without its secrets. If nothing is, no case file is opened.
+    ///
+    /// This blocks, also while another import of the same workspace runs.
+    pub fn import(&self, source: &dyn CaseSource) -> Result<ImportReport> {
+        let Skills { skills, problems } = self.skills();
+        let mut import = Import {
+            workspace: self,
+            skills: &skills,
+            shelves: BTreeMap::new(),
+            waiting_bytes: 0,
+            cursors: Cursors::lock(&self.state_dir())?,
+            fed: BTreeSet::new(),
+            moved: Vec::new(),
+            report: ImportReport::default(),
+        };
+        problems.iter().for_each(|problem| tracing::warn!("{problem}"));
+        let collected = source.collect(&mut import);
+        let report = import.finish()?;
+        collected.map(|()| report)
+    }
+}
+
+impl<'a> Import<'a> {
+    /// The skills that can take cases.
+    pub fn skills(&self) -> &'a [Skill] {
+        self.skills
+    }
+
+    /// For a source that cuts long text, which must lose its secrets first.
+    pub fn redactor(&self) -> &'a Redactor {
+        &self.workspace.redactor
+    }
+
+    /// How far the part of the source called `key` was read by earlier imports.
+    pub fn cursor<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        self.cursors.get(key)
+    }
+
+    /// Offers a case of `skill`. Its id must be the same whenever it is offered.
+    pub fn add(&mut self, skill: &'a Skill, mut case: Case) {
+        if case.input.trim().is_empty() {
+            self.report.skipped_records += 1;
+            return;
+        }
+        case.prepare(&self.workspace.redactor);
+        case.skill = Some(skill.name().to_owned());
+        self.waiting_bytes += case.texts_mut().iter().map(|text| text.len() + 100).sum::<usize>();
+        self.fed.insert(skill.name());
+        self.shelves.entry(skill.name()).or_insert_with(|| Shelf::new(skill)).offer(case);
+        if self.waiting_bytes > BATCH_BYTES {
+            self.waiting_bytes = 0;
+            self.shelves.values_mut().for_each(Shelf::write);
+        }
+    }
+
+    /// The part called `key` has been read as far as `cursor`, which must quote no chat. That is
+    /// remembered once the cases that were added since the last call are safely stored.
+    pub fn advance(&mut self, key: &str, cursor: &impl Serialize) {
+        self.report.read += 1;
+        let fed = std::mem::take(&mut self.fed);
+        match serde_json::value::to_raw_value(cursor) {
+            Ok(cursor) => self.moved.push((key.to_owned(), cursor, fed)),
+            Err(error) => self.problem(Error::invalid(format!("cannot store a cursor: {error}"))),
+        }
+    }
+
+    /// Drops the cursors of parts that no longer exist.
+    pub fn forget(&mut self, is_gone: impl Fn(&str) -> bool) {
+        self.cursors.remove_where(is_gone);
+    }
+
+    /// Counts a part that had nothing new.
+    pub fn unchanged(&mut self) {
+        self.report.unchanged += 1;
+    }
+
+    /// Counts records that were not understood.
+    pub fn skipped(&mut self, records: u64) {
+        self.report.skipped_records += records;
+    }
+
+    /// Reports a fault that does not stop the import.
+    pub fn problem(&mut self, problem: Error) {
+        self.report.problems.push(problem);
+    }
+
+    fn finish(mut self) -> Result<ImportReport> {
+        let mut failed = BTreeSet::new();
+        for (name, shelf) in self.shelves {
+            let (counts, problem) = shelf.close(self.workspace);
+            if counts != Imported::default() {
+                self.report.skills.insert(name.to_owned(), counts);
+            }
+            if let Some(problem) = problem {
+                self.report.problems.push(problem);
+                failed.insert(name);
+            }
+        }
+        for (key, cursor, fed) in self.moved {
+            if fed.is_disjoint(&failed) {
+                self.cursors.set(key, cursor);
+            }
+        }
+        self.cursors.save()?;
+        Ok(self.report)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,295 @@
+//! Follows each person's task through a chat, and makes its turns cases of the skills it uses.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+use skillopt_base::redact::Redactor;
+use skillopt_base::text;
+use skillopt_core::signal::{Exchange, Reading, classify};
+use skillopt_core::{Case, Signal, SignalSource};
+
+use super::build::{self, MAX_MESSAGE};
+use super::resolve::{Catalog, Found};
+use crate::read::Sink;
+use crate::store::Kind;
+use crate::{Chat, Host, Load, Origin, SkillUse, Store, Turn, clip};
+
+/// A case's context has the task's first turn and the latest ones, this many in all.
+const MAX_EARLIER_TURNS: usize = 6;
+/// How far a time without a zone can be ahead of UTC.
+const MAX_ZONE: TimeDelta = TimeDelta::hours(14);
+
+/// What one read of a transcript leaves for the next. It quotes no chat.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Memory {
+    /// The used skills that the workspace lacks. If one is installed, all is read again.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub missing: BTreeSet<String>,
+    /// The turns that await a reaction, by id. A host may cut off the turn that loaded the skill.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub open: BTreeMap<String, Task>,
+    /// The skills in the chat's context, for a later load that only says "as before".
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub loaded: Vec<Used>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Task {
+    id: String,
+    skills: Vec<Used>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Used {
+    /// Its name in the chat.
+    name: String,
+    /// Its name in the workspace, if it is one of ours.
+    ours: Option<String>,
+    version: Option<String>,
+}
+
+impl Task {
+    fn is_ours(&self) -> bool {
+        self.skills.iter().any(|skill| skill.ours.is_some())
+    }
+}
+
+/// A turn of a thread: a run of one person's turns, each of which needs those before it.
+struct Step {
+    turn: Turn,
+    task: Task,
+    /// Thanks are no case, though the task may go on after them.
+    is_thanks: bool,
+    /// The agent spoke unasked after it, so the next message may be about that.
+    in_doubt: bool,
+}
+
+pub(super) struct Attributor<'a> {
+    catalog: &'a Catalog<'a>,
+    store: &'a Store,
+    redactor: &'a Redactor,
+    emit: &'a mut dyn FnMut(usize, Case),
+    /// By sender. The last step of each awaits its reaction.
+    threads: BTreeMap<Option<String>, Vec<Step>>,
+    /// The open turns of the read before.
+    was_open: BTreeMap<String, Task>,
+    pub memory: Memory,
+    /// The offset of the latest turn from which a read gives the same cases as a whole one.
+    pub resume_at: Option<u64>,
+}
+
+impl Sink for Attributor<'_> {
+    fn turn(&mut self, chat: &Chat, mut turn: Turn) {
+        let task = Task { id: turn.id.clone(), skills: self.skills(chat.host, &mut turn) };
+        let mut step = Step { turn, task, is_thanks: false, in_doubt: false };
+        if step.turn.is_automated() {
+            let answer = &step.turn.answer;
+            if step.turn.origin == Origin::Schedule
+                && !matches!(&**answer, "" | "HEARTBEAT_OK" | "NO_REPLY")
+            {
+                self.threads
+                    .values_mut()
+                    .filter_map(|t| t.last_mut())
+                    .for_each(|last| last.in_doubt = true);
+            }
+            return self.emit(chat, &[step], None);
+        }
+        let mut thread = self.threads.remove(&step.turn.sender).unwrap_or_default();
+        // Only now is the thread's first turn known to be complete.
+        self.resume_at = thread.first().map(|first| first.turn.offset).or(self.resume_at);
+        let matters = |last: &&Step| last.task.is_ours() || step.task.is_ours();
+        let read = |thread: &[Step]| {
+            thread.last().filter(matters).map(|last| reading(&last.turn, &step.turn.input))
+        };
+        let mut reading = read(&thread);
+        let reacts = thread.last().is_some_and(|last| step.turn.reacts_to(&last.turn));
+        self.emit(
+            chat,
+            &thread,
+            reading.filter(|_| reacts).map(|reading| (&*step.turn.input, reading)),
+        );
+        if step.turn.rewinds > 0 {
+            thread.truncate(thread.len().saturating_sub(step.turn.rewinds));
+            reading = read(&thread);
+        }
+        if !thread.last().is_some_and(|last| step.follow(last, reading)) {
+            thread.clear();
+        } else if thread.len() > MAX_EARLIER_TURNS {
+            let first = thread.iter().position(|earlier| earlier.task.id == step.task.id);
+            thread.remove(usize::from(first == Some(0)));
+        }
+        if let Some(task) = self.was_open.remove(&step.turn.id) {
+            step.task.id = task.id;
+            if step.task.skills.is_empty() {
+                step.task.skills = task.skills;
+            }
+        }
+        let sender = step.turn.sender.clone();
+        thread.push(step);
+        self.threads.insert(sender, thread);
+    }
+
+    fn end_chat(&mut self, chat: &Chat) {
+        for mut thread in std::mem::take(&mut self.threads).into_values() {
+            self.emit(chat, &thread, None);
+            let is_open = |last: &Step| last.task.is_ours() && !last.is_thanks;
+            if let Some(last) =
+                thread.pop().filter(|last| chat.host == Host::Nanobot && is_open(last))
+            {
+                self.memory.open.insert(last.turn.id, last.task);
+            }
+        }
+        // Only the hosts that have one chat in a file are ever resumed.
+        if !matches!(chat.host, Host::ClaudeCode | Host::Codex) {
+            self.memory.loaded.clear();
+        }
+    }
+}
+
+impl<'a> Attributor<'a> {
+    pub fn new(
+        catalog: &'a Catalog<'a>,
+        store: &'a Store,
+        redactor: &'a Redactor,
+        mut memory: Memory,
+        emit: &'a mut dyn FnMut(usize, Case),
+    ) -> Self {
+        let was_open = std::mem::take(&mut memory.open);
+        Self {
+            catalog,
+            store,
+            redactor,
+            emit,
+            threads: BTreeMap::new(),
+            was_open,
+            memory,
+            resume_at: None,
+        }
+    }
+
+    /// The skills that the turn itself brought in.
+    fn skills(&mut self, host: Host, turn: &mut Turn) -> Vec<Used> {
+        let mut used = Vec::<Used>::new();
+        for skill in std::mem::take(&mut turn.skills) {
+            self.memory.missing.extend(self.catalog.lacks(&skill.name));
+            let Some(found) = self.resolve(host, &skill, turn) else { continue };
+            if found.ours.is_none() || used.iter().all(|known| known.ours != found.ours) {
+                self.memory.loaded.retain(|known| known.name != found.name);
+                self.memory.loaded.push(found.clone());
+                used.push(found);
+            }
+        }
+        used
+    }
+
+    fn resolve(&self, host: Host, skill: &SkillUse, turn: &Turn) -> Option<Used> {
+        let before = self
+            .memory
+            .loaded
+            .iter()
+            .find(|known| known.name == skill.name && skill.text.is_none());
+        if let Some(before) =
+            before.filter(|_| skill.load == Load::Invoked && skill.folder.is_none())
+        {
+            return Some(before.clone());
+        }
+        let index = match self.catalog.find(skill, turn.folder.as_deref(), host, self.store) {
+            Found::Nothing => return None,
+            Found::Other => {
+                return Some(Used { name: skill.name.clone(), ours: None, version: None });
+            }
+            Found::Ours(index) => index,
+        };
+        let versions = &self.catalog.versions[index];
+        // The file's own time says nothing of a chat that comes from elsewhere.
+        let time = turn.time.filter(|_| matches!(self.store.kind, Kind::Installed { .. }));
+        let margin = if host == Host::Nanobot { MAX_ZONE } else { TimeDelta::zero() };
+        let by_time = || versions.live_at(time?.checked_sub_signed(margin)?);
+        let result =
+            skill.call.and_then(|call| turn.calls.get(call)).map_or("", |call| &call.result);
+        let version = match &skill.text {
+            Some(copy) => {
+                versions.copied(copy).or_else(|| by_time().filter(|_| versions.is_template()))
+            }
+            None => by_time().or_else(|| {
+                before.filter(|_| result.starts_with("[File unchanged"))?.version.clone()
+            }),
+        };
+        Some(Used {
+            name: skill.name.clone(),
+            ours: Some(self.catalog.skills[index].name().into()),
+            version,
+        })
+    }
+
+    /// Makes the thread's last turn a case of each of its skills.
+    fn emit(&mut self, chat: &Chat, thread: &[Step], reaction: Option<(&str, Reading)>) {
+        let Some((step, earlier)) = thread.split_last() else { return };
+        if !step.task.is_ours() || step.is_thanks || !step.turn.is_finished() {
+            return;
+        }
+        let earlier: Vec<_> = earlier.iter().map(|step| &step.turn).collect();
+        let mut case = build::case(chat, &earlier, &step.turn, self.redactor);
+        case.task_id = Some(step.task.id.clone());
+        if let Some((words, reading)) = reaction {
+            case.user_followup = Some(clip::copy(words, MAX_MESSAGE, self.redactor));
+            case.user_signal = reading.signal;
+            let is_sure = reading.sure && (step.turn.interrupted || !step.in_doubt);
+            case.signal_source = (!is_sure).then_some(SignalSource::Guess);
+        } else if step.turn.interrupted && !case.automated {
+            case.user_signal = Some(Signal::Negative);
+        }
+        let ours = step.task.skills.iter().filter_map(|skill| {
+            Some((self.catalog.index_of(skill.ours.as_ref()?)?, skill.version.clone()))
+        });
+        let ours: Vec<_> = ours.collect();
+        for (mut case, (index, version)) in std::iter::repeat_n(case, ours.len()).zip(ours) {
+            case.skill_version = version;
+            (self.emit)(index, case);
+        }
+    }
+}
+
+impl Step {
+    /// Joins the task of `last` if this turn goes on with it. Says whether it needs `last` at all.
+    fn follow(&mut self, last: &Step, reading: Option<Reading>) -> bool {
+        let has_own = !self.task.skills.is_empty();
+        // A message that came before any answer adds to the request.
+        let same_task = reading.is_some_and(|r| r.same_task || !last.turn.is_finished());
+        self.is_thanks = !same_task
+            && !has_own
+            && self.turn.calls.is_empty()
+            && reading.is_some_and(|reading| reading.signal == Some(Signal::Praise))
+            && text::words(&self.turn.input).len() <= 6;
+        if !same_task && !self.is_thanks {
+            return self.task.is_ours() && refers_back(&self.turn.input);
+        }
+        self.task.id.clone_from(&last.task.id);
+        if !has_own {
+            let is_used = |skill: &&Used| !self.turn.edited_skills.contains(&skill.name);
+            self.task.skills = last.task.skills.iter().filter(is_used).cloned().collect();
+        }
+        true
+    }
+}
+
+fn reading(turn: &Turn, next: &str) -> Reading {
+    classify(&Exchange::new(&turn.input, &turn.answer, next).interrupted(turn.interrupted))
+}
+
+/// Whether a request for something new points at what came before: "now make a report of that".
+fn refers_back(request: &str) -> bool {
+    const ENGLISH: &[&str] = &[
+        "it", "that", "this", "those", "these", "them", "above", "same", "earlier", "previous",
+        "now", "yes", "ok",
+    ];
+    const CHINESE: &[&str] = &["这", "那", "它", "上面", "以上", "刚才", "同样"];
+    // A long request brings its own material.
+    request.len() < 600
+        && (request
+            .split(|c: char| !c.is_ascii_alphabetic())
+            .any(|word| ENGLISH.iter().any(|w| w.eq_ignore_ascii_case(word)))
+            || CHINESE.iter().any(|word| request.contains(word)))
+}

@@ -1,0 +1,103 @@
+//! Writes a turn down as a case, within the size limits.
+
+use serde_json::Value;
+use skillopt_base::redact::Redactor;
+use skillopt_base::text::common_limit;
+use skillopt_core::{Case, Speaker, ToolCall};
+
+use crate::{Call, Chat, Turn, clip};
+
+/// The limits of a case, in characters. The manual states them too.
+pub(super) const MAX_MESSAGE: usize = 64_000;
+const MAX_CALLS: usize = 200;
+const MAX_RESULT: usize = 32_000;
+const MAX_ARGUMENTS: usize = 8_000;
+const MAX_ALL_RESULTS: usize = 128_000;
+const MAX_ALL_ARGUMENTS: usize = 64_000;
+const MAX_EARLIER_MESSAGE: usize = 16_000;
+
+/// The case of `turn`, which follows the turns in `earlier`.
+pub(super) fn case(chat: &Chat, earlier: &[&Turn], turn: &Turn, redactor: &Redactor) -> Case {
+    let cut = |text: &str, max_chars| clip::copy(text, max_chars, redactor);
+    let mut case = Case::new(cut(&turn.input, MAX_MESSAGE), cut(&turn.answer, MAX_MESSAGE));
+    case.id.clone_from(&turn.id);
+    case.timestamp = turn.time;
+    case.automated = turn.is_automated();
+    case.token_cost = turn.tokens;
+    case.execution_time_ms = turn.duration_ms;
+    case.tool_calls = calls(&turn.calls, 1, redactor);
+    case.extra.insert("host".into(), chat.host.name().into());
+    case.extra.insert("session".into(), chat.name.as_str().into());
+    for turn in earlier {
+        let said =
+            |role, text: &str| skillopt_core::Turn::new(role, cut(text, MAX_EARLIER_MESSAGE));
+        case.context.push(said(Speaker::User, &turn.input));
+        // Together, the earlier turns get as much room for their tools as the turn itself.
+        let tools = calls(&turn.calls, earlier.len(), redactor).into_iter();
+        case.context.extend(tools.filter(|call| call.loads_skill.is_none()).map(as_context));
+        case.context
+            .extend((!turn.answer.is_empty()).then(|| said(Speaker::Assistant, &turn.answer)));
+    }
+    case
+}
+
+/// The calls within one of `shares` equal shares of the limits. The longest are cut first, and of
+/// too many, those in the middle go.
+fn calls(all: &[Call], shares: usize, redactor: &Redactor) -> Vec<ToolCall> {
+    let half = MAX_CALLS / shares / 2;
+    let is_kept = |&(at, call): &(usize, &Call)| {
+        at < half || at + half >= all.len() || call.loads_skill.is_some()
+    };
+    let kept: Vec<_> = all.iter().enumerate().filter(is_kept).map(|(_, call)| call).collect();
+    // A replay is given the version under test, and must not find another one in the recording.
+    let result: fn(&Call) -> &str =
+        |call| if call.loads_skill.is_some() { "" } else { &call.result };
+    let limit = |text: fn(&Call) -> &str, each: usize, together: usize| {
+        let lengths: Vec<_> =
+            kept.iter().map(|call| text(call).chars().take(each).count()).collect();
+        match lengths.iter().sum::<usize>() > together / shares {
+            true => common_limit(&lengths, together / shares).min(each),
+            false => each,
+        }
+    };
+    let max_result = limit(result, MAX_RESULT, MAX_ALL_RESULTS);
+    let max_arguments = limit(|call| &call.arguments, MAX_ARGUMENTS, MAX_ALL_ARGUMENTS);
+    let convert = |call: &&Call| {
+        let arguments = clip::arguments(&call.arguments, max_arguments, redactor);
+        let mut stored =
+            ToolCall::new(&call.name, arguments, clip::copy(result(call), max_result, redactor));
+        stored.error = call.error;
+        stored.loads_skill.clone_from(&call.loads_skill);
+        stored
+    };
+    kept.iter().map(convert).collect()
+}
+
+fn as_context(call: ToolCall) -> skillopt_core::Turn {
+    let mut turn = skillopt_core::Turn::new(Speaker::Tool, call.result);
+    turn.extra.insert("name".into(), call.name.into());
+    turn.extra.insert("arguments".into(), call.arguments);
+    turn.extra.extend(call.error.then(|| ("error".into(), Value::Bool(true))));
+    turn
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_results_give_way_to_short_ones_and_the_ends_stay() {
+        let call = |n: usize| Call {
+            name: n.to_string(),
+            result: if n == 1 { "short".into() } else { "lorem ".repeat(300) },
+            loads_skill: (n == 150).then(|| "news".into()),
+            ..Call::default()
+        };
+        let kept = calls(&(0..300).map(call).collect::<Vec<_>>(), 1, &Redactor::default());
+        let names = [99, 100, 101, 200].map(|at| kept[at].name.as_str());
+        assert_eq!((kept.len(), names), (201, ["99", "150", "200", "299"]));
+        assert_eq!((kept[1].result.as_str(), kept[100].result.as_str()), ("short", ""));
+        let total: usize = kept.iter().map(|call| call.result.chars().count()).sum();
+        assert!((MAX_ALL_RESULTS * 9 / 10..=MAX_ALL_RESULTS).contains(&total), "{total}");
+    }
+}

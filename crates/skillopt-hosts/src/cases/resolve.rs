@@ -1,0 +1,173 @@
+//! Decides which of the workspace's skills a chat really used.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use skillopt_base::text::digest;
+use skillopt_core::Skill;
+use skillopt_core::import::Versions;
+
+use crate::store::{Kind, expand};
+use crate::{Host, Load, SkillUse, Store};
+
+/// The workspace's skills. They are known by their index.
+pub(super) struct Catalog<'a> {
+    pub skills: &'a [Skill],
+    pub versions: Vec<Versions<'a>>,
+    by_folder: HashMap<&'a Path, usize>,
+    by_name: HashMap<String, Vec<usize>>,
+}
+
+/// What a use of a skill turns out to be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Found {
+    Ours(usize),
+    /// A skill of another project or of a plugin, whatever its name.
+    Other,
+    /// Words that only looked like a skill's name.
+    Nothing,
+}
+
+/// Hosts turn a skill's name into a command by changing its letter case and hyphens.
+fn plain(name: &str) -> String {
+    name.rsplit('/').next().unwrap_or(name).to_lowercase().replace('_', "-")
+}
+
+fn key(name: &str) -> String {
+    digest([plain(name)])
+}
+
+impl<'a> Catalog<'a> {
+    pub fn new(skills: &'a [Skill]) -> Self {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for (index, skill) in skills.iter().enumerate() {
+            by_name.entry(key(skill.name())).or_default().push(index);
+        }
+        let by_folder =
+            skills.iter().enumerate().map(|(index, skill)| (skill.dir(), index)).collect();
+        Self { skills, versions: skills.iter().map(Versions::of).collect(), by_folder, by_name }
+    }
+
+    /// A note of `name`, if no skill has it. It is a digest, since the name may be a word of chat.
+    pub fn lacks(&self, name: &str) -> Option<String> {
+        Some(key(name)).filter(|key| !self.by_name.contains_key(key))
+    }
+
+    /// Whether a skill has come that [`Self::lacks`] gave this note of.
+    pub fn has_now(&self, note: &str) -> bool {
+        self.by_name.contains_key(note)
+    }
+
+    /// The skill with exactly this name in the workspace.
+    pub fn index_of(&self, name: &str) -> Option<usize> {
+        self.skills.iter().position(|skill| skill.name() == name)
+    }
+
+    /// Finds a skill that `host` used while it worked in `cwd`.
+    pub fn find(&self, skill: &SkillUse, cwd: Option<&Path>, host: Host, store: &Store) -> Found {
+        let found = match &store.kind {
+            Kind::Installed { home } => {
+                let place = Place { host, root: &store.root, home };
+                let folder = place.real_folder(skill, cwd, self);
+                folder.map(|real| {
+                    self.by_folder.get(&*real).map_or(Found::Other, |&i| Found::Ours(i))
+                })
+            }
+            Kind::Copied | Kind::Loose => self.named(skill).map(Found::Ours),
+        };
+        found.unwrap_or(if skill.load == Load::Mentioned { Found::Nothing } else { Found::Other })
+    }
+
+    /// Where two skills share a name, the category has to match too.
+    fn named(&self, skill: &SkillUse) -> Option<usize> {
+        match self.by_name.get(&key(&skill.name))?.as_slice() {
+            [only] => Some(*only),
+            several => several.iter().copied().find(|&index| {
+                let name = self.skills[index].name();
+                skill.folder.as_ref().map_or(name == skill.name, |folder| folder.ends_with(name))
+            }),
+        }
+    }
+}
+
+/// A host on this machine.
+struct Place<'a> {
+    host: Host,
+    root: &'a Path,
+    home: &'a Path,
+}
+
+impl Place<'_> {
+    fn real_folder(
+        &self,
+        skill: &SkillUse,
+        cwd: Option<&Path>,
+        catalog: &Catalog<'_>,
+    ) -> Option<PathBuf> {
+        let has_projects = matches!(self.host, Host::ClaudeCode | Host::Codex);
+        let given = skill.folder.as_deref().and_then(|folder| self.existing(folder));
+        // A path that is gone was a deleted project's, or else that of the host's own sandbox.
+        if given.is_some() || skill.plugin.is_some() || (skill.folder.is_some() && has_projects) {
+            return given;
+        }
+        let cwd = cwd.and_then(|cwd| self.existing(cwd));
+        let known = catalog.named(skill).map(|index| &catalog.skills[index]);
+        self.search_path(cwd.as_deref()).into_iter().find_map(|skills| {
+            let named = [skill.name.clone(), plain(&skill.name)].map(|name| skills.join(name));
+            named.into_iter().find_map(|folder| folder.canonicalize().ok()).or_else(|| {
+                // It may be in a category's folder.
+                let (folder, skills) = (known?.dir(), skills.canonicalize().ok()?);
+                folder.starts_with(skills).then(|| folder.to_owned())
+            })
+        })
+    }
+
+    /// The folders in which the host looks for a skill's name, in its own order.
+    fn search_path(&self, cwd: Option<&Path>) -> Vec<PathBuf> {
+        let projects = |folder: &'static str| {
+            cwd.into_iter().flat_map(Path::ancestors).map(move |p| p.join(folder))
+        };
+        let (own, shared) = (self.root.join("skills"), self.home.join(".agents/skills"));
+        let workspace = cwd.map_or_else(|| self.root.join("workspace"), Into::into);
+        match self.host {
+            Host::ClaudeCode => [own].into_iter().chain(projects(".claude/skills")).collect(),
+            Host::Codex => projects(".agents/skills")
+                .chain(projects(".codex/skills"))
+                .chain([shared, own])
+                .collect(),
+            Host::OpenClaw => {
+                vec![workspace.join("skills"), workspace.join(".agents/skills"), shared, own]
+            }
+            Host::Nanobot => vec![workspace.join("skills")],
+            Host::Hermes | Host::Messages => vec![own],
+        }
+    }
+
+    /// Where a path of the transcript really is today. Its home may have been moved or mounted
+    /// elsewhere since, and its git worktree removed.
+    fn existing(&self, path: &Path) -> Option<PathBuf> {
+        let path = expand(path, self.home);
+        if path.is_absolute()
+            && let Ok(real) = path.canonicalize()
+        {
+            return Some(real);
+        }
+        let text = path.to_str()?.replace('\\', "/");
+        if let Some((project, rest)) = text.split_once("/.claude/worktrees/") {
+            return self.existing(
+                &Path::new(project).join(rest.split_once('/').map_or("", |(_, rest)| rest)),
+            );
+        }
+        let within_home = match text.split_once('/')? {
+            ("", rest) if rest.starts_with("root/") => &rest["root/".len()..],
+            (_, rest) => {
+                ["home/", "Users/"]
+                    .iter()
+                    .find_map(|homes| rest.strip_prefix(homes)?.split_once('/'))?
+                    .1
+            }
+        };
+        let homes = [Some(self.home), self.root.parent()];
+        homes.into_iter().flatten().find_map(|home| home.join(within_home).canonicalize().ok())
+    }
+}
