@@ -185,11 +185,15 @@ impl<'a> Attributor<'a> {
     }
 
     fn resolve(&self, host: Host, skill: &SkillUse, turn: &Turn) -> Option<Used> {
-        let before = self
-            .memory
-            .loaded
+        let name = skill
+            .plugin
             .iter()
-            .find(|known| known.name == skill.name && skill.text.is_none());
+            .chain([&skill.name])
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join(":");
+        let before =
+            self.memory.loaded.iter().find(|known| known.name == name && skill.text.is_none());
         if let Some(before) =
             before.filter(|_| skill.load == Load::Invoked && skill.folder.is_none())
         {
@@ -198,7 +202,7 @@ impl<'a> Attributor<'a> {
         let index = match self.catalog.find(skill, turn.folder.as_deref(), host, self.store) {
             Found::Nothing => return None,
             Found::Other => {
-                return Some(Used { name: skill.name.clone(), ours: None, version: None });
+                return Some(Used { name, ours: None, version: None });
             }
             Found::Ours(index) => index,
         };
@@ -217,11 +221,7 @@ impl<'a> Attributor<'a> {
                 before.filter(|_| result.starts_with("[File unchanged"))?.version.clone()
             }),
         };
-        Some(Used {
-            name: skill.name.clone(),
-            ours: Some(self.catalog.skills[index].name().into()),
-            version,
-        })
+        Some(Used { name, ours: Some(self.catalog.skills[index].name().into()), version })
     }
 
     /// Makes the thread's last turn a case of each of its skills.

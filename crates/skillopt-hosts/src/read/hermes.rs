@@ -167,8 +167,9 @@ impl History {
         let text = own.unwrap_or(&message.text);
         // A copy's tool result may be pruned, so tool traffic goes by its id alone.
         let id = calls.first().map_or(&*message.call_id, |call| &call.id);
-        let is_new =
-            self.seen.insert(digest([&message.role, if id.is_empty() { text } else { id }]));
+        let is_new = self
+            .seen
+            .insert(digest([message.role.as_str(), if id.is_empty() { text } else { id }]));
         let in_batch = message.time < self.latest + BATCH_SECONDS
             || next.is_some_and(|next| (next - message.time).abs() < BATCH_SECONDS);
         let is_copy = self.compacted && in_batch && !is_new;

@@ -1,0 +1,10 @@
+//! Imports of small model-written chats, in the format of each host.
+#![expect(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
+
+mod claude;
+mod databases;
+mod every_host;
+mod finding;
+mod formats;
+mod home;
+mod others;
