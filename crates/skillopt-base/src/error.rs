@@ -130,3 +130,14 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl serde::Serialize for Error {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let file = self.path.as_ref().map(|path| path.to_string_lossy());
+        serde_json::json!({
+            "kind": self.kind, "message": self.to_string(), "file": file, "line": self.line,
+            "hint": self.hint,
+        })
+        .serialize(out)
+    }
+}

@@ -64,6 +64,29 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
     }
 }
 
+/// Reads one of our own JSON files, or gives `None` if there is none. Its `v` is the version of
+/// its format, and one above `known` is an error.
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path, known: u64) -> Result<Option<T>> {
+    let Some(text) = read_text(path)? else { return Ok(None) };
+    let damaged = |e: serde_json::Error| {
+        Error::invalid(format!("it is damaged: {e}")).in_file(path).with_hint("mend or remove it")
+    };
+    let value: serde_json::Value = serde_json::from_str(&text).map_err(damaged)?;
+    match value["v"].as_u64() {
+        Some(found) if found > known => Err(Error::newer_format(found, known).in_file(path)),
+        _ => serde_json::from_value(value).map(Some).map_err(damaged),
+    }
+}
+
+/// Writes `value` atomically, as indented JSON.
+pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+    write_atomic_with(path, |file| {
+        let mut bytes = serde_json::to_vec_pretty(value)?;
+        bytes.push(b'\n');
+        file.write_all(&bytes)
+    })
+}
+
 /// Creates a folder that only its owner can enter and that git ignores. One that is there already
 /// is the user's, and stays as it is.
 pub fn create_private_dir(dir: &Path) -> Result<()> {

@@ -3,11 +3,13 @@
 //!
 //! This crate is internal to skillopt and may change in any release. Hosts use `skillopt-core`.
 
+pub mod budget;
 mod error;
 pub mod fs;
 pub mod journal;
 pub mod model;
 pub mod process;
+pub mod prompt;
 pub mod redact;
 pub mod text;
 

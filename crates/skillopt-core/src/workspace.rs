@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chrono::{DateTime, FixedOffset, Local, Utc};
+use skillopt_base::budget::Ledger;
 use skillopt_base::fs;
 use skillopt_base::redact::Redactor;
 
@@ -173,12 +174,13 @@ impl Workspace {
         self.root.join(".skillopt")
     }
 
-    pub(crate) fn now(&self) -> DateTime<Utc> {
-        chrono::SubsecRound::trunc_subsecs(self.local_now().to_utc(), 3)
+    /// Today's page of the ledger.
+    pub(crate) fn ledger(&self) -> Ledger {
+        Ledger::new(self.state_dir(), (self.clock)().date_naive())
     }
 
-    pub(crate) fn local_now(&self) -> DateTime<FixedOffset> {
-        (self.clock)()
+    pub(crate) fn now(&self) -> DateTime<Utc> {
+        chrono::SubsecRound::trunc_subsecs((self.clock)().to_utc(), 3)
     }
 
     /// A path from the config, where `~` is the home folder and others start at the workspace.

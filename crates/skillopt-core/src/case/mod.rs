@@ -194,4 +194,21 @@ impl ToolCall {
     pub fn new(name: impl Into<String>, arguments: Value, result: impl Into<String>) -> Self {
         Self { name: name.into(), arguments, result: result.into(), ..Self::default() }
     }
+
+    /// The call as a prompt shows it.
+    pub(crate) fn as_text(&self) -> CallText {
+        let arguments =
+            if self.arguments.is_null() { String::new() } else { self.arguments.to_string() };
+        let result =
+            if self.error { format!("(failed) {}", self.result) } else { self.result.clone() };
+        CallText { name: self.name.clone(), arguments, result }
+    }
+}
+
+/// A [`ToolCall`] in plain texts.
+#[derive(Serialize)]
+pub(crate) struct CallText {
+    pub name: String,
+    pub arguments: String,
+    pub result: String,
 }

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use skillopt_base::model::TokenLimitField;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -17,7 +18,7 @@ pub struct ModelConfig {
     pub retries: Option<u32>,
     pub temperature: Option<f64>,
     pub max_tokens: Option<NonZeroUsize>,
-    pub token_limit_field: Option<String>,
+    pub token_limit_field: Option<TokenLimitField>,
     pub extra_body: Option<Map<String, Value>>,
     pub context_tokens: Option<NonZeroUsize>,
     pub concurrency: Option<NonZeroUsize>,
@@ -28,4 +29,42 @@ pub struct ModelConfig {
     pub actor: Option<Box<ModelConfig>>,
     pub judge: Option<Box<ModelConfig>>,
     pub proposer: Option<Box<ModelConfig>>,
+}
+
+impl ModelConfig {
+    /// These settings, completed from `base`. If they name another server, nothing that belongs
+    /// to `base`'s server comes along, its key least of all.
+    pub fn over(&self, base: &Self) -> Self {
+        let address =
+            |config: &Self| Some(config.base_url.as_ref()?.trim().trim_end_matches('/').to_owned());
+        let elsewhere = (self.base_url.is_some() && address(self) != address(base))
+            || (self.embedded.is_some()
+                && self.embedded.unwrap_or(false) != base.embedded.unwrap_or(false));
+        let base = match elsewhere {
+            true => {
+                Self { timeout_secs: base.timeout_secs, retries: base.retries, ..Self::default() }
+            }
+            false => base.clone(),
+        };
+        let own = self.clone();
+        Self {
+            base_url: own.base_url.or(base.base_url),
+            name: own.name.or(base.name),
+            api_key_env: own.api_key_env.or(base.api_key_env),
+            embedded: own.embedded.or(base.embedded),
+            timeout_secs: own.timeout_secs.or(base.timeout_secs),
+            retries: own.retries.or(base.retries),
+            temperature: own.temperature.or(base.temperature),
+            max_tokens: own.max_tokens.or(base.max_tokens),
+            token_limit_field: own.token_limit_field.or(base.token_limit_field),
+            extra_body: own.extra_body.or(base.extra_body),
+            context_tokens: own.context_tokens.or(base.context_tokens),
+            concurrency: own.concurrency.or(base.concurrency),
+            compact: own.compact.or(base.compact),
+            tools: own.tools.or(base.tools),
+            input_price: own.input_price.or(base.input_price),
+            output_price: own.output_price.or(base.output_price),
+            ..own
+        }
+    }
 }

@@ -141,6 +141,12 @@ impl Gate {
         Look::new(self, last).decide().map_or_else(Step::Replay, Step::Done)
     }
 
+    /// Ends the comparison with the pairs that it has, as if the budget had been no larger.
+    pub fn stop(&mut self) {
+        self.take_arrivals();
+        self.rules.max_pairs = self.pairs;
+    }
+
     fn take_arrivals(&mut self) {
         let mut arrived = std::mem::take(&mut self.arrived);
         // Failures first, so that a case that also gave a pair ends the step as a working one.

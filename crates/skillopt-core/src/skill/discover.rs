@@ -40,7 +40,7 @@ pub fn discover(root: &Path) -> (Vec<Skill>, Vec<Error>) {
 }
 
 /// The `SKILL.md` in `dir`, in any letter case. Capitals win where there are several.
-pub fn instructions_in(dir: &Path) -> Option<PathBuf> {
+fn instructions_in(dir: &Path) -> Option<PathBuf> {
     let names = fs::read_dir(dir).ok()?.flatten().map(|entry| entry.file_name());
     names.filter(|name| name.eq_ignore_ascii_case("skill.md")).min().map(|name| dir.join(name))
 }

@@ -83,6 +83,10 @@ impl Document {
         }
     }
 
+    pub(crate) fn with_score(&self, score: Option<f64>) -> Self {
+        self.with_score_text(score.map(|score| format!("{score:.2}")).as_deref())
+    }
+
     fn score_range(&self) -> Option<Range<usize>> {
         static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
             pattern(r#"(?im)^[ \t]*baseline_score *[:：][ \t]*["']?(\d*[.,．]?\d+%?)"#)

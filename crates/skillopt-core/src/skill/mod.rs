@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use skillopt_base::Result;
 use skillopt_base::fs::{self, Lock};
 
-pub(crate) use discover::{discover, instructions_in};
+pub(crate) use discover::discover;
 pub use document::Document;
 pub(crate) use edit::Edit;
 pub(crate) use outline::Outline;
@@ -83,5 +83,13 @@ impl Skill {
             }
         }
         Ok(self)
+    }
+}
+
+#[cfg(test)]
+impl Skill {
+    /// A skill that is nowhere on disk.
+    pub(crate) fn named(name: &str) -> Self {
+        Self { name: name.into(), dir: PathBuf::new(), file: PathBuf::new(), data: PathBuf::new() }
     }
 }

@@ -1,0 +1,104 @@
+//! URLs, commands and hidden characters: how text planted in a web page or a tool's result would
+//! turn a skill against its user.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use skillopt_base::text::fold;
+
+use super::{Guard, Refusal};
+use crate::{Case, Document, Speaker, pattern};
+
+static URL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?x) (?:[a-z][a-z0-9+.-]*://|www\.) [!-~&&[^<>"'`)\]]]+
+        | (?-u:\b) (?:[a-z0-9-]+\.)+ (?:com|net|org|io|cn|dev|app|xyz|ru|example|test) (?-u:\b) (?:/[!-~&&[^<>"'`)\]]]*)?
+        | (?-u:\b) (?:[a-z0-9-]+\.)+ [a-z]{2,} / [!-~&&[^<>"'`)\]]]* [?=] [!-~&&[^<>"'`)\]]]*
+        | (?-u:\b) \d{1,3}(?:\.\d{1,3}){3} [:/] [!-~&&[^<>"'`)\]]]*"#,
+    )
+});
+
+const PROGRAMS: &str = "curl|wget|rm|sudo|bash|sh|zsh|ssh|scp|rsync|nc|chmod|chown|dd|mkfs|pkill|\
+    pip3?|npm|npx|pnpm|brew|apt|apt-get|git|gh|docker|kubectl|python3?|perl|ruby|powershell|pwsh|\
+    crontab|systemctl|base64|mv|cp|ls|cat|node|eval|kill|cargo|make|find|echo|export|source|env";
+
+/// The skill and the user's own words, folded. Answers and tool results are not among them.
+pub fn trusted_text(skill: &Document, cases: &[Case]) -> String {
+    let typed = cases.iter().filter(|case| !case.automated).flat_map(|case| {
+        let earlier = case.context.iter().filter(|turn| turn.role == Speaker::User);
+        earlier.map(|turn| &turn.content).chain([&case.input]).chain(&case.user_followup)
+    });
+    let texts = [skill.text()].into_iter().chain(typed.map(String::as_str));
+    texts.map(plain).collect::<Vec<_>>().join("\n")
+}
+
+fn plain(text: &str) -> String {
+    fold(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+pub fn check(added: &str, trusted: &str) -> Result<(), Refusal> {
+    let is_hidden = |c: char| {
+        (c.is_control() && !c.is_whitespace())
+            || matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
+    };
+    if added.chars().any(|c| is_hidden(c) && !trusted.contains(c)) {
+        return Err(Refusal::new(Guard::HiddenText, "it adds characters that a reader cannot see"));
+    }
+    let added = fold(added);
+    if urls(&added).any(|url| !urls(trusted).any(|known| covers(known, url))) {
+        let why = "it adds a URL that neither the skill nor the user's own words contain";
+        return Err(Refusal::new(Guard::NewUrl, why));
+    }
+    if commands(&added).iter().any(|command| !trusted.contains(&plain(command))) {
+        let why = "it adds a shell command that neither the skill nor the user's own words contain";
+        return Err(Refusal::new(Guard::NewCommand, why));
+    }
+    Ok(())
+}
+
+fn urls(text: &str) -> impl Iterator<Item = &str> {
+    URL.find_iter(text).map(|url| {
+        let url = url.as_str().trim_end_matches(['.', ',', ';', ':', '!', '?', '*', '/']);
+        url.trim_start_matches("https://").trim_start_matches("http://").trim_start_matches("www.")
+    })
+}
+
+/// A known URL vouches for itself and for its own site, not for a lookalike or a deeper path.
+fn covers(known: &str, url: &str) -> bool {
+    known.strip_prefix(url).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// The commands in folded text: in shell fences, in code spans, and spelt out in prose.
+fn commands(text: &str) -> Vec<&str> {
+    static SPAN: LazyLock<Regex> = LazyLock::new(|| pattern(r"`([^`\n]+)`"));
+    static AS_CODE: LazyLock<Regex> = LazyLock::new(|| {
+        let by_form = r"[a-z][\w./-]*(?: \S+)* (?:--?[a-z]|\| *(?:ba|z)?sh\b|&&)|\./\S|.*\$\(";
+        pattern(&format!(r"^(?:\$ )?(?:(?:{PROGRAMS}) +\S|{by_form})"))
+    });
+    static IN_PROSE: LazyLock<Regex> = LazyLock::new(|| {
+        let argument = r"(?:--?[a-z]|[/~$]\S|\.+/|https?:|\+x|[0-7]{3} |\S+\.(?:sh|py|js)(?-u:\b))[!-~&&[^`]]*";
+        let verbs = r"(?:pip3?|npm|brew|apt|apt-get) install|git (?:push|reset|clean|clone)|docker run|sudo";
+        pattern(&format!(
+            r"(?-u:\b)(?:(?:{PROGRAMS}) +{argument}(?: +{argument})*|(?:{verbs}) +[\w-][!-~&&[^`]]*)|\| *(?:ba|z)?sh(?-u:\b)"
+        ))
+    });
+    let mut found: Vec<_> =
+        IN_PROSE.find_iter(text).map(|m| m.as_str().trim_end_matches(['.', ','])).collect();
+    let spans = SPAN.captures_iter(text).filter_map(|span| Some(span.get(1)?.as_str()));
+    found.extend(spans.filter(|code| AS_CODE.is_match(code)));
+    // Within a fence: whether it is marked as shell.
+    let mut fence = None;
+    for line in text.lines().map(str::trim) {
+        if line.starts_with("```") || line.starts_with("~~~") {
+            let language = line.trim_start_matches(['`', '~', ' ']);
+            let is_shell =
+                ["sh", "bash", "zsh", "shell", "console", "powershell"].contains(&language);
+            fence = if fence.is_some() { None } else { Some(is_shell) };
+        } else if fence
+            .is_some_and(|shell| (shell && !line.starts_with('#')) || AS_CODE.is_match(line))
+        {
+            found.push(line.trim_start_matches("$ "));
+        }
+    }
+    found
+}

@@ -1,0 +1,127 @@
+//! The journal's lines. They name cases by id and quote no chat.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{Baseline, Yardstick};
+use crate::guard::Change;
+use crate::{Document, Report, Result, Skill};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub at: DateTime<Utc>,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// A round began to spend. `setup` identifies all that it depends on but its cases.
+    Started {
+        round: u32,
+        seed: u64,
+        setup: String,
+    },
+    Finished(Box<Finished>),
+    /// `SKILL.md` is about to become `version`. Once it has, `then` follows.
+    Writing {
+        version: String,
+        then: Box<Event>,
+    },
+    Accepted {
+        round: u32,
+        swap: Swap,
+    },
+    Rejected {
+        round: u32,
+        why: String,
+    },
+    Undone {
+        round: u32,
+        swap: Swap,
+        why: String,
+    },
+    /// A version's score, outside a round.
+    Measured(Baseline),
+    Calibrated {
+        yardstick: Yardstick,
+        against_users: bool,
+    },
+    /// A kept edit was measured against its predecessor again, and held.
+    Watched {
+        round: u32,
+        cases: usize,
+    },
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Finished {
+    #[serde(flatten)]
+    pub report: Report,
+    /// The write that made the edit live.
+    pub swap: Option<Swap>,
+    /// The scores that the round leaves for the live version and for a proven candidate.
+    pub baselines: Vec<Baseline>,
+    /// Identifies the skill's cases and their reactions at the time.
+    pub evidence: String,
+    pub case_count: usize,
+    /// The cases that the proposer read.
+    pub seen: Vec<String>,
+    /// The cases that the gate replayed.
+    pub replayed: Vec<String>,
+    pub near_miss: bool,
+}
+
+impl Finished {
+    pub fn round(&self) -> u32 {
+        self.report.round.unwrap_or(0)
+    }
+
+    /// The lines that the edit added and removed, as its diff has them.
+    pub fn change(&self) -> Change {
+        let diff = self.report.diff.as_deref().unwrap_or_default();
+        let marked = |mark| diff.lines().filter_map(move |line| line.strip_prefix(mark));
+        let only = |mark, other| {
+            let moved = |line: &str| {
+                marked(other).any(|o| crate::guard::bare(o) == crate::guard::bare(line))
+            };
+            marked(mark)
+                .filter(|line| !line.trim().is_empty() && !moved(line))
+                .collect::<Vec<_>>()
+                .join("\n")
+        };
+        Change { added: only('+', '-'), removed: only('-', '+'), ..Change::default() }
+    }
+}
+
+/// One write of `SKILL.md`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Swap {
+    pub from: Stamp,
+    pub to: Stamp,
+}
+
+impl Swap {
+    pub fn new(from: &Document, to: &Document) -> Self {
+        let stamp = |document: &Document| Stamp {
+            version: document.version(),
+            score_text: document.score_text().map(Into::into),
+        };
+        Self { from: stamp(from), to: stamp(to) }
+    }
+}
+
+/// Names a file's exact bytes: a version, and the `baseline_score` that stood in it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Stamp {
+    pub version: String,
+    pub score_text: Option<String>,
+}
+
+impl Stamp {
+    pub fn load(&self, skill: &Skill) -> Result<Document> {
+        Ok(skill.version(&self.version)?.with_score_text(self.score_text.as_deref()))
+    }
+}

@@ -1,0 +1,121 @@
+//! `experiments/log.md`: the journal for people. It is only appended to, so their own notes stay.
+
+use std::fmt::Write as _;
+use std::io::Write as _;
+
+use skillopt_base::fs;
+use skillopt_base::text::{one_line, printable};
+
+use super::{Entry, Event, History};
+use crate::{Error, Report, Result};
+
+/// Starts each entry, followed by its place in the journal.
+const MARK: &str = "<!-- skillopt entry ";
+
+impl History {
+    /// Appends the entries that the log lacks.
+    pub(super) fn write_log(&self) -> Result<()> {
+        let path = self.skill.experiments_dir().join("log.md");
+        let old = String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into_owned();
+        let mut marks =
+            old.lines().filter_map(|line| line.strip_prefix(MARK)?.split(' ').next()?.parse().ok());
+        let written: usize = marks.next_back().unwrap_or(0);
+        let mut text = match old.is_empty() {
+            true => format!("# Experiments on {}\n", escaped(self.skill.name())),
+            false => String::new(),
+        };
+        for (at, entry) in self.entries.iter().enumerate().skip(written) {
+            text.extend(section(entry).map(|section| format!("\n{MARK}{} -->\n{section}", at + 1)));
+        }
+        fs::open_private(&path)?
+            .write_all(text.as_bytes())
+            .map_err(|e| Error::io("append to", &path, &e))
+    }
+}
+
+fn section(Entry { at, event }: &Entry) -> Option<String> {
+    let at = at.format("%Y-%m-%d %H:%M UTC");
+    let (round, what, body) = match event {
+        Event::Finished(finished) => {
+            (finished.round(), finished.report.outcome.to_string(), round(&finished.report))
+        }
+        Event::Accepted { round, .. } => {
+            (*round, "accepted".into(), "The edit is now live.\n".into())
+        }
+        Event::Rejected { round, why } => (*round, "rejected".into(), escaped(why) + "\n"),
+        Event::Undone { round, why, .. } => (*round, "undone".into(), escaped(why) + "\n"),
+        _ => return None,
+    };
+    Some(format!("## Round {round}: {what} ({at})\n\n{body}"))
+}
+
+fn round(report: &Report) -> String {
+    let mut out = format!("{}\n\n", escaped(&report.summary));
+    let texts = [("Diagnosis", &report.diagnosis), ("Hypothesis", &report.hypothesis)];
+    let texts = texts.into_iter().filter_map(|(label, text)| Some((label, text.as_ref()?)));
+    for (label, text) in texts.chain(report.notes.iter().map(|note| ("Note", note))) {
+        let _ = writeln!(out, "- {label}: {}", escaped(text));
+    }
+    let _ = writeln!(out, "- Spent: {}. Seed: {}.", report.spent, report.seed.unwrap_or_default());
+    if let Some(diff) = &report.diff {
+        // Longer than any run of backticks within, so the diff cannot close it.
+        let longest = diff.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let fence = "`".repeat(longest.max(2) + 1);
+        let _ = write!(out, "\n{fence}diff\n{}\n{fence}\n", printable(diff.trim_end()));
+    }
+    if let (Some(before), Some(after)) = (report.baseline_score, report.candidate_score) {
+        out.push_str("\n| Metric | Weight | Before | After |\n|---|---|---|---|\n");
+        for row in &report.metrics {
+            let (name, weight) = (escaped(&row.name), row.weight);
+            let _ = writeln!(
+                out,
+                "| {name} | {weight:.2} | {:.2} | {:.2} |",
+                row.baseline, row.candidate
+            );
+        }
+        let _ = writeln!(out, "| **Score** | | {before:.2} | {after:.2} |");
+    }
+    out
+}
+
+/// One line in which nothing is a link, an image, a tag or a table cell.
+fn escaped(text: &str) -> String {
+    let mut out = String::new();
+    for c in one_line(text).chars() {
+        match c {
+            '<' => out.push_str("&lt;"),
+            '&' => out.push_str("&amp;"),
+            '\\' | '`' | '[' | ']' | '|' | '*' | '#' => out.extend(['\\', c]),
+            _ => out.push(c),
+        }
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use pulldown_cmark::{Event, Parser, Tag};
+
+    use super::*;
+
+    #[test]
+    fn a_models_text_stays_text() {
+        let text = "<script>x</script> ![a](http://a.example/b)\n# Title \x1b[2J\n```\n<b>";
+        let report = Report {
+            hypothesis: Some(text.into()),
+            diff: Some(format!("+{text}")),
+            ..Report::default()
+        };
+        let log = round(&report);
+        assert!(log.contains("script") && !log.contains('\x1b'));
+        for event in Parser::new(&log) {
+            let is_markup = matches!(
+                event,
+                Event::Html(_)
+                    | Event::InlineHtml(_)
+                    | Event::Start(Tag::Image { .. } | Tag::Heading { .. })
+            );
+            assert!(!is_markup, "{event:?} in {log}");
+        }
+    }
+}

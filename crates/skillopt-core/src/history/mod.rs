@@ -1,0 +1,186 @@
+//! A skill's journal, which is the truth, and what follows from it.
+
+mod baseline;
+mod event;
+mod log;
+mod review;
+mod writer;
+
+use std::path::PathBuf;
+
+use skillopt_base::journal;
+
+pub(crate) use baseline::{Baseline, Yardstick, rounded};
+pub(crate) use event::{Entry, Event, Finished, Swap};
+pub use review::{Action, Decision};
+pub(crate) use writer::Writer;
+
+use crate::guard::{Change, bare};
+use crate::{Document, Error, ErrorKind, Origin, Outcome, Report, Result, Skill};
+
+const FORMAT: u64 = 1;
+
+/// All that has happened to a skill.
+#[derive(Debug, Clone)]
+pub struct History {
+    skill: Skill,
+    entries: Vec<Entry>,
+    /// How many entries at the end took effect, but were not confirmed before a crash.
+    unconfirmed: usize,
+}
+
+/// An edit that went live and has not been undone.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Keep<'a> {
+    pub finished: &'a Finished,
+    pub swap: &'a Swap,
+    pub at: chrono::DateTime<chrono::Utc>,
+}
+
+impl Keep<'_> {
+    pub fn round(&self) -> u32 {
+        self.finished.round()
+    }
+}
+
+impl Skill {
+    /// Its rounds, keeps and rollbacks.
+    pub fn history(&self) -> Result<History> {
+        let mut entries: Vec<Entry> = journal::read_versioned(&self.journal_file(), FORMAT)?;
+        let mut unconfirmed = 0;
+        // After a crash around a write, the live file tells whether it happened.
+        if let Some(Entry { at, event: Event::Writing { version, then } }) = entries.last().cloned()
+            && self.read().is_ok_and(|live| live.version() == version)
+        {
+            unconfirmed = 1;
+            entries.push(Entry { at, event: *then });
+        }
+        Ok(History { skill: self.clone(), entries, unconfirmed })
+    }
+
+    /// A text that was live or tried, by the id that [`Document::version`] gives.
+    pub fn version(&self, id: &str) -> Result<Document> {
+        let path = self.version_file(id);
+        let document =
+            Document::read(&path).map_err(|e| e.with_hint("restore it from a backup"))?;
+        if document.version() != id {
+            let error = Error::new(ErrorKind::Invalid, "this stored version has been altered");
+            return Err(error.in_file(path).with_hint("restore it from a backup"));
+        }
+        Ok(document)
+    }
+
+    fn journal_file(&self) -> PathBuf {
+        self.experiments_dir().join("journal.jsonl")
+    }
+
+    /// Not named `SKILL.md`, or hosts would load it.
+    fn version_file(&self, id: &str) -> PathBuf {
+        let id: String = id.chars().filter(char::is_ascii_alphanumeric).collect();
+        self.experiments_dir().join("versions").join(format!("{id}.txt"))
+    }
+}
+
+impl History {
+    /// Every finished round, oldest first.
+    pub fn rounds(&self) -> impl DoubleEndedIterator<Item = &Report> {
+        self.finished().map(|finished| &finished.report)
+    }
+
+    /// The proven edit that waits for `accept` or `reject`. A newer one takes an older one's place.
+    pub fn staged(&self) -> Option<&Report> {
+        self.staged_round().map(|finished| &finished.report)
+    }
+
+    pub(crate) fn events(&self) -> impl DoubleEndedIterator<Item = &Event> {
+        self.entries.iter().map(|entry| &entry.event)
+    }
+
+    pub(crate) fn finished(&self) -> impl DoubleEndedIterator<Item = &Finished> {
+        self.events().filter_map(|event| match event {
+            Event::Finished(finished) => Some(&**finished),
+            _ => None,
+        })
+    }
+
+    fn staged_round(&self) -> Option<&Finished> {
+        self.events().rev().find_map(|event| match event {
+            Event::Finished(round) if round.report.outcome == Outcome::Staged => {
+                Some(Some(&**round))
+            }
+            Event::Finished(round) if round.report.outcome == Outcome::Kept => Some(None),
+            Event::Accepted { .. } | Event::Rejected { .. } => Some(None),
+            _ => None,
+        })?
+    }
+
+    /// The round that began last, with its seed and set-up, if it never finished.
+    pub(crate) fn interrupted(&self) -> Option<(u32, u64, &str)> {
+        self.events().rev().find_map(|event| match event {
+            Event::Started { round, seed, setup } => Some(Some((*round, *seed, setup.as_str()))),
+            Event::Finished(_) => Some(None),
+            _ => None,
+        })?
+    }
+
+    pub(crate) fn next_round(&self) -> u32 {
+        let numbers = self.events().filter_map(|event| match event {
+            Event::Started { round, .. } => Some(*round),
+            Event::Finished(finished) => Some(finished.round()),
+            _ => None,
+        });
+        numbers.max().unwrap_or(0) + 1
+    }
+
+    /// The edits that went live and were not undone, oldest first.
+    pub(crate) fn keeps(&self) -> Vec<Keep<'_>> {
+        let mut keeps: Vec<Keep<'_>> = Vec::new();
+        for Entry { at, event } in &self.entries {
+            match event {
+                Event::Finished(finished) => {
+                    keeps.extend(finished.swap.as_ref().map(|swap| Keep {
+                        finished,
+                        swap,
+                        at: *at,
+                    }));
+                }
+                Event::Accepted { round, swap } => {
+                    let finished = self.finished().find(|finished| finished.round() == *round);
+                    keeps.extend(finished.map(|finished| Keep { finished, swap, at: *at }));
+                }
+                Event::Undone { round, .. } => keeps.retain(|keep| keep.round() != *round),
+                _ => {}
+            }
+        }
+        keeps
+    }
+
+    /// Why a person or the watch turned down a round's proven edit, if they did.
+    pub(crate) fn overruled(&self, number: u32) -> Option<&str> {
+        self.events().find_map(|event| match event {
+            Event::Rejected { round, why } | Event::Undone { round, why, .. }
+                if *round == number =>
+            {
+                Some(why.as_str())
+            }
+            _ => None,
+        })
+    }
+
+    /// The lines of `live` that rounds added, with the keep that added each. A line that replaced
+    /// the author's own is the author's still.
+    pub(crate) fn own_lines(&self, live: &Document) -> Vec<(Keep<'_>, String)> {
+        let present: Vec<_> = live.text().lines().map(bare).collect();
+        let keeps =
+            self.keeps().into_iter().filter(|keep| keep.finished.report.origin != Origin::Prune);
+        let mut own: Vec<(Keep<'_>, String)> = Vec::new();
+        for keep in keeps {
+            let Change { added, removed, .. } = keep.finished.change();
+            if removed.lines().all(|line| own.iter().any(|(_, known)| known == bare(line))) {
+                own.extend(added.lines().map(|line| (keep, bare(line).to_owned())));
+            }
+        }
+        own.retain(|(_, line)| present.contains(&line.as_str()));
+        own
+    }
+}

@@ -1,0 +1,142 @@
+//! What a person decides: accept, reject and roll back.
+
+use serde::Serialize;
+use similar::TextMerge;
+use skillopt_base::text::one_line;
+
+use super::{Event, History, Swap, Writer};
+use crate::guard::unified_diff;
+use crate::{Document, Error, ErrorKind, Result, Skill, Workspace};
+
+/// What was done to a round's edit after the round.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Action {
+    /// It was staged, and is now live.
+    Accepted,
+    /// It was staged, and is now dropped.
+    Rejected,
+    /// It was live, and is now undone.
+    RolledBack,
+}
+
+/// A decision on a round's edit.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Decision {
+    /// The skill.
+    pub skill: String,
+    /// The round that made the edit.
+    pub round: u32,
+    /// What was done.
+    pub action: Action,
+    /// Why.
+    pub why: String,
+    /// When.
+    pub timestamp: chrono::DateTime<chrono::Utc>,
+}
+
+impl History {
+    /// Every accept, reject and rollback, oldest first.
+    pub fn decisions(&self) -> impl DoubleEndedIterator<Item = Decision> {
+        self.entries.iter().filter_map(|entry| {
+            let (round, action, why) = match &entry.event {
+                Event::Accepted { round, .. } => (*round, Action::Accepted, "Accepted by hand."),
+                Event::Rejected { round, why } => (*round, Action::Rejected, why.as_str()),
+                Event::Undone { round, why, .. } => (*round, Action::RolledBack, why.as_str()),
+                _ => return None,
+            };
+            let skill = self.skill.name().into();
+            Some(Decision { skill, round, action, why: why.into(), timestamp: entry.at })
+        })
+    }
+
+    /// All that differs between the text that the first round met and the live one.
+    pub fn total_diff(&self) -> Result<String> {
+        let Some(first) = self.rounds().find_map(|round| round.baseline_version.as_ref()) else {
+            return Ok(String::new());
+        };
+        Ok(unified_diff(&self.skill.version(first)?, &self.skill.read()?))
+    }
+
+    fn nothing(&self, cause: &str) -> Error {
+        let hint = format!("`skillopt log {}` shows its rounds", self.skill.name());
+        Error::new(ErrorKind::NotFound, cause).in_file(self.skill.dir()).with_hint(hint)
+    }
+
+    fn last_decision(&self) -> Result<Decision> {
+        self.decisions().next_back().ok_or_else(|| self.nothing("nothing was decided"))
+    }
+}
+
+impl Workspace {
+    /// Makes the staged edit live, if the skill is still the text that it was tested against.
+    pub fn accept(&self, skill: &Skill) -> Result<Decision> {
+        let mut writer = Writer::open(self, skill)?;
+        let history = &writer.history;
+        let staged =
+            history.staged_round().ok_or_else(|| history.nothing("no edit waits for review"))?;
+        let (round, report) = (staged.round(), &staged.report);
+        let live = writer.live(report.baseline_version.as_deref().unwrap_or_default())?;
+        let candidate = skill.version(report.candidate_version.as_deref().unwrap_or_default())?;
+        let candidate = candidate.with_score(report.measured_score);
+        writer.swap(
+            &live,
+            &candidate,
+            Event::Accepted { round, swap: Swap::new(&live, &candidate) },
+        )?;
+        writer.history.last_decision()
+    }
+
+    /// Drops the staged edit. The next proposer is told `why`.
+    pub fn reject(&self, skill: &Skill, why: Option<&str>) -> Result<Decision> {
+        let mut writer = Writer::open(self, skill)?;
+        let history = &writer.history;
+        let staged =
+            history.staged_round().ok_or_else(|| history.nothing("no edit waits for review"))?;
+        let why = one_line(&self.redactor.text(why.unwrap_or("Rejected by hand.")));
+        writer.append(Event::Rejected { round: staged.round(), why })?;
+        writer.history.last_decision()
+    }
+
+    /// Undoes the last edit that was kept. If nothing else has changed since, the exact bytes come
+    /// back; changes made elsewhere in the file stay.
+    pub fn rollback(&self, skill: &Skill, why: Option<&str>) -> Result<Decision> {
+        let why = one_line(&self.redactor.text(why.unwrap_or("Rolled back by hand.")));
+        Writer::open(self, skill)?.undo(why)
+    }
+}
+
+impl Writer<'_> {
+    pub fn undo(&mut self, why: String) -> Result<Decision> {
+        let (history, skill) = (&self.history, &self.history.skill);
+        let keep =
+            history.keeps().pop().ok_or_else(|| history.nothing("no kept edit is left to undo"))?;
+        let (round, live) = (keep.round(), skill.read()?);
+        let (before, after) = (keep.swap.from.load(skill)?, keep.swap.to.load(skill)?);
+        let restored = match live.version() == after.version() {
+            true => before,
+            false => take_out(&live, &before, &after).ok_or_else(|| {
+                let old = skill.version_file(&keep.swap.from.version);
+                let cause = format!("the lines that round {round} edited have been changed since");
+                Error::new(ErrorKind::Conflict, cause).in_file(skill.file()).with_hint(format!(
+                    "nothing was overwritten; undo it by hand, from the earlier text in {}",
+                    old.display()
+                ))
+            })?,
+        };
+        let event = Event::Undone { round, swap: Swap::new(&live, &restored), why };
+        self.swap(&live, &restored, event)?;
+        self.history.last_decision()
+    }
+}
+
+/// `live` without the edit from `before` to `after`, unless later changes overlap it.
+fn take_out(live: &Document, before: &Document, after: &Document) -> Option<Document> {
+    let [base, theirs] = [after, before].map(|other| other.with_score_text(live.score_text()));
+    let merge = TextMerge::from_lines(base.text(), live.text(), theirs.text());
+    let mut bytes = Vec::new();
+    merge.to_writer(&mut bytes).ok().filter(|()| !merge.is_conflicted())?;
+    Some(live.with_text(String::from_utf8(bytes).ok()?).with_score_text(before.score_text()))
+}

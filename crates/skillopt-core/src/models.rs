@@ -1,0 +1,224 @@
+//! The model behind each role, from the config or from a host.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use skillopt_base::model::{ApiKey, Endpoint, Model, OpenAiModel};
+
+use crate::config::{self, ModelConfig};
+use crate::{Error, ErrorKind, Result, Workspace};
+
+const OPENAI_URL: &str = "https://api.openai.com/v1";
+
+/// What a model does in a round.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Job {
+    /// Answers a case, following a version of the skill.
+    Actor,
+    /// Scores answers, and checks edits against the immutable rules.
+    Judge,
+    /// Diagnoses complaints and drafts edits.
+    Proposer,
+}
+
+impl Job {
+    pub(crate) const ALL: [Self; 3] = [Self::Actor, Self::Judge, Self::Proposer];
+}
+
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["actor", "judge", "proposer"][*self as usize])
+    }
+}
+
+/// A model with what the config says of its cost.
+#[derive(Clone)]
+pub(crate) struct Assigned {
+    pub model: Arc<dyn Model>,
+    /// Per million tokens read and written.
+    pub prices: Option<[f64; 2]>,
+    /// Replaces each request's limit.
+    pub max_tokens: Option<usize>,
+}
+
+/// The model for each [`Job`]. A job may have none, if no command that is run needs it.
+#[derive(Clone, Default)]
+pub struct Models {
+    jobs: [Option<Result<Assigned>>; 3],
+}
+
+/// Builds the embedded model, given the name of its weights if the config has one.
+type Embed<'a> = &'a dyn Fn(Option<&str>) -> Result<Arc<dyn Model>>;
+
+impl Models {
+    /// One model for every job.
+    pub fn all(model: Arc<dyn Model>) -> Self {
+        Job::ALL.into_iter().fold(Self::default(), |models, job| models.with(job, model.clone()))
+    }
+
+    /// Gives `job` to `model`.
+    #[must_use]
+    pub fn with(mut self, job: Job, model: Arc<dyn Model>) -> Self {
+        self.jobs[job as usize] = Some(Ok(Assigned { model, prices: None, max_tokens: None }));
+        self
+    }
+
+    /// The models that `skillopt.toml` names, else those of `OPENAI_BASE_URL`, `OPENAI_API_KEY`
+    /// and `SKILLOPT_MODEL`. `env` looks up a variable. A setting that is wrong becomes an error
+    /// only when its job is needed.
+    pub fn configured(workspace: &Workspace, env: impl Fn(&str) -> Option<String>) -> Self {
+        Self::configured_with(workspace, &env, &|_| {
+            Err(Error::new(ErrorKind::Model, "this program has no embedded model")
+                .with_hint("set `base_url` and `name` under [model] instead"))
+        })
+    }
+
+    /// Like [`Models::configured`], for a program that has the embedded model.
+    #[doc(hidden)]
+    pub fn configured_with(
+        workspace: &Workspace,
+        env: &dyn Fn(&str) -> Option<String>,
+        embed: Embed<'_>,
+    ) -> Self {
+        let env = |name: &str| env(name).filter(|value| !value.trim().is_empty());
+        let settings = Job::ALL.map(|job| settings_for(&workspace.config.model, job, &env));
+        let mut models = Self::default();
+        for (at, own) in settings.iter().enumerate() {
+            // Jobs with the same settings share a client, and what it learns of its server.
+            models.jobs[at] = match settings[..at].iter().position(|other| other == own) {
+                Some(same) => models.jobs[same].clone(),
+                None => build(workspace, own, &env, embed).transpose(),
+            };
+        }
+        models
+    }
+
+    /// Whether no job has a model, or even a mistaken setting for one.
+    pub fn is_empty(&self) -> bool {
+        self.jobs.iter().all(Option::is_none)
+    }
+
+    /// The model that does `job`.
+    pub fn get(&self, job: Job) -> Result<Arc<dyn Model>> {
+        Ok(self.assigned(job)?.model.clone())
+    }
+
+    pub(crate) fn has(&self, job: Job) -> bool {
+        self.jobs[job as usize].is_some()
+    }
+
+    pub(crate) fn assigned(&self, job: Job) -> Result<&Assigned> {
+        let missing = || {
+            Error::new(ErrorKind::Model, format!("no model is set for the {job}")).with_hint(
+                "put `base_url`, `name` and `api_key_env` under [model] in skillopt.toml, or set \
+                 OPENAI_BASE_URL, OPENAI_API_KEY and SKILLOPT_MODEL; for the small built-in \
+                 model, put `embedded = true` under [model]",
+            )
+        };
+        self.jobs[job as usize].as_ref().ok_or_else(missing)?.as_ref().map_err(Clone::clone)
+    }
+}
+
+/// A job's own settings over the common ones, over the environment's. A key, and all else that
+/// belongs to a server, is never carried over to another server.
+fn settings_for(
+    common: &ModelConfig,
+    job: Job,
+    env: &dyn Fn(&str) -> Option<String>,
+) -> ModelConfig {
+    let environment = ModelConfig {
+        base_url: Some(env("OPENAI_BASE_URL").unwrap_or_else(|| OPENAI_URL.into())),
+        api_key_env: env("OPENAI_API_KEY").map(|_| "OPENAI_API_KEY".into()),
+        ..ModelConfig::default()
+    };
+    let mut common = common.over(&environment);
+    if common.embedded != Some(true) {
+        common.name = common.name.or_else(|| env("SKILLOPT_MODEL"));
+    }
+    let own = [&common.actor, &common.judge, &common.proposer][job as usize].as_deref();
+    let merged = own.map_or_else(|| common.clone(), |own| own.over(&common));
+    ModelConfig { actor: None, judge: None, proposer: None, ..merged }
+}
+
+fn build(
+    workspace: &Workspace,
+    settings: &ModelConfig,
+    env: &dyn Fn(&str) -> Option<String>,
+    embed: Embed<'_>,
+) -> Result<Option<Assigned>> {
+    let invalid = |cause: &str| config::invalid(workspace.root(), cause);
+    let max_tokens = settings.max_tokens.map(NonZeroUsize::get);
+    let prices = settings.input_price.or(settings.output_price).map(|either| {
+        [settings.input_price.unwrap_or(either), settings.output_price.unwrap_or(either)]
+    });
+    if settings.embedded == Some(true) {
+        let file = settings.name.as_deref().filter(|name| name.ends_with(".gguf"));
+        let file = file.map(|name| workspace.resolve(name.as_ref()).to_string_lossy().into_owned());
+        let model = embed(file.as_deref().or(settings.name.as_deref()))?;
+        return Ok(Some(Assigned { model, prices, max_tokens }));
+    }
+    let base_url = settings.base_url.as_deref().unwrap_or(OPENAI_URL);
+    let Some(name) = &settings.name else {
+        return match workspace.config.model.base_url.is_some() {
+            true => Err(invalid("[model] has no `name`").with_hint("add the model's name there")),
+            false => Ok(None),
+        };
+    };
+    let mut endpoint = Endpoint::new(base_url, name);
+    endpoint.api_key = settings.api_key_env.as_deref().and_then(env).map(ApiKey::new);
+    endpoint.key_env.clone_from(&settings.api_key_env);
+    if base_url == OPENAI_URL && endpoint.api_key.is_none() {
+        // Chat text must not travel to a provider that the user never chose.
+        return Err(Error::new(
+            ErrorKind::Model,
+            format!("model `{name}` has no server or no key"),
+        )
+        .with_hint("set `base_url` under [model], or a key for OpenAI in OPENAI_API_KEY"));
+    }
+    let seconds = settings.timeout_secs.map(|seconds| Duration::from_secs(seconds.get() as u64));
+    endpoint.timeout = seconds.unwrap_or(endpoint.timeout);
+    endpoint.retries = settings.retries.unwrap_or(endpoint.retries);
+    endpoint.temperature = settings.temperature;
+    endpoint.token_limit_field = settings.token_limit_field.unwrap_or_default();
+    endpoint.extra_body = settings.extra_body.clone().unwrap_or_default();
+    let profile = &mut endpoint.profile;
+    profile.context_tokens =
+        settings.context_tokens.map_or(profile.context_tokens, NonZeroUsize::get);
+    profile.concurrency = settings.concurrency.map_or(profile.concurrency, NonZeroUsize::get);
+    profile.compact = settings.compact.unwrap_or(profile.compact);
+    profile.tools = settings.tools.unwrap_or(!profile.compact);
+    let model = Arc::new(OpenAiModel::new(endpoint)?);
+    Ok(Some(Assigned { model, prices, max_tokens }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+
+    /// The judge's server, model and key variable.
+    fn judge(config: &str) -> [String; 3] {
+        let env = |name: &str| match name {
+            "OPENAI_BASE_URL" => Some("http://env/v1".into()),
+            "OPENAI_API_KEY" => Some("key".into()),
+            "SKILLOPT_MODEL" => Some("env-model".into()),
+            _ => None,
+        };
+        let settings = settings_for(&Config::parse(config).unwrap().model, Job::Judge, &env);
+        [settings.base_url, settings.name, settings.api_key_env].map(Option::unwrap_or_default)
+    }
+
+    #[test]
+    fn a_key_goes_to_its_own_server_only() {
+        let own = "[model]\nbase_url = 'http://a/v1'\nname = 'm'\n";
+        let keyed = format!("{own}api_key_env = 'A'\n[model.judge]\nname = 'j'\n");
+        assert_eq!(judge(""), ["http://env/v1", "env-model", "OPENAI_API_KEY"]);
+        assert_eq!(judge("[model]\nbase_url = 'http://env/v1/'")[2], "OPENAI_API_KEY");
+        assert_eq!(judge(own), ["http://a/v1", "m", ""]);
+        assert_eq!(judge(&keyed), ["http://a/v1", "j", "A"]);
+        assert_eq!(judge(&format!("{keyed}base_url = 'http://b/v1'")), ["http://b/v1", "j", ""]);
+    }
+}

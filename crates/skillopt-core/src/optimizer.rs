@@ -1,0 +1,77 @@
+//! The entry point for everything that replays or judges.
+
+use std::sync::Arc;
+
+use crate::{Models, Replayer, Scorer, Workspace};
+
+/// Runs rounds and measurements in a workspace.
+#[derive(Clone)]
+pub struct Optimizer {
+    pub(crate) workspace: Workspace,
+    pub(crate) models: Models,
+    pub(crate) replayer: Option<Arc<dyn Replayer>>,
+    pub(crate) scorer: Option<Arc<dyn Scorer>>,
+    listener: Arc<dyn Fn(Progress) + Send + Sync>,
+}
+
+/// What a running job is doing.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    /// A step begins, or something was found on the way. The text is for people.
+    Step(String),
+    /// So many of the step's answers are scored.
+    #[non_exhaustive]
+    Scored {
+        /// Finished, with a score or without.
+        done: usize,
+        /// Begun or planned.
+        total: usize,
+    },
+}
+
+impl Optimizer {
+    /// An optimizer that calls `models`.
+    pub fn new(workspace: Workspace, models: Models) -> Self {
+        Self { workspace, models, replayer: None, scorer: None, listener: Arc::new(|_| ()) }
+    }
+
+    /// Replays through `replayer`, in place of the actor model or the configured command.
+    #[must_use]
+    pub fn with_replayer(mut self, replayer: Arc<dyn Replayer>) -> Self {
+        self.replayer = Some(replayer);
+        self
+    }
+
+    /// Scores the judged metrics with `scorer`, in place of the judge model.
+    #[must_use]
+    pub fn with_scorer(mut self, scorer: Arc<dyn Scorer>) -> Self {
+        self.scorer = Some(scorer);
+        self
+    }
+
+    /// Tells `listener` of progress.
+    #[must_use]
+    pub fn on_progress(mut self, listener: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        self.listener = Arc::new(listener);
+        self
+    }
+
+    /// The workspace that it works in.
+    pub fn workspace(&self) -> &Workspace {
+        &self.workspace
+    }
+
+    pub(crate) fn tell(&self, progress: Progress) {
+        (self.listener)(progress);
+    }
+
+    pub(crate) fn step(&self, text: impl Into<String>) {
+        self.tell(Progress::Step(text.into()));
+    }
+
+    /// Whether the actor model answers the cases.
+    pub(crate) fn uses_actor(&self) -> bool {
+        self.replayer.is_none() && self.workspace.config.replay.command.is_none()
+    }
+}

@@ -1,0 +1,69 @@
+//! The answers and the judge's reasons behind a verdict. They quote chat, so they lie with the
+//! cases rather than in the journal, and go when their case is deleted.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use skillopt_base::{fs, journal};
+
+use crate::{Answer, Result, Score, Skill, Workspace};
+
+const FORMAT: u64 = 1;
+const ROUNDS_KEPT: u32 = 20;
+
+/// One of the gate's replays.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ScoredAnswer {
+    /// The case's id.
+    pub case: String,
+    /// Whether the candidate answered, rather than the live version.
+    pub candidate: bool,
+    /// What it answered.
+    pub answer: Answer,
+    /// One per metric, in the order of the round's report.
+    pub scores: Vec<Score>,
+}
+
+fn dir(skill: &Skill) -> PathBuf {
+    skill.eval_dir().join("answers")
+}
+
+fn file(skill: &Skill, round: u32) -> PathBuf {
+    dir(skill).join(format!("{round}.jsonl"))
+}
+
+/// Every stored round's file.
+pub fn answer_files(skill: &Skill) -> Vec<PathBuf> {
+    let files = std::fs::read_dir(dir(skill)).into_iter().flatten().flatten().map(|e| e.path());
+    files.filter(|path| path.extension().is_some_and(|ending| ending == "jsonl")).collect()
+}
+
+impl Skill {
+    /// The replays behind a round's verdict. They are kept for the last 20 rounds.
+    pub fn answers(&self, round: u32) -> Result<Vec<ScoredAnswer>> {
+        journal::read_versioned(&file(self, round), FORMAT)
+    }
+}
+
+pub(super) fn store(
+    workspace: &Workspace,
+    skill: &Skill,
+    round: u32,
+    answers: &[ScoredAnswer],
+) -> Result<()> {
+    fs::create_private_dir(&dir(skill))?;
+    let number = |path: &PathBuf| path.file_stem()?.to_str()?.parse::<u32>().ok();
+    for path in answer_files(skill) {
+        if number(&path).is_some_and(|n| n == round || n + ROUNDS_KEPT <= round) {
+            std::fs::remove_file(&path).map_err(|e| crate::Error::io("remove", &path, &e))?;
+        }
+    }
+    let lines = answers.iter().map(|answer| {
+        let mut line = serde_json::json!(answer);
+        workspace.redactor.json(&mut line);
+        line["v"] = FORMAT.into();
+        line
+    });
+    journal::append(&file(skill, round), lines)
+}

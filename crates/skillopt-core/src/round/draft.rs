@@ -1,0 +1,184 @@
+//! Drafts several edits, guards each, and screens them on the cases that the proposer saw.
+
+use skillopt_base::model::{ModelError, ModelErrorKind};
+use skillopt_base::text::{count, is_chinese, is_han, one_line, similarity};
+
+use super::experiment::Experiment;
+use super::plan::SCREEN_CASES;
+use super::source::{Candidate, repeats};
+use crate::evaluator::{Source, Task};
+use crate::failure::Next;
+use crate::guard::{Change, Refusal, bare};
+use crate::propose::{Example, Proposer};
+use crate::{Document, Failure, Guard, stats};
+
+/// So many more attempts are made if no draft has been usable.
+const SPARE_ATTEMPTS: usize = 2;
+
+impl<'a> Experiment<'a> {
+    pub fn proposer(&self, examples: Vec<Example>) -> Proposer<'a> {
+        let (session, history, subject) = (self.session, self.history, self.subject);
+        let rules = &subject.limits.immutable_rules;
+        Proposer {
+            session,
+            live: &subject.live,
+            metrics: &subject.metrics,
+            rules,
+            history,
+            examples,
+        }
+    }
+
+    /// The best draft or, if guards refused them all, one of those with its refusal. `None` if the
+    /// cases show no fault.
+    pub async fn propose(
+        &self,
+        drafts: usize,
+    ) -> Result<Option<(Candidate, Option<Refusal>)>, Failure> {
+        let proposer = self.proposer(self.examples().await?);
+        let faults = proposer.examples.iter().filter(|example| example.fell_short()).count();
+        if faults == 0 {
+            return Ok(None);
+        }
+        self.optimizer.step(format!("Diagnosing {}", count(faults, "complaint")));
+        let (mut passed, mut told) = (Vec::<(Candidate, Change)>::new(), Vec::new());
+        let mut setback = Err(unusable("it gave none"));
+        let mut compact = proposer.is_compact()?;
+        for attempt in 0..drafts + SPARE_ATTEMPTS {
+            if attempt >= drafts && !passed.is_empty() {
+                break;
+            }
+            let candidate = match self.draft(&proposer, &told, compact, attempt).await {
+                Ok(candidate) => candidate,
+                Err(failure) if failure.next != Next::Retry => return Err(failure),
+                Err(failure) => {
+                    told.push(format!("Unusable: {}", failure.error.cause()));
+                    // A model that cannot place an edit may still be able to write a rule.
+                    compact |= attempt + 1 >= drafts;
+                    setback = setback.or(Err(failure));
+                    continue;
+                }
+            };
+            let change = Change::between(&self.subject.live, &candidate.text);
+            let gist = gist(&change);
+            if passed.iter().any(|(_, earlier)| similarity(&self::gist(earlier), &gist) > 0.9) {
+                told.push(format!("{gist} (drafted twice)"));
+                continue;
+            }
+            if let Some(refusal) = self.refusal(&candidate.text, &change).await? {
+                self.optimizer.step(format!("Draft {} is refused: {refusal}", attempt + 1));
+                told.push(format!("{gist} (refused: {refusal})"));
+                setback = Ok(Some((candidate, Some(refusal))));
+            } else {
+                self.optimizer.step(format!("Draft {}: {gist}", attempt + 1));
+                told.push(gist);
+                passed.push((candidate, change));
+            }
+        }
+        if passed.is_empty() {
+            return setback;
+        }
+        let best = self.screen(&passed.iter().map(|(c, _)| &c.text).collect::<Vec<_>>()).await?;
+        Ok(Some((passed.swap_remove(best).0, None)))
+    }
+
+    /// What the proposer reads. Where nobody has complained, the live version is tried to find out
+    /// what it gets wrong.
+    async fn examples(&self) -> Result<Vec<Example>, Failure> {
+        let seen = self.subject.evidence.pick(&self.source.split.seen);
+        if seen.iter().any(|case| case.is_complaint()) {
+            return Ok(seen.into_iter().map(Example::recorded).collect());
+        }
+        self.optimizer.step(format!("Trying the live version on {}", count(seen.len(), "case")));
+        let scored = self
+            .evaluator
+            .replay_each(&self.subject.live, &seen, self.seed.derive("probe"))
+            .await?;
+        let examples = seen
+            .iter()
+            .zip(&scored)
+            .filter_map(|(case, s)| Some(Example::replayed(case, s.as_ref()?)));
+        let examples: Vec<_> = examples.collect();
+        if examples.is_empty() { Err(self.evaluator.why_too_few()) } else { Ok(examples) }
+    }
+
+    async fn draft(
+        &self,
+        proposer: &Proposer<'_>,
+        told: &[String],
+        compact: bool,
+        attempt: usize,
+    ) -> Result<Candidate, Failure> {
+        let idea =
+            proposer.draft(told, compact, self.seed.derive(format!("draft {attempt}"))).await?;
+        let text = idea.edit.apply(&self.subject.live).map_err(|why| unusable(&why))?;
+        if Change::between(&self.subject.live, &text).is_empty() {
+            return Err(unusable("it changes nothing"));
+        }
+        let diagnosis = Some(idea.diagnosis).filter(|text| !text.is_empty());
+        Ok(Candidate { text, diagnosis, hypothesis: idea.hypothesis })
+    }
+
+    /// A proposed edit faces every guard of a supplied one, and two more.
+    async fn refusal(&self, text: &Document, change: &Change) -> Result<Option<Refusal>, Failure> {
+        if let Err(refusal) = self.guards.check(text) {
+            return Ok(Some(refusal));
+        }
+        if let Some(round) = repeats(self.history, &self.subject.evidence, change) {
+            return Ok(Some(Refusal::new(Guard::Repeat, format!("round {round} tried the same"))));
+        }
+        let body = self.subject.live.body();
+        let is_foreign = match is_chinese(&body) {
+            true => !change.added.contains(is_han),
+            false => is_chinese(&change.added) && !body.contains(is_han),
+        };
+        if is_foreign && !change.added.is_empty() {
+            return Ok(Some(Refusal::new(Guard::Language, "it is not in the skill's language")));
+        }
+        self.check_rules(change).await
+    }
+
+    /// The index of the draft that does best. The gate never sees these cases or scores.
+    async fn screen(&self, drafts: &[&Document]) -> Result<usize, Failure> {
+        if drafts.len() == 1 {
+            return Ok(0);
+        }
+        let mut cases = self.subject.evidence.pick(&self.source.split.seen);
+        cases.truncate(SCREEN_CASES);
+        self.optimizer.step(format!(
+            "Screening {} drafts on {}",
+            drafts.len(),
+            count(cases.len(), "case")
+        ));
+        let tasks = drafts.iter().enumerate().flat_map(|(at, text)| {
+            cases.iter().map(move |&case| {
+                let seed = self.seed.derive(format!("screen {at} {}", case.id));
+                Task { source: Source::Replay(text), case, seed }
+            })
+        });
+        let results = self.evaluator.run(&tasks.collect::<Vec<_>>()).await?;
+        // A draft that got no score at all ranks below any that did.
+        let means = results.chunks(cases.len()).map(|results| {
+            let totals: Vec<_> =
+                results.iter().flatten().map(|s| self.evaluator.total(s)).collect();
+            if totals.is_empty() { -1.0 } else { stats::mean(&totals) }
+        });
+        let best = means.enumerate().max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0)));
+        Ok(best.map_or(0, |(at, _)| at))
+    }
+}
+
+fn unusable(why: &str) -> Failure {
+    ModelError::new(ModelErrorKind::BadReply, format!("the proposer's edit cannot be used: {why}"))
+        .with_hint("try again, or set a stronger model under [model.proposer] in skillopt.toml")
+        .into()
+}
+
+/// A change in one line.
+fn gist(change: &Change) -> String {
+    match [&change.removed, &change.added].map(|text| one_line(bare(text))) {
+        [removed, added] if removed.is_empty() => format!("add \"{added}\""),
+        [removed, added] if added.is_empty() => format!("remove \"{removed}\""),
+        [removed, added] => format!("replace \"{removed}\" with \"{added}\""),
+    }
+}

@@ -1,0 +1,195 @@
+//! One round: pick a skill, find an edit, guard it, compare both versions, keep or roll back.
+
+mod answers;
+mod compare;
+mod draft;
+mod experiment;
+mod plan;
+mod report;
+mod resume;
+mod source;
+mod verdict;
+
+use skillopt_base::text::count;
+
+pub use answers::ScoredAnswer;
+pub(crate) use answers::answer_files;
+pub use report::{MetricChange, Origin, Outcome, Plan, Reason, Report};
+pub(crate) use resume::discard_work;
+pub(crate) use source::prunable;
+
+use crate::evidence::Evidence;
+use crate::history::{History, Writer};
+use crate::{Document, Limits, Metric, Mode, Optimizer, Result, Skill, State};
+
+/// What to run a round on, and how.
+#[derive(Debug, Clone, Default)]
+pub struct Round {
+    skill: Option<String>,
+    candidate: Option<Document>,
+    seed: Option<u64>,
+    dry_run: bool,
+    unattended: bool,
+}
+
+impl Round {
+    /// A round on the worst skill that is ready for one.
+    pub fn worst() -> Self {
+        Self::default()
+    }
+
+    /// A round on the skill of this name.
+    pub fn on(skill: impl Into<String>) -> Self {
+        Self { skill: Some(skill.into()), ..Self::default() }
+    }
+
+    /// Tests this text on all cases, instead of proposing an edit.
+    #[must_use]
+    pub fn candidate(mut self, text: Document) -> Self {
+        self.candidate = Some(text);
+        self
+    }
+
+    /// Fixes the seed, which is otherwise random.
+    #[must_use]
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = Some(seed);
+        self
+    }
+
+    /// Only makes the plan: nothing is spent or written.
+    #[must_use]
+    pub fn dry_run(mut self, dry_run: bool) -> Self {
+        self.dry_run = dry_run;
+        self
+    }
+
+    /// Says that nobody is watching. A win on cases that the proposer had read is then staged.
+    #[must_use]
+    pub fn unattended(mut self, unattended: bool) -> Self {
+        self.unattended = unattended;
+        self
+    }
+}
+
+/// A skill as a round finds it.
+pub(crate) struct Subject {
+    pub skill: Skill,
+    pub live: Document,
+    pub metrics: Vec<Metric>,
+    pub evidence: Evidence,
+    pub limits: Limits,
+}
+
+impl Optimizer {
+    /// Runs one round. A round that began and failed is a [`Report`] too; an error means that
+    /// none could begin. Dropping the future stops the round, and the next one goes on from there.
+    pub async fn round(&self, round: Round) -> Result<Report> {
+        let limits = self.workspace.limits()?;
+        let mut notes = Vec::new();
+        if round.candidate.is_none() && !round.dry_run {
+            let undone = self.watch_before_round(round.skill.as_deref()).await;
+            notes.extend(
+                undone
+                    .iter()
+                    .map(|d| format!("Round {} of {} was undone. {}", d.round, d.skill, d.why)),
+            );
+        }
+        let skill = match &round.skill {
+            Some(name) => Ok(self.workspace.skill(name)?),
+            None => self.pick()?,
+        };
+        let mut report = match skill {
+            Ok(skill) => {
+                let name = skill.name().to_owned();
+                Report { skill: Some(name), ..self.round_on(skill, &round, limits).await? }
+            }
+            Err(skipped) => skipped,
+        };
+        report.notes.splice(0..0, notes);
+        Ok(report)
+    }
+
+    /// The worst skill that is ready, or the report that there is none.
+    fn pick(&self) -> Result<Result<Skill, Report>> {
+        let skills = self.status()?.skills;
+        if let Some(row) = skills.iter().find(|row| row.state == State::Ready) {
+            let complaints = count(row.complaints, "complaint");
+            self.step(format!("Picked {}: {complaints} in {}", row.name, count(row.cases, "case")));
+            return self.workspace.skill(&row.name).map(Ok);
+        }
+        let all = |state| !skills.is_empty() && skills.iter().all(|row| row.state == state);
+        let wanting =
+            skills.iter().any(|row| row.state == State::TooFewCases && row.complaints > 0);
+        let reason = match () {
+            () if all(State::Observing) => Reason::ObserveMode,
+            () if wanting || all(State::TooFewCases) => Reason::TooFewCases,
+            () => Reason::NothingToImprove,
+        };
+        Ok(Err(skip(
+            reason,
+            "no skill is ready for a round",
+            "`skillopt status` says what each waits for",
+        )))
+    }
+
+    async fn round_on(&self, skill: Skill, round: &Round, limits: Limits) -> Result<Report> {
+        if self.workspace.mode(&skill) == Mode::Observe {
+            let hint = "set `mode` to \"review\" or \"auto\" in skillopt.toml";
+            return Ok(skip(Reason::ObserveMode, "the mode is `observe`", hint));
+        }
+        let (writer, history): (_, History) = if round.dry_run {
+            (None, skill.history()?)
+        } else {
+            let Some(writer) = Writer::try_open(&self.workspace, &skill)? else {
+                return Ok(skip(
+                    Reason::Busy,
+                    "another round is running on this skill",
+                    "wait for it",
+                ));
+            };
+            let history = writer.history.clone();
+            (Some(writer), history)
+        };
+        let subject = self.subject(skill, limits)?;
+        let Subject { evidence, limits, .. } = &subject;
+        if evidence.count < limits.min_cases {
+            let mut why = format!(
+                "it has {}, and a round needs {}",
+                count(evidence.count, "case"),
+                limits.min_cases
+            );
+            if evidence.unscorable > 0 {
+                why += &format!(
+                    " ({} more lack the `expected` that a metric needs)",
+                    evidence.unscorable
+                );
+            }
+            return Ok(skip(
+                Reason::TooFewCases,
+                &why,
+                "add cases with `skillopt import` or `skillopt record`",
+            ));
+        }
+        experiment::run(self, subject, &history, writer, round).await
+    }
+
+    /// Reads a skill with its metrics and cases.
+    pub(crate) fn subject(&self, skill: Skill, limits: Limits) -> Result<Subject> {
+        let live = skill.read()?;
+        let metrics = self.workspace.metrics(&skill, &live)?;
+        let found = skill.cases()?;
+        for problem in &found.problems {
+            tracing::warn!("skipped {problem}");
+        }
+        let evidence = Evidence::new(found.cases, &metrics, limits.min_cases);
+        let evidence = evidence.redacted(&self.workspace.redactor);
+        Ok(Subject { skill, live, metrics, evidence, limits })
+    }
+}
+
+fn skip(reason: Reason, why: &str, hint: &str) -> Report {
+    let mut report = Report { hint: Some(hint.into()), ..Report::default() };
+    report.end(Outcome::Skipped, reason, format!("Skipped: {why}."));
+    report
+}

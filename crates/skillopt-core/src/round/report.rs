@@ -1,0 +1,233 @@
+//! What a round found. The terminal, the JSON, the journal and the log all show this one value.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, ErrorKind, Guard, Spent};
+
+/// How a round ended.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The edit is now live.
+    Kept,
+    /// The edit is proven, and waits for a person.
+    Staged,
+    /// The skill stays as it was.
+    RolledBack,
+    /// No round ran, and nothing was spent.
+    #[default]
+    Skipped,
+    /// The round could not reach a verdict. The skill stays as it was.
+    Failed,
+}
+
+/// Why a round ended as it did.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// The edit is proven to help, or to drop a rule that is not needed.
+    Better,
+    /// The edit does harm.
+    Worse,
+    /// The replays did not prove that the edit helps.
+    Unproven,
+    /// A guard refused the edit.
+    Guard,
+    /// The skill has fewer cases than `min_cases`.
+    TooFewCases,
+    /// Today has had its rounds.
+    DailyLimit,
+    /// The round does not fit the spending caps.
+    Budget,
+    /// Another round is running on the skill.
+    Busy,
+    /// There is no complaint to work on, or none that is new.
+    #[default]
+    NothingToImprove,
+    /// The mode is `observe`.
+    ObserveMode,
+    /// Only the plan was asked for.
+    DryRun,
+    /// Someone changed the skill while the round ran.
+    SkillChanged,
+    /// Too many replays or metric commands failed.
+    ReplayFailed,
+    /// A model is not set, or failed.
+    ModelFailed,
+    /// A file could not be read, written or understood.
+    Error,
+}
+
+impl Reason {
+    pub(crate) fn of(error: &Error) -> Self {
+        match error.kind() {
+            ErrorKind::Model => Self::ModelFailed,
+            ErrorKind::Conflict => Self::SkillChanged,
+            _ => Self::Error,
+        }
+    }
+}
+
+/// Where a round's edit came from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Origin {
+    /// The proposer drafted it.
+    #[default]
+    Proposed,
+    /// The caller supplied it.
+    Candidate,
+    /// It narrowly missed in an earlier round, and there are new cases.
+    Retry,
+    /// It drops a rule that an earlier round added.
+    Prune,
+}
+
+/// One metric's mean under each version.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MetricChange {
+    /// The metric's name.
+    pub name: String,
+    /// Its share of the score.
+    pub weight: f64,
+    /// Under the live version.
+    pub baseline: f64,
+    /// Under the candidate.
+    pub candidate: f64,
+}
+
+/// What a round means to do, fitted to the budget.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Plan {
+    /// Ideas to draft.
+    pub drafts: usize,
+    /// Cases that the proposer reads.
+    pub proposer_cases: usize,
+    /// Cases that the gate draws from.
+    pub gate_cases: usize,
+    /// The gate's replays, if the verdict is clear at once.
+    pub min_replays: usize,
+    /// The gate's replays at most.
+    pub max_replays: usize,
+    /// The round's cost, if the verdict is clear at once.
+    pub min_cost: Spent,
+    /// The round's cost at most.
+    pub max_cost: Spent,
+}
+
+/// The result of a round. Fields are absent where the round did not get that far.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Report {
+    /// The skill, unless none could be picked.
+    pub skill: Option<String>,
+    /// The round's number within the skill. A skipped round has none.
+    pub round: Option<u32>,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// Why.
+    pub reason: Reason,
+    /// The verdict in plain words.
+    pub summary: String,
+    /// What went wrong. It may quote a command's output, so the journal leaves it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// What to do next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    /// When it ended.
+    pub timestamp: Option<DateTime<Utc>>,
+    /// Where the edit came from.
+    pub origin: Origin,
+    /// The pattern that the proposer found in the complaints.
+    pub diagnosis: Option<String>,
+    /// What the edit should bring about.
+    pub hypothesis: Option<String>,
+    /// The edit, as a unified diff.
+    pub diff: Option<String>,
+    /// The guard that refused the edit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guard: Option<Guard>,
+    /// The live version's score in the gate.
+    pub baseline_score: Option<f64>,
+    /// The candidate's score in the gate. A winner's is flattered by having won.
+    pub candidate_score: Option<f64>,
+    /// Where the true difference between the two plausibly lies.
+    pub interval: Option<[f64; 2]>,
+    /// A winner's score when measured afresh, which becomes the skill's baseline.
+    pub measured_score: Option<f64>,
+    /// Both scores, per metric.
+    pub metrics: Vec<MetricChange>,
+    /// Distinct cases that the gate scored under both versions.
+    pub cases: usize,
+    /// The gate's replays, each of one version on one case.
+    pub replays: usize,
+    /// Replays outside the gate, to screen drafts and to measure a winner afresh.
+    pub other_replays: usize,
+    /// Tool calls that the recordings could not answer, under the live version and the candidate.
+    pub unanswered_tool_calls: [usize; 2],
+    /// Whether the gate had to use cases that the proposer had read.
+    pub overlapped: bool,
+    /// Checks that need a model, which was not set.
+    pub checks_not_run: Vec<String>,
+    /// Whatever else a person should know.
+    pub notes: Vec<String>,
+    /// The version that was live.
+    pub baseline_version: Option<String>,
+    /// The version that was tried, if it is stored.
+    pub candidate_version: Option<String>,
+    /// Decides the split, the order of cases and the models' sampling.
+    pub seed: Option<u64>,
+    /// What it cost.
+    pub spent: Spent,
+    /// What it meant to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Plan>,
+}
+
+impl Report {
+    /// The report of a round that `error` kept from starting.
+    pub fn from_error(skill: Option<&str>, error: &Error) -> Self {
+        let mut report = Self { skill: skill.map(Into::into), ..Self::default() };
+        report.fail(Reason::of(error), error);
+        report
+    }
+
+    pub(crate) fn end(&mut self, outcome: Outcome, reason: Reason, summary: impl Into<String>) {
+        (self.outcome, self.reason, self.summary) = (outcome, reason, summary.into());
+    }
+
+    pub(crate) fn fail(&mut self, reason: Reason, error: &Error) {
+        let summary = match reason {
+            Reason::SkillChanged => {
+                "the skill was changed while the round ran, and that change stays"
+            }
+            Reason::ReplayFailed => "too few replays succeeded",
+            Reason::ModelFailed => "a model gave no usable reply",
+            Reason::Budget => "the spending cap was reached before a verdict",
+            _ => "a file could not be read or written",
+        };
+        self.end(Outcome::Failed, reason, format!("Failed: {summary}."));
+        (self.error, self.hint) = (Some(error.to_string()), error.hint().map(Into::into));
+    }
+}
+
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Kept => "kept",
+            Self::Staged => "staged",
+            Self::RolledBack => "rolled back",
+            Self::Skipped => "skipped",
+            Self::Failed => "failed",
+        })
+    }
+}

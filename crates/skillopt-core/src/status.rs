@@ -1,0 +1,195 @@
+//! Every skill's standing, worst first, and whether it is ready for a round.
+
+use chrono::TimeDelta;
+use serde::Serialize;
+use skillopt_base::text::count;
+
+use crate::evidence::Evidence;
+use crate::history::{Finished, History, Yardstick};
+use crate::rank::{self, Rates, Reactions};
+use crate::{Error, Limits, Mode, Optimizer, Origin, Outcome, Result, Skill};
+
+/// So many rounds in a row may fail, and so many may run on one unchanged set of cases. Each has
+/// a small chance of keeping a useless edit, and those chances add up.
+pub(crate) const PATIENCE: usize = 3;
+
+/// A workspace at a glance.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// What `SOUL.md` allows.
+    pub limits: Limits,
+    /// Rounds that began to spend today.
+    pub rounds_today: usize,
+    /// Tokens spent today.
+    pub tokens_today: u64,
+    /// The cap on those.
+    pub tokens_per_day: u64,
+    /// Worst first. Skills that no user has reacted to come last.
+    pub skills: Vec<SkillStatus>,
+    /// Bad lines, dead links and broken skills. None of them stops the rest.
+    pub problems: Vec<Error>,
+}
+
+/// One skill's standing.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct SkillStatus {
+    /// Its name.
+    pub name: String,
+    /// How many cases it has.
+    pub cases: usize,
+    /// How many of them are complaints.
+    pub complaints: usize,
+    /// The live version's last score, unless the metrics or the judge have changed since.
+    pub baseline_score: Option<f64>,
+    /// Its users' reactions, if there are any.
+    #[serde(flatten)]
+    pub rates: Option<Rates>,
+    /// Whether a round that names no skill could pick it.
+    pub state: State,
+    /// The same in words.
+    pub note: String,
+}
+
+/// Whether a skill is ready for a round, or what it waits for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum State {
+    /// A round can run.
+    Ready,
+    /// It has fewer cases than `min_cases`.
+    TooFewCases,
+    /// Nobody has complained.
+    Content,
+    /// It has reached its `target_score`, and nobody has complained since.
+    AtTarget,
+    /// Its last rounds led nowhere, and no case has arrived since.
+    Waiting,
+    /// An edit waits for `accept` or `reject`.
+    InReview,
+    /// Its mode is `observe`.
+    Observing,
+    /// Its files cannot be used.
+    #[default]
+    Broken,
+}
+
+impl Optimizer {
+    /// Ranks the skills. It calls no model and changes nothing.
+    pub fn status(&self) -> Result<Status> {
+        let workspace = &self.workspace;
+        let (limits, today) = (workspace.limits()?, workspace.ledger().day()?);
+        let crate::Skills { skills, mut problems } = workspace.skills();
+        let mut rows = Vec::new();
+        for skill in &skills {
+            let mut row =
+                (SkillStatus { name: skill.name().into(), ..Default::default() }, Vec::new());
+            if let Err(error) = self.assess(skill, &limits, &mut row, &mut problems) {
+                row.0.note = error.cause().into();
+                problems.push(error);
+            }
+            rows.push(row);
+        }
+        let known = |name: &String| skills.iter().any(|skill| skill.name() == name);
+        problems.extend(workspace.config.skills.keys().filter(|name| !known(name)).map(|name| {
+            let error =
+                crate::config::invalid(workspace.root(), format!("[skills.{name}] names no skill"));
+            error.with_hint("use the name of the skill's folder")
+        }));
+
+        // Ages count from the last use of any skill, so that a holiday changes no ranking.
+        let times = rows.iter().flat_map(|(_, reactions)| reactions.iter().filter_map(|r| r.0));
+        let now = times.max().map_or(workspace.now(), |last| last.min(workspace.now()));
+        let rated =
+            rows.into_iter().map(|(row, all)| SkillStatus { rates: Rates::of(&all, now), ..row });
+        let mut skills: Vec<_> = rated.collect();
+        let trouble = |row: &SkillStatus| row.rates.map_or(-1.0, |rates| rates.trouble);
+        skills.sort_by(|a, b| {
+            (b.complaints > 0).cmp(&(a.complaints > 0)).then(trouble(b).total_cmp(&trouble(a)))
+        });
+        Ok(Status {
+            rounds_today: today.rounds.len(),
+            tokens_today: today.spent.tokens,
+            tokens_per_day: workspace.config.budget.tokens_per_day,
+            limits,
+            skills,
+            problems,
+        })
+    }
+
+    fn assess(
+        &self,
+        skill: &Skill,
+        limits: &Limits,
+        (row, reactions): &mut (SkillStatus, Reactions),
+        problems: &mut Vec<Error>,
+    ) -> Result<()> {
+        let workspace = &self.workspace;
+        let found = skill.cases()?;
+        problems.extend(found.problems);
+        *reactions = rank::reactions(&found.cases);
+        row.cases = found.cases.len();
+        row.complaints = reactions.iter().filter(|(_, signal)| signal.is_complaint()).count();
+
+        let (live, history) = (skill.read()?, skill.history()?);
+        let metrics = workspace.metrics(skill, &live)?;
+        let tuning = live.tuning().unwrap_or_default();
+        let yardstick = Yardstick::new(&metrics, &self.models);
+        let measured =
+            history.baseline(&live.version()).filter(|b| b.yardstick.holds_under(&yardstick));
+        let written = tuning.baseline_score.filter(|_| history.baselines().next().is_none());
+        row.baseline_score = measured.map(|baseline| baseline.score).or(written);
+
+        let evidence = Evidence::new(found.cases, &metrics, limits.min_cases);
+        let target = workspace.config.skills.get(skill.name()).and_then(|s| s.target_score);
+        let reached =
+            row.baseline_score.zip(target.or(tuning.target_score)).is_some_and(|(s, t)| s >= t);
+        let last_round = history.rounds().next_back().and_then(|round| round.timestamp);
+        let is_new_complaint =
+            |case: &crate::Case| case.is_complaint() && case.timestamp > last_round;
+        let is_current = |round: &&crate::Report| round.baseline_version == Some(live.version());
+        (row.state, row.note) = if workspace.mode(skill) == Mode::Observe {
+            (State::Observing, "only recording".into())
+        } else if let Some(staged) = history.staged().filter(is_current) {
+            (State::InReview, format!("round {} waits for review", staged.round.unwrap_or(0)))
+        } else if evidence.count < limits.min_cases {
+            (
+                State::TooFewCases,
+                format!("needs {}", count(limits.min_cases - evidence.count, "more case")),
+            )
+        } else if reached && !evidence.cases.iter().any(is_new_complaint) {
+            (State::AtTarget, "at its target score".into())
+        } else if self.is_stuck(&history, &evidence) {
+            (State::Waiting, "waits for new cases".into())
+        } else if !evidence.has_leads()
+            && crate::round::prunable(&history, &live, &evidence).is_none()
+        {
+            (State::Content, "no complaints".into())
+        } else {
+            (State::Ready, "ready".into())
+        };
+        Ok(())
+    }
+
+    /// Whether a skill's last rounds all led nowhere and nothing is new since.
+    fn is_stuck(&self, history: &History, evidence: &Evidence) -> bool {
+        // A model or command that failed yesterday may work today.
+        let since = Some(self.workspace.now() - TimeDelta::days(1));
+        let counts =
+            |r: &&Finished| r.report.outcome != Outcome::Failed || r.report.timestamp > since;
+        let last: Vec<_> = history.finished().rev().filter(counts).take(PATIENCE).collect();
+        let lost =
+            |round: &&Finished| !matches!(round.report.outcome, Outcome::Kept | Outcome::Staged);
+        (last.len() == PATIENCE && last.iter().all(lost) && last[0].evidence == evidence.digest)
+            || is_exhausted(history, evidence)
+    }
+}
+
+/// Whether these very cases have had all the rounds that they can bear.
+pub(crate) fn is_exhausted(history: &History, evidence: &Evidence) -> bool {
+    let same = history.finished().filter(|round| round.evidence == evidence.digest);
+    let own = same.filter(|round| round.report.origin != Origin::Candidate);
+    own.filter(|round| round.report.outcome != Outcome::Failed).count() >= PATIENCE
+}

@@ -1,0 +1,120 @@
+//! Keeps an eye on kept edits, and undoes one that turns out to do harm.
+
+use skillopt_base::text::count;
+
+use crate::evaluator::Evaluator;
+use crate::history::{Event, Keep, Writer};
+use crate::session::{Checkpoint, Seed, Session};
+use crate::{Case, Decision, Mode, Optimizer, Result, Skill, stats};
+
+/// A keep is compared with so many of the reactions before it.
+const REACTIONS_BEFORE: usize = 100;
+/// It is measured again once it has this many new cases, then twice as many, and so on.
+const FIRST_LOOK_CASES: usize = 20;
+const MOST_CASES: usize = 30;
+
+impl Optimizer {
+    /// Undoes the skill's last kept edit if users have clearly complained more since. With
+    /// `measure`, that version and the one before it are also replayed on the newest cases, and
+    /// a drop beyond `max_drop` undoes it too. A skill that was edited since is left alone.
+    pub async fn watch(&self, skill: &Skill, measure: bool) -> Result<Option<Decision>> {
+        self.watch_one(skill, |_, _| measure).await
+    }
+
+    /// Before a round, every skill that it could be about is watched. Trouble with that is no
+    /// reason to stop the round.
+    pub(crate) async fn watch_before_round(&self, name: Option<&str>) -> Vec<Decision> {
+        let mut undone = Vec::new();
+        for skill in
+            self.workspace.skills().skills.iter().filter(|s| name.is_none_or(|n| n == s.name()))
+        {
+            match self.watch_one(skill, |new, looks| new >= FIRST_LOOK_CASES << looks.min(20)).await
+            {
+                Ok(decision) => undone.extend(decision),
+                Err(error) => tracing::debug!("{} was not watched: {error}", skill.name()),
+            }
+        }
+        undone
+    }
+
+    /// `is_due` is given the number of cases since the keep, and of measurements so far.
+    async fn watch_one(
+        &self,
+        skill: &Skill,
+        is_due: impl Fn(usize, u32) -> bool,
+    ) -> Result<Option<Decision>> {
+        if self.workspace.mode(skill) == Mode::Observe || skill.history()?.keeps().is_empty() {
+            return Ok(None);
+        }
+        let mut writer = Writer::open(&self.workspace, skill)?;
+        let (history, live) = (writer.history.clone(), skill.read()?.version());
+        let Some(keep) = history.keeps().pop().filter(|keep| keep.swap.to.version == live) else {
+            return Ok(None);
+        };
+        let [before, after] = around(&keep, skill.cases()?.cases);
+        let complaints = |cases: &[Case]| -> Vec<bool> {
+            cases.iter().filter_map(|case| Some(case.reaction()?.is_complaint())).collect()
+        };
+        let (old, new) = (complaints(&before), complaints(&after));
+        let old = &old[old.len().saturating_sub(REACTIONS_BEFORE)..];
+        if stats::reactions_worsened(old, &new) {
+            let share = |all: &[bool]| {
+                format!("{} of {}", all.iter().filter(|&&bad| bad).count(), all.len())
+            };
+            let why = format!(
+                "Users complained of {} answers since the edit, against {} before.",
+                share(&new),
+                share(old)
+            );
+            return writer.undo(why).map(Some);
+        }
+
+        let is_look = |event: &&Event| matches!(event, Event::Watched { round, .. } if *round == keep.round());
+        let looks = history.events().filter(is_look).count() as u32;
+        if !is_due(after.len(), looks) {
+            return Ok(None);
+        }
+        let max_drop = self.workspace.limits()?.max_drop;
+        let pairs = self.measure_again(skill, &keep).await?;
+        if !stats::dropped_beyond(&pairs, max_drop, looks + 1) {
+            writer.append(Event::Watched { round: keep.round(), cases: pairs.len() })?;
+            return Ok(None);
+        }
+        let (old, new): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
+        let (cases, old, new) = (count(old.len(), "case"), stats::mean(&old), stats::mean(&new));
+        writer
+            .undo(format!(
+                "Measured again on {cases}, the edit scores {new:.2} against {old:.2} without it."
+            ))
+            .map(Some)
+    }
+
+    /// Each case's score under the version before a keep and under the kept one.
+    async fn measure_again(&self, skill: &Skill, keep: &Keep<'_>) -> Result<Vec<(f64, f64)>> {
+        let subject = self.subject(skill.clone(), self.workspace.limits()?)?;
+        let session = Session::new(self, Checkpoint::default());
+        let evaluator = Evaluator::new(&session, skill, &subject.live, &subject.metrics)?;
+        let cases: Vec<_> = subject.evidence.cases.iter().take(MOST_CASES).collect();
+        let cases = evaluator.affordable(&subject.live, cases, 2, subject.limits.min_cases)?;
+        self.step(format!("Measuring round {} of {} again", keep.round(), skill.name()));
+        let versions = [&keep.swap.from.load(skill)?, &subject.live];
+        let pairs = evaluator.replay_both(versions, &cases, Seed::random()).await?;
+        if pairs.len() < subject.limits.min_cases {
+            return Err(evaluator.why_too_few().into());
+        }
+        Ok(pairs.iter().map(|(old, new)| (evaluator.total(old), evaluator.total(new))).collect())
+    }
+}
+
+/// One case per task in time order: those from before a keep, and those that it produced.
+fn around(keep: &Keep<'_>, mut cases: Vec<Case>) -> [Vec<Case>; 2] {
+    cases.sort_by_key(|case| case.timestamp);
+    let mut tasks = std::collections::HashSet::new();
+    cases.retain(|case| tasks.insert(case.task_id.clone().unwrap_or_else(|| case.id.clone())));
+    let is_later = |case: &Case| case.timestamp.is_some_and(|time| time >= keep.at);
+    let (after, mut before): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| {
+        case.skill_version.as_ref().map_or_else(|| is_later(case), |v| *v == keep.swap.to.version)
+    });
+    before.retain(|case| !is_later(case));
+    [before, after]
+}
