@@ -1,2 +1,58 @@
-//! Makes an agent's SKILL.md files better from everyday use, and proves each edit.
-fn main() {}
+//! The `skillopt` command.
+
+mod cli;
+mod commands;
+mod context;
+mod embedded;
+mod out;
+mod progress;
+mod view;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use serde_json::json;
+use skillopt_core::{Error, ErrorKind};
+
+use crate::cli::Cli;
+use crate::context::Context;
+
+/// What shells report for a program that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage) => return wrong_usage(&usage),
+    };
+    progress::init(cli.global.verbose);
+    let context = Context::new(cli.global);
+    // Dropping the command's future ends what it has started. A round goes on next time.
+    let ended = tokio::select! {
+        ended = cli.command.run(&context) => ended,
+        () = context.interrupted() => {
+            progress::say("Interrupted. Run the same command again to go on.");
+            return ExitCode::from(INTERRUPTED);
+        }
+    };
+    progress::clear();
+    ended.unwrap_or_else(|error| {
+        out::error(&error);
+        if context.json {
+            out::json(&json!({"error": error}));
+        }
+        ExitCode::FAILURE
+    })
+}
+
+fn wrong_usage(usage: &clap::Error) -> ExitCode {
+    let _ = usage.print();
+    if usage.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+        let message = usage.render().to_string();
+        let cause = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
+        let error = Error::new(ErrorKind::Invalid, cause).with_hint("see `skillopt --help`");
+        out::json(&json!({"error": error}));
+    }
+    ExitCode::from(usage.exit_code() as u8)
+}

@@ -21,6 +21,16 @@ pub enum Action {
     RolledBack,
 }
 
+impl std::fmt::Display for Action {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Accepted => "accepted",
+            Self::Rejected => "rejected",
+            Self::RolledBack => "undone",
+        })
+    }
+}
+
 /// A decision on a round's edit.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]

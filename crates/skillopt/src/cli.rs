@@ -1,0 +1,85 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use skillopt_core::Result;
+
+use crate::commands;
+use crate::context::Context;
+
+const EXAMPLES: &str = "\
+Examples:
+  skillopt demo                      Watch a real round on a sample workspace
+  skillopt -w ~/.claude import       Turn your agent's chats into cases
+  skillopt -w ~/.claude status       See which skill does worst
+  skillopt -w ~/.claude round        Try to improve it";
+
+/// Makes an agent's SKILL.md files better from everyday use, and proves each edit.
+#[derive(Parser)]
+#[command(name = "skillopt", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options for every command")]
+pub struct Global {
+    /// The folder that holds `skills/` [default: $SKILLOPT_WORKSPACE, else the nearest one]
+    #[arg(short, long, global = true, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Also log retries and dropped replays
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Copy the sample workspace and run a real round in it
+    Demo(commands::demo::Args),
+    /// Store the cases on stdin (JSON Lines)
+    Record(commands::record::Args),
+    /// List a skill's cases
+    Cases(commands::cases::Args),
+    /// Rank the skills, worst first
+    Status,
+    /// Try one edit on a skill, and keep it if it is proven better
+    Round(commands::round::Args),
+    /// Show a skill's rounds
+    Log(commands::log::Args),
+    /// Show what a round changed
+    Diff(commands::diff::Args),
+    /// Make the edit that waits for review live
+    Accept(commands::review::Accept),
+    /// Drop the edit that waits for review
+    Reject(commands::review::Overrule),
+    /// Undo the last edit that was kept
+    Rollback(commands::review::Overrule),
+    /// Undo kept edits that have turned out to do harm
+    Watch(commands::watch::Args),
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Demo(args) => commands::demo::run(context, args).await,
+            Self::Record(args) => commands::record::run(context, &args),
+            Self::Cases(args) => commands::cases::run(context, &args),
+            Self::Status => commands::status::run(context),
+            Self::Round(args) => commands::round::run(context, args).await,
+            Self::Log(args) => commands::log::run(context, &args),
+            Self::Diff(args) => commands::diff::run(context, &args),
+            Self::Accept(args) => commands::review::accept(context, &args),
+            Self::Reject(args) => commands::review::reject(context, &args),
+            Self::Rollback(args) => commands::review::rollback(context, &args),
+            Self::Watch(args) => commands::watch::run(context, &args).await,
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! One file per command.
+
+pub mod cases;
+pub mod demo;
+pub mod diff;
+pub mod log;
+pub mod record;
+pub mod review;
+pub mod round;
+pub mod status;
+pub mod watch;

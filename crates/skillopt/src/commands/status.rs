@@ -1,0 +1,51 @@
+//! `skillopt status`: ranks the skills, worst first.
+
+use std::process::ExitCode;
+
+use skillopt_base::text::count;
+use skillopt_core::{Result, SkillStatus, Status};
+
+use crate::context::Context;
+use crate::out;
+
+pub fn run(context: &Context) -> Result<ExitCode> {
+    let status = context.optimizer()?.status()?;
+    out::problems(&status.problems);
+    if context.json {
+        out::json(&status);
+        return Ok(ExitCode::SUCCESS);
+    }
+    if status.skills.is_empty() {
+        out::line("No skills yet. Each is a folder under `skills/` with a SKILL.md in it.");
+    } else {
+        table(&status.skills);
+    }
+    let Status { limits, rounds_today, tokens_today, tokens_per_day, .. } = &status;
+    out::line(format_args!(
+        "\nToday: {rounds_today} of {}, {tokens_today} of {tokens_per_day} tokens.",
+        count(limits.max_rounds_per_day as usize, "round"),
+    ));
+    out::line(format_args!(
+        "Limits: at least {} a round, a drop of at most {}%, {}.",
+        count(limits.min_cases, "case"),
+        (limits.max_drop * 1e4).round() / 100.0,
+        count(limits.immutable_rules.len(), "immutable rule"),
+    ));
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn table(skills: &[SkillStatus]) {
+    let rows = skills.iter().map(|skill| {
+        let percent = |share: f64| format!("{:.0}%", share * 100.0);
+        let rates = skill.rates.map_or(["-"; 3].map(String::from), |rates| {
+            [
+                percent(rates.success_rate),
+                percent(rates.follow_up_rate),
+                format!("{:+.2}", rates.mean_signal),
+            ]
+        });
+        let start = [skill.name.clone(), skill.cases.to_string()].into_iter();
+        start.chain(rates).chain([out::score(skill.baseline_score), skill.note.clone()]).collect()
+    });
+    out::table(&["Skill", ">Cases", ">Success", ">Follow-ups", ">Signal", ">Score", "State"], rows);
+}

@@ -1,0 +1,68 @@
+//! What every command starts from: the flags and the environment, resolved once.
+
+use std::path::{Path, PathBuf};
+
+use skillopt_core::{Error, Models, Optimizer, Result, Workspace};
+use tokio::sync::Notify;
+
+use crate::cli::Global;
+use crate::{embedded, progress};
+
+pub struct Context {
+    pub json: bool,
+    workspace: Option<PathBuf>,
+    /// Signalled once a command starts work that must be ended in good order.
+    working: Notify,
+}
+
+impl Context {
+    pub fn new(global: Global) -> Self {
+        let from_env = std::env::var_os("SKILLOPT_WORKSPACE").filter(|dir| !dir.is_empty());
+        let workspace = global.workspace.or(from_env.map(PathBuf::from));
+        Self { json: global.json, workspace, working: Notify::new() }
+    }
+
+    pub fn workspace(&self) -> Result<Workspace> {
+        match &self.workspace {
+            Some(dir) => Workspace::open(dir),
+            None => Workspace::find(
+                std::env::current_dir().map_err(|e| Error::io("open", Path::new("."), &e))?,
+            ),
+        }
+    }
+
+    /// The workspace with its configured models. None is loaded or called until it is needed.
+    pub fn optimizer(&self) -> Result<Optimizer> {
+        let workspace = self.workspace()?;
+        let models = models(&workspace);
+        Ok(self.optimizer_with(workspace, models))
+    }
+
+    pub fn optimizer_with(&self, workspace: Workspace, models: Models) -> Optimizer {
+        self.working.notify_one();
+        Optimizer::new(workspace, models).on_progress(progress::show)
+    }
+
+    /// Ends when the user or the system asks us to stop. Commands that only read and write files
+    /// never get here, and are ended by the signal itself: their writes are atomic.
+    pub async fn interrupted(&self) {
+        self.working.notified().await;
+        #[cfg(unix)]
+        if let Ok(mut terminate) =
+            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
+        {
+            tokio::select! {
+                _ = terminate.recv() => return,
+                Ok(()) = tokio::signal::ctrl_c() => return,
+            }
+        }
+        if tokio::signal::ctrl_c().await.is_err() {
+            std::future::pending::<()>().await;
+        }
+    }
+}
+
+/// The models that the workspace's config or the environment names.
+pub fn models(workspace: &Workspace) -> Models {
+    Models::configured_with(workspace, &|name| std::env::var(name).ok(), &embedded::model)
+}

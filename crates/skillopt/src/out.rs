@@ -1,0 +1,93 @@
+//! Results go to stdout and trouble to stderr. Whatever came from a chat, a skill or a model is
+//! made printable here, so that it cannot drive the terminal.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+use skillopt_base::text::{one_line, printable};
+use skillopt_core::Error;
+use unicode_width::UnicodeWidthStr;
+
+use crate::progress;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const NOTICE: Style = AnsiColor::Yellow.on_default();
+
+/// Prints one line. If the reader has gone, there is nobody left to tell.
+pub fn styled(style: Style, text: impl Display) {
+    progress::clear();
+    let _ = writeln!(anstream::stdout(), "{style}{}{style:#}", printable(&text.to_string()));
+}
+
+pub fn line(text: impl Display) {
+    styled(PLAIN, text);
+}
+
+/// Prints a value as one line of JSON.
+pub fn json(value: &impl Serialize) {
+    progress::clear();
+    let mut text = serde_json::json!(value).to_string();
+    // JSON escapes the ASCII control characters, and terminals obey these too.
+    for control in '\u{7f}'..='\u{9f}' {
+        if text.contains(control) {
+            text = text.replace(control, &format!("\\u{:04x}", control as u32));
+        }
+    }
+    let _ = writeln!(std::io::stdout(), "{text}");
+}
+
+/// Prints `label: text` to stderr.
+pub fn aside(style: Style, label: &str, text: impl Display) {
+    let (style, text) = (style.bold(), printable(&text.to_string()));
+    progress::above(|| {
+        let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {text}");
+    });
+}
+
+pub fn error(error: &Error) {
+    aside(BAD, "error", error);
+    error.hint().inspect(|hint| aside(NOTICE, "hint", hint));
+}
+
+/// Reports what did not stop the command. A file full of bad lines gets a few, and a count.
+pub fn problems(problems: &[Error]) {
+    const SHOWN: usize = 20;
+    for problem in problems.iter().take(SHOWN) {
+        let hint = problem.hint().map(|hint| format!(" ({hint})")).unwrap_or_default();
+        aside(NOTICE, "warning", format_args!("{problem}{hint}"));
+    }
+    if problems.len() > SHOWN {
+        aside(NOTICE, "warning", format_args!("and {} more", problems.len() - SHOWN));
+    }
+}
+
+/// Prints rows under a header. A column whose title starts with `>` is set to the right.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+    let titles = header.iter().map(|title| title.trim_start_matches('>').to_owned()).collect();
+    let cells = rows.into_iter().map(|row| row.iter().map(|cell| one_line(cell)).collect());
+    let rows: Vec<Vec<String>> = [titles].into_iter().chain(cells).collect();
+    let widths: Vec<_> = (0..header.len())
+        .map(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0))
+        .collect();
+    for (number, row) in rows.iter().enumerate() {
+        let cells = row.iter().zip(header.iter().zip(&widths)).map(|(cell, (title, width))| {
+            let gap = " ".repeat(width - cell.width());
+            if title.starts_with('>') { gap + cell } else { cell.clone() + &gap }
+        });
+        styled(
+            if number == 0 { BOLD } else { PLAIN },
+            cells.collect::<Vec<_>>().join("  ").trim_end(),
+        );
+    }
+}
+
+/// A score, or a dash for none.
+pub fn score(score: Option<f64>) -> String {
+    score.map_or("-".into(), |score| format!("{score:.2}"))
+}

@@ -1,0 +1,92 @@
+//! Results as people read them.
+
+use skillopt_core::{Outcome, Plan, Report};
+
+use crate::out::{self, BAD, BOLD, DIM, GOOD, NOTICE, PLAIN};
+
+/// A round: what was wrong, what was tried, what it scored, and the verdict.
+pub fn report(report: &Report) {
+    if let Some(skill) = &report.skill {
+        let number = report.round.map(|number| format!(", round {number}")).unwrap_or_default();
+        out::styled(BOLD, format_args!("\n{skill}{number}\n"));
+    }
+    for (label, text) in [("Diagnosis: ", &report.diagnosis), ("Hypothesis:", &report.hypothesis)] {
+        text.as_ref().inspect(|text| out::line(format_args!("{label} {text}")));
+    }
+    if let Some(text) = &report.diff {
+        out::line("");
+        diff(text);
+        out::line("");
+    }
+    if let (Some(before), Some(after)) = (report.baseline_score, report.candidate_score) {
+        let rows = report
+            .metrics
+            .iter()
+            .map(|m| (m.name.as_str(), Some(m.weight), m.baseline, m.candidate));
+        let rows =
+            rows.chain([("Score", None, before, after)]).map(|(name, weight, before, after)| {
+                let weight = weight.map(|weight| format!("{weight:.2}")).unwrap_or_default();
+                let numbers = [
+                    format!("{before:.2}"),
+                    format!("{after:.2}"),
+                    format!("{:+.2}", after - before),
+                ];
+                [name.to_owned(), weight].into_iter().chain(numbers).collect()
+            });
+        out::table(&["Metric", ">Weight", ">Before", ">After", ">Change"], rows);
+        out::line("");
+    }
+    if let (None, Some(planned)) = (report.round, &report.plan) {
+        plan(planned);
+    }
+    let colour = match report.outcome {
+        Outcome::Kept | Outcome::Staged => GOOD,
+        Outcome::Failed => BAD,
+        _ => NOTICE,
+    };
+    out::styled(colour.bold(), &report.summary);
+    if let Some(score) =
+        report.measured_score.filter(|score| Some(*score) != report.candidate_score)
+    {
+        out::line(format_args!("Measured afresh, the new version scores {score:.2}."));
+    }
+    report.notes.iter().for_each(out::line);
+    if report.round.is_some() {
+        let Report { replays, other_replays, spent, .. } = report;
+        let seed = report.seed.unwrap_or_default();
+        out::styled(
+            DIM,
+            format_args!(
+                "{replays} replays in the gate and {other_replays} outside it; {spent}; seed {seed}"
+            ),
+        );
+    }
+    if let (None, Some(hint)) = (&report.error, &report.hint) {
+        out::styled(DIM, format_args!("Next: {hint}"));
+    }
+}
+
+fn plan(plan: &Plan) {
+    if plan.drafts > 0 {
+        out::line(format_args!("Drafts:   {}, from {} cases", plan.drafts, plan.proposer_cases));
+    }
+    let Plan { min_replays, max_replays, gate_cases, .. } = plan;
+    out::line(format_args!(
+        "Gate:     {min_replays} to {max_replays} replays, on up to {gate_cases} cases"
+    ));
+    out::line(format_args!("At least: {}", plan.min_cost));
+    out::line(format_args!("At most:  {}\n", plan.max_cost));
+}
+
+/// A unified diff, in colour.
+pub fn diff(text: &str) {
+    for line in text.lines() {
+        let style = match line.chars().next() {
+            Some('+') => GOOD,
+            Some('-') => BAD,
+            Some('@') => DIM,
+            _ => PLAIN,
+        };
+        out::styled(style, line);
+    }
+}

@@ -1,0 +1,5 @@
+//! Drives the binary as a user would, in scratch folders and against scripted models on loopback.
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail the test by panicking")]
+
+mod cases;
+mod sandbox;
