@@ -1,5 +1,10 @@
 //! Drives the binary as a user would, in scratch folders and against scripted models on loopback.
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail the test by panicking")]
 
+mod candidate;
 mod cases;
+mod faults;
+mod round;
 mod sandbox;
+mod script;
+mod status;

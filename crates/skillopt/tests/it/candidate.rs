@@ -1,0 +1,234 @@
+//! `round --candidate` with replay and metric commands, which needs no model; then history and undo.
+#![cfg(unix)]
+
+use serde_json::{Value, json};
+
+use crate::sandbox::{SKILL, Sandbox};
+use crate::script::verdict;
+
+const FILE: &str = "skills/news/SKILL.md";
+const TUNING: &str = "\n## Self-optimization\nbaseline_score: 0.720\ntarget_score: 0.85\n";
+
+/// The answer is the version's last `Level: N`, and the metric takes that as the score.
+fn sandbox(live: &str) -> Sandbox {
+    let sandbox = Sandbox::with_cases(12, 3);
+    sandbox.write(FILE, live);
+    sandbox.write("SOUL.md", "At most 20 optimization rounds a day.");
+    sandbox.write("replay.sh", r#"cat >>seen; (echo 0.5; sed -n 's/.*Level: \([0-9.]*\).*/\1/p' "$SKILLOPT_SKILL_DIR/SKILL.md") | tail -n 1"#);
+    sandbox.write("metric.sh", r#"sed 's/.*"output":"\([^"]*\)"}$/\1/'"#);
+    configure(&sandbox, "");
+    sandbox
+}
+
+fn configure(sandbox: &Sandbox, first: &str) {
+    let commands = "[replay]\ncommand = ['sh', 'replay.sh']\n[[skills.news.metrics]]\nname = 'level'\ncommand = ['sh', 'metric.sh']";
+    sandbox.write("skillopt.toml", format!("{first}\n{commands}"));
+}
+
+fn try_text(sandbox: &Sandbox, text: &str) -> Value {
+    sandbox.write("new.md", text);
+    sandbox.json(&["round", "news", "--candidate", "new.md"])
+}
+
+fn level(level: f64) -> String {
+    format!("{SKILL}3. Level: {level}\n")
+}
+
+#[test]
+fn a_keep_changes_the_edit_and_the_score_and_a_rollback_restores_every_byte() {
+    let saved = |text: String| format!("\u{feff}{text}{TUNING}").replace('\n', "\r\n");
+    let (old, new) = (saved(SKILL.into()), saved(level(0.9)));
+    let sandbox = sandbox(&old);
+    sandbox.write("skills/news/experiments/log.md", "My own notes.\n");
+    let report = try_text(&sandbox, &new);
+    assert_eq!(
+        (verdict(&report), &report["replays"], &report["cases"]),
+        (["kept", "better"], &json!(20), &json!(10))
+    );
+    assert_eq!(sandbox.read(FILE), new.replace("0.720", "0.90"));
+    assert!(sandbox.run(&["diff", "news"]).ok().stdout.contains("\n+3. Level: 0.9\n"));
+
+    let seen = sandbox.read("seen");
+    assert_eq!(seen.lines().count(), 20);
+    assert!(
+        ["recorded-", "gripe-", "negative"].iter().all(|hidden| !seen.contains(hidden)),
+        "{seen}"
+    );
+
+    sandbox.run(&["rollback", "news"]).ok();
+    assert_eq!(sandbox.read(FILE), old);
+    assert_eq!(sandbox.json(&["status"])["skills"][0]["baseline_score"], 0.5);
+    let log = sandbox.read("skills/news/experiments/log.md");
+    assert!(
+        log.starts_with("My own notes.")
+            && log.contains("Round 1: kept")
+            && log.contains("Round 1: undone")
+    );
+    assert!(sandbox.run(&["rollback", "news"]).failed().stderr.contains("no kept edit"));
+}
+
+#[test]
+fn harm_and_no_gain_leave_the_skill_alone() {
+    let sandbox = sandbox(SKILL);
+    assert_eq!(verdict(&try_text(&sandbox, &level(0.4))), ["rolled_back", "worse"]);
+    let same = try_text(&sandbox, &level(0.5));
+    assert_eq!((verdict(&same), &same["replays"]), (["rolled_back", "unproven"], &json!(20)));
+    assert_eq!(sandbox.read(FILE), SKILL);
+    assert_eq!(sandbox.json(&["log", "news"])["rounds"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_refused_candidate_spends_nothing_and_a_secret_is_stored_nowhere() {
+    let sandbox = sandbox(SKILL);
+    let key = format!("ghp_{}", "a1B2".repeat(9));
+    for text in [level(0.9).replace("name: news", "name: x"), format!("{}Use {key}\n", level(0.9))]
+    {
+        assert_eq!(verdict(&try_text(&sandbox, &text)), ["rolled_back", "guard"]);
+    }
+    assert!(!sandbox.path("seen").exists());
+    assert_eq!(sandbox.json(&["status"])["rounds_today"], 0);
+    let versions = std::fs::read_dir(sandbox.path("skills/news/experiments/versions")).unwrap();
+    let stored: String =
+        versions.map(|f| std::fs::read_to_string(f.unwrap().path()).unwrap()).collect();
+    let all = stored + &sandbox.read("skills/news/experiments/journal.jsonl");
+    assert!(all.contains("name: x") && !all.contains(&key));
+}
+
+#[test]
+fn checks_that_need_a_model_are_reported_as_not_run() {
+    let sandbox = sandbox(SKILL);
+    sandbox.write("SOUL.md", "## Immutable rules\n- Never lie.\n");
+    let report = try_text(&sandbox, &level(0.9));
+    assert_eq!(
+        (&report["outcome"], &report["checks_not_run"]),
+        (&json!("kept"), &json!(["immutable_rules"]))
+    );
+}
+
+#[test]
+fn the_replay_gets_a_scratch_copy_without_our_records() {
+    let sandbox = sandbox(SKILL);
+    sandbox.write("skills/news/scripts/run.sh", "mine");
+    sandbox.write("replay.sh", r#"cd "$SKILLOPT_SKILL_DIR" && test ! -e eval && grep -q mine scripts/run.sh && echo x >scripts/run.sh && echo 0.5"#);
+    assert_eq!(try_text(&sandbox, &level(0.9))["cases"], 10);
+    assert_eq!(sandbox.read("skills/news/scripts/run.sh"), "mine");
+}
+
+#[test]
+fn failing_commands_are_dropped_and_never_scored() {
+    let sandbox = sandbox(SKILL);
+    let replay = sandbox.read("replay.sh").replace("cat >>seen;", "");
+    sandbox.write("replay.sh", format!("grep -qE '\"c[01]\"' && exit 3; {replay}"));
+    assert_eq!(verdict(&try_text(&sandbox, &level(0.7))), ["kept", "better"]);
+    sandbox
+        .write("replay.sh", format!("grep -qE '\"c[012]\"' && echo boom >&2 && exit 3; {replay}"));
+    let report = try_text(&sandbox, &level(0.9));
+    assert_eq!(verdict(&report), ["failed", "replay_failed"]);
+    assert!(report["error"].as_str().unwrap().contains("boom"));
+
+    sandbox.write("replay.sh", replay);
+    assert!(try_text(&sandbox, &level(7.0))["error"].as_str().unwrap().contains("not 0 to 1"));
+    assert_eq!(sandbox.read(FILE), level(0.7));
+}
+
+#[test]
+fn a_rollback_keeps_later_changes_or_refuses() {
+    let long = |text: String| text + "\n## Notes\nOne.\n";
+    let sandbox = sandbox(&long(SKILL.into()));
+    try_text(&sandbox, &long(level(0.9)));
+    sandbox.write(FILE, long(level(0.95)));
+    assert!(sandbox.run(&["rollback", "news"]).failed().stderr.contains("have been changed since"));
+    sandbox.write(FILE, long(level(0.9)) + "Mine.\n");
+    sandbox.run(&["rollback", "news"]).ok();
+    assert_eq!(sandbox.read(FILE), long(SKILL.into()) + "Mine.\n");
+}
+
+#[test]
+fn in_review_a_proven_edit_waits_for_a_person() {
+    let sandbox = sandbox(SKILL);
+    configure(&sandbox, "mode = 'review'");
+    assert_eq!(verdict(&try_text(&sandbox, &level(0.8))), ["staged", "better"]);
+    sandbox.run(&["reject", "news", "--reason", "too terse"]).ok();
+    sandbox.run(&["accept", "news"]).failed();
+
+    try_text(&sandbox, &level(0.9));
+    sandbox.write(FILE, "Rewritten.");
+    sandbox.run(&["accept", "news"]).failed();
+    sandbox.write(FILE, SKILL);
+    sandbox.run(&["accept", "news"]).ok();
+    assert_eq!(sandbox.read(FILE), level(0.9));
+    sandbox.run(&["rollback", "news"]).ok();
+    assert_eq!(sandbox.read(FILE), SKILL);
+}
+
+#[test]
+fn an_added_rule_may_go_for_nothing_but_the_authors_own_may_not() {
+    let sandbox = sandbox(SKILL);
+    try_text(&sandbox, &level(0.9));
+    sandbox.write("replay.sh", "echo 0.9");
+    let without_authors = level(0.9).replace("2. Sum it up.\n", "");
+    assert_eq!(verdict(&try_text(&sandbox, &without_authors)), ["rolled_back", "unproven"]);
+    assert_eq!(verdict(&try_text(&sandbox, SKILL)), ["kept", "better"]);
+}
+
+#[test]
+fn after_a_crash_around_the_write_the_journal_agrees_with_the_file() {
+    for (live, rounds) in [(level(0.9), 1), (SKILL.into(), 0)] {
+        let sandbox = sandbox(SKILL);
+        try_text(&sandbox, &level(0.9));
+        let journal = sandbox.read("skills/news/experiments/journal.jsonl");
+        sandbox.write("skills/news/experiments/journal.jsonl", &journal[..journal.len() - 40]);
+        sandbox.write(FILE, live);
+        assert_eq!(sandbox.json(&["log", "news"])["rounds"].as_array().unwrap().len(), rounds);
+        assert_eq!(sandbox.run(&["rollback", "news"]).code, Some(1 - rounds as i32));
+        assert_eq!(sandbox.read(FILE), SKILL);
+    }
+}
+
+#[test]
+fn a_newer_journal_is_refused_untouched() {
+    let sandbox = sandbox(SKILL);
+    sandbox.write("skills/news/experiments/journal.jsonl", "{\"v\":2}\n");
+    assert!(try_text(&sandbox, &level(0.9))["hint"].as_str().unwrap().contains("upgrade"));
+    assert_eq!(sandbox.read("skills/news/experiments/journal.jsonl"), "{\"v\":2}\n");
+}
+
+#[test]
+fn a_linked_skill_with_its_data_elsewhere_stays_a_link() {
+    let sandbox = sandbox(SKILL);
+    std::fs::rename(sandbox.path("skills/news"), sandbox.path("real")).unwrap();
+    std::fs::rename(sandbox.path("real/SKILL.md"), sandbox.path("real/skill.md")).unwrap();
+    std::os::unix::fs::symlink(sandbox.path("real"), sandbox.path("skills/news")).unwrap();
+    configure(&sandbox, "data_dir = 'data'");
+    assert_eq!(try_text(&sandbox, &level(0.9))["outcome"], "kept");
+    assert_eq!(sandbox.read("real/skill.md"), level(0.9));
+    assert_eq!(std::fs::read_dir(sandbox.path("real")).unwrap().count(), 1);
+    assert!(
+        sandbox.path("skills/news").is_symlink()
+            && sandbox.path("data/news/experiments/log.md").exists()
+    );
+}
+
+#[test]
+fn the_watch_undoes_an_edit_that_users_or_a_fresh_measurement_show_to_harm() {
+    let complaints = |count: usize| (100..100 + count).map(|at| crate::sandbox::case(at, true));
+    let sandbox = sandbox(SKILL);
+    try_text(&sandbox, &level(0.9));
+    sandbox.record("news", complaints(2));
+    assert_eq!(sandbox.json(&["watch", "--measure"])["undone"], json!([]));
+    sandbox.record("news", complaints(20));
+    // A round watches first, even one that then finds no model.
+    sandbox.run(&["round"]);
+    assert_eq!(sandbox.read(FILE), SKILL);
+    assert!(
+        sandbox.read("skills/news/experiments/log.md").contains("Users complained of 20 of 20")
+    );
+
+    try_text(&sandbox, &level(0.8));
+    sandbox.write(
+        "replay.sh",
+        r#"grep -q Level "$SKILLOPT_SKILL_DIR/SKILL.md" && echo 0.3 || echo 0.5"#,
+    );
+    assert_eq!(sandbox.json(&["watch", "--measure"])["undone"][0]["round"], 2);
+    assert_eq!(sandbox.read(FILE), SKILL);
+}
