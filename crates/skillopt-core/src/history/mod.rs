@@ -132,6 +132,16 @@ impl History {
         numbers.max().unwrap_or(0) + 1
     }
 
+    /// Each time that we changed the live version, oldest first.
+    pub(crate) fn swaps(&self) -> Vec<(chrono::DateTime<chrono::Utc>, Swap)> {
+        let swap = |Entry { at, event }: &Entry| match event {
+            Event::Finished(finished) => Some((*at, finished.swap.clone()?)),
+            Event::Accepted { swap, .. } | Event::Undone { swap, .. } => Some((*at, swap.clone())),
+            _ => None,
+        };
+        self.entries.iter().filter_map(swap).collect()
+    }
+
     /// The edits that went live and were not undone, oldest first.
     pub(crate) fn keeps(&self) -> Vec<Keep<'_>> {
         let mut keeps: Vec<Keep<'_>> = Vec::new();

@@ -24,7 +24,7 @@ pub const REPLAY_MARK: &str = "[skillopt replay]";
 pub const REPLAY_FOLDER_PREFIX: &str = "skillopt-replay-";
 
 /// About how much text waits in memory before it is written.
-const BATCH_BYTES: usize = 4 << 20;
+const BATCH_BYTES: usize = 8 << 20;
 
 /// Somewhere that cases come from.
 pub trait CaseSource {

@@ -140,3 +140,20 @@ fn a_version_is_known_or_left_out() {
     assert_eq!(versions.live_at(chrono::DateTime::<chrono::Utc>::MAX_UTC), id(TEXT));
     assert_eq!(versions.live_at(chrono::DateTime::UNIX_EPOCH), None);
 }
+
+#[test]
+fn the_journal_tells_what_was_live_between_its_writes() {
+    use crate::history::{Entry, Event, Swap};
+    let (_dir, _, skill) = workspace(&["a"]);
+    let at = |seconds| chrono::DateTime::from_timestamp(seconds, 0).unwrap();
+    let [a, b, c, by_hand, live] =
+        ["a", "b", "c", "by hand", TEXT].map(|text| Document::from_bytes(text.as_bytes()).unwrap());
+    fs::create_dir(skill.experiments_dir()).unwrap();
+    for (seconds, from, to) in [(10, &a, &b), (20, &b, &c), (30, &by_hand, &live)] {
+        let event = Event::Accepted { round: 1, swap: Swap::new(from, to) };
+        let journal = skill.experiments_dir().join("journal.jsonl");
+        skillopt_base::journal::append_versioned(&journal, 1, &Entry { at: at(seconds), event }).unwrap();
+    }
+    let found = [5, 15, 25, 35].map(|seconds| Versions::of(&skill).live_at(at(seconds)));
+    assert_eq!(found, [None, Some(b.version()), None, Some(live.version())]);
+}

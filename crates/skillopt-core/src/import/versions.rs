@@ -1,9 +1,10 @@
 //! Tells which version of a skill wrote an answer.
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use chrono::{DateTime, Utc};
 
+use crate::history::Swap;
 use crate::{Document, Skill};
 
 /// The known texts of a skill. They are read when first needed.
@@ -12,6 +13,9 @@ pub struct Versions<'a> {
     skill: &'a Skill,
     live: OnceLock<Option<(Known, Option<DateTime<Utc>>)>>,
     past: OnceLock<Vec<Known>>,
+    swaps: OnceLock<Vec<(DateTime<Utc>, Swap)>>,
+    /// The last copy and its version. Nearly every copy is the same as the one before.
+    last: Mutex<(String, Option<String>)>,
 }
 
 #[derive(Debug)]
@@ -23,12 +27,20 @@ struct Known {
 impl<'a> Versions<'a> {
     /// The versions of `skill`: the live one, and those that its rounds have stored.
     pub fn of(skill: &'a Skill) -> Self {
-        Self { skill, live: OnceLock::new(), past: OnceLock::new() }
+        Self { skill, live: OnceLock::new(), past: OnceLock::new(), swaps: OnceLock::new(), last: Mutex::default() }
     }
 
     /// The version that `copy` was made from. It is a whole `SKILL.md`, or all that follows its
     /// frontmatter; a text that we never saw has an id only in the first case.
     pub fn copied(&self, copy: &str) -> Option<String> {
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.0 != copy {
+            *last = (copy.to_owned(), self.source_of(copy));
+        }
+        last.1.clone()
+    }
+
+    fn source_of(&self, copy: &str) -> Option<String> {
         let text = comparable(copy);
         let is_source = |known: &&Known| known.text == text || body(&known.text) == text;
         let live = self.live().map(|(live, _)| live).filter(is_source);
@@ -39,10 +51,18 @@ impl<'a> Versions<'a> {
         }
     }
 
-    /// The live version, if the file has not changed since `time`.
+    /// The version that was live at `time`, if the file has not changed since or the journal tells.
     pub fn live_at(&self, time: DateTime<Utc>) -> Option<String> {
         let (live, since) = self.live()?;
-        ((*since)? <= time).then(|| live.id.clone())
+        if since.is_some_and(|since| since <= time) {
+            return Some(live.id.clone());
+        }
+        let swaps = self.swaps.get_or_init(|| self.skill.history().map_or(Vec::new(), |h| h.swaps()));
+        let next = swaps.partition_point(|(at, _)| *at <= time);
+        let written = &swaps[next.checked_sub(1)?].1.to.version;
+        // If another text was found there next, someone else edited the file at an unknown time.
+        let found = swaps.get(next).map_or(&live.id, |(_, swap)| &swap.from.version);
+        (written == found).then(|| written.clone())
     }
 
     /// Whether hosts fill in parts of the live text, so that no copy is the same as the file.

@@ -53,8 +53,11 @@ fn calls(all: &[Call], shares: usize, redactor: &Redactor) -> Vec<ToolCall> {
     let result: fn(&Call) -> &str =
         |call| if call.loads_skill.is_some() { "" } else { &call.result };
     let limit = |text: fn(&Call) -> &str, each: usize, together: usize| {
+        if kept.iter().map(|call| text(call).len().min(each)).sum::<usize>() <= together / shares {
+            return each;
+        }
         let lengths: Vec<_> =
-            kept.iter().map(|call| text(call).chars().take(each).count()).collect();
+            kept.iter().map(|call| text(call).chars().count().min(each)).collect();
         match lengths.iter().sum::<usize>() > together / shares {
             true => common_limit(&lengths, together / shares).min(each),
             false => each,
@@ -71,6 +74,14 @@ fn calls(all: &[Call], shares: usize, redactor: &Redactor) -> Vec<ToolCall> {
         stored
     };
     kept.iter().map(convert).collect()
+}
+
+/// Roughly the memory that `case` takes.
+pub(super) fn size(case: &Case) -> usize {
+    let texts = [&case.input, &case.output]
+        .into_iter()
+        .chain(case.context.iter().map(|turn| &turn.content));
+    texts.chain(case.tool_calls.iter().map(|call| &call.result)).map(|text| text.len() + 300).sum()
 }
 
 fn as_context(call: ToolCall) -> skillopt_core::Turn {

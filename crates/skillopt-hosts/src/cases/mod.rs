@@ -21,9 +21,10 @@ use crate::{Store, Transcript, read};
 
 /// Beyond this, storing is slower than reading, and each thread may hold a very long line.
 const MAX_THREADS: usize = 4;
-/// How many cases a thread hands over at once, and how many times it may get ahead.
-const HANDOVER: usize = 16;
-const QUEUE: usize = 4;
+/// How much text a thread hands over at once, and how many times it may get ahead. That lets it
+/// read on while a batch is being written.
+const HANDOVER_BYTES: usize = 64 << 10;
+const QUEUE: usize = 48;
 
 /// The chats in some [`Store`]s, for [`skillopt_core::Workspace::import`].
 pub struct Chats {
@@ -167,10 +168,12 @@ impl Job<'_> {
     fn run(self, catalog: &Catalog<'_>, redactor: &Redactor, sender: &SyncSender<Handover>) {
         // Sending fails only if the importing thread has panicked, which the scope passes on.
         let send = |cases, end| drop(sender.send(Handover { cases, end }));
-        let mut cases = Vec::new();
+        let (mut cases, mut bytes) = (Vec::new(), 0);
         let end = self.read(catalog, redactor, &mut |skill, case| {
+            bytes += build::size(&case);
             cases.push((skill, case));
-            if cases.len() == HANDOVER {
+            if bytes > HANDOVER_BYTES {
+                bytes = 0;
                 send(std::mem::take(&mut cases), None);
             }
         });

@@ -1,7 +1,9 @@
 //! Decides which of the workspace's skills a chat really used.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use skillopt_base::text::digest;
 use skillopt_core::Skill;
@@ -16,6 +18,8 @@ pub(super) struct Catalog<'a> {
     pub versions: Vec<Versions<'a>>,
     by_folder: HashMap<&'a Path, usize>,
     by_name: HashMap<String, Vec<usize>>,
+    /// Following a path's links takes a system call for each of its parts.
+    real_paths: Mutex<HashMap<OsString, Option<PathBuf>>>,
 }
 
 /// What a use of a skill turns out to be.
@@ -45,7 +49,13 @@ impl<'a> Catalog<'a> {
         }
         let by_folder =
             skills.iter().enumerate().map(|(index, skill)| (skill.dir(), index)).collect();
-        Self { skills, versions: skills.iter().map(Versions::of).collect(), by_folder, by_name }
+        Self {
+            skills,
+            versions: skills.iter().map(Versions::of).collect(),
+            by_folder,
+            by_name,
+            real_paths: Mutex::default(),
+        }
     }
 
     /// A note of `name`, if no skill has it. It is a digest, since the name may be a word of chat.
@@ -67,8 +77,8 @@ impl<'a> Catalog<'a> {
     pub fn find(&self, skill: &SkillUse, cwd: Option<&Path>, host: Host, store: &Store) -> Found {
         let found = match &store.kind {
             Kind::Installed { home } => {
-                let place = Place { host, root: &store.root, home };
-                let folder = place.real_folder(skill, cwd, self);
+                let place = Place { host, root: &store.root, home, catalog: self };
+                let folder = place.real_folder(skill, cwd);
                 folder.map(|real| {
                     self.by_folder.get(&*real).map_or(Found::Other, |&i| Found::Ours(i))
                 })
@@ -76,6 +86,11 @@ impl<'a> Catalog<'a> {
             Kind::Copied | Kind::Loose => self.named(skill).map(Found::Ours),
         };
         found.unwrap_or(if skill.load == Load::Mentioned { Found::Nothing } else { Found::Other })
+    }
+
+    fn real(&self, path: &Path) -> Option<PathBuf> {
+        let mut known = self.real_paths.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(path.into()).or_insert_with(|| path.canonicalize().ok()).clone()
     }
 
     /// Where two skills share a name, the category has to match too.
@@ -95,15 +110,11 @@ struct Place<'a> {
     host: Host,
     root: &'a Path,
     home: &'a Path,
+    catalog: &'a Catalog<'a>,
 }
 
 impl Place<'_> {
-    fn real_folder(
-        &self,
-        skill: &SkillUse,
-        cwd: Option<&Path>,
-        catalog: &Catalog<'_>,
-    ) -> Option<PathBuf> {
+    fn real_folder(&self, skill: &SkillUse, cwd: Option<&Path>) -> Option<PathBuf> {
         let has_projects = matches!(self.host, Host::ClaudeCode | Host::Codex);
         let given = skill.folder.as_deref().and_then(|folder| self.existing(folder));
         // A path that is gone was a deleted project's, or else that of the host's own sandbox.
@@ -111,12 +122,12 @@ impl Place<'_> {
             return given;
         }
         let cwd = cwd.and_then(|cwd| self.existing(cwd));
-        let known = catalog.named(skill).map(|index| &catalog.skills[index]);
+        let known = self.catalog.named(skill).map(|index| &self.catalog.skills[index]);
         self.search_path(cwd.as_deref()).into_iter().find_map(|skills| {
             let named = [skill.name.clone(), plain(&skill.name)].map(|name| skills.join(name));
-            named.into_iter().find_map(|folder| folder.canonicalize().ok()).or_else(|| {
+            named.into_iter().find_map(|folder| self.catalog.real(&folder)).or_else(|| {
                 // It may be in a category's folder.
-                let (folder, skills) = (known?.dir(), skills.canonicalize().ok()?);
+                let (folder, skills) = (known?.dir(), self.catalog.real(&skills)?);
                 folder.starts_with(skills).then(|| folder.to_owned())
             })
         })
@@ -148,7 +159,7 @@ impl Place<'_> {
     fn existing(&self, path: &Path) -> Option<PathBuf> {
         let path = expand(path, self.home);
         if path.is_absolute()
-            && let Ok(real) = path.canonicalize()
+            && let Some(real) = self.catalog.real(&path)
         {
             return Some(real);
         }
@@ -168,6 +179,6 @@ impl Place<'_> {
             }
         };
         let homes = [Some(self.home), self.root.parent()];
-        homes.into_iter().flatten().find_map(|home| home.join(within_home).canonicalize().ok())
+        homes.into_iter().flatten().find_map(|home| self.catalog.real(&home.join(within_home)))
     }
 }

@@ -1,7 +1,9 @@
 //! Claude Code: one JSON Lines file for each session and each sub-agent, only ever appended to.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use serde::Deserialize;
 
 use super::builder::{Builder, Request};
@@ -106,6 +108,15 @@ impl Format for Claude {
         let head = record.get(1..record.len().min(120)).unwrap_or_default();
         let own = &head[..memchr::memchr(b'{', head).unwrap_or(head.len())];
         own.ends_with(br#","attachment":"#)
+    }
+
+    /// A tool's result stands twice in its row, and nothing after the first is needed. Within a
+    /// string these quotes would be escaped; within an object, the short row would not parse.
+    fn essence(&self, record: &[u8]) -> Option<usize> {
+        static RESULT: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""tool_result""#));
+        static REPEAT: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","toolUseResult":"#));
+        RESULT.find(&record[..record.len().min(512)])?;
+        REPEAT.find(record)
     }
 
     fn record(&mut self, record: &str, out: &mut Builder<'_>) -> Result<(), Skip> {

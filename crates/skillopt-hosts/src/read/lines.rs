@@ -35,6 +35,11 @@ pub(super) trait Format {
         false
     }
 
+    /// The length of a record's first fields, if the rest only repeat them.
+    fn essence(&self, _record: &[u8]) -> Option<usize> {
+        None
+    }
+
     /// Reads one record. If that fails, nothing was changed.
     fn record(&mut self, record: &str, out: &mut Builder<'_>) -> Result<(), Skip>;
 
@@ -49,6 +54,12 @@ pub(super) fn feed(
     out: &mut Builder<'_>,
 ) -> Result<(), Skip> {
     if format.is_noise(record) {
+        return Ok(());
+    }
+    if let Some(length) = format.essence(record)
+        && let Ok(short) = String::from_utf8([&record[..length], b"}"].concat())
+        && format.record(&short, out).is_ok()
+    {
         return Ok(());
     }
     let text = str::from_utf8(record).map_or_else(|_| String::from_utf8_lossy(record), Cow::from);

@@ -84,6 +84,18 @@ fn parallel_calls_pictures_and_reminders() {
 }
 
 #[test]
+fn a_results_second_copy_is_passed_over_wherever_it_stands() {
+    let home = Home::new(Format::Claude);
+    let tricky = r#"a ,"toolUseResult": b"#;
+    let mut rows = home.rows(&[Ask(ASK), Load(&home.news), Run(tricky, 0), Run("b", 1), Say("A.")]);
+    rows[5]["toolUseResult"] = json!({"stdout": tricky});
+    rows[7]["message"]["toolUseResult"] = json!("within the message");
+    home.write(&rows);
+    let calls = home.cases().remove(0).tool_calls;
+    assert_eq!((&*calls[1].result, &*calls[2].result, calls[2].error), (tricky, "b", true));
+}
+
+#[test]
 fn a_skills_command_is_a_request_and_a_built_in_one_is_nothing() {
     let home = Home::new(Format::Claude);
     let command = |name| {
