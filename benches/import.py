@@ -26,7 +26,9 @@ from pathlib import Path
 
 PEER = "skillopt==0.2.0"
 SKILLS = [f"skill-{number}" for number in range(10)]
-SKILL_BODY = "# Steps\n\n" + "Read the sources, then answer in three short lines.\n" * 20
+SKILL_BODY = (
+    "# Steps\n\n" + "Read the sources, then answer in three short lines.\n" * 20
+)
 CORRECTION = "No, that's wrong. I asked for this week's figures."
 WORDS = """report figure source line value error config build cache index queue user table market
 model chip price result draft review branch module 数据 新闻""".split()
@@ -59,7 +61,9 @@ class Session:
         return " ".join(self.rng.choices(WORDS, k=count))
 
     def write(self, row: Json) -> None:
-        self.lines.append(json.dumps(row, ensure_ascii=False, separators=(",", ":")) + "\n")
+        self.lines.append(
+            json.dumps(row, ensure_ascii=False, separators=(",", ":")) + "\n"
+        )
 
     def row(self, fields: Json) -> None:
         """A row of the conversation's tree."""
@@ -70,36 +74,66 @@ class Session:
         self.write({**head, **fields, "uuid": self.parent, "timestamp": stamp, **place})
 
     def user(self, content: object, **more: object) -> None:
-        self.row({"type": "user", "message": {"role": "user", "content": content}, **more})
+        self.row(
+            {"type": "user", "message": {"role": "user", "content": content}, **more}
+        )
 
     def assistant(self, part: Json) -> None:
         request = {"id": self.new_id(), "tail": [self.new_id() for _ in range(8)]}
-        cache = [{"path": ["messages", n], "value": {"type": "ephemeral"}} for n in range(8)]
-        self.write({"type": "api-request", "sessionId": self.id, **request, "cache": cache})
-        usage = {"input_tokens": 1200, "cache_read_input_tokens": 9000, "output_tokens": 40}
+        cache = [
+            {"path": ["messages", n], "value": {"type": "ephemeral"}} for n in range(8)
+        ]
+        self.write(
+            {"type": "api-request", "sessionId": self.id, **request, "cache": cache}
+        )
+        usage = {
+            "input_tokens": 1200,
+            "cache_read_input_tokens": 9000,
+            "output_tokens": 40,
+        }
         stop = "tool_use" if part["type"] == "tool_use" else "end_turn"
-        message = {"id": self.new_id(), "role": "assistant", "content": [part], "usage": usage}
+        message = {
+            "id": self.new_id(),
+            "role": "assistant",
+            "content": [part],
+            "usage": usage,
+        }
         self.row({"message": {**message, "stop_reason": stop}, "type": "assistant"})
 
     def call(self, name: str, arguments: Json, output: str) -> None:
         call = self.new_id()
-        self.assistant({"type": "tool_use", "id": call, "name": name, "input": arguments})
+        self.assistant(
+            {"type": "tool_use", "id": call, "name": name, "input": arguments}
+        )
         result = {"tool_use_id": call, "type": "tool_result", "content": output}
         self.user([result], toolUseResult={"stdout": output, "stderr": ""})
 
     def turn(self, request: str, skill: str | None, coding: bool) -> None:
-        self.write({"type": "queue-operation", "sessionId": self.id, "content": request})
+        self.write(
+            {"type": "queue-operation", "sessionId": self.id, "content": request}
+        )
         self.user(request, turnOrigin="human")
         for _ in range(3):
-            self.row({"attachment": {"type": "note", "text": self.words(30)}, "type": "attachment"})
+            self.row(
+                {
+                    "attachment": {"type": "note", "text": self.words(30)},
+                    "type": "attachment",
+                }
+            )
         if skill:
             self.call("Skill", {"skill": skill}, f"Launching skill: {skill}")
             folder = self.home / ".claude/skills" / skill
-            self.user(f"Base directory for this skill: {folder}\n\n{SKILL_BODY}", isMeta=True)
+            self.user(
+                f"Base directory for this skill: {folder}\n\n{SKILL_BODY}", isMeta=True
+            )
         for _ in range(self.rng.randint(1, 12) if coding else self.rng.randint(1, 2)):
-            length = min(40_000, int(self.rng.lognormvariate(7, 1.5))) if coding else 150
+            length = (
+                min(40_000, int(self.rng.lognormvariate(7, 1.5))) if coding else 150
+            )
             start = self.rng.randrange(len(self.code) - length)
-            self.call("Bash", {"command": self.words(3)}, self.code[start : start + length])
+            self.call(
+                "Bash", {"command": self.words(3)}, self.code[start : start + length]
+            )
         self.assistant({"type": "text", "text": self.words(120 if coding else 25)})
         self.write({"type": "last-prompt", "lastPrompt": request, "sessionId": self.id})
 
@@ -117,7 +151,10 @@ class Session:
 def generate(home: Path, shape: str, megabytes: int) -> tuple[int, int]:
     """Fills `home` with transcripts, and gives the numbers of sessions and cases."""
     rng = random.Random(1)
-    code = "".join('    let {} = {}("{}", {});\n'.format(*rng.choices(WORDS, k=4)) for _ in range(9999))
+    code = "".join(
+        '    let {} = {}("{}", {});\n'.format(*rng.choices(WORDS, k=4))
+        for _ in range(9999)
+    )
     written = sessions = cases = 0
     while written < megabytes * 10**6:
         session = Session(rng, home, code)
@@ -151,7 +188,9 @@ class Run:
 def run(command: list[str], home: Path) -> Run:
     """The peak memory of a child is never below that of this script, about 20 MB."""
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env={"HOME": str(home)}) as child:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, env={"HOME": str(home)}
+    ) as child:
         output = child.stdout.read().decode() if child.stdout else ""
         _, status, usage = os.wait4(child.pid, 0)
     wall = time.perf_counter() - start
@@ -161,7 +200,9 @@ def run(command: list[str], home: Path) -> Run:
     return Run(wall, usage.ru_utime + usage.ru_stime, peak, output)
 
 
-def measure(binary: Path, python: Path, home: Path, expected: tuple[int, int]) -> list[Run]:
+def measure(
+    binary: Path, python: Path, home: Path, expected: tuple[int, int]
+) -> list[Run]:
     """One harvest, one first import and one import with nothing new."""
     workspace = home / ".claude"
     reset(workspace)
@@ -176,11 +217,16 @@ def measure(binary: Path, python: Path, home: Path, expected: tuple[int, int]) -
 
 
 def report(title: str, rounds: list[list[Run]]) -> None:
-    print(f"\n{title}\n{'':22}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}{'faster':>9}{'by CPU':>9}")
+    print(
+        f"\n{title}\n{'':22}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}{'faster':>9}{'by CPU':>9}"
+    )
     peer = None
     for index, name in enumerate(["harvest", "import", "import, nothing new"]):
         runs = [each[index] for each in rounds]
-        wall, cpu = statistics.median(r.wall for r in runs), statistics.median(r.cpu for r in runs)
+        wall, cpu = (
+            statistics.median(r.wall for r in runs),
+            statistics.median(r.cpu for r in runs),
+        )
         peak, peer = max(r.megabytes for r in runs), peer or (wall, cpu)
         ratios = f"{peer[0] / wall:8.1f}x{peer[1] / cpu:8.1f}x"
         print(f"{name:22}{wall:8.3f}{cpu:8.3f}{peak:9.0f}{ratios}", flush=True)
@@ -190,21 +236,31 @@ def peer_python(scratch: Path) -> Path:
     python = scratch / "venv/bin/python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", scratch / "venv"], check=True)
-    subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-deps", PEER], check=True)
+    subprocess.run(
+        [python, "-m", "pip", "install", "--quiet", "--no-deps", PEER], check=True
+    )
     return python
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("--binary", type=Path, default=Path("target/release/skillopt"))
     parser.add_argument("--scratch", type=Path, default=Path("target/import-bench"))
     parser.add_argument("--megabytes", type=int, nargs="+", default=[200, 2000])
-    parser.add_argument("--shapes", nargs="+", choices=["chat", "coding"], default=["chat", "coding"])
+    parser.add_argument(
+        "--shapes", nargs="+", choices=["chat", "coding"], default=["chat", "coding"]
+    )
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--keep", action="store_true", help="leave the transcripts in place")
+    parser.add_argument(
+        "--keep", action="store_true", help="leave the transcripts in place"
+    )
     options = parser.parse_args()
     if not options.binary.is_file():
-        sys.exit(f"{options.binary} is missing: run `cargo build --release`, or give --binary")
+        sys.exit(
+            f"{options.binary} is missing: run `cargo build --release`, or give --binary"
+        )
     binary, scratch = options.binary.resolve(), options.scratch.resolve()
     python = peer_python(scratch)
     for shape in options.shapes:
@@ -212,8 +268,13 @@ def main() -> None:
             home = scratch / f"{shape}-{megabytes}"
             shutil.rmtree(home, ignore_errors=True)
             expected = generate(home, shape, megabytes)
-            rounds = [measure(binary, python, home, expected) for _ in range(options.runs)]
-            report(f"{shape}, {megabytes} MB: {expected[0]} sessions, {expected[1]} cases", rounds)
+            rounds = [
+                measure(binary, python, home, expected) for _ in range(options.runs)
+            ]
+            report(
+                f"{shape}, {megabytes} MB: {expected[0]} sessions, {expected[1]} cases",
+                rounds,
+            )
             if not options.keep:
                 shutil.rmtree(home)
 

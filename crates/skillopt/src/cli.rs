@@ -46,6 +46,8 @@ pub enum Command {
     Demo(commands::demo::Args),
     /// Store the cases on stdin (JSON Lines)
     Record(commands::record::Args),
+    /// Turn the agent's new chats into cases
+    Import(commands::import::Args),
     /// List a skill's cases
     Cases(commands::cases::Args),
     /// Rank the skills, worst first
@@ -71,6 +73,7 @@ impl Command {
         match self {
             Self::Demo(args) => commands::demo::run(context, args).await,
             Self::Record(args) => commands::record::run(context, &args),
+            Self::Import(args) => commands::import::run(context, &args),
             Self::Cases(args) => commands::cases::run(context, &args),
             Self::Status => commands::status::run(context),
             Self::Round(args) => commands::round::run(context, args).await,

@@ -25,10 +25,11 @@ impl CaseStore {
         if lines <= limits.keep_newest.min(limits.max_cases) {
             return Ok(());
         }
-        let (mut current, mut records) = (HashMap::new(), 0);
+        let (mut current, mut replaced) = (HashMap::new(), HashSet::new());
         store::scan(self.path(), |record, case| {
-            records += usize::from(case.is_ok());
-            current.extend(case.map(|case| (case.id, (case.timestamp, record.number))));
+            let earlier =
+                case.ok().and_then(|c| current.insert(c.id, (c.timestamp, record.number)));
+            replaced.extend(earlier.map(|(_, line)| line));
             Ok(())
         })?;
         let mut newest_first: Vec<_> = current.iter().map(|(id, place)| (*place, id)).collect();
@@ -36,26 +37,27 @@ impl CaseStore {
         let times: Vec<_> = newest_first.iter().map(|((time, _), _)| *time).collect();
         let leaving: HashSet<_> =
             newest_first[staying(&times, limits, now)..].iter().map(|(_, id)| *id).collect();
-        if leaving.is_empty() && records <= 2 * current.len() {
+        if leaving.is_empty() && replaced.len() <= current.len() {
             return Ok(());
         }
+        let lines = leaving.iter().map(|id| current[*id].1).collect();
         // The archive is written first, so that a crash can repeat a case there but lose none.
         if !limits.delete {
-            self.archive(&leaving.iter().map(|id| current[*id].1).collect())?;
+            self.archive(&lines)?;
         }
         self.retire(leaving.iter().copied())?;
-        self.rewrite(self.path(), |line, case| {
-            let replaced = current.get(&case.id).is_some_and(|(_, last)| *last != line);
-            if replaced || leaving.contains(&case.id) { Fate::Drop } else { Fate::Keep }
+        self.rewrite_records(self.path(), |record| {
+            let goes = replaced.contains(&record.number) || lines.contains(&record.number);
+            Ok(if goes { Fate::Drop } else { Fate::Keep })
         })
     }
 
     /// Copies the cases on `lines` to the archive, a batch at a time.
     fn archive(&self, lines: &HashSet<usize>) -> Result<()> {
         let (mut batch, mut bytes) = (Vec::new(), 0);
-        store::scan(self.path(), |record, case| {
+        store::scan_records(self.path(), |record| {
             if lines.contains(&record.number) {
-                batch.extend(case);
+                batch.extend(super::reader::parse(record));
                 bytes += record.bytes.map_or(0, <[u8]>::len);
             }
             if bytes > ARCHIVE_BATCH_BYTES {

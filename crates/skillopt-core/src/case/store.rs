@@ -53,15 +53,26 @@ pub(super) fn scan(
     path: &Path,
     mut visit: impl FnMut(&Line<'_>, Result<Case>) -> io::Result<()>,
 ) -> Result<()> {
+    scan_records(path, |record| visit(record, parse_known(record)?))
+}
+
+fn parse_known(record: &Line<'_>) -> io::Result<Result<Case>> {
+    match reader::parse(record) {
+        Err(newer) if newer.kind() == ErrorKind::NewerFormat => Err(io::Error::other(newer)),
+        case => Ok(case),
+    }
+}
+
+/// Like [`scan`], for a second pass that knows what each line says.
+pub(super) fn scan_records(
+    path: &Path,
+    mut visit: impl FnMut(&Line<'_>) -> io::Result<()>,
+) -> Result<()> {
     let file = match File::open(path) {
         Err(e) if e.kind() == io::ErrorKind::NotFound => return Ok(()),
         other => other.map_err(|e| Error::io("read", path, &e))?,
     };
-    let scanned = reader::for_each_record(file, |record| match reader::parse(&record) {
-        Err(newer) if newer.kind() == ErrorKind::NewerFormat => Err(io::Error::other(newer)),
-        case => visit(&record, case),
-    });
-    scanned.map_err(|e| Error::io("read", path, &e))
+    reader::for_each_record(file, |record| visit(&record)).map_err(|e| Error::io("read", path, &e))
 }
 
 /// What becomes of one line when a case file is rewritten.
@@ -116,13 +127,23 @@ impl CaseStore {
     /// Rewrites a case file in one step, deciding on each case by its line number. A line that is
     /// kept stays as it is, and so does every bad line.
     pub fn rewrite(&self, path: &Path, mut fate: impl FnMut(usize, Case) -> Fate) -> Result<()> {
+        self.rewrite_records(path, |record| {
+            Ok(parse_known(record)?.map_or(Fate::Keep, |case| fate(record.number, case)))
+        })
+    }
+
+    pub(super) fn rewrite_records(
+        &self,
+        path: &Path,
+        mut fate: impl FnMut(&Line<'_>) -> io::Result<Fate>,
+    ) -> Result<()> {
         if !path.exists() {
             return Ok(());
         }
         fs::write_atomic_with(path, |file| {
             let mut out = BufWriter::new(file);
-            let copied = scan(path, |record, case| {
-                match case.map_or(Fate::Keep, |case| fate(record.number, case)) {
+            let copied = scan_records(path, |record| {
+                match fate(record)? {
                     Fate::Drop => return Ok(()),
                     Fate::Replace(case) => serde_json::to_writer(&mut out, &case)?,
                     Fate::Keep => out.write_all(record.bytes.ok_or_else(|| {

@@ -27,7 +27,13 @@ struct Known {
 impl<'a> Versions<'a> {
     /// The versions of `skill`: the live one, and those that its rounds have stored.
     pub fn of(skill: &'a Skill) -> Self {
-        Self { skill, live: OnceLock::new(), past: OnceLock::new(), swaps: OnceLock::new(), last: Mutex::default() }
+        Self {
+            skill,
+            live: OnceLock::new(),
+            past: OnceLock::new(),
+            swaps: OnceLock::new(),
+            last: Mutex::default(),
+        }
     }
 
     /// The version that `copy` was made from. It is a whole `SKILL.md`, or all that follows its
@@ -57,7 +63,8 @@ impl<'a> Versions<'a> {
         if since.is_some_and(|since| since <= time) {
             return Some(live.id.clone());
         }
-        let swaps = self.swaps.get_or_init(|| self.skill.history().map_or(Vec::new(), |h| h.swaps()));
+        let swaps =
+            self.swaps.get_or_init(|| self.skill.history().map_or(Vec::new(), |h| h.swaps()));
         let next = swaps.partition_point(|(at, _)| *at <= time);
         let written = &swaps[next.checked_sub(1)?].1.to.version;
         // If another text was found there next, someone else edited the file at an unknown time.

@@ -3,6 +3,7 @@
 pub mod cases;
 pub mod demo;
 pub mod diff;
+pub mod import;
 pub mod log;
 pub mod record;
 pub mod review;

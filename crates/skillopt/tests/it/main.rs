@@ -4,6 +4,7 @@
 mod candidate;
 mod cases;
 mod faults;
+mod import;
 mod round;
 mod sandbox;
 mod script;

@@ -1,0 +1,109 @@
+//! `skillopt import`: turns the hosts' new transcript turns into cases.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde_json::json;
+use skillopt_base::text::count;
+use skillopt_core::{Error, ErrorKind, ImportReport, Result};
+use skillopt_hosts::{Chats, Environment, Host, Store};
+
+use crate::context::Context;
+use crate::{out, progress};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this host: claude-code, codex, openclaw, nanobot, hermes, or openai for plain messages
+    #[arg(long, value_name = "NAME")]
+    host: Option<Host>,
+    /// Read this folder or file, such as a copy of ~/.claude, and match skills by name
+    #[arg(long, value_name = "DIR")]
+    from: Option<PathBuf>,
+    /// Also read what earlier imports have read
+    #[arg(long)]
+    again: bool,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let workspace = context.workspace()?;
+    let stores = match &args.from {
+        Some(path) => Store::detect(path, args.host)?,
+        None => installed(args.host)?,
+    };
+    let chats = Chats::new(stores.clone())
+        .again(args.again)
+        .with_progress(|done, total| progress::bytes("Reading", done, total));
+    let report = workspace.import(&chats)?;
+    out::problems(&report.problems);
+    if context.json {
+        let total = report.total();
+        out::json(&json!({
+            "imported": total.imported, "updated": total.updated, "complaints": total.complaints,
+            "skills": report.skills,
+            "transcripts": {"read": report.read, "unchanged": report.unchanged},
+            "skipped_records": report.skipped_records, "problems": report.problems,
+        }));
+    } else {
+        show(&report, &stores, workspace.root());
+    }
+    let failed = !report.problems.is_empty() && report.skills.is_empty() && report.unchanged == 0;
+    Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// The hosts on this machine. It is an error if the one that was asked for is not among them.
+pub fn installed(only: Option<Host>) -> Result<Vec<Store>> {
+    let home = std::env::home_dir().ok_or_else(|| {
+        Error::new(ErrorKind::NotFound, "there is no home folder to look for hosts in")
+            .with_hint("set HOME, or name a host's folder with --from")
+    })?;
+    let environment = Environment::new(home).with_variables(std::env::vars_os());
+    let mut stores = environment.discover();
+    let Some(host) = only else { return Ok(stores) };
+    stores.retain(|store| store.host() == Some(host));
+    if stores.is_empty() {
+        let error = match environment.folder(host) {
+            Some(folder) => {
+                Error::new(ErrorKind::NotFound, format!("{host} is not installed here"))
+                    .in_file(folder)
+            }
+            None => Error::invalid(format!("{host} messages have no usual place")),
+        };
+        return Err(error.with_hint("name the folder of its chats with --from"));
+    }
+    Ok(stores)
+}
+
+fn show(report: &ImportReport, stores: &[Store], workspace: &Path) {
+    if stores.is_empty() {
+        return out::line("Found no agent host. Name the folder of its chats with --from.");
+    }
+    let total = report.total();
+    if !report.skills.is_empty() {
+        let rows = report.skills.iter().map(|(name, got)| {
+            let numbers = [got.imported, got.updated, got.complaints].map(|n| n.to_string());
+            [name.clone()].into_iter().chain(numbers).collect()
+        });
+        out::table(&["Skill", ">New", ">Updated", ">Complaints"], rows);
+        let (new, read) = (count(total.imported, "case"), count(report.read, "transcript"));
+        out::line(format_args!("Imported {new} from {read}, and updated {}.", total.updated));
+    } else if report.read > 0 {
+        let (read, skills) = (count(report.read, "transcript"), workspace.join("skills"));
+        out::line(format_args!(
+            "Read {read}, and found no new use of a skill in {}.",
+            skills.display()
+        ));
+    } else if report.unchanged > 0 {
+        out::line(format_args!("Nothing new in {}.", count(report.unchanged, "transcript")));
+    } else if report.problems.is_empty() {
+        let places: Vec<_> =
+            stores.iter().map(|store| store.path().display().to_string()).collect();
+        out::line(format_args!("There are no chats yet in {}.", places.join(" or ")));
+    }
+    if report.skipped_records > 0 {
+        let records = count(report.skipped_records as usize, "record");
+        out::styled(
+            out::DIM,
+            format_args!("Skipped {records} of a kind that is unknown or damaged."),
+        );
+    }
+}
