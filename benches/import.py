@@ -30,8 +30,9 @@ SKILL_BODY = (
     "# Steps\n\n" + "Read the sources, then answer in three short lines.\n" * 20
 )
 CORRECTION = "No, that's wrong. I asked for this week's figures."
-WORDS = """report figure source line value error config build cache index queue user table market
-model chip price result draft review branch module 数据 新闻""".split()
+VOCABULARY = """report figure source line value error config build cache index queue user
+table market model chip price result draft review branch module 数据 新闻"""
+WORDS = VOCABULARY.split()
 # The time is taken inside the process, so that the peer is not charged for starting Python.
 HARVEST = """
 import sys, time
