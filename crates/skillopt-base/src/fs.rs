@@ -11,6 +11,9 @@ use crate::{Error, ErrorKind, Result};
 /// The largest hand-written file that is read: a skill, `SOUL.md` or a config file.
 pub const MAX_TEXT_BYTES: u64 = 4 << 20;
 
+/// Starts the name of a file that an atomic write is still filling.
+pub const TEMP_PREFIX: &str = ".skillopt-";
+
 /// How a text file was saved, so that an edited text can be saved the same way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Saved {
@@ -114,7 +117,7 @@ pub fn write_atomic_with(
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let dir = target.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let write = || -> io::Result<()> {
-        let mut temp = tempfile::Builder::new().prefix(".skillopt-").tempfile_in(dir)?;
+        let mut temp = tempfile::Builder::new().prefix(TEMP_PREFIX).tempfile_in(dir)?;
         fill(temp.as_file_mut())?;
         if let Ok(old) = fs::metadata(&target) {
             keep_owner(temp.as_file(), &old);

@@ -41,6 +41,7 @@ mod replay;
 mod round;
 mod score;
 mod session;
+mod settle;
 pub mod signal;
 mod skill;
 mod soul;
@@ -59,7 +60,10 @@ pub mod model {
 }
 
 pub use async_trait::async_trait;
-pub use case::{Case, Cases, Signal, SignalSource, Speaker, ToolCall, Turn, read_cases};
+pub use case::{
+    Case, Cases, Deleted, Labelled, Selection, Signal, SignalSource, Speaker, ToolCall, Turn,
+    parse_time, read_cases,
+};
 pub use config::Mode;
 pub use failure::Failure;
 pub use gate::{Cause, Comparison, Verdict};
@@ -74,6 +78,7 @@ pub use replay::{Answer, Replayer, Trial};
 pub use round::{MetricChange, Origin, Outcome, Plan, Reason, Report, Round, ScoredAnswer};
 pub use score::{Score, Scorer, Scoring};
 pub use session::Spent;
+pub use settle::Settled;
 pub use skill::{Document, Skill};
 pub use skillopt_base::{Error, ErrorKind, Result};
 pub use soul::Limits;

@@ -69,6 +69,18 @@ impl Workspace {
         self
     }
 
+    /// Also keeps the configured API keys out of all that is stored or sent, whatever they look
+    /// like. `env` looks up a variable.
+    #[must_use]
+    pub fn hiding_keys(mut self, env: impl Fn(&str) -> Option<String>) -> Self {
+        let model = &self.config.model;
+        let roles = [&model.actor, &model.judge, &model.proposer].into_iter().flatten();
+        let names = roles.map(|role| &**role).chain([model]).flat_map(|m| m.api_key_env.as_deref());
+        let keys = names.chain(["OPENAI_API_KEY"]).filter_map(env);
+        self.redactor = keys.fold(self.redactor, Redactor::with_literal);
+        self
+    }
+
     /// The workspace's real path.
     pub fn root(&self) -> &Path {
         &self.root
@@ -148,6 +160,7 @@ impl Workspace {
             case.skill.get_or_insert_with(|| skill.name().to_owned());
         }
         let store = CaseStore::lock(skill)?;
+        store.check_format()?;
         store.append(&cases)?;
         if let Err(error) = store.apply_retention(&self.config.retention, self.now()) {
             tracing::warn!("the cases are stored, but old ones were not archived: {error}");

@@ -1,21 +1,27 @@
 //! A case: one real use of a skill, and how the user reacted.
 
+mod curate;
+mod folder;
 mod lenient;
 mod prepare;
 mod reaction;
 mod reader;
 mod retention;
 mod store;
+mod traces;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use skillopt_base::text::digest;
 
+pub use curate::{Deleted, Labelled, Selection, parse_time};
+pub(crate) use folder::prepare_eval_dir;
 pub use reaction::Signal;
 pub use reader::read_cases;
 pub use store::Cases;
 pub(crate) use store::{CaseStore, Fate};
+pub(crate) use traces::Traces;
 
 /// One use of a skill. Only `input` is required, and fields that we do not know survive.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -91,14 +97,19 @@ impl Case {
         Self { input: input.into(), output: output.into(), ..Self::default() }
     }
 
-    /// The user's reaction. A turn that no person asked for has none.
+    /// The user's reaction. A turn that no person asked for has none, unless a person labelled it.
     pub fn reaction(&self) -> Option<Signal> {
-        self.user_signal.filter(|_| !self.automated)
+        self.user_signal
+            .filter(|_| !self.automated || self.signal_source == Some(SignalSource::Person))
     }
 
     /// Whether the user had to correct the answer or ask for more.
     pub fn is_complaint(&self) -> bool {
         self.reaction().is_some_and(Signal::is_complaint)
+    }
+
+    pub(crate) fn labelled(self, user_signal: Option<Signal>, by: SignalSource) -> Self {
+        Self { user_signal, signal_source: Some(by), ..self }
     }
 
     /// Derives the id, if there is none.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 use skillopt_base::redact::Redactor;
-use skillopt_base::text::{common_limit, shorten};
+use skillopt_base::text::{common_limit, digest, shorten};
 
 use super::Case;
 
@@ -14,11 +14,28 @@ const MAX_FIELD_CHARS: usize = 256_000;
 /// always fits a line.
 const MAX_CASE_CHARS: usize = 2_000_000;
 
+/// The most bytes of an id or a name.
+const MAX_NAME_BYTES: usize = 500;
+
+/// `id`, or its digest if it holds a secret or is too long. Two ids never become one.
+pub(super) fn safe_id(id: &str, redactor: &Redactor) -> String {
+    let is_safe = id.len() <= MAX_NAME_BYTES && redactor.text(id) == id;
+    if is_safe { id.to_owned() } else { digest([id]) }
+}
+
 impl Case {
     /// Removes secrets from every field, then cuts what is too long, so no half secret survives.
     pub(crate) fn prepare(&mut self, redactor: &Redactor) {
+        for id in [&mut self.id].into_iter().chain(&mut self.task_id) {
+            *id = safe_id(id, redactor);
+        }
+        let mut names: Vec<_> = self.skill.iter_mut().chain(&mut self.skill_version).collect();
         for call in &mut self.tool_calls {
             redactor.json(&mut call.arguments);
+            names.extend([&mut call.name].into_iter().chain(&mut call.loads_skill));
+        }
+        for name in names {
+            *name = shorten(&redactor.text(name), MAX_NAME_BYTES).into_owned();
         }
         let mut extras = vec![&mut self.extra];
         extras.extend(self.context.iter_mut().map(|turn| &mut turn.extra));
@@ -92,9 +109,10 @@ mod tests {
     fn no_field_keeps_a_secret() {
         let key = format!("ghp_{}", "a1B2".repeat(9));
         let mut case: Case = serde_json::from_value(json!({
+            "id": key, "task_id": key, "skill": key, "skill_version": key,
             "input": key, "output": key, "user_followup": key, "expected": key, "assertions": [key],
             "context": [{"role": "user", "content": key, "note": key}],
-            "tool_calls": [{"name": "t", "arguments": {"a": [key]}, "result": key, "stderr": key}],
+            "tool_calls": [{"name": key, "arguments": {"a": [key]}, "result": key, "stderr": key}],
             "mine": {"deep": key}, "password": "hunter2-hunter2",
         }))
         .unwrap();

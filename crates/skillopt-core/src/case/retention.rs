@@ -44,6 +44,10 @@ impl CaseStore {
         // The archive is written first, so that a crash can repeat a case there but lose none.
         if !limits.delete {
             self.archive(&lines)?;
+        } else if !leaving.is_empty() {
+            // A running round could write about them again, so they wait for the next append.
+            let Some(_no_round) = self.skill.try_lock()? else { return Ok(()) };
+            self.remove_derived(&leaving.iter().map(|id| (*id).clone()).collect())?;
         }
         self.retire(leaving.iter().copied())?;
         self.rewrite_records(self.path(), |record| {

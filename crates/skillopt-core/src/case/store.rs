@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use skillopt_base::fs::{self, Lock};
 use skillopt_base::journal::{self, Line};
 
-use super::{Case, reader};
+use super::{Case, folder, reader};
+use crate::round::{answer_files, discard_work};
+use crate::score::CRITERIA_FILE;
 use crate::{Error, ErrorKind, Result, Skill};
 
 /// A skill's current cases, and the lines that could not be read.
@@ -31,6 +33,11 @@ impl Skill {
     pub fn cases(&self) -> Result<Cases> {
         load(&self.cases_file())
     }
+}
+
+/// Where retention puts old cases, and the file of the current ones.
+pub(super) fn files(skill: &Skill) -> [PathBuf; 2] {
+    [skill.eval_dir().join("archive.jsonl"), skill.cases_file()]
 }
 
 pub(super) fn load(path: &Path) -> Result<Cases> {
@@ -56,7 +63,7 @@ pub(super) fn scan(
     scan_records(path, |record| visit(record, parse_known(record)?))
 }
 
-fn parse_known(record: &Line<'_>) -> io::Result<Result<Case>> {
+pub(super) fn parse_known(record: &Line<'_>) -> io::Result<Result<Case>> {
     match reader::parse(record) {
         Err(newer) if newer.kind() == ErrorKind::NewerFormat => Err(io::Error::other(newer)),
         case => Ok(case),
@@ -84,7 +91,7 @@ pub(crate) enum Fate {
 
 /// The right to change a skill's cases. Readers need none: they see whole lines or whole files.
 pub(crate) struct CaseStore {
-    dir: PathBuf,
+    pub(super) skill: Skill,
     path: PathBuf,
     _lock: Lock,
 }
@@ -92,8 +99,12 @@ pub(crate) struct CaseStore {
 impl CaseStore {
     pub fn lock(skill: &Skill) -> Result<Self> {
         let dir = skill.eval_dir();
-        fs::create_private_dir(&dir)?;
-        Ok(Self { _lock: Lock::wait(&dir.join(".lock"))?, path: skill.cases_file(), dir })
+        folder::prepare_eval_dir(&dir)?;
+        Ok(Self {
+            _lock: Lock::wait(&dir.join(".lock"))?,
+            path: skill.cases_file(),
+            skill: skill.clone(),
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -102,7 +113,19 @@ impl CaseStore {
 
     /// Where retention puts old cases.
     pub fn archive_path(&self) -> PathBuf {
-        self.dir.join("archive.jsonl")
+        let [archive, _] = files(&self.skill);
+        archive
+    }
+
+    /// Fails if a newer release wrote the file. This is much cheaper than reading its cases.
+    pub fn check_format(&self) -> Result<()> {
+        let mut names_one = false;
+        journal::scan(&self.path, |line| {
+            let text = String::from_utf8_lossy(line.bytes.unwrap_or_default());
+            names_one |= text.contains(reader::FORMAT.0);
+            Ok(())
+        })?;
+        if names_one { self.for_each(drop) } else { Ok(()) }
     }
 
     /// Calls `visit` with each readable line's case, also those that a later line replaces.
@@ -120,6 +143,9 @@ impl CaseStore {
         if matches!(start, [0xff, 0xfe] | [0xfe, 0xff]) {
             // An editor saved it as UTF-16, and our lines would be noise in that.
             self.rewrite(&self.path, |_, _| Fate::Keep)?;
+        }
+        if !cases.is_empty() {
+            folder::make_owner_only(&self.path);
         }
         journal::append(&self.path, cases)
     }
@@ -158,6 +184,32 @@ impl CaseStore {
         })
     }
 
+    /// Removes what models wrote about these cases. The caller holds the skill's lock.
+    pub(super) fn remove_derived(&self, ids: &HashSet<String>) -> Result<()> {
+        #[derive(serde::Deserialize)]
+        struct About {
+            case: String,
+        }
+        discard_work(&self.skill)?;
+        let criteria = self.skill.eval_dir().join(CRITERIA_FILE);
+        for path in answer_files(&self.skill).iter().chain([&criteria]).filter(|p| p.exists()) {
+            fs::write_atomic_with(path, |file| {
+                let mut out = BufWriter::new(file);
+                journal::for_each_line(File::open(path)?, |line| {
+                    // A torn line is never read, and could be about any case.
+                    match line.parse::<About>().ok().zip(line.bytes) {
+                        Some((about, bytes)) if !ids.contains(&about.case) => {
+                            out.write_all(bytes).and_then(|()| out.write_all(b"\n"))
+                        }
+                        _ => Ok(()),
+                    }
+                })?;
+                out.flush()
+            })?;
+        }
+        Ok(())
+    }
+
     /// The ids of cases that were deleted or archived, which an import must not bring back.
     pub fn retired(&self) -> Result<HashSet<String>> {
         let mut ids = HashSet::new();
@@ -173,6 +225,6 @@ impl CaseStore {
     }
 
     fn retired_path(&self) -> PathBuf {
-        self.dir.join("retired.jsonl")
+        self.skill.eval_dir().join("retired.jsonl")
     }
 }

@@ -110,7 +110,7 @@ impl History {
         let mut new = old.clone();
         new.extend(ours);
         if new != old {
-            fs::create_private_dir(&self.skill.eval_dir())?;
+            crate::case::prepare_eval_dir(&self.skill.eval_dir())?;
             fs::write_json(&path, &new)?;
         }
         Ok(())

@@ -14,8 +14,10 @@ use serde::de::DeserializeOwned;
 use skillopt_base::redact::Redactor;
 
 use self::cursors::Cursors;
+pub(crate) use self::cursors::lock;
 use self::shelf::Shelf;
 pub use self::versions::Versions;
+use crate::case::Traces;
 use crate::{Case, Error, Result, Skill, Skills, Workspace};
 
 /// A chat whose first request or instructions hold this text is our own replay, not real use.
@@ -79,6 +81,7 @@ pub struct Import<'a> {
     shelves: BTreeMap<&'a str, Shelf<'a>>,
     waiting_bytes: usize,
     cursors: Cursors,
+    deleted: Traces,
     /// The skills that got cases since the last cursor moved.
     fed: BTreeSet<&'a str>,
     /// Each cursor that has moved, with the skills whose cases must be safe before it counts.
@@ -98,6 +101,7 @@ impl Workspace {
             shelves: BTreeMap::new(),
             waiting_bytes: 0,
             cursors: Cursors::lock(&self.state_dir())?,
+            deleted: Traces::deleted(&self.state_dir())?,
             fed: BTreeSet::new(),
             moved: Vec::new(),
             report: ImportReport::default(),
@@ -132,6 +136,12 @@ impl<'a> Import<'a> {
             return;
         }
         case.prepare(&self.workspace.redactor);
+        if !self.deleted.is_empty() {
+            if self.deleted.holds(&case) {
+                return;
+            }
+            self.deleted.scrub(&mut case);
+        }
         case.skill = Some(skill.name().to_owned());
         self.waiting_bytes += case.texts_mut().iter().map(|text| text.len() + 100).sum::<usize>();
         self.fed.insert(skill.name());

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use skillopt_base::model::{FieldKind, Message, ModelError, ModelErrorKind, Shape};
 use skillopt_base::text::{digest, one_line};
-use skillopt_base::{fs, journal, prompt};
+use skillopt_base::{journal, prompt};
 use tokio::sync::OnceCell;
 
 use crate::session::{Seed, Session, lock};
@@ -87,7 +87,7 @@ impl Criteria {
         if criterion.is_empty() {
             return Err(ModelError::new(ModelErrorKind::BadReply, "the criterion is empty").into());
         }
-        fs::create_private_dir(&self.dir)?;
+        crate::case::prepare_eval_dir(&self.dir)?;
         let stored = Stored { case: case.id.clone(), basis: basis(case), criterion };
         journal::append_versioned(&self.dir.join(CRITERIA_FILE), FORMAT, &stored)?;
         Ok(stored.criterion)
