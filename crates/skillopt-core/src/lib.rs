@@ -62,7 +62,7 @@ pub mod model {
 pub use async_trait::async_trait;
 pub use case::{
     Case, Cases, Deleted, Labelled, Selection, Signal, SignalSource, Speaker, ToolCall, Turn,
-    parse_time, read_cases,
+    parse_time, read_cases, read_cases_in_batches,
 };
 pub use config::Mode;
 pub use failure::Failure;

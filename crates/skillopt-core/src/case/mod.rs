@@ -18,7 +18,7 @@ use skillopt_base::text::digest;
 pub use curate::{Deleted, Labelled, Selection, parse_time};
 pub(crate) use folder::prepare_eval_dir;
 pub use reaction::Signal;
-pub use reader::read_cases;
+pub use reader::{read_cases, read_cases_in_batches};
 pub use store::Cases;
 pub(crate) use store::{CaseStore, Fate};
 pub(crate) use traces::Traces;

@@ -13,6 +13,7 @@ use crate::Error;
 pub(super) const FORMAT: (&str, u64) = ("skillopt_format", 1);
 /// Bounds the work that an object which never closes can cause.
 const MAX_RECORD_LINES: usize = 5_000;
+const BATCH_BYTES: usize = 4 << 20;
 
 /// Reads the cases in `input`. Each is given with its line number, or as an error that names the
 /// line; a bad one costs no other.
@@ -23,6 +24,25 @@ pub fn read_cases(input: impl Read) -> io::Result<Vec<(usize, Result<Case, Error
         Ok(())
     })?;
     Ok(cases)
+}
+
+/// Like [`read_cases`], a few MB at a time, so that memory stays bounded however long `input` is.
+pub fn read_cases_in_batches(
+    input: impl Read,
+    mut visit: impl FnMut(Vec<(usize, Result<Case, Error>)>),
+) -> io::Result<()> {
+    let (mut batch, mut bytes) = (Vec::new(), 0);
+    let read = for_each_record(input, |record| {
+        bytes += record.bytes.map_or(0, <[u8]>::len) + size_of::<Case>();
+        batch.push((record.number, parse(&record)));
+        if bytes > BATCH_BYTES {
+            bytes = 0;
+            visit(std::mem::take(&mut batch));
+        }
+        Ok(())
+    });
+    visit(batch);
+    read
 }
 
 pub(super) fn parse(record: &Line<'_>) -> Result<Case, Error> {

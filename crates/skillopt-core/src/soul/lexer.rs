@@ -6,13 +6,15 @@ use std::sync::LazyLock;
 use skillopt_base::text::{fold, is_han};
 
 use super::number;
-use super::vocabulary::{PHRASES, TRADITIONAL, Token};
+use super::vocabulary::{NEED_A_NUMBER, PHRASES, TRADITIONAL, Token};
 
 /// A sentence's tokens, and for each the line that it is on, counted from 0.
 #[derive(Debug, Default)]
 pub struct Sentence {
     pub tokens: Vec<Token>,
     pub lines: Vec<usize>,
+    /// The places of the bounds that make no sense without a number.
+    pub need_a_number: Vec<usize>,
 }
 
 /// The phrases by their first character.
@@ -47,6 +49,10 @@ pub fn sentences(text: &str) -> Vec<Sentence> {
         let (tokens, after) = next(rest);
         if is_stop {
             sentences.push(std::mem::take(&mut sentence));
+        }
+        let said = rest[..rest.len() - after.len()].trim_end();
+        if NEED_A_NUMBER.split('|').any(|bound| bound == said) {
+            sentence.need_a_number.push(sentence.tokens.len());
         }
         for token in tokens.into_iter().filter(|&token| token != Token::Filler) {
             sentence.tokens.push(token);

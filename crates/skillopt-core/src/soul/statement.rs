@@ -31,12 +31,13 @@ const REACH: usize = 60;
 pub fn limits(sentence: &Sentence) -> Vec<(usize, Reading)> {
     let tokens = &sentence.tokens;
     let read = |at: usize| {
+        let needs_number = sentence.need_a_number.binary_search(&at).is_ok();
         let from = at.saturating_sub(REACH);
         let (sentence, at) = (&tokens[from..tokens.len().min(at + REACH)], at - from);
         if forbids_rounds(sentence, at) {
             return Some(Ok(Limit::Rounds(0)));
         }
-        let figure = Figure::at(sentence, at)?;
+        let figure = Figure::at(sentence, at, needs_number)?;
         let judged = |topic, reading: Result<_, _>| Some(reading.map_err(|why| (topic, why)));
         match figure.topic()? {
             Topic::Cases => judged(Topic::Cases, figure.cases()),
@@ -88,16 +89,26 @@ struct Figure<'a> {
 }
 
 impl<'a> Figure<'a> {
-    fn at(sentence: &'a [Token], at: usize) -> Option<Self> {
+    fn at(sentence: &'a [Token], at: usize, needs_number: bool) -> Option<Self> {
         let clause = stretch(sentence, at, |token| *token == Comma);
         let after = &sentence[at + 1..clause.end];
+        // "At least cases", "最多 轮"
+        let lacks_count = needs_number
+            && matches!(
+                after,
+                [Case | Sample | Round | Rollback | Day, ..]
+                    | [Replay | Optimize]
+                    | [Replay | Optimize, Case | Round | Times | Day, ..]
+            );
         let (value, is_missing) = match sentence[at] {
             Number(value) => (Some(value), false),
             Vague => (None, false),
             // "At least lots of cases", "min_cases: ?"
-            AtLeast | AtMost | Over | Colon
+            AtLeast | AtMost | Over | Under | Colon
                 if !sentence[clause.clone()].iter().any(is_number)
-                    && matches!(after.first(), None | Some(Word | Times | Percent)) =>
+                    && (lacks_count
+                        || sentence[at] != Under
+                            && matches!(after.first(), None | Some(Word | Times | Percent))) =>
             {
                 (None, true)
             }
@@ -178,6 +189,27 @@ impl<'a> Figure<'a> {
         }
     }
 
+    /// "The score stays within 3% of the baseline", "评分保持在基线的 3% 以内".
+    fn is_share_of_baseline(&self) -> bool {
+        let scores = self.clause.iter().filter(|token| **token == Score).count();
+        let is_ours =
+            scores > 1 || scores == 1 && has(self.sentence, &[Optimize, Skill, EachRound]);
+        let is_of_it = match self.after {
+            [Percent] | [Percent, AtMost | AtLeast] => {
+                has(self.before, &[Score]) && !has(self.clause, &[Rollback])
+            }
+            [Percent, Of, Score, ..] | [Percent, Of, Word, Score, ..] => true,
+            _ => false,
+        };
+        is_ours && is_of_it && self.side().is_some() && !has(self.clause, &[Drop, DropTo])
+    }
+
+    /// The bound of a share, which in Chinese follows the sign.
+    fn side(&self) -> Option<Token> {
+        let last = self.after.last().filter(|token| matches!(token, AtMost | AtLeast));
+        self.bound().or(last.copied())
+    }
+
     fn is_about_drop(&self) -> bool {
         let is_share =
             matches!(self.after, [Percent, ..]) || self.is_missing && has(self.after, &[Percent]);
@@ -190,7 +222,7 @@ impl<'a> Figure<'a> {
         let is_named = (falls(self.before) || has(self.before, &[Rollback]))
             && has(self.before, &[AtMost, Score])
             && !has(self.before, &[Word, Under]);
-        if is_named && (is_share || self.is_value()) {
+        if is_named && (is_share || self.is_value()) || self.is_share_of_baseline() {
             return true;
         }
         // In "if the disk space drops by 5%, roll back", something else drops.
@@ -225,6 +257,9 @@ impl<'a> Figure<'a> {
             }
             Some((Round, _)) => (is_capped || self.value == Some(0.0)) && self.is_bare(),
             Some((Optimize, [Word, ..])) if !is_capped => false,
+            Some((Optimize | Day, _)) if self.is_missing && self.is_bare() => {
+                is_ours && is_capped && is_timed && !has(self.after, &[Word])
+            }
             Some((Optimize, rest)) if !self.is_missing => {
                 is_timed || is_capped && rest.starts_with(&[Round]) && self.is_bare()
             }
@@ -276,7 +311,8 @@ impl<'a> Figure<'a> {
 
     fn drop(&self) -> Result<Limit, &'static str> {
         let value = self.value.ok_or("it does not give one number")?;
-        if has(self.before, &[DropTo]) {
+        let is_level = self.is_share_of_baseline() && self.side() != Some(AtMost);
+        if is_level || has(self.before, &[DropTo]) {
             return Err("it gives a level to fall to, not a share to fall by");
         }
         let is_percent = self.after.starts_with(&[Percent]) || has(self.before, &[Percent]);

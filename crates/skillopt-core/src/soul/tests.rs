@@ -71,6 +71,10 @@ fn score_drops() {
         Keep edits that gain 2%, and roll back when the score drops 4% => drop 0.04
         Rollback threshold: 3% => drop 0.03
         Roll back if accuracy decreases by 3% => drop 0.03
+        Keep the score within 3% of the baseline => drop 0.03
+        An edit must stay within 2 percent of the baseline score => drop 0.02
+        Scores may not stray: keep the score within 4% of the previous version => drop 0.04
+        评分保持在基线的 3% 以内 => drop 0.03
         maxDrop = .02 => drop 0.02
         Max drop (%): 4 => drop 0.04
         得分降低超过百分之三就回滚 => drop 0.03
@@ -144,6 +148,11 @@ fn other_numbers_are_not_limits() {
         Wait at least 2 hours between rounds.
         Round prices to at most 2 decimals.
         In some cases, replay the last message.
+        Keep latency within 3% of the baseline.
+        Set JPEG quality to at most 80%.
+        ## Max rounds per day
+        At least replay the last message.
+        At most times of day, be brief.
         Respect the maximum rounds per day.
         每天最多发 2 条消息，每天最多两轮对话
         每一轮优化只改一处，最多追问两轮
@@ -173,6 +182,25 @@ fn unreadable_limits_name_their_line() {
         Roll back if the score drops more than 5 points => line 1
         Roll back if the score drops more than a little => line 1
         Roll back if the score falls below 60% => line 1
+        Keep the score at least 97% of the baseline => line 1
+        Roll back if the score is under 95% of the baseline => line 1
+        Keep the score within % of the baseline => line 1
+        Replay at least cases => line 1
+        Replay at least ___ historical cases after each edit => line 1
+        Run at most  rounds per day => line 1
+        At most optimization rounds a day => line 1
+        At most experiments a day => line 1
+        Optimize at most times a day => line 1
+        Roll back if the score drops by more than % => line 1
+        Roll back if the score drops by more than => line 1
+        If the score drops by more than, roll back => line 1
+        min_cases: => line 1
+        max_drop: => line 1
+        max_rounds_per_day: => line 1
+        至少回放 条案例 => line 1
+        每天最多 轮优化 => line 1
+        评分下降超过 % 就回滚 => line 1
+        评分下降超过就回滚 => line 1
         max_drop: -5% => line 1
         max_drop: 5 => line 1
         Roll back if the score drops by more than X% => line 1

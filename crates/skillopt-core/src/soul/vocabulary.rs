@@ -73,7 +73,8 @@ pub const PHRASES: &[(Token, &str)] = &[
         当天|当日|1天|/天|/日|24小时"),
     (Token::Period, "days|other day|week*|month*|year*|hour*|minute*|night*|session|heartbeat*|天|\
         周|星期|礼拜|月|年|小时|分钟|晚|心跳"),
-    (Token::Score, "score*|scoring|quality|baseline|评分|分数|得分|分值|质量|基线"),
+    (Token::Score, "score*|scoring|quality|baseline|previous version|live version|\
+        上一版|评分|分数|得分|分值|质量|基线"),
     (Token::Drop, "drop|drops|dropped|dropping|fall*|fell|declin*|decreas*|degrad*|regress*|worse*|\
         lower*|lose*|loss|dip|dips|down|slip*|reduc*|下降|下跌|下滑|降|跌|掉|退步|退化|变差|低|减少|\
         低于基线"),
@@ -102,6 +103,10 @@ pub const PHRASES: &[(Token, &str)] = &[
     // These are our score only where a rollback is spoken of, which is enough by itself.
     (Token::Filler, "performance|accuracy|rating*|metric*|results|效果|表现|性能|指标|准确率|成功率"),
 ];
+
+/// Bounds that a number must follow. Others, like "maximum", also make a heading.
+pub const NEED_A_NUMBER: &str = "at least|at most|no more than|not more than|no fewer than|\
+    no less than|up to|more than|fewer than|至少|最少|最多|至多|不少于|不超过|超过";
 
 /// Traditional characters in those phrases and in the titles of rules, each before its simple form.
 pub const TRADITIONAL: &str = "幾几條条輪轮數数夠够於于碼码過过內内僅仅閾阈別别暫暂時时間间測测試试\
