@@ -48,7 +48,9 @@ pub enum Command {
     Record(commands::record::Args),
     /// Turn the agent's new chats into cases
     Import(commands::import::Args),
-    /// List a skill's cases
+    /// Label the exchanges on stdin (JSON Lines of request, answer and next_message)
+    Signal,
+    /// List a skill's cases, or label or delete some
     Cases(commands::cases::Args),
     /// Rank the skills, worst first
     Status,
@@ -74,7 +76,8 @@ impl Command {
             Self::Demo(args) => commands::demo::run(context, args).await,
             Self::Record(args) => commands::record::run(context, &args),
             Self::Import(args) => commands::import::run(context, &args),
-            Self::Cases(args) => commands::cases::run(context, &args),
+            Self::Signal => commands::signal::run(),
+            Self::Cases(args) => commands::cases::run(context, &args).await,
             Self::Status => commands::status::run(context),
             Self::Round(args) => commands::round::run(context, args).await,
             Self::Log(args) => commands::log::run(context, &args),

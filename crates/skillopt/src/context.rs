@@ -23,12 +23,13 @@ impl Context {
     }
 
     pub fn workspace(&self) -> Result<Workspace> {
-        match &self.workspace {
+        let workspace = match &self.workspace {
             Some(dir) => Workspace::open(dir),
             None => Workspace::find(
                 std::env::current_dir().map_err(|e| Error::io("open", Path::new("."), &e))?,
             ),
-        }
+        };
+        Ok(workspace?.hiding_keys(|name| std::env::var(name).ok()))
     }
 
     /// The workspace with its configured models. None is loaded or called until it is needed.

@@ -8,5 +8,6 @@ pub mod log;
 pub mod record;
 pub mod review;
 pub mod round;
+pub mod signal;
 pub mod status;
 pub mod watch;

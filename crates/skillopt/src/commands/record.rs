@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use skillopt_base::text::count;
-use skillopt_core::{Case, Error, Result, read_cases};
+use skillopt_core::{Case, Error, Result, Workspace, read_cases_in_batches};
 
 use crate::context::Context;
 use crate::out;
@@ -21,18 +21,44 @@ pub struct Args {
 }
 
 const STDIN: &str = "stdin";
+/// More bad lines than this are only counted.
+const MAX_PROBLEMS: usize = 1_000;
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let workspace = context.workspace()?;
     if std::io::stdin().is_terminal() {
         out::aside(out::DIM, "reading", "one JSON case per line; end with Ctrl-D");
     }
-    let read =
-        read_cases(std::io::stdin().lock()).map_err(|e| Error::io("read", Path::new(STDIN), &e))?;
+    let (mut recorded, mut problems, mut bad) = (Vec::new(), Vec::new(), 0);
+    let read = read_cases_in_batches(std::io::stdin().lock(), |batch| {
+        let (ids, found) = store(&workspace, args.skill.as_deref(), batch);
+        recorded.extend(ids);
+        bad += found.len();
+        problems.extend(found.into_iter().take(MAX_PROBLEMS - problems.len()));
+    });
+    read.map_err(|e| Error::io("read", Path::new(STDIN), &e))?;
+    out::problems(&problems);
+    if context.json {
+        out::json(&json!({"recorded": recorded.len(), "ids": recorded, "problems": problems}));
+    } else if problems.is_empty() {
+        out::line(format_args!("Recorded {}.", count(recorded.len(), "case")));
+    } else {
+        let (recorded, bad) = (count(recorded.len(), "case"), count(bad, "line"));
+        out::line(format_args!("Recorded {recorded}; {bad} could not be."));
+    }
+    Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Gives the ids of the stored cases, and a problem for every other line.
+fn store(
+    workspace: &Workspace,
+    skill: Option<&str>,
+    batch: Vec<(usize, Result<Case>)>,
+) -> (Vec<String>, Vec<Error>) {
     let mut by_skill: BTreeMap<String, Vec<(usize, Case)>> = BTreeMap::new();
     let mut problems = Vec::new();
-    for (line, case) in read {
-        match case.map(|case| (case.skill.clone().or(args.skill.clone()), case)) {
+    for (line, case) in batch {
+        match case.map(|case| (case.skill.clone().or(skill.map(Into::into)), case)) {
             Ok((Some(skill), case)) => by_skill.entry(skill).or_default().push((line, case)),
             Ok((None, _)) => problems.push(
                 Error::invalid("the case names no skill")
@@ -58,14 +84,5 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         }
     }
     problems.sort_by_key(Error::line);
-    out::problems(&problems);
-    if context.json {
-        out::json(&json!({"recorded": recorded.len(), "ids": recorded, "problems": problems}));
-    } else if problems.is_empty() {
-        out::line(format_args!("Recorded {}.", count(recorded.len(), "case")));
-    } else {
-        let (recorded, bad) = (count(recorded.len(), "case"), count(problems.len(), "line"));
-        out::line(format_args!("Recorded {recorded}; {bad} could not be."));
-    }
-    Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    (recorded, problems)
 }

@@ -3,9 +3,12 @@
 
 mod candidate;
 mod cases;
+mod curate;
 mod faults;
 mod import;
+mod privacy;
 mod round;
 mod sandbox;
 mod script;
+mod signal;
 mod status;
