@@ -7,6 +7,7 @@ pub mod budget;
 mod error;
 pub mod fs;
 pub mod journal;
+pub mod mend;
 pub mod model;
 pub mod process;
 pub mod prompt;

@@ -201,15 +201,17 @@ impl Share {
         store.retire(&self.gone)?;
         let named = named.filter(|_| self.has_bad_lines);
         for path in store::files(&self.skill) {
-            store.rewrite_records(&path, |line| Ok(match store::parse_known(line)?.ok() {
-                Some(case) if self.gone.contains(&case.id) => Fate::Drop,
-                Some(mut case) => match turns.scrub(&mut case) {
-                    true => Fate::Replace(Box::new(case)),
-                    false => Fate::Keep,
-                },
-                None if named.is_some_and(|n| n.takes_bad_line(line, &self.gone)) => Fate::Drop,
-                None => Fate::Keep,
-            }))?;
+            store.rewrite_records(&path, |line| {
+                Ok(match store::parse_known(line)?.ok() {
+                    Some(case) if self.gone.contains(&case.id) => Fate::Drop,
+                    Some(mut case) => match turns.scrub(&mut case) {
+                        true => Fate::Replace(Box::new(case)),
+                        false => Fate::Keep,
+                    },
+                    None if named.is_some_and(|n| n.takes_bad_line(line, &self.gone)) => Fate::Drop,
+                    None => Fate::Keep,
+                })
+            })?;
         }
         remove_leftovers(&self.skill.eval_dir())
     }

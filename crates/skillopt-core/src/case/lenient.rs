@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use skillopt_base::text::{fold, one_line, shorten};
 
-use super::{Signal, Speaker, Turn};
+use super::{Signal, SignalSource, Speaker, Turn};
 
 /// Text, where any other JSON value stands for itself.
 pub fn some_text<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
@@ -21,6 +21,10 @@ pub fn text<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     some_text(input).map(Option::unwrap_or_default)
 }
 
+pub fn name<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    Ok(some_text(input)?.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()))
+}
+
 /// The folded text of a value, or `None` for the usual ways of writing "nothing".
 fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     let text = some_text(input)?.map(|text| fold(text.trim()));
@@ -33,6 +37,14 @@ fn unreadable<E: Error>(value: &str, wanted: &str) -> E {
 
 pub fn signal<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Signal>, D::Error> {
     scalar(input)?.map(|name| name.parse().map_err(D::Error::custom)).transpose()
+}
+
+pub fn source<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SignalSource>, D::Error> {
+    let read = |name: String| {
+        serde_json::from_value(name.as_str().into())
+            .map_err(|_| unreadable(&name, "a signal_source (guess, model or person)"))
+    };
+    scalar(input)?.map(read).transpose()
 }
 
 pub fn flag<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {

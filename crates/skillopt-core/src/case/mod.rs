@@ -32,7 +32,8 @@ pub struct Case {
     #[serde(default, deserialize_with = "lenient::text")]
     pub id: String,
     /// The skill that was used.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "lenient::name")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub skill: Option<String>,
     /// When the user asked.
     #[serde(default, deserialize_with = "lenient::time", skip_serializing_if = "Option::is_none")]
@@ -47,10 +48,12 @@ pub struct Case {
     #[serde(default, deserialize_with = "lenient::signal")]
     pub user_signal: Option<Signal>,
     /// Who settled `user_signal`, if not the built-in rules or the host.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "lenient::source")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub signal_source: Option<SignalSource>,
     /// The user's next words, as typed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "lenient::some_text")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub user_followup: Option<String>,
     /// The earlier turns that are needed to replay the case, oldest first.
     #[serde(default, deserialize_with = "lenient::turns", skip_serializing_if = "Vec::is_empty")]
@@ -177,7 +180,7 @@ impl Turn {
 #[non_exhaustive]
 pub struct ToolCall {
     /// The tool's name.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "lenient::text")]
     pub name: String,
     /// Its arguments, usually an object.
     #[serde(default, skip_serializing_if = "Value::is_null")]
@@ -193,7 +196,8 @@ pub struct ToolCall {
     )]
     pub error: bool,
     /// The skill that this call loaded, if it loaded one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "lenient::name")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub loads_skill: Option<String>,
     /// Every other field, as it was given.
     #[serde(flatten)]

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use skillopt_base::journal::{self, Line, MAX_LINE_BYTES};
+use skillopt_base::mend;
 
 use super::Case;
 use crate::Error;
@@ -46,7 +47,7 @@ pub fn read_cases_in_batches(
 }
 
 pub(super) fn parse(record: &Line<'_>) -> Result<Case, Error> {
-    let parsed = record.parse::<Case>();
+    let parsed = mend::object::<Case>(record);
     let format = match &parsed {
         Ok(case) => case.extra.get(FORMAT.0).and_then(|format| format.as_u64()),
         Err(_) => record.parse::<serde_json::Value>().ok().and_then(|v| v.get(FORMAT.0)?.as_u64()),
@@ -165,6 +166,21 @@ mod tests {
                 format!("{torn}\n{{\"input\":\"b\"}}\n{torn}\n{torn}\n{{\"input\":\"c\"}}\n{torn}");
             assert_eq!(read(&text), ["bad 1", "b", "bad 3", "bad 4", "c", "bad 6"], "{torn}");
         }
+    }
+
+    #[test]
+    fn empty_cells_and_stray_spaces_are_read() {
+        let text = r#"{"input":"a","skill":" news ","signal_source":"Person","user_followup":42,"token_cost":NaN,"tool_calls":[{"name":null}],}"#;
+        let case = read_cases(text.as_bytes()).unwrap().remove(0).1.unwrap();
+        assert_eq!(
+            (case.skill.unwrap(), case.user_followup.unwrap()),
+            ("news".into(), "42".into())
+        );
+        assert_eq!(
+            (case.signal_source, case.token_cost),
+            (Some(crate::SignalSource::Person), None)
+        );
+        assert_eq!(case.tool_calls[0].name, "");
     }
 
     #[test]

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use serde_json::{Map, Value, json};
 use skillopt_base::journal::{Line, for_each_line};
+use skillopt_base::mend;
 use skillopt_core::signal::{Exchange, classify};
 use skillopt_core::{Error, Result};
 
@@ -48,11 +49,7 @@ pub fn run() -> Result<ExitCode> {
 }
 
 fn row(line: &Line<'_>) -> Result<Map<String, Value>> {
-    let row = line.parse().and_then(|value| match value {
-        Value::Object(row) => Ok(row),
-        _ => Err(Error::invalid("it is not a JSON object").at_line(line.number)),
-    });
-    row.map_err(|error| error.in_file(STDIN).with_hint(EXPECTED))
+    mend::object(line).map_err(|error| error.in_file(STDIN).with_hint(EXPECTED))
 }
 
 /// A field, also as `nextMessage` or `Next message`.
