@@ -75,7 +75,7 @@ impl Command {
         match self {
             Self::Demo(args) => commands::demo::run(context, args).await,
             Self::Record(args) => commands::record::run(context, &args),
-            Self::Import(args) => commands::import::run(context, &args),
+            Self::Import(args) => commands::import::run(context, &args).await,
             Self::Signal => commands::signal::run(),
             Self::Cases(args) => commands::cases::run(context, &args).await,
             Self::Status => commands::status::run(context),

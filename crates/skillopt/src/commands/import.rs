@@ -5,10 +5,11 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use skillopt_base::text::count;
-use skillopt_core::{Error, ErrorKind, ImportReport, Result};
+use skillopt_core::{Error, ErrorKind, ImportReport, Job, Result, Settled, Workspace};
 use skillopt_hosts::{Chats, Environment, Host, Store};
 
-use crate::context::Context;
+use super::cases;
+use crate::context::{self, Context};
 use crate::{out, progress};
 
 #[derive(clap::Args)]
@@ -22,9 +23,12 @@ pub struct Args {
     /// Also read what earlier imports have read
     #[arg(long)]
     again: bool,
+    /// Call no model, and leave unsure labels as the built-in rules guessed them
+    #[arg(long)]
+    no_model: bool,
 }
 
-pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let workspace = context.workspace()?;
     let stores = match &args.from {
         Some(path) => Store::detect(path, args.host)?,
@@ -35,6 +39,8 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         .with_progress(|done, total| progress::bytes("Reading", done, total));
     let report = workspace.import(&chats)?;
     out::problems(&report.problems);
+    let has_news = !report.skills.is_empty();
+    let settled = if has_news && !args.no_model { settle(context, &workspace).await } else { None };
     if context.json {
         let total = report.total();
         out::json(&json!({
@@ -42,12 +48,34 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             "skills": report.skills,
             "transcripts": {"read": report.read, "unchanged": report.unchanged},
             "skipped_records": report.skipped_records, "problems": report.problems,
+            "settled": settled.map_or(0, |result| result.settled),
         }));
     } else {
         show(&report, &stores, workspace.root());
+        settled.filter(|result| result.settled > 0).inspect(|r| out::line(cases::describe(r)));
     }
     let failed = !report.problems.is_empty() && report.skills.is_empty() && report.unchanged == 0;
     Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// Has the judge, if there is one, settle unsure labels. The cases are stored whatever comes of it.
+async fn settle(context: &Context, workspace: &Workspace) -> Option<Settled> {
+    let models = context::models(workspace);
+    // A very small model is not trusted over the rules unless the user asks for it.
+    if models.is_empty() || models.get(Job::Judge).is_ok_and(|judge| judge.profile().compact) {
+        return None;
+    }
+    let result = context.optimizer_with(workspace.clone(), models).settle_signals(None).await;
+    let problems = result.as_ref().map_or_else(std::slice::from_ref, |result| &result.problems);
+    out::problems(problems);
+    if !problems.is_empty() {
+        out::aside(
+            out::NOTICE,
+            "hint",
+            "the cases are stored; `skillopt cases settle` tries again",
+        );
+    }
+    result.ok()
 }
 
 /// The hosts on this machine. It is an error if the one that was asked for is not among them.

@@ -199,3 +199,49 @@ fn what_a_person_does_while_the_model_thinks_stands() {
     assert_eq!(sandbox.json(&["cases", "settle"])["settled"], 1);
     assert_eq!(listed(&sandbox, "news", "user_signal"), json!(["praise", "negative"]));
 }
+
+/// Imports one chat in which each of `requests` is answered.
+fn import(sandbox: &Sandbox, requests: &[&str], flags: &[&str]) -> crate::sandbox::Output {
+    let turn = |request: &&str| {
+        let answer = json!({"role": "assistant", "content": format!("Here you are: {request}")});
+        format!("{}\n{answer}\n", json!({"role": "user", "content": request}))
+    };
+    let chats = tempfile::tempdir().unwrap();
+    let file = chats.path().join("chat.jsonl");
+    std::fs::write(&file, requests.iter().map(turn).collect::<String>()).unwrap();
+    sandbox.run(&[&["import", "--json", "--from", file.to_str().unwrap()], flags].concat()).ok()
+}
+
+#[test]
+fn no_import_brings_back_deleted_words_or_overrides_a_person() {
+    let sandbox = Sandbox::with_cases(0, 0);
+    let chat =
+        ["/news today", "No, that's wrong. I meant zebrapox.", "Wrong again.", "Still wrong."];
+    import(&sandbox, &chat[..3], &[]);
+    let ids = listed(&sandbox, "news", "id");
+    sandbox.run(&["cases", "delete", "news", ids[1].as_str().unwrap()]).ok();
+    sandbox.run(&["cases", "label", "news", ids[2].as_str().unwrap(), "praise"]).ok();
+    assert_eq!(import(&sandbox, &chat, &["--again"]).json()["imported"], 1);
+    assert_eq!(files_with(&sandbox, "zebrapox"), [""; 0]);
+    assert_eq!(listed(&sandbox, "news", "user_signal"), json!(["negative", "praise", null]));
+    assert_eq!(listed(&sandbox, "news", "context")[2].as_array().unwrap().len(), 4);
+}
+
+#[test]
+fn import_settles_when_it_has_news_and_outlives_a_failing_model() {
+    let chat = ["/news heute", "Das ist leider falsch", "/news morgen", "/news gestern"];
+    let sandbox = Sandbox::with_cases(0, 0);
+    let server = Server::start(|request| match request.index {
+        0 => Response::error(401, "no such key"),
+        _ => all_are("negative", request),
+    });
+    sandbox.use_model(&server, "");
+    import(&sandbox, &chat[..2], &["--no-model"]);
+    import(&sandbox, &chat[..2], &[]);
+    assert_eq!(server.count(), 0);
+    let warned = import(&sandbox, &chat[..3], &[]);
+    assert!(warned.stderr.contains("the cases are stored") && warned.json()["imported"] == 1);
+    assert_eq!(listed(&sandbox, "news", "user_signal")[0], Value::Null);
+    assert!(import(&sandbox, &chat, &[]).json()["settled"].as_u64() > Some(0));
+    assert_eq!(listed(&sandbox, "news", "user_signal")[0], "negative");
+}
