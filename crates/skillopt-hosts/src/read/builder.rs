@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
+use skillopt_base::Error;
 use skillopt_base::redact::Redactor;
 use skillopt_base::text::digest;
 use skillopt_core::{REPLAY_FOLDER_PREFIX, REPLAY_MARK};
@@ -77,6 +78,7 @@ pub(crate) struct Builder<'a> {
     pub offset: u64,
     pub branch: Branch,
     pub skipped: u64,
+    pub warning: Option<Error>,
 }
 
 impl<'a> Builder<'a> {
@@ -91,6 +93,7 @@ impl<'a> Builder<'a> {
             offset: 0,
             branch: Branch::new(),
             skipped: 0,
+            warning: None,
         }
     }
 

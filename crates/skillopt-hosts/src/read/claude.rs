@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::builder::{Builder, Request};
 use super::lines::{Format, Skip};
@@ -70,12 +71,13 @@ struct Message<'a> {
     usage: Option<Usage>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Usage {
-    input_tokens: Option<u64>,
-    output_tokens: Option<u64>,
-    cache_creation_input_tokens: Option<u64>,
-    cache_read_input_tokens: Option<u64>,
+    input_tokens: Value,
+    output_tokens: Value,
+    cache_creation_input_tokens: Value,
+    cache_read_input_tokens: Value,
 }
 
 #[derive(Default)]
@@ -157,8 +159,11 @@ impl Claude {
             out.call(&part.id, &part.name, &wire::arguments(part.input));
         }
         let tokens = message.usage.iter().flat_map(|usage| {
-            let cache = [usage.cache_creation_input_tokens, usage.cache_read_input_tokens];
-            [usage.input_tokens, usage.output_tokens].into_iter().chain(cache).flatten()
+            let cache = [&usage.cache_creation_input_tokens, &usage.cache_read_input_tokens];
+            [&usage.input_tokens, &usage.output_tokens]
+                .into_iter()
+                .chain(cache)
+                .filter_map(wire::number::<u64>)
         });
         let tokens = tokens.fold(0, u64::saturating_add);
         let again = !message.id.is_empty() && self.counted.0 == *message.id;
@@ -197,7 +202,8 @@ fn user(row: &Row<'_>, mut content: Content<'_>, out: &mut Builder<'_>) {
         input,
         time: wire::time(&row.timestamp),
         // Not the session's id: a fork copies its rows into a new session.
-        key: Some(format!("{} {}", &*row.uuid, &*row.timestamp)).filter(|key| key.len() > 1),
+        key: Some(format!("{} {}", &*row.uuid, wire::moment(&row.timestamp)))
+            .filter(|key| key.len() > 1),
         parent: row.parent_uuid.owned(),
         sender: None,
     };

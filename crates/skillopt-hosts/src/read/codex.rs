@@ -104,7 +104,7 @@ impl Codex {
             }
             "token_count" => {
                 let [total, last] = ["total_token_usage", "last_token_usage"]
-                    .map(|usage| event.info[usage]["total_tokens"].as_u64());
+                    .map(|usage| wire::number::<u64>(&event.info[usage]["total_tokens"]));
                 if total.is_some() && std::mem::replace(&mut self.total_tokens, total) != total {
                     out.spend(last.filter(|_| total > Some(0)), None);
                 }
@@ -133,7 +133,7 @@ impl Codex {
         // A fork copies a task's id but not its times. Early releases only numbered their tasks.
         let key = match &self.task {
             Some((_, id, requests)) if id.len() >= 32 => format!("{id} {requests}"),
-            _ => format!("{} {time}", out.chat.name),
+            _ => format!("{} {}", out.chat.name, wire::moment(time)),
         };
         let origin = match text.trim_start() {
             text if text.starts_with("<subagent_notification>") => Origin::Agent,

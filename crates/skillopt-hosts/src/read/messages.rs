@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use skillopt_base::Error;
 
 use super::builder::{Builder, Request};
 use super::lines::{Format, Skip};
@@ -13,7 +14,7 @@ use crate::Origin;
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct Message<'a> {
-    pub role: Text<'a>,
+    role: Text<'a>,
     pub content: Content<'a>,
     pub timestamp: Text<'a>,
     name: Text<'a>,
@@ -50,10 +51,14 @@ impl ToolCall<'_> {
 }
 
 impl Message<'_> {
+    pub fn role(&self) -> String {
+        skillopt_base::text::fold(self.role.trim())
+    }
+
     /// Reads a message of any role but the user's.
     pub fn act(self, out: &mut Builder<'_>) -> Result<(), Skip> {
-        let text = self.content.into_text();
-        match &*self.role {
+        let (role, text) = (self.role(), self.content.into_text());
+        match role.as_str() {
             "assistant" => {
                 out.say(&text, true);
                 let old_style =
@@ -63,7 +68,7 @@ impl Message<'_> {
                     .flatten()
                     .chain(&old_style)
                     .for_each(|call| call.add_to(out));
-                out.spend(self.usage["total_tokens"].as_u64(), wire::time(&self.timestamp));
+                out.spend(wire::number(&self.usage["total_tokens"]), wire::time(&self.timestamp));
             }
             "tool" | "function" => {
                 let error = self.is_error.unwrap_or_else(|| wire::failed(&text));
@@ -80,20 +85,26 @@ impl Message<'_> {
     }
 
     fn read(self, chat: &str, out: &mut Builder<'_>) -> Result<(), Skip> {
-        if &*self.role != "user" {
+        if self.role() != "user" {
             return self.act(out);
         }
         let input = self.content.into_text().trim().to_owned();
+        let time = wire::time(&self.timestamp);
+        if time.is_none() && !self.timestamp.is_empty() {
+            let cause = "a `timestamp` is in no form that is read, so its case has no time";
+            let hint = "write times as 2026-03-21T09:15:00Z, or as seconds since 1970";
+            out.warning.get_or_insert_with(|| Error::invalid(cause).with_hint(hint));
+        }
         let mentions = skill_use::mentions(&input);
         out.begin(Request {
             origin: if self.automated == Some(true) { Origin::Schedule } else { Origin::Person },
             input,
-            time: wire::time(&self.timestamp),
+            time,
             sender: self.name.owned(),
             ..Request::default()
         });
         // A time that a logger wrote may be as coarse as a day, so it cannot be the whole key.
-        out.scope = format!("{chat} {}", &*self.timestamp);
+        out.scope = format!("{chat} {}", wire::moment(&self.timestamp));
         mentions.into_iter().for_each(|skill| out.load(skill));
         Ok(())
     }

@@ -74,7 +74,8 @@ pub(crate) fn read(
         _ => file(host, path, start, &mut out),
     }?;
     out.end_chat();
-    Ok(Outcome { skipped: out.skipped, ..outcome })
+    let warning = outcome.warning.or(out.warning.map(|warning| warning.in_file(path)));
+    Ok(Outcome { skipped: out.skipped, warning, ..outcome })
 }
 
 fn file(host: Host, path: &Path, start: Start, out: &mut Builder<'_>) -> Result<Outcome> {

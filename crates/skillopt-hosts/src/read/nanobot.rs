@@ -58,7 +58,7 @@ impl Format for Nanobot {
             "metadata" => {
                 out.start_chat(&marks.key);
                 out.scope = marks.key.to_string();
-                self.last_tokens = marks.metadata["_last_usage"]["total_tokens"].as_u64();
+                self.last_tokens = wire::number(&marks.metadata["_last_usage"]["total_tokens"]);
                 self.origin = match marks.key.split(':').next() {
                     Some("heartbeat" | "cron") => Origin::Schedule,
                     Some("dream") => Origin::Upkeep,
@@ -91,7 +91,7 @@ impl Nanobot {
             }
         } else if injected {
             ask(Origin::Agent, message, marks, out);
-        } else if &*message.role != "user" {
+        } else if message.role() != "user" {
             let placeholder = is_set(&marks._recovery_interrupted)
                 || first.starts_with("[Assistant reply unavailable");
             if !placeholder && !is_set(&marks._channel_delivery) {
@@ -125,7 +125,7 @@ fn ask(origin: Origin, message: Message<'_>, marks: &Marks<'_>, out: &mut Builde
         origin,
         input: typed.trim().to_owned(),
         time: wire::time(&message.timestamp),
-        key: message.timestamp.owned().map(|time| format!("{} {time}", out.scope)),
+        key: message.timestamp.owned().map(|time| format!("{} {}", out.scope, wire::moment(&time))),
         parent: None,
         sender: between(added, "\nSender ID: ", "\n").map(Into::into),
     });

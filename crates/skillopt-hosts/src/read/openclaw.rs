@@ -160,14 +160,18 @@ impl OpenClaw {
                 for part in message.content.parts.iter().filter(|part| &*part.kind == "toolCall") {
                     out.call(&part.id, &part.name, &wire::arguments(part.arguments));
                 }
-                out.spend(message.usage["totalTokens"].as_u64(), wire::time(&event.timestamp));
+                out.spend(
+                    wire::number(&message.usage["totalTokens"]),
+                    wire::time(&event.timestamp),
+                );
                 if &*message.stop_reason == "aborted" {
                     out.interrupt();
                 }
             }
             "toolResult" => {
                 let error = message.is_error == Some(true)
-                    || message.details["exitCode"].as_i64().is_some_and(|code| code != 0)
+                    || wire::number::<i64>(&message.details["exitCode"])
+                        .is_some_and(|code| code != 0)
                     || matches!(message.details["status"].as_str(), Some("error" | "failed"));
                 out.result(&message.tool_call_id, message.content.into_text(), error);
             }
@@ -199,7 +203,7 @@ impl OpenClaw {
             origin,
             input: typed.to_owned(),
             time: wire::time(&event.timestamp).or_else(|| wire::time(&sent)),
-            key: Some(format!("{} {sent}", &*event.id)),
+            key: Some(format!("{} {}", &*event.id, wire::moment(&sent))),
             parent: event.parent_id.owned(),
             sender: match message.meta["senderIsOwner"].as_bool() {
                 Some(true) => None,

@@ -155,8 +155,25 @@ pub(super) fn time(text: &str) -> Option<DateTime<Utc>> {
     }
     match text.parse() {
         Ok(number) => epoch(number),
-        Err(_) => text.replacen(' ', "T", 1).parse().ok().as_ref().map(NaiveDateTime::and_utc),
+        Err(_) => text
+            .replacen(' ', "T", 1)
+            .replace('/', "-")
+            .parse()
+            .ok()
+            .as_ref()
+            .map(NaiveDateTime::and_utc),
     }
+}
+
+/// A time as a part of an id, which must not depend on how it is spelt.
+pub(super) fn moment(text: &str) -> String {
+    time(text).map_or_else(|| text.to_owned(), |time| time.timestamp_micros().to_string())
+}
+
+/// A whole number, also if it was written as `12.0` or `"12"`.
+pub(super) fn number<T: TryFrom<i64>>(value: &Value) -> Option<T> {
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
+    (number as i64).try_into().ok()
 }
 
 pub(super) fn epoch(number: f64) -> Option<DateTime<Utc>> {
@@ -170,7 +187,7 @@ pub(super) fn failed(result: &str) -> bool {
     if result.starts_with('{')
         && let Ok(fields) = serde_json::from_str::<Value>(result)
     {
-        let code = fields["exit_code"].as_i64().or(fields["metadata"]["exit_code"].as_i64());
+        let code = number::<i64>(&fields["exit_code"]).or(number(&fields["metadata"]["exit_code"]));
         let error = &fields["error"];
         return code.is_some_and(|code| code != 0)
             || fields["success"] == false

@@ -1,6 +1,8 @@
 //! Group chats, named skills, and what nanobot, OpenClaw and Codex do to their own chats.
 
 use serde_json::json;
+use skillopt_core::Workspace;
+use skillopt_hosts::{Chats, Store};
 
 use crate::formats::Step::*;
 use crate::formats::with;
@@ -152,4 +154,36 @@ fn a_line_may_hold_a_whole_chat_or_name_its_own() {
         &named(1).chain(named(2)).chain([json!({"messages": chat("B.")})]).collect::<Vec<_>>(),
     );
     assert_eq!(pairs(&home.cases()), [(ASK, None); 3]);
+}
+
+#[test]
+fn other_spellings_of_times_numbers_and_roles_give_the_same_cases() {
+    for format in Format::LINES {
+        let [plain, other] = [format; 2].map(Home::new);
+        let text = crate::formats::lines(&plain.rows(&story("~/.claude/skills/news")));
+        let respelt = text
+            .replace("T22:13:", " 22:13:")
+            .replace("+00:00", "Z")
+            .replace(":90,", r#":"90","#)
+            .replace(":10}", ":10.0}")
+            .replace(r#""exitCode":1"#, r#""exitCode":1.0"#)
+            .replace(r#""role":"tool""#, r#""role":" Tool""#);
+        let [plain, other] = [(plain, text), (other, respelt)].map(|(home, text)| {
+            std::fs::write(&home.transcript, text).unwrap();
+            let chats = Chats::new(Store::detect(&home.transcript, None).unwrap());
+            Workspace::open(&home.workspace).unwrap().import(&chats).unwrap();
+            crate::home::cases(&home.workspace, "news")
+        });
+        assert_eq!((plain.len(), &plain), (2, &other), "{format:?}");
+    }
+}
+
+#[test]
+fn a_date_that_could_be_two_days_is_reported_and_not_guessed() {
+    let home = Home::new(Format::Messages);
+    let mut rows = home.rows(&[Ask(ASK), Load(&home.news), Say("A.")]);
+    rows[0]["timestamp"] = json!("01/02/2026 09:15");
+    home.write(&rows);
+    assert!(home.report().problems[0].cause().contains("`timestamp`"));
+    assert_eq!(home.cases()[0].timestamp, None);
 }
