@@ -1,5 +1,7 @@
 //! One look at the evidence: keep, stop, or replay more.
 
+use std::ops::ControlFlow::{self, Break, Continue};
+
 use super::evidence::{Evidence, Group};
 use super::schedule::Need;
 use super::{Aim, Cause, Comparison, Gate, STAGE, Stratum, Verdict};
@@ -30,6 +32,12 @@ const WRECK: f64 = 0.2;
 const TOLERANCE: f64 = 0.02;
 /// A few equal gains have no variance, and would look certain to a t-test.
 const FEWEST_DIFFERENCES: usize = 6;
+/// The strata that an edit may not wreck.
+const GUARDED: [(Stratum, Cause); 2] =
+    [(Stratum::Praised, Cause::PraisedWrecked), (Stratum::Complaint, Cause::ComplaintsWrecked)];
+
+/// An answer, unless the look breaks off to have these cases replayed first.
+type OrReplay<T> = ControlFlow<Vec<usize>, T>;
 
 /// The evidence at one moment, and the rules to read it by.
 pub(super) struct Look<'a> {
@@ -52,23 +60,23 @@ impl<'a> Look<'a> {
     }
 
     /// The decision, or else the cases to replay next.
-    pub fn decide(&self) -> Result<Comparison, Vec<usize>> {
+    pub fn decide(&self) -> OrReplay<Comparison> {
         if self.gain.sigmas_above(self.floor()) <= -STRICT {
-            return Ok(self.report(Cause::BeyondMaxDrop, self.gain, STRICT));
+            return Continue(self.report(Cause::BeyondMaxDrop, self.gain, STRICT));
         }
         if let Some((cause, gain, sigmas)) = self.win() {
-            return Ok(self.report(self.wreck()?.unwrap_or(cause), gain, sigmas));
+            return Continue(self.report(self.wreck()?.unwrap_or(cause), gain, sigmas));
         }
         for need in self.hopes() {
             self.replay(need)?;
         }
-        Ok(self.report(self.failure(), self.gain, self.bar()))
+        Continue(self.report(self.failure(), self.gain, self.bar()))
     }
 
     /// Leaves the look with the replays that serve `need`, if there are any.
-    fn replay(&self, need: Need) -> Result<(), Vec<usize>> {
+    fn replay(&self, need: Need) -> OrReplay<()> {
         let cases = self.gate.step(need);
-        if cases.is_empty() { Ok(()) } else { Err(cases) }
+        if cases.is_empty() { Continue(()) } else { Break(cases) }
     }
 
     fn bar(&self) -> f64 {
@@ -130,13 +138,10 @@ impl<'a> Look<'a> {
 
     /// What a winning edit wrecks. A fall that may be noise is replayed until it is clear or gone;
     /// if the replays end first, it stands as measured.
-    fn wreck(&self) -> Result<Option<Cause>, Vec<usize>> {
+    fn wreck(&self) -> OrReplay<Option<Cause>> {
         let metric = |i| (Cause::MetricWrecked(i), self.evidence.metric_gain(i), Need::All);
         let mut parts: Vec<_> = (0..self.gate.weights.len()).map(metric).collect();
-        for (stratum, cause) in [
-            (Stratum::Praised, Cause::PraisedWrecked),
-            (Stratum::Complaint, Cause::ComplaintsWrecked),
-        ] {
+        for (stratum, cause) in GUARDED {
             match self.evidence.group(stratum) {
                 Some(group) => parts.push((cause, group.gain(), Need::Only(stratum))),
                 None if self.gate.seen(stratum).count() == 0 => {
@@ -147,11 +152,11 @@ impl<'a> Look<'a> {
         }
         parts.retain(|(_, gain, _)| gain.mean < -WRECK - TIE);
         if let Some((cause, ..)) = parts.iter().find(|part| part.1.sigmas_above(-WRECK) <= -CLEAR) {
-            return Ok(Some(*cause));
+            return Continue(Some(*cause));
         }
-        let Some(&(cause, _, need)) = parts.first() else { return Ok(None) };
+        let Some(&(cause, _, need)) = parts.first() else { return Continue(None) };
         self.replay(need)?;
-        Ok(Some(cause))
+        Continue(Some(cause))
     }
 
     /// The replays that could still lead to a keep, the most useful first.
@@ -194,11 +199,24 @@ impl<'a> Look<'a> {
             Cause::NoDifference
         } else if self.gain.sigmas_above(0.0) <= -self.bar() {
             Cause::LossProven
+        } else if let Some(cause) = self.plain_wreck() {
+            cause
         } else if self.gate.room() == 0 {
             Cause::OutOfReplays
         } else {
             Cause::Futile
         }
+    }
+
+    /// A wreck that needs no more replays to be seen. It may be what kept a gain from being proven.
+    fn plain_wreck(&self) -> Option<Cause> {
+        let metric = (0..self.gate.weights.len())
+            .find(|&index| self.evidence.metric_gain(index).sigmas_above(-WRECK) <= -STRICT);
+        let is_wrecked = |group: Group| group.gain().mean + STRICT * group.rough_error() < -WRECK;
+        let mut strata = GUARDED.into_iter();
+        let stratum =
+            strata.find(|&(stratum, _)| self.evidence.group(stratum).is_some_and(is_wrecked));
+        metric.map(Cause::MetricWrecked).or(stratum.map(|(_, cause)| cause))
     }
 
     /// The result when too few cases were scored: the means so far, and no claim about them.

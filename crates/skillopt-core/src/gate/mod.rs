@@ -13,6 +13,7 @@ mod tally;
 mod tests;
 
 use std::cmp::Ordering;
+use std::ops::ControlFlow;
 
 pub use comparison::{Cause, Comparison, Verdict};
 use look::Look;
@@ -138,7 +139,10 @@ impl Gate {
             return Step::Replay(unseen);
         }
         let last = self.step(Need::All).is_empty();
-        Look::new(self, last).decide().map_or_else(Step::Replay, Step::Done)
+        match Look::new(self, last).decide() {
+            ControlFlow::Break(cases) => Step::Replay(cases),
+            ControlFlow::Continue(comparison) => Step::Done(comparison),
+        }
     }
 
     /// Ends the comparison with the pairs that it has, as if the budget had been no larger.

@@ -148,7 +148,7 @@ fn a_win_may_cost_a_metric_a_little_but_not_wreck_it() {
 
 #[test]
 fn a_win_that_wrecks_the_praised_cases_is_worse() {
-    for (cases, praised) in [(20, 1), (20, 3), (300, 4)] {
+    for (cases, praised) in [(20, 1), (20, 3), (20, 9), (300, 4)] {
         let replay = |case| if case < praised { pair(0.9, 0.3) } else { pair(0.2, 0.9) };
         assert_eq!(run(gate(cases, 0, praised), replay).0.cause, Cause::PraisedWrecked);
     }
@@ -203,6 +203,19 @@ fn an_outage_or_nonsense_is_never_a_score() {
         let json = serde_json::to_string(&result).unwrap();
         assert_eq!(serde_json::from_str::<Comparison>(&json).unwrap(), result);
     }
+}
+
+#[test]
+fn a_stopped_gate_decides_on_what_it_has() {
+    let mut gate = gate(20, 0, 0);
+    let Step::Replay(cases) = gate.next() else { panic!("nothing was replayed") };
+    for (case, score) in cases.into_iter().zip([0.8, 0.4].into_iter().cycle()) {
+        gate.record(case, pair(0.5, score));
+    }
+    assert!(matches!(gate.next(), Step::Replay(_)));
+    gate.stop();
+    let (result, asked) = run(gate, |_| None);
+    assert_eq!((result.cause, result.near_miss, asked.len()), (Cause::OutOfReplays, true, 0));
 }
 
 #[test]
