@@ -120,8 +120,9 @@ impl Proposer<'_> {
         Ok(self.session.profile(Job::Proposer)?.compact)
     }
 
-    /// `drafts` describes this round's earlier ideas. The compact form asks only for a rule.
-    pub fn prompt(&self, drafts: &[String], compact: bool) -> Result<Vec<Message>> {
+    /// The prompt for the round's draft number `turn`, from 0. `drafts` describes the earlier ones,
+    /// if they are in yet. The compact form asks only for a rule.
+    pub fn prompt(&self, turn: usize, drafts: &[String], compact: bool) -> Result<Vec<Message>> {
         let skill = self.live.body();
         let language = if is_chinese(&skill) { "Chinese" } else { "the skill's own language" };
         let recalled = self.history.finished().rev().filter(|round| round.report.diff.is_some());
@@ -134,7 +135,7 @@ impl Proposer<'_> {
                 .map(Example::complaint)
                 .collect();
             // A small model given one prompt says one thing, so each draft starts elsewhere.
-            let turn = drafts.len() % complaints.len().max(1);
+            let turn = turn % complaints.len().max(1);
             complaints.rotate_left(turn);
             let failed =
                 recalled.iter().filter(|round| round.report.outcome == Outcome::RolledBack);
@@ -165,7 +166,7 @@ impl Proposer<'_> {
             "skill": skill, "language": language, "max_chars": USUAL_GROWTH_CHARS * 2 / 3,
             "rules": self.rules, "metrics": metrics.collect::<Vec<_>>(), "cases": cases,
             "history": recalled.iter().rev().map(|round| self.recall(round)).collect::<Vec<_>>(),
-            "drafts": drafts,
+            "drafts": drafts, "turn": turn,
         });
         Ok(prompt::render(include_str!("../prompts/propose.md"), &values))
     }
@@ -192,6 +193,7 @@ impl Proposer<'_> {
 
     pub async fn draft(
         &self,
+        turn: usize,
         drafts: &[String],
         compact: bool,
         seed: Seed,
@@ -207,7 +209,7 @@ impl Proposer<'_> {
             let shape = texts(Shape::new("proposal"), &["diagnosis", "hypothesis"]);
             texts(shape.field("operation", operations), &["section", "find", "text"])
         };
-        let messages = self.prompt(drafts, compact)?;
+        let messages = self.prompt(turn, drafts, compact)?;
         let Proposal { diagnosis, hypothesis, operation, section, find, text } =
             self.session.ask(Job::Proposer, messages, shape, seed).await?;
         let hypothesis = match hypothesis.trim() {

@@ -5,7 +5,6 @@ use skillopt_base::model::{Message, Request, Usage};
 use skillopt_base::text::estimate_tokens;
 
 use super::Evaluator;
-use crate::metric::Method;
 use crate::score::{Criteria, Judge};
 use crate::session::{Seed, Session};
 use crate::{Answer, Case, Document, Job, Result, Scoring, Spent};
@@ -79,7 +78,7 @@ impl Evaluator<'_> {
     /// The mean cost, per case, of the criteria that are still to be written.
     pub fn estimate_criterion(&self, cases: &[&Case]) -> Result<Spent> {
         let mut total = Spent::default();
-        if self.uses_judge() && self.metrics.iter().any(|m| matches!(m.method, Method::Need)) {
+        if self.needs_criteria() {
             for case in cases.iter().filter(|case| self.criteria.known(case).is_none()) {
                 total
                     .add(self.session.estimate(Job::Judge, Criteria::prompt(self.session, case)?)?);
@@ -116,9 +115,5 @@ impl Evaluator<'_> {
         }
         cases.truncate(paid_for);
         Ok(cases)
-    }
-
-    fn uses_judge(&self) -> bool {
-        self.session.optimizer.scorer.is_none()
     }
 }

@@ -2,10 +2,11 @@
 
 mod estimate;
 
+use std::collections::HashSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use futures_util::future::try_join_all;
+use futures_util::future::{try_join, try_join_all};
 use futures_util::stream::{FuturesUnordered, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use skillopt_base::text::digest;
@@ -99,6 +100,33 @@ impl<'a> Evaluator<'a> {
 
     /// Does all tasks. One that fails gives `None`; a failure that all would meet ends the rest.
     pub async fn run(&self, tasks: &[Task<'_>]) -> Result<Vec<Option<Scored>>, Failure> {
+        // Criteria wait for no answer, so they are written while the replays run.
+        let criteria = self.write_criteria(tasks.iter().map(|task| task.case).collect());
+        Ok(try_join(criteria, self.run_all(tasks)).await?.1)
+    }
+
+    /// Writes the criteria that these cases lack. One that fails is left to whoever needs it.
+    pub async fn write_criteria(&self, mut cases: Vec<&Case>) -> Result<(), Failure> {
+        let mut ids = HashSet::new();
+        cases.retain(|case| self.needs_criteria() && ids.insert(&case.id));
+        let writing = cases.into_iter().map(|case| async move {
+            match self.criteria.of(self.session, case).await {
+                Err(failure) if failure.next == Next::Stop => Err(failure),
+                _ => Ok(()),
+            }
+        });
+        try_join_all(writing).await.map(drop)
+    }
+
+    fn needs_criteria(&self) -> bool {
+        self.uses_judge() && self.metrics.iter().any(|m| matches!(m.method, Method::Need))
+    }
+
+    fn uses_judge(&self) -> bool {
+        self.session.optimizer.scorer.is_none()
+    }
+
+    async fn run_all(&self, tasks: &[Task<'_>]) -> Result<Vec<Option<Scored>>, Failure> {
         let mut running: FuturesUnordered<_> = tasks
             .iter()
             .enumerate()

@@ -41,13 +41,8 @@ impl Compared {
 }
 
 impl Experiment<'_> {
-    pub async fn compare(
-        &self,
-        candidate: &Document,
-        aim: Aim,
-        fitted: &Fitted,
-        report: &mut Report,
-    ) -> Result<Compared, Failure> {
+    /// A new gate, and the cases that it numbers.
+    fn gate(&self, aim: Aim, fitted: &Fitted) -> (Gate, Vec<&Case>) {
         let (subject, max_pairs) = (self.subject, fitted.plan.max_replays / 2);
         let cases = subject.evidence.pick(&self.source.split.gate);
         let rules = Rules {
@@ -58,7 +53,26 @@ impl Experiment<'_> {
         };
         let weights = subject.metrics.iter().map(|metric| metric.weight).collect();
         let strata = cases.iter().map(|case| stratum(case)).collect();
-        let mut gate = Gate::new(strata, weights, rules, self.seed.derive("gate").0);
+        (Gate::new(strata, weights, rules, self.seed.derive("gate").0), cases)
+    }
+
+    /// The cases that the gate will start with, whatever the edit.
+    pub fn first_cases(&self, fitted: &Fitted) -> Vec<&Case> {
+        let (mut gate, cases) = self.gate(Aim::Gain, fitted);
+        match gate.next() {
+            Step::Replay(step) => step.into_iter().map(|at| cases[at]).collect(),
+            Step::Done(_) => Vec::new(),
+        }
+    }
+
+    pub async fn compare(
+        &self,
+        candidate: &Document,
+        aim: Aim,
+        fitted: &Fitted,
+        report: &mut Report,
+    ) -> Result<Compared, Failure> {
+        let (subject, (mut gate, cases)) = (self.subject, self.gate(aim, fitted));
         let (mut answers, mut out_of_budget) = (Vec::new(), None);
         let comparison = loop {
             let step = match gate.next() {

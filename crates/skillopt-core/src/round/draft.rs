@@ -1,19 +1,30 @@
 //! Drafts several edits, guards each, and screens them on the cases that the proposer saw.
 
+use futures_util::future::{join_all, try_join};
 use skillopt_base::model::{ModelError, ModelErrorKind};
 use skillopt_base::text::{count, is_chinese, is_han, one_line, similarity};
 
 use super::experiment::Experiment;
-use super::plan::SCREEN_CASES;
+use super::plan::{Fitted, SCREEN_CASES};
 use super::source::{Candidate, repeats};
 use crate::evaluator::{Source, Task};
 use crate::failure::Next;
 use crate::guard::{Change, Refusal, bare};
 use crate::propose::{Example, Proposer};
-use crate::{Document, Failure, Guard, stats};
+use crate::session::Session;
+use crate::{Case, Document, Failure, Guard, stats};
 
 /// So many more attempts are made if no draft has been usable.
 const SPARE_ATTEMPTS: usize = 2;
+
+/// A round's drafts so far.
+struct Drafts {
+    passed: Vec<(Candidate, Change)>,
+    /// What became of each, for the proposer.
+    told: Vec<String>,
+    /// What the round ends with if none passes.
+    setback: Result<Option<(Candidate, Option<Refusal>)>, Failure>,
+}
 
 impl<'a> Experiment<'a> {
     pub fn proposer(&self, examples: Vec<Example>) -> Proposer<'a> {
@@ -33,7 +44,7 @@ impl<'a> Experiment<'a> {
     /// cases show no fault.
     pub async fn propose(
         &self,
-        drafts: usize,
+        fitted: &Fitted,
     ) -> Result<Option<(Candidate, Option<Refusal>)>, Failure> {
         let proposer = self.proposer(self.examples().await?);
         let faults = proposer.examples.iter().filter(|example| example.fell_short()).count();
@@ -41,45 +52,88 @@ impl<'a> Experiment<'a> {
             return Ok(None);
         }
         self.optimizer.step(format!("Diagnosing {}", count(faults, "complaint")));
-        let (mut passed, mut told) = (Vec::<(Candidate, Change)>::new(), Vec::new());
-        let mut setback = Err(unusable("it gave none"));
-        let mut compact = proposer.is_compact()?;
-        for attempt in 0..drafts + SPARE_ATTEMPTS {
-            if attempt >= drafts && !passed.is_empty() {
-                break;
-            }
-            let candidate = match self.draft(&proposer, &told, compact, attempt).await {
-                Ok(candidate) => candidate,
-                Err(failure) if failure.next != Next::Retry => return Err(failure),
-                Err(failure) => {
-                    told.push(format!("Unusable: {}", failure.error.cause()));
-                    // A model that cannot place an edit may still be able to write a rule.
-                    compact |= attempt + 1 >= drafts;
-                    setback = setback.or(Err(failure));
-                    continue;
-                }
-            };
-            let change = Change::between(&self.subject.live, &candidate.text);
-            let gist = gist(&change);
-            if passed.iter().any(|(_, earlier)| similarity(&self::gist(earlier), &gist) > 0.9) {
-                told.push(format!("{gist} (drafted twice)"));
-                continue;
-            }
-            if let Some(refusal) = self.refusal(&candidate.text, &change).await? {
-                self.optimizer.step(format!("Draft {} is refused: {refusal}", attempt + 1));
-                told.push(format!("{gist} (refused: {refusal})"));
-                setback = Ok(Some((candidate, Some(refusal))));
-            } else {
-                self.optimizer.step(format!("Draft {}: {gist}", attempt + 1));
-                told.push(gist);
-                passed.push((candidate, change));
-            }
+        // Drafting leaves slots empty, and the criteria that come next depend on no draft.
+        let mut next = Vec::new();
+        if self.has_slots() {
+            next = self.first_cases(fitted);
+            next.extend(self.screening_cases().into_iter().filter(|_| fitted.plan.drafts > 1));
         }
+        let drafting = self.draft_all(&proposer, fitted.plan.drafts);
+        let (Drafts { mut passed, setback, .. }, ()) =
+            try_join(drafting, self.evaluator.write_criteria(next)).await?;
         if passed.is_empty() {
             return setback;
         }
         let best = self.screen(&passed.iter().map(|(c, _)| &c.text).collect::<Vec<_>>()).await?;
         Ok(Some((passed.swap_remove(best).0, None)))
+    }
+
+    fn has_slots(&self) -> bool {
+        Session::concurrency(self.optimizer) > 1
+    }
+
+    fn screening_cases(&self) -> Vec<&Case> {
+        let seen = &self.source.split.seen;
+        self.subject.evidence.pick(&seen[..seen.len().min(SCREEN_CASES)])
+    }
+
+    /// A model that takes several calls at once is asked for all drafts together, each from its own
+    /// angle. Any other is asked for one after the other, and told of the earlier ones.
+    async fn draft_all(&self, proposer: &Proposer<'_>, wanted: usize) -> Result<Drafts, Failure> {
+        let setback = Err(unusable("it gave none"));
+        let mut drafts = Drafts { passed: Vec::new(), told: Vec::new(), setback };
+        let (mut compact, mut asked) = (proposer.is_compact()?, 0);
+        while asked < wanted || (drafts.passed.is_empty() && asked < wanted + SPARE_ATTEMPTS) {
+            let wave = asked..if self.has_slots() { wanted.max(asked + 1) } else { asked + 1 };
+            asked = wave.end;
+            let asking = wave.clone().map(|at| self.draft(proposer, &drafts.told, compact, at));
+            let mut new = Vec::new();
+            for (attempt, result) in wave.zip(join_all(asking).await) {
+                match result {
+                    Ok(candidate) => new.push((attempt, candidate)),
+                    Err(failure) if failure.next != Next::Retry => return Err(failure),
+                    Err(failure) => {
+                        drafts.told.push(format!("Unusable: {}", failure.error.cause()));
+                        // A model that cannot place an edit may still be able to write a rule.
+                        compact |= asked >= wanted;
+                        drafts.setback = drafts.setback.or(Err(failure));
+                    }
+                }
+            }
+            self.vet(new, &mut drafts).await?;
+        }
+        Ok(drafts)
+    }
+
+    /// Guards the new drafts, all at once, and files each in `drafts`.
+    async fn vet(&self, new: Vec<(usize, Candidate)>, drafts: &mut Drafts) -> Result<(), Failure> {
+        let mut distinct: Vec<(usize, Candidate, Change)> = Vec::new();
+        for (attempt, candidate) in new {
+            let change = Change::between(&self.subject.live, &candidate.text);
+            let gist = gist(&change);
+            let passed = drafts.passed.iter().map(|(_, change)| change);
+            let mut earlier = passed.chain(distinct.iter().map(|(_, _, change)| change));
+            if earlier.any(|earlier| similarity(&self::gist(earlier), &gist) > 0.9) {
+                drafts.told.push(format!("{gist} (drafted twice)"));
+            } else {
+                distinct.push((attempt, candidate, change));
+            }
+        }
+        let checks = distinct.iter().map(|(_, draft, change)| self.refusal(&draft.text, change));
+        let refusals = join_all(checks).await;
+        for ((attempt, candidate, change), refusal) in distinct.into_iter().zip(refusals) {
+            let gist = gist(&change);
+            if let Some(refusal) = refusal? {
+                self.optimizer.step(format!("Draft {} is refused: {refusal}", attempt + 1));
+                drafts.told.push(format!("{gist} (refused: {refusal})"));
+                drafts.setback = Ok(Some((candidate, Some(refusal))));
+            } else {
+                self.optimizer.step(format!("Draft {}: {gist}", attempt + 1));
+                drafts.told.push(gist);
+                drafts.passed.push((candidate, change));
+            }
+        }
+        Ok(())
     }
 
     /// What the proposer reads. Where nobody has complained, the live version is tried to find out
@@ -109,8 +163,8 @@ impl<'a> Experiment<'a> {
         compact: bool,
         attempt: usize,
     ) -> Result<Candidate, Failure> {
-        let idea =
-            proposer.draft(told, compact, self.seed.derive(format!("draft {attempt}"))).await?;
+        let seed = self.seed.derive(format!("draft {attempt}"));
+        let idea = proposer.draft(attempt, told, compact, seed).await?;
         let text = idea.edit.apply(&self.subject.live).map_err(|why| unusable(&why))?;
         if Change::between(&self.subject.live, &text).is_empty() {
             return Err(unusable("it changes nothing"));
@@ -143,8 +197,7 @@ impl<'a> Experiment<'a> {
         if drafts.len() == 1 {
             return Ok(0);
         }
-        let mut cases = self.subject.evidence.pick(&self.source.split.seen);
-        cases.truncate(SCREEN_CASES);
+        let cases = self.screening_cases();
         self.optimizer.step(format!(
             "Screening {} drafts on {}",
             drafts.len(),

@@ -165,7 +165,7 @@ impl Experiment<'_> {
             let proposer = self.proposer(seen.iter().map(|case| Example::recorded(case)).collect());
             draft = self
                 .session
-                .estimate(Job::Proposer, proposer.prompt(&[], proposer.is_compact()?)?)?;
+                .estimate(Job::Proposer, proposer.prompt(0, &[], proposer.is_compact()?)?)?;
         }
         if self.checks_rules() {
             let prompt =
@@ -211,7 +211,7 @@ impl Experiment<'_> {
             Some(given) => {
                 (given.clone(), self.check_rules(&Change::between(live, &given.text)).await?)
             }
-            None => match self.propose(fitted.plan.drafts).await? {
+            None => match self.propose(fitted).await? {
                 Some(found) => found,
                 None => {
                     let summary = "Nothing to improve: the live version did well on the cases that were tried.";
