@@ -110,9 +110,23 @@ pub fn append_versioned(path: &Path, version: u64, record: &impl Serialize) -> R
     append(path, [Versioned { v: version, record }])
 }
 
+/// Like [`append_versioned`], without waiting for the disk. The record outlives a killed process
+/// but perhaps not a power cut, so this is for what can be had again.
+pub fn append_cached(path: &Path, version: u64, record: &impl Serialize) -> Result<()> {
+    write_lines(path, [Versioned { v: version, record }], |_| Ok(()))
+}
+
 /// Appends records in one durable write. A torn last line is closed first, so that it stays one
 /// bad line instead of swallowing the next.
 pub fn append<T: Serialize>(path: &Path, records: impl IntoIterator<Item = T>) -> Result<()> {
+    write_lines(path, records, File::sync_data)
+}
+
+fn write_lines<T: Serialize>(
+    path: &Path,
+    records: impl IntoIterator<Item = T>,
+    finish: fn(&File) -> io::Result<()>,
+) -> Result<()> {
     let mut lines = Vec::new();
     for record in records {
         jsonl::write(&mut lines, &record)
@@ -132,7 +146,7 @@ pub fn append<T: Serialize>(path: &Path, records: impl IntoIterator<Item = T>) -
             }
         }
         file.write_all(&lines)?;
-        file.sync_data()
+        finish(&file)
     };
     write().map_err(|e| Error::io("append to", path, &e))
 }

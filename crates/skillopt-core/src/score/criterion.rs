@@ -89,7 +89,7 @@ impl Criteria {
         }
         crate::case::prepare_eval_dir(&self.dir)?;
         let stored = Stored { case: case.id.clone(), basis: basis(case), criterion };
-        journal::append_versioned(&self.dir.join(CRITERIA_FILE), FORMAT, &stored)?;
+        journal::append_cached(&self.dir.join(CRITERIA_FILE), FORMAT, &stored)?;
         Ok(stored.criterion)
     }
 }

@@ -56,7 +56,7 @@ impl Checkpoint {
         let Some((path, redactor)) = &self.file else { return Ok(()) };
         let mut result = serde_json::json!(result);
         redactor.json(&mut result);
-        journal::append_versioned(&lock(path), FORMAT, &Paid { key: key.into(), result, spent })
+        journal::append_cached(&lock(path), FORMAT, &Paid { key: key.into(), result, spent })
     }
 
     /// The earlier result for `key`, or else that of `work`, which is then kept.
