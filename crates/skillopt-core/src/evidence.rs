@@ -61,7 +61,7 @@ impl Evidence {
         let count = tasks.len();
         tasks.reverse();
         tasks.truncate(POOL.max(min_cases.saturating_mul(2)));
-        let digest = digest(tasks.iter().map(|case| format!("{} {:?}", case.id, case.reaction())));
+        let digest = digest(tasks.iter().map(mark));
         Self { cases: tasks, count, digest, unscorable: unscorable.len() }
     }
 
@@ -133,6 +133,16 @@ impl Evidence {
 
     pub fn pick(&self, indices: &[usize]) -> Vec<&Case> {
         indices.iter().map(|&at| &self.cases[at]).collect()
+    }
+}
+
+/// What a case adds to the digest. An author rewrites a test under the same id.
+fn mark(case: &Case) -> String {
+    match is_test(case) {
+        true => {
+            serde_json::json!([case.id, case.input, case.expected, case.assertions]).to_string()
+        }
+        false => format!("{} {:?}", case.id, case.reaction()),
     }
 }
 

@@ -23,8 +23,10 @@
 //! A host can bring its own [`model::Model`], its own agent as a [`Replayer`], and its own grader
 //! as a [`Scorer`]. The engine never prints or exits; it logs through `tracing`.
 
+mod calibrate;
 mod case;
 mod config;
+mod eval;
 mod evaluator;
 mod evidence;
 mod failure;
@@ -60,11 +62,15 @@ pub mod model {
 }
 
 pub use async_trait::async_trait;
+pub use calibrate::{
+    Agreement, Calibration, Disagreement, JudgeAccuracy, MetricSeparation, PairTally, Separation,
+};
 pub use case::{
     Case, Cases, Deleted, Labelled, Selection, Signal, SignalSource, Speaker, ToolCall, Turn,
     parse_time, read_cases, read_cases_in_batches,
 };
 pub use config::Mode;
+pub use eval::{Eval, Evaluation, Measure, MetricMeasure};
 pub use failure::Failure;
 pub use gate::{Cause, Comparison, Verdict};
 pub use guard::Guard;

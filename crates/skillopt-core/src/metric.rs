@@ -81,6 +81,11 @@ impl Metric {
         .map(|(name, weight, method)| Self { name: name.into(), weight, method })
         .into()
     }
+
+    /// The default metric that needs nothing but a request and its answer.
+    pub(crate) fn completes_task() -> Self {
+        Self::defaults().swap_remove(1)
+    }
 }
 
 /// The weighted score of one answer.
@@ -152,6 +157,20 @@ impl Check {
             && self.max_chars.is_none()
             && !self.equals_expected
             && !self.valid_json
+    }
+
+    /// The check as `skillopt.toml` takes it.
+    pub fn to_toml(&self) -> toml::Value {
+        let Self { regex, not_regex, max_chars, equals_expected, valid_json } = self;
+        let parts: [(&str, Option<toml::Value>); 5] = [
+            ("regex", regex.as_ref().map(|regex| regex.as_str().into())),
+            ("not_regex", not_regex.as_ref().map(|regex| regex.as_str().into())),
+            ("max_chars", max_chars.map(|max| i64::try_from(max).unwrap_or(i64::MAX).into())),
+            ("equals_expected", equals_expected.then_some(true.into())),
+            ("valid_json", valid_json.then_some(true.into())),
+        ];
+        let set = parts.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        toml::Value::Table(set.collect())
     }
 
     /// The first part that `answer` fails, if any.

@@ -37,7 +37,7 @@ pub struct Status {
 pub struct SkillStatus {
     /// Its name.
     pub name: String,
-    /// How many cases it has.
+    /// How many cases it has, with the tests in its `evals/evals.json`.
     pub cases: usize,
     /// How many of them are complaints.
     pub complaints: usize,
@@ -48,7 +48,9 @@ pub struct SkillStatus {
     pub rates: Option<Rates>,
     /// Whether a round that names no skill could pick it.
     pub state: State,
-    /// The same in words.
+    /// Whether its wins are staged, because calibration found its metrics to run against its users.
+    pub needs_review: bool,
+    /// Both in words.
     pub note: String,
 }
 
@@ -127,7 +129,7 @@ impl Optimizer {
         problems: &mut Vec<Error>,
     ) -> Result<()> {
         let workspace = &self.workspace;
-        let found = skill.cases()?;
+        let found = skill.cases_and_tests()?;
         problems.extend(found.problems);
         *reactions = rank::reactions(&found.cases);
         row.cases = found.cases.len();
@@ -170,6 +172,10 @@ impl Optimizer {
         } else {
             (State::Ready, "ready".into())
         };
+        row.needs_review = history.runs_against_users(&yardstick);
+        if row.needs_review {
+            row.note += "; its metrics run against its users, so wins wait for review";
+        }
         Ok(())
     }
 

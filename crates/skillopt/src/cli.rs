@@ -56,6 +56,10 @@ pub enum Command {
     Status,
     /// Try one edit on a skill, and keep it if it is proven better
     Round(commands::round::Args),
+    /// Measure a skill, alone or against another text or no skill
+    Eval(commands::eval::Args),
+    /// Check a skill's metrics against its users' reactions
+    Calibrate(commands::calibrate::Args),
     /// Show a skill's rounds
     Log(commands::log::Args),
     /// Show what a round changed
@@ -80,6 +84,8 @@ impl Command {
             Self::Cases(args) => commands::cases::run(context, &args).await,
             Self::Status => commands::status::run(context),
             Self::Round(args) => commands::round::run(context, args).await,
+            Self::Eval(args) => commands::eval::run(context, args).await,
+            Self::Calibrate(args) => commands::calibrate::run(context, args).await,
             Self::Log(args) => commands::log::run(context, &args),
             Self::Diff(args) => commands::diff::run(context, &args),
             Self::Accept(args) => commands::review::accept(context, &args),

@@ -1,8 +1,9 @@
 //! A case: one real use of a skill, and how the user reacted.
 
 mod curate;
+mod evals_file;
 mod folder;
-mod lenient;
+pub(crate) mod lenient;
 mod prepare;
 mod reaction;
 mod reader;
@@ -18,6 +19,7 @@ use skillopt_base::text::digest;
 pub use curate::{Deleted, Labelled, Selection, parse_time};
 pub(crate) use folder::prepare_eval_dir;
 pub use reaction::Signal;
+pub(crate) use reader::for_each_record;
 pub use reader::{read_cases, read_cases_in_batches};
 pub use store::Cases;
 pub(crate) use store::{CaseStore, Fate};

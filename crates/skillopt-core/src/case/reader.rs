@@ -64,7 +64,7 @@ pub(super) fn parse(record: &Line<'_>) -> Result<Case, Error> {
 }
 
 /// Calls `visit` with the text of each record, good or bad, numbered by its first line.
-pub(super) fn for_each_record<E: From<io::Error>>(
+pub(crate) fn for_each_record<E: From<io::Error>>(
     input: impl Read,
     mut visit: impl FnMut(Line<'_>) -> Result<(), E>,
 ) -> Result<(), E> {

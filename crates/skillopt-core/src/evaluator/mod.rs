@@ -1,6 +1,7 @@
 //! Replays cases under any version of a skill and scores the answers, many at a time.
 
 mod estimate;
+mod rows;
 
 use std::collections::HashSet;
 use std::sync::Mutex;
@@ -44,6 +45,7 @@ pub(crate) enum Source<'a> {
     Given(&'a Answer),
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Task<'a> {
     pub source: Source<'a>,
     pub case: &'a Case,

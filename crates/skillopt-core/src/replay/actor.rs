@@ -74,8 +74,8 @@ impl<'a> Actor<'a> {
         prompt::fit(texts.chain(recording.results_mut()).chain([&mut input]), self.room);
 
         let can_call = self.can_call.load(Ordering::Relaxed);
-        let files =
-            &self.files[..self.files.len().min(if can_call { MAX_LISTED_FILES } else { 0 })];
+        let listed = if can_call && !version.is_none() { MAX_LISTED_FILES } else { 0 };
+        let files = &self.files[..self.files.len().min(listed)];
         let values = json!({
             "compact": self.compact, "skill": instructions(version, self.compact),
             "bootstrap": bootstrap, "files": files,
@@ -91,7 +91,7 @@ impl<'a> Actor<'a> {
         let values = json!({"calls": calls, "request": input});
         messages.extend(prompt::render(include_str!("../../prompts/actor-results.md"), &values));
 
-        let mut request = self.session.request(Job::Actor, messages, seed)?;
+        let mut request = self.session.request(Job::Actor, tidied(messages), seed)?;
         if can_call {
             request.tools = recording.tools();
             let schema = json!({"type": "object", "properties": {"path": {"type": "string"}}});
@@ -147,17 +147,17 @@ impl<'a> Actor<'a> {
     ) -> String {
         let asks_for_skill =
             call.arguments["path"].as_str().is_some_and(|p| p.eq_ignore_ascii_case("skill.md"));
-        let (text, error) =
-            match (self.reference(call), recording.serve(&call.name, &call.arguments)) {
-                (_, Served::Skill) => return version.text().to_owned(),
-                _ if call.name == READ_FILE && asks_for_skill => return version.text().to_owned(),
-                (Some(text), _) => (text, false),
-                (None, Served::Result { text, error }) => (text, error),
-                (None, Served::Missing(text)) => {
-                    answer.unanswered += 1;
-                    (text, true)
-                }
-            };
+        let reference = self.reference(call).filter(|_| !version.is_none());
+        let (text, error) = match (reference, recording.serve(&call.name, &call.arguments)) {
+            (_, Served::Skill) => return version.text().to_owned(),
+            _ if call.name == READ_FILE && asks_for_skill => return version.text().to_owned(),
+            (Some(text), _) => (text, false),
+            (None, Served::Result { text, error }) => (text, error),
+            (None, Served::Missing(text)) => {
+                answer.unanswered += 1;
+                (text, true)
+            }
+        };
         let noted = ToolCall::new(&call.name, call.arguments.clone(), &text);
         answer.tool_calls.push(ToolCall { error, ..noted });
         text
@@ -181,6 +181,19 @@ impl<'a> Actor<'a> {
         let text = fs::read_text(&self.skill.dir().join(file)).ok()??;
         Some(shorten(&text, self.room).into_owned())
     }
+}
+
+/// Some chat templates refuse an empty message, or two from the user in a row.
+fn tidied(mut messages: Vec<Message>) -> Vec<Message> {
+    messages.retain(|message| !message.content.is_empty());
+    messages.dedup_by(|next, first| {
+        let joins = first.role == Role::User && next.role == Role::User;
+        if joins {
+            first.content = format!("{}\n\n{}", first.content, next.content);
+        }
+        joins
+    });
+    messages
 }
 
 /// What the actor reads of a skill. A host shows its agent the whole file; a small model is only

@@ -1,5 +1,6 @@
 //! Replay through the user's own command, on a scratch copy of the skill.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
@@ -44,7 +45,10 @@ impl Replayer for CommandReplayer<'_> {
 /// Copies contents rather than links, so that nothing the command writes reaches the real skill.
 fn copy_skill(trial: &Trial<'_>, to: &Path) -> io::Result<()> {
     fs::create_dir_all(to)?;
-    for relative in files::others(trial.skill, true) {
+    let own =
+        if trial.instructions.is_none() { Vec::new() } else { files::others(trial.skill, true) };
+    let inputs = trial.skill.input_files(trial.case);
+    for relative in own.into_iter().chain(inputs).collect::<BTreeSet<_>>() {
         let target = to.join(&relative);
         fs::create_dir_all(target.parent().unwrap_or(to))?;
         fs::copy(trial.skill.dir().join(&relative), target)?;

@@ -178,7 +178,7 @@ impl Optimizer {
     pub(crate) fn subject(&self, skill: Skill, limits: Limits) -> Result<Subject> {
         let live = skill.read()?;
         let metrics = self.workspace.metrics(&skill, &live)?;
-        let found = skill.cases()?;
+        let found = skill.cases_and_tests()?;
         for problem in &found.problems {
             tracing::warn!("skipped {problem}");
         }

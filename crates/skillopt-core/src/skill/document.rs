@@ -48,6 +48,15 @@ impl Document {
         digest([self.saved.encode(&self.spliced_text(number, ""))])
     }
 
+    /// The version that stands for having no skill.
+    pub(crate) fn none() -> Self {
+        Self::from_bytes(b"").expect("no bytes are valid text")
+    }
+
+    pub(crate) fn is_none(&self) -> bool {
+        self.text.is_empty()
+    }
+
     pub(crate) fn outline(&self) -> &Outline {
         &self.outline
     }

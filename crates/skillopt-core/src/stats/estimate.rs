@@ -104,9 +104,30 @@ pub fn mean_interval(scores: &[f64]) -> (f64, [f64; 2]) {
     (centre, [low.min(centre), high.max(centre)])
 }
 
+/// The mean of paired differences, one per case, with its 95% interval.
+///
+/// The interval is Student's after adding the largest difference once in each direction, or a whole
+/// point if all are ties: three equal gains do not prove a gain.
+pub(crate) fn difference_interval(differences: &[f64]) -> (f64, [f64; 2]) {
+    let centre = mean(differences);
+    let largest = differences.iter().fold(0.0, |largest, one| one.abs().max(largest));
+    let reach = if largest < TIE { 1.0 } else { largest };
+    let padded = [differences, &[-reach, reach]].concat();
+    let [low, high] = Estimate::of(&padded).interval(Z_95, [-1.0, 1.0]);
+    (centre, [low.min(centre), high.max(centre)])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn equal_differences_convince_only_in_numbers() {
+        assert!(difference_interval(&[0.25; 4]).1[0] < 0.0);
+        let (centre, [low, high]) = difference_interval(&[0.25; 10]);
+        assert!(centre == 0.25 && 0.1 < low && high < 0.35);
+        assert!(difference_interval(&[0.0; 10]).1[1] > 0.25);
+    }
 
     #[test]
     fn the_interval_is_students() {

@@ -1,8 +1,10 @@
 //! One file per command.
 
+pub mod calibrate;
 pub mod cases;
 pub mod demo;
 pub mod diff;
+pub mod eval;
 pub mod import;
 pub mod log;
 pub mod record;

@@ -1,9 +1,11 @@
 //! Drives the binary as a user would, in scratch folders and against scripted models on loopback.
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail the test by panicking")]
 
+mod calibrate;
 mod candidate;
 mod cases;
 mod curate;
+mod eval;
 mod faults;
 mod import;
 mod privacy;

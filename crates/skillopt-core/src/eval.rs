@@ -1,0 +1,277 @@
+//! Measures a skill without changing it: alone, against another text, or against no skill at all.
+
+use rand::seq::SliceRandom;
+use serde::Serialize;
+use skillopt_base::text::count;
+
+use crate::evaluator::{Evaluator, Scored, Source, Task};
+use crate::history::{Baseline, Event, Writer, rounded};
+use crate::round::Subject;
+use crate::session::{Checkpoint, Seed, Session};
+use crate::{Case, Document, Error, ErrorKind, Optimizer, Result, Skill, Spent, stats};
+
+const DEFAULT_CASES: usize = 50;
+
+/// What to measure, and how.
+#[derive(Debug, Clone)]
+pub struct Eval {
+    skill: String,
+    rival: Option<Document>,
+    cases: usize,
+    seed: Option<u64>,
+}
+
+impl Eval {
+    /// Measures the live version of the skill of this name.
+    pub fn of(skill: impl Into<String>) -> Self {
+        Self { skill: skill.into(), rival: None, cases: DEFAULT_CASES, seed: None }
+    }
+
+    /// Also replays each case under this text.
+    #[must_use]
+    pub fn against(mut self, text: Document) -> Self {
+        self.rival = Some(text);
+        self
+    }
+
+    /// Also replays each case with an empty `SKILL.md` and none of the skill's other files.
+    #[must_use]
+    pub fn without_skill(self) -> Self {
+        self.against(Document::none())
+    }
+
+    /// Takes so many cases at most, in place of 50.
+    #[must_use]
+    pub fn cases(mut self, most: usize) -> Self {
+        self.cases = most.max(1);
+        self
+    }
+
+    /// Fixes the seed, which is otherwise random.
+    #[must_use]
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = Some(seed);
+        self
+    }
+}
+
+/// What [`Optimizer::eval`] found.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The skill's name.
+    pub skill: String,
+    /// The weighted score.
+    #[serde(flatten)]
+    pub total: Measure,
+    /// The same for each metric.
+    pub metrics: Vec<MetricMeasure>,
+    /// The finding in one sentence.
+    pub summary: String,
+    /// What else a reader should know.
+    pub notes: Vec<String>,
+    /// The cases that were scored, under both versions if there are two.
+    pub cases: usize,
+    /// One version on one case counts as one.
+    pub replays: usize,
+    /// What it cost.
+    pub spent: Spent,
+    /// Repeats the choice of cases.
+    pub seed: u64,
+}
+
+/// A score of the live version, and of the other one if there is one. Intervals are at 95%.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Measure {
+    /// The live version's mean.
+    pub score: f64,
+    /// Where its true value likely lies.
+    pub score_interval: [f64; 2],
+    /// `score` again, under the name that a round gives it.
+    pub baseline_score: f64,
+    /// The other version's mean.
+    pub candidate_score: Option<f64>,
+    /// The other version's mean minus the live one's.
+    pub difference: Option<f64>,
+    /// That of `difference`, as in a round. With one version, that of `score`.
+    pub interval: [f64; 2],
+}
+
+/// One metric's part of an [`Evaluation`].
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct MetricMeasure {
+    /// The metric's name.
+    pub name: String,
+    /// Its share of the score.
+    pub weight: f64,
+    /// What it measured.
+    #[serde(flatten)]
+    pub measure: Measure,
+}
+
+impl Measure {
+    /// Each row is one case: the live version's answer, and perhaps the other's.
+    fn of(rows: &[Vec<Scored>], value: impl Fn(&Scored) -> f64) -> Self {
+        let side = |at| rows.iter().filter_map(|row| row.get(at)).map(&value).collect::<Vec<_>>();
+        let (live, other): (Vec<f64>, Vec<f64>) = (side(0), side(1));
+        let (score, score_interval) = stats::mean_interval(&live);
+        let gains: Vec<_> = live.iter().zip(&other).map(|(live, other)| other - live).collect();
+        let paired = (!gains.is_empty()).then(|| stats::difference_interval(&gains));
+        Self {
+            score: rounded(score),
+            score_interval: score_interval.map(rounded),
+            baseline_score: rounded(score),
+            candidate_score: paired.map(|_| rounded(stats::mean(&other))),
+            difference: paired.map(|(gain, _)| rounded(gain)),
+            interval: paired.map_or(score_interval, |(_, interval)| interval).map(rounded),
+        }
+    }
+
+    fn sentence(&self, cases: usize, is_without_skill: bool) -> String {
+        let (score, [low, high], cases) = (self.score, self.interval, count(cases, "case"));
+        let Some(other) = self.candidate_score else {
+            return format!(
+                "It scores {score:.2} on {cases}; the true score is likely between {low:.2} and \
+                 {high:.2}."
+            );
+        };
+        let finding = match (is_without_skill, low > 0.0, high < 0.0) {
+            (true, true, _) => "The agent does better without the skill",
+            (true, _, true) => "The skill helps",
+            (false, true, _) => "The other version is better",
+            (false, _, true) => "The live version is better",
+            _ => "No difference is proven",
+        };
+        if is_without_skill {
+            let [low, high] = [high, low].map(|end| 0.0 - end);
+            format!(
+                "{finding}: {score:.2} with the skill and {other:.2} without it on {cases}; it \
+                 likely adds between {low:+.2} and {high:+.2}."
+            )
+        } else {
+            format!(
+                "{finding}: {score:.2} live and {other:.2} for the other on {cases}; switching \
+                 likely changes the score by between {low:+.2} and {high:+.2}."
+            )
+        }
+    }
+}
+
+impl Optimizer {
+    /// Replays and scores a skill's cases, and journals the live version's score as its baseline.
+    /// It is no round: it changes no skill, and only the spending caps limit it.
+    pub async fn eval(&self, eval: Eval) -> Result<Evaluation> {
+        let subject = self.subject_with(&eval.skill, eval.cases)?;
+        let Subject { skill, live, metrics, evidence, .. } = &subject;
+        let seed = eval.seed.map_or_else(Seed::random, Seed);
+        let mut cases: Vec<_> = evidence.cases.iter().collect();
+        if cases.is_empty() {
+            return Err(no_cases(&subject));
+        }
+        cases.shuffle(&mut seed.derive("cases").rng());
+        cases.truncate(eval.cases);
+        let mut notes = self.notes_on(&subject, &cases);
+
+        let versions: Vec<_> = [live].into_iter().chain(&eval.rival).collect();
+        // Both must fit the context, and see the same cuts of a long case.
+        let longest = eval.rival.as_ref().filter(|r| r.text().len() > live.text().len());
+        let longest = longest.unwrap_or(live);
+        let session = Session::new(self, Checkpoint::default());
+        let evaluator = Evaluator::new(&session, skill, longest, metrics)?;
+        let each = evaluator.estimate_replay(longest, &cases)?.scaled(versions.len() as f64);
+        let wanted = cases.len();
+        let cases = evaluator.within_budget(cases, each, 1)?;
+        self.step(format!("Replaying and scoring {}", count(cases.len(), "case")));
+        let rows: Vec<_> = cases.iter().map(|case| tasks(case, &versions, seed)).collect();
+        let rows = evaluator.run_rows(&rows, each).await?;
+        notes.extend(evaluator.shortfall(wanted, &rows));
+        let rows: Vec<_> = rows.into_iter().flatten().collect();
+        if rows.is_empty() {
+            return Err(evaluator.why_too_few().into());
+        }
+        if rows.iter().flatten().any(|scored| scored.answer.unanswered > 0) {
+            notes.push(UNANSWERED.into());
+        }
+
+        let means = evaluator.means(&rows.iter().map(|row| row[0].clone()).collect::<Vec<_>>());
+        let baseline = Baseline::new(live.version(), metrics, &means, rows.len(), &self.models);
+        notes.extend(self.journal(skill, Event::Measured(baseline)));
+        let total = Measure::of(&rows, |scored| evaluator.total(scored));
+        let metrics = metrics.iter().enumerate().map(|(at, metric)| MetricMeasure {
+            name: metric.name.clone(),
+            weight: rounded(metric.weight),
+            measure: Measure::of(&rows, |scored| scored.scores[at].score),
+        });
+        Ok(Evaluation {
+            skill: skill.name().into(),
+            metrics: metrics.collect(),
+            summary: total.sentence(rows.len(), eval.rival.as_ref().is_some_and(Document::is_none)),
+            cases: rows.len(),
+            replays: evaluator.replays(),
+            spent: session.spent(),
+            seed: seed.0,
+            total,
+            notes,
+        })
+    }
+
+    /// A skill with at least so many of its newest cases, if it has them.
+    pub(crate) fn subject_with(&self, name: &str, cases: usize) -> Result<Subject> {
+        // The pool of cases is twice `min_cases`, and no other limit applies outside a round.
+        let limits = crate::Limits { min_cases: cases.div_ceil(2), ..Default::default() };
+        self.subject(self.workspace.skill(name)?, limits)
+    }
+
+    /// Journals a measurement. It has been paid for, so trouble here is only a note on it.
+    pub(crate) fn journal(&self, skill: &Skill, event: Event) -> Option<String> {
+        let written = Writer::open(&self.workspace, skill).and_then(|mut w| w.append(event));
+        written.err().map(|error| format!("This result was not recorded: {}.", error.cause()))
+    }
+
+    fn notes_on(&self, Subject { evidence, .. }: &Subject, cases: &[&Case]) -> Vec<String> {
+        let mut notes = Vec::new();
+        if cases.len() < evidence.count {
+            let (taken, all) = (cases.len(), evidence.count);
+            notes.push(format!("These are {taken} of its {all} cases; `--cases` takes more."));
+        }
+        if evidence.unscorable > 0 {
+            let left_out = count(evidence.unscorable, "case");
+            notes.push(format!(
+                "Left out for want of the `expected` that a metric needs: {left_out}."
+            ));
+        }
+        if self.uses_actor() && cases.iter().any(|case| case.has_unread_file()) {
+            notes.push(UNREAD.into());
+        }
+        notes
+    }
+}
+
+const UNANSWERED: &str = "The recordings could not answer some tool calls. To measure the real \
+                          agent, set `replay.command` in skillopt.toml.";
+const UNREAD: &str = "Some input files are not text, so the actor saw only their names. An agent \
+                      behind `replay.command` gets the files themselves.";
+
+fn tasks<'a>(case: &'a Case, versions: &[&'a Document], seed: Seed) -> Vec<Task<'a>> {
+    let task = |(side, &version)| {
+        let seed = seed.derive(format!("{side} {}", case.id));
+        Task { source: Source::Replay(version), case, seed }
+    };
+    versions.iter().enumerate().map(task).collect()
+}
+
+/// A file that could not be read is the likeliest reason.
+fn no_cases(Subject { skill, evidence, .. }: &Subject) -> Error {
+    let problem = skill.cases_and_tests().ok().and_then(|found| found.problems.into_iter().next());
+    let (cause, hint) = match (problem, evidence.unscorable) {
+        (Some(problem), 0) => return problem,
+        (_, 0) => (
+            "this skill has no cases",
+            "add some with `skillopt import` or `skillopt record`, or write evals/evals.json",
+        ),
+        _ => ("no case has the `expected` that a metric needs", "add it, or change the metric"),
+    };
+    Error::new(ErrorKind::NotFound, cause).in_file(skill.dir()).with_hint(hint)
+}
