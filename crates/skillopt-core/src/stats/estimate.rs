@@ -111,7 +111,9 @@ pub fn mean_interval(scores: &[f64]) -> (f64, [f64; 2]) {
 pub(crate) fn difference_interval(differences: &[f64]) -> (f64, [f64; 2]) {
     let centre = mean(differences);
     let largest = differences.iter().fold(0.0, |largest, one| one.abs().max(largest));
-    let reach = if largest < TIE { 1.0 } else { largest };
+    // A handful of cases may agree by luck, and then says little of how far others would differ.
+    let least = (2.0 / differences.len() as f64).min(1.0);
+    let reach = if largest < TIE { 1.0 } else { largest.max(least) };
     let padded = [differences, &[-reach, reach]].concat();
     let [low, high] = Estimate::of(&padded).interval(Z_95, [-1.0, 1.0]);
     (centre, [low.min(centre), high.max(centre)])
@@ -126,6 +128,7 @@ mod tests {
         assert!(difference_interval(&[0.25; 4]).1[0] < 0.0);
         let (centre, [low, high]) = difference_interval(&[0.25; 10]);
         assert!(centre == 0.25 && 0.1 < low && high < 0.35);
+        assert!(difference_interval(&[0.01, 0.03]).1[0] < -0.5);
         assert!(difference_interval(&[0.0; 10]).1[1] > 0.25);
     }
 
