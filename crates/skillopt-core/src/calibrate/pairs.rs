@@ -9,6 +9,7 @@ use futures_util::stream::{self, StreamExt};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 use skillopt_base::journal::Line;
+use skillopt_base::mend;
 use skillopt_base::text::{count, fold, one_line};
 
 use crate::case::{for_each_record, lenient};
@@ -172,7 +173,6 @@ fn read(path: &Path) -> Result<Vec<Pair>> {
 
 fn parse(line: &Line<'_>) -> Result<Pair> {
     #[derive(Deserialize)]
-    #[serde(expecting = "a pair")]
     struct Written {
         #[serde(default, deserialize_with = "lenient::text")]
         subset: String,
@@ -185,7 +185,7 @@ fn parse(line: &Line<'_>) -> Result<Pair> {
         #[serde(deserialize_with = "lenient::text")]
         label: String,
     }
-    let Written { subset, input, output_1, output_2, label } = line.parse()?;
+    let Written { subset, input, output_1, output_2, label } = mend::object(line)?;
     if input.trim().is_empty() {
         return Err(Error::invalid("`input` is empty"));
     }
