@@ -15,7 +15,7 @@ use skillopt_base::text::words;
 
 pub(crate) use change::{Change, bare, unified_diff};
 pub(crate) use quotes::Quotes;
-pub(crate) use rules::{conflict_with_rules, rules_prompt};
+pub(crate) use rules::{conflict_with_rules, rules_prompts};
 
 use crate::{Case, Document, pattern};
 

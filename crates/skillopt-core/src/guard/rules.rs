@@ -10,17 +10,18 @@ use super::{Change, Guard, Refusal};
 use crate::session::{Seed, Session};
 use crate::{Failure, Job, Result};
 
-pub fn rules_prompt(
+/// The questions for the judge: one for all rules or, for a small model, one for each.
+pub fn rules_prompts(
     session: &Session<'_>,
     rules: &[String],
     change: &Change,
-) -> Result<Vec<Message>> {
-    let template = match session.profile(Job::Judge)?.compact {
-        true => include_str!("../../prompts/rules-compact.md"),
-        false => include_str!("../../prompts/rules.md"),
+) -> Result<Vec<Vec<Message>>> {
+    let (template, at_once) = match session.profile(Job::Judge)?.compact {
+        true => (include_str!("../../prompts/rules-compact.md"), 1),
+        false => (include_str!("../../prompts/rules.md"), rules.len().max(1)),
     };
-    let values = json!({"rules": rules, "added": change.added, "removed": change.removed});
-    Ok(prompt::render(template, &values))
+    let values = |rules| json!({"rules": rules, "added": change.added, "removed": change.removed});
+    Ok(rules.chunks(at_once).map(|rules| prompt::render(template, &values(rules))).collect())
 }
 
 /// The refusal, if the judge finds a conflict. If it gives no answer, the edit does not pass.
@@ -32,15 +33,22 @@ pub async fn conflict_with_rules(
 ) -> Result<Option<Refusal>, Failure> {
     #[derive(Deserialize)]
     struct Finding {
-        reason: String,
+        reason: Option<String>,
         conflict: String,
     }
-    let shape = Shape::new("rule_check")
-        .field("reason", FieldKind::Text)
-        .field("conflict", FieldKind::Choice(vec!["yes".into(), "no".into()]));
-    let found: Finding =
-        session.ask(Job::Judge, rules_prompt(session, rules, change)?, shape, seed).await?;
-    let why =
-        format!("it works against an immutable rule of SOUL.md ({})", one_line(&found.reason));
-    Ok((found.conflict == "yes").then(|| Refusal::new(Guard::ImmutableRule, why)))
+    let mut shape = Shape::new("rule_check");
+    if !session.profile(Job::Judge)?.compact {
+        shape = shape.field("reason", FieldKind::Text);
+    }
+    let shape = shape.field("conflict", FieldKind::Choice(vec!["yes".into(), "no".into()]));
+    for (messages, rule) in rules_prompts(session, rules, change)?.into_iter().zip(rules) {
+        let Finding { reason, conflict } =
+            session.ask(Job::Judge, messages, shape.clone(), seed).await?;
+        if conflict == "yes" {
+            let which = one_line(reason.as_ref().unwrap_or(rule));
+            let why = format!("it works against an immutable rule of SOUL.md ({which})");
+            return Ok(Some(Refusal::new(Guard::ImmutableRule, why)));
+        }
+    }
+    Ok(None)
 }

@@ -88,7 +88,7 @@ impl<'a> Actor<'a> {
         }));
         let calls: Vec<_> =
             recording.reads().filter(|_| !can_call).map(ToolCall::as_text).collect();
-        let values = json!({"calls": calls, "request": input});
+        let values = json!({"compact": self.compact, "calls": calls, "request": input});
         messages.extend(prompt::render(include_str!("../../prompts/actor-results.md"), &values));
 
         let mut request = self.session.request(Job::Actor, tidied(messages), seed)?;

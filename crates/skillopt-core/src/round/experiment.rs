@@ -168,9 +168,10 @@ impl Experiment<'_> {
                 .estimate(Job::Proposer, proposer.prompt(0, &[], proposer.is_compact()?)?)?;
         }
         if self.checks_rules() {
-            let prompt =
-                guard::rules_prompt(self.session, &limits.immutable_rules, &Change::default())?;
-            draft.add(self.session.estimate(Job::Judge, prompt)?);
+            let rules = &limits.immutable_rules;
+            for prompt in guard::rules_prompts(self.session, rules, &Change::default())? {
+                draft.add(self.session.estimate(Job::Judge, prompt)?);
+            }
         }
         let replay = self.evaluator.estimate_replay(live, &gate)?;
         let prices = Prices { replay, criterion: self.evaluator.estimate_criterion(&gate)?, draft };

@@ -55,9 +55,14 @@ impl Judge<'_> {
         scoring: &Scoring<'_>,
         criterion: Option<&str>,
     ) -> Result<Score, Failure> {
-        let shape = Shape::new("judgement")
-            .field("reason", FieldKind::Text)
-            .field("score", FieldKind::Integer(1, 5));
+        let mut fields = [("reason", FieldKind::Text), ("score", FieldKind::Integer(1, 5))];
+        // Reasoning first helps a large model. A small one only rambles, and slowly.
+        if self.0.profile(Job::Judge)?.compact {
+            fields.reverse();
+        }
+        let shape = fields
+            .into_iter()
+            .fold(Shape::new("judgement"), |shape, (name, kind)| shape.field(name, kind));
         let messages = self.prompt(scoring, criterion)?;
         let Judgement { reason, score } =
             self.0.ask(Job::Judge, messages, shape, Seed(scoring.seed)).await?;
