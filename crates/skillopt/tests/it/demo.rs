@@ -1,0 +1,36 @@
+//! `demo`, from its recording and with a configured model.
+
+use crate::sandbox::Sandbox;
+use crate::script;
+
+#[test]
+fn the_recorded_run_is_the_one_in_the_manual() {
+    let sandbox = Sandbox::new();
+    let stdout = sandbox.run(&["demo", "copy", "--recorded"]).ok().stdout;
+    let (result, _) = stdout.split_once("This is a recording").unwrap();
+    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/demo.md")).unwrap();
+    assert!(result.contains("Kept:") && result.lines().all(|line| manual.contains(line)), "{result}");
+
+    assert!(sandbox.read("copy/skills/search-and-summarize/SKILL.md").contains("Always"));
+    let status = sandbox.json(&["status", "-w", "copy"]);
+    assert_eq!(status["problems"], serde_json::json!([]));
+    assert!(status["skills"].as_array().unwrap().iter().all(|skill| skill["cases"].as_u64() >= Some(15)));
+}
+
+#[test]
+fn a_model_from_the_environment_is_used_instead_of_the_embedded_one() {
+    let (mut sandbox, server) = (Sandbox::new(), script::server());
+    sandbox.set_env("OPENAI_BASE_URL", &server.base_url());
+    sandbox.set_env("SKILLOPT_MODEL", "mine");
+    let report = sandbox.run(&["demo", "--json"]).ok().json();
+    assert_eq!((&report["skill"], &report["spent"]["calls"]), (&"search-and-summarize".into(), &server.count().into()));
+    assert_eq!(server.received()[0].model(), "mine");
+}
+
+#[test]
+fn a_folder_that_holds_anything_is_left_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("mine/SOUL.md", "Mine.");
+    assert!(sandbox.run(&["demo", "mine", "--recorded"]).failed().stderr.contains("not empty"));
+    assert_eq!(sandbox.read("mine/SOUL.md"), "Mine.");
+}
