@@ -77,10 +77,13 @@ async fn main() -> Result<ExitCode, Box<dyn Error>> {
     let (mut passed, mut failed) = (0, 0);
     for folder in fs::read_dir(Path::new(&dir))? {
         let folder = folder?.path();
-        let Ok(bytes) = fs::read(folder.join("SKILL.md")).or(fs::read(folder.join("SKILL.txt"))) else {
+        let Ok(bytes) = fs::read(folder.join("SKILL.md")).or(fs::read(folder.join("SKILL.txt")))
+        else {
             continue;
         };
-        for (form, bytes) in [("", bytes.clone()), (" with a BOM", [b"\xef\xbb\xbf", &bytes[..]].concat())] {
+        for (form, bytes) in
+            [("", bytes.clone()), (" with a BOM", [b"\xef\xbb\xbf", &bytes[..]].concat())]
+        {
             match check(&bytes).await {
                 Ok(()) => passed += 1,
                 Err(error) => {

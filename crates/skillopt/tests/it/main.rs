@@ -14,3 +14,4 @@ mod sandbox;
 mod script;
 mod signal;
 mod status;
+mod tools;

@@ -53,15 +53,25 @@ fn calls_are_answered_from_the_recording_and_the_version_under_test() {
     });
     sandbox.use_model(&server, "");
     let report = round(&sandbox);
-    assert_eq!((verdict(&report), &report["unanswered_tool_calls"]), (["kept", "better"], &json!([0, 0])));
+    assert_eq!(
+        (verdict(&report), &report["unanswered_tool_calls"]),
+        (["kept", "better"], &json!([0, 0]))
+    );
     assert!(!sandbox.path("out.md").exists());
 
     let actor = requests(&server, "actor");
     let mut second_steps = actor.iter().filter(|request| !request.texts("tool").is_empty());
     let step = second_steps.find(|request| request.system().contains("BETTER")).unwrap();
-    assert_eq!(step.texts("tool"), [&sandbox.read("new.md"), "Chips are up.", "A glossary.", "Done."]);
+    assert_eq!(
+        step.texts("tool"),
+        [&sandbox.read("new.md"), "Chips are up.", "A glossary.", "Done."]
+    );
     assert_eq!(step.tool_names(), ["read", "write", "read_skill_file"]);
-    assert!(["House style", "2026-03-21", "I like chips."].iter().all(|known| step.text().contains(known)));
+    assert!(
+        ["House style", "2026-03-21", "I like chips."]
+            .iter()
+            .all(|known| step.text().contains(known))
+    );
     for body in actor.iter().map(|request| request.body.to_string()) {
         assert!(!body.contains("OLDER") && !body.contains("word for word"), "{body}");
     }
@@ -90,12 +100,16 @@ fn the_actor_cannot_read_our_records_or_leave_the_skills_folder() {
 fn an_edit_that_blinds_the_replay_is_not_kept_unseen() {
     let sandbox = sandbox("Chips are up.");
     let server = calling(|request| {
-        let feed = if request.system().contains("BETTER") { "feeds/other.md" } else { "feeds/ai.md" };
+        let feed =
+            if request.system().contains("BETTER") { "feeds/other.md" } else { "feeds/ai.md" };
         vec![("read", json!({"path": feed}))]
     });
     sandbox.use_model(&server, "");
     let report = round(&sandbox);
-    assert_eq!((verdict(&report), &report["unanswered_tool_calls"]), (["staged", "better"], &json!([0, 10])));
+    assert_eq!(
+        (verdict(&report), &report["unanswered_tool_calls"]),
+        (["staged", "better"], &json!([0, 10]))
+    );
     assert!(report["notes"][0].as_str().unwrap().contains("replay.command"));
 }
 
@@ -103,11 +117,16 @@ fn an_edit_that_blinds_the_replay_is_not_kept_unseen() {
 fn a_model_without_tools_gets_the_results_in_its_context_cut_to_fit() {
     let sandbox = sandbox(&format!("Chips are up. {} The end.", "More news. ".repeat(5_000)));
     let refusal = || Response::error(400, "m does not support tools");
-    let server = script::server_but(move |request| (!request.tool_names().is_empty()).then(refusal));
+    let server =
+        script::server_but(move |request| (!request.tool_names().is_empty()).then(refusal));
     sandbox.use_model(&server, "context_tokens = 4096");
     assert_eq!(verdict(&round(&sandbox)), ["kept", "better"]);
     let text = requests(&server, "actor").pop().unwrap().text();
-    assert!(["Chips are up.", "characters cut", "The end.", "Read the feed"].iter().all(|part| text.contains(part)));
+    assert!(
+        ["Chips are up.", "characters cut", "The end.", "Read the feed"]
+            .iter()
+            .all(|part| text.contains(part))
+    );
     assert!(!text.contains("word for word") && !text.contains("OLDER"));
     assert!(server.received().iter().all(|request| request.text().len() < 4 * 4_096));
 }

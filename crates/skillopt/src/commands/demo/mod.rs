@@ -42,7 +42,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
 async fn round(context: &Context, args: Args) -> Result<Report> {
     let dir = copy_sample(args.dir)?;
     progress::say(&format!("Copied the sample workspace to {}", dir.display()));
-    let mut workspace = Workspace::open(&dir)?;
+    let mut workspace = open(&dir)?;
     let (mut models, mut seed, mut notes) = (context::models(&workspace), args.seed, Vec::new());
     if args.recorded {
         let player = Player::built_in()?;
@@ -58,7 +58,7 @@ async fn round(context: &Context, args: Args) -> Result<Report> {
         let config = dir.join("skillopt.toml");
         let text = fs::read_text(&config)?.unwrap_or_default() + EMBEDDED_CONFIG;
         fs::write_atomic(&config, text.as_bytes())?;
-        workspace = Workspace::open(&dir)?;
+        workspace = open(&dir)?;
         models = context::models(&workspace);
         progress::say(
             "No model is set, so the embedded one runs here. A round takes a few minutes.",
@@ -91,6 +91,10 @@ async fn round(context: &Context, args: Args) -> Result<Report> {
         report.hint = Some(format!("`{command}` shows each answer and the judge's reasons"));
     }
     Ok(report)
+}
+
+fn open(dir: &Path) -> Result<Workspace> {
+    Ok(Workspace::open(dir)?.hiding_keys(|name| std::env::var(name).ok()))
 }
 
 /// Writes the sample workspace into `dir` or a new temporary folder, never over anything.
