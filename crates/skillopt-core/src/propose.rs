@@ -1,7 +1,7 @@
 //! Asks a model what is wrong with a skill, and for one edit that mends it.
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use skillopt_base::model::{FieldKind, Message, Shape};
 use skillopt_base::prompt;
 use skillopt_base::text::{estimate_tokens, is_chinese, one_line, shorten};
@@ -22,6 +22,8 @@ const FRAME_TOKENS: usize = 1_200;
 #[derive(Debug, Clone, Serialize)]
 pub struct Example {
     fell_short: bool,
+    /// Whether the answer is the live version's in this round, rather than one that a user saw.
+    is_probe: bool,
     request: String,
     tools: String,
     answer: String,
@@ -42,6 +44,7 @@ impl Example {
         });
         Self {
             fell_short: case.is_complaint(),
+            is_probe: false,
             request: case.input.clone(),
             tools: calls.collect::<Vec<_>>().join("\n"),
             answer: case.output.clone(),
@@ -59,6 +62,7 @@ impl Example {
         let lapses: Vec<_> = scored.scores.iter().filter(|score| score.score < 0.7).collect();
         Self {
             fell_short: !lapses.is_empty(),
+            is_probe: true,
             answer: scored.answer.text.clone(),
             feedback: lapses
                 .iter()
@@ -75,7 +79,6 @@ impl Example {
 
     /// The case in one short line, for a small model.
     fn complaint(&self) -> String {
-        let short = |text: &str, chars| one_line(&shorten(&one_line(text), chars));
         match (self.feedback.as_str(), self.expected.as_str()) {
             ("", "") => format!("This answer was not good enough: {}", short(&self.answer, 70)),
             (feedback, "") => short(feedback, 200),
@@ -84,6 +87,24 @@ impl Example {
             }
         }
     }
+}
+
+fn short(text: &str, chars: usize) -> String {
+    one_line(&shorten(&one_line(text), chars))
+}
+
+/// The faults as wrong and right answers side by side, if a check found them all against known
+/// answers. A user's own words say more than that, so a complaint rules this form out.
+fn contrasts(examples: &[Example]) -> Option<Vec<Value>> {
+    let faults = examples.iter().filter(|case| case.fell_short);
+    let contrasts = faults.map(|case| {
+        (case.is_probe && !case.expected.is_empty()).then(|| {
+            let [request, answer, expected] =
+                [&case.request, &case.answer, &case.expected].map(|text| short(text, 160));
+            json!({"request": request, "answer": answer, "expected": expected})
+        })
+    });
+    contrasts.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
 }
 
 /// An edit, and the thinking behind it.
@@ -143,6 +164,12 @@ impl Proposer<'_> {
                 .take(2)
                 .map(|round| one_line(crate::guard::bare(&round.change().added)))
                 .collect();
+            if let Some(cases) = contrasts(&self.examples) {
+                let skill = short(&skill, 600);
+                let values =
+                    json!({"language": language, "skill": skill, "cases": cases, "failed": failed});
+                return Ok(prompt::render(include_str!("../prompts/propose-answers.md"), &values));
+            }
             let values = json!({"language": language, "complaints": complaints, "failed": failed});
             return Ok(prompt::render(include_str!("../prompts/propose-compact.md"), &values));
         }
@@ -222,5 +249,35 @@ impl Proposer<'_> {
             _ => Edit::Insert { section, text },
         };
         Ok(Idea { diagnosis: one_line(&shorten(&diagnosis, 500)), hypothesis, edit })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn probe(expected: &str, fell_short: bool) -> Example {
+        let case =
+            Case { expected: Some(expected.into()), ..Case::new("What is\n2 + 2?", "Five.") };
+        Example { fell_short, is_probe: true, ..Example::recorded(&case) }
+    }
+
+    #[test]
+    fn a_small_model_sees_wrong_answers_beside_the_right_ones() {
+        let cases = contrasts(&[probe("4", true), probe("Five.", false)]);
+        let values = json!({"language": "", "skill": "Add up.", "cases": cases, "failed": []});
+        let messages = prompt::render(include_str!("../prompts/propose-answers.md"), &values);
+        assert_eq!(
+            messages.last().unwrap().content,
+            "Instruction: Add up.\n\nRequest: What is 2 + 2?\nWrong: Five.\nRight: 4"
+        );
+    }
+
+    #[test]
+    fn a_complaint_or_a_fault_with_no_right_answer_rules_that_out() {
+        let complaint = Example { is_probe: false, ..probe("4", true) };
+        assert_eq!(contrasts(&[probe("4", true), complaint]), None);
+        assert_eq!(contrasts(&[probe("4", true), probe("", true)]), None);
+        assert_eq!(contrasts(&[probe("4", false)]), None);
     }
 }
