@@ -17,6 +17,10 @@ use skillopt_core::{Error, ErrorKind};
 use crate::cli::Cli;
 use crate::context::Context;
 
+/// An import makes millions of small allocations, and frees them on other threads.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// What shells report for a program that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
 

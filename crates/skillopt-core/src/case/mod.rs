@@ -175,6 +175,19 @@ impl Turn {
     pub fn new(role: Speaker, content: impl Into<String>) -> Self {
         Self { role, content: content.into(), extra: Map::new() }
     }
+
+    /// The call whose result this is, if a tool spoke.
+    pub(crate) fn as_call(&self) -> Option<ToolCall> {
+        let field = |name| self.extra.get(name).cloned().unwrap_or_default();
+        (self.role == Speaker::Tool).then(|| ToolCall {
+            error: field("error") == true,
+            ..ToolCall::new(
+                field("name").as_str().unwrap_or("tool"),
+                field("arguments"),
+                &self.content,
+            )
+        })
+    }
 }
 
 /// A recorded call of a tool.

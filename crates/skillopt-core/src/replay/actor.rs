@@ -82,14 +82,14 @@ impl<'a> Actor<'a> {
             "date": case.timestamp.map(|time| time.format("%A %Y-%m-%d %H:%M UTC").to_string()),
         });
         let mut messages = prompt::render(include_str!("../../prompts/actor.md"), &values);
-        messages.extend(context.into_iter().filter(|turn| !turn.content.is_empty()).map(|turn| {
-            let by_agent = turn.role == Speaker::Assistant;
-            Message::new(if by_agent { Role::Assistant } else { Role::User }, turn.content)
-        }));
-        let calls: Vec<_> =
-            recording.reads().filter(|_| !can_call).map(ToolCall::as_text).collect();
-        let values = json!({"compact": self.compact, "calls": calls, "request": input});
-        messages.extend(prompt::render(include_str!("../../prompts/actor-results.md"), &values));
+        for turn in context {
+            messages.extend(match (turn.as_call(), turn.role) {
+                (Some(call), _) => self.with_results("", [&call]),
+                (None, Speaker::Assistant) => vec![Message::new(Role::Assistant, turn.content)],
+                (None, _) => vec![Message::new(Role::User, turn.content)],
+            });
+        }
+        messages.extend(self.with_results(&input, recording.reads().filter(|_| !can_call)));
 
         let mut request = self.session.request(Job::Actor, tidied(messages), seed)?;
         if can_call {
@@ -99,6 +99,16 @@ impl<'a> Actor<'a> {
             request.tools.extend((!files.is_empty()).then_some(reader));
         }
         Ok((request, recording))
+    }
+
+    fn with_results<'c>(
+        &self,
+        request: &str,
+        calls: impl IntoIterator<Item = &'c ToolCall>,
+    ) -> Vec<Message> {
+        let calls: Vec<_> = calls.into_iter().map(ToolCall::as_text).collect();
+        let values = json!({"compact": self.compact, "calls": calls, "request": request});
+        prompt::render(include_str!("../../prompts/actor-results.md"), &values)
     }
 
     pub async fn replay(

@@ -11,7 +11,7 @@ use skillopt_base::text::{one_line, shorten, similarity};
 
 use super::effect::{changes_things, is_search, same_target, targets, text_of};
 use crate::skill::DATA_FOLDERS;
-use crate::{Case, Skill, ToolCall};
+use crate::{Case, Skill, ToolCall, Turn};
 
 /// A text this long does not come up twice by chance.
 const TELLING_CHARS: usize = 24;
@@ -19,6 +19,8 @@ const TELLING_CHARS: usize = 24;
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Kind {
     Read,
+    /// A read from an earlier turn of the task. It answers the same call again.
+    EarlierRead,
     /// It loaded the skill under test.
     SkillLoad,
     Change,
@@ -48,11 +50,16 @@ pub struct Recording {
 impl Recording {
     pub fn of(case: &Case, skill: &Skill) -> Self {
         let name = skill.name().rsplit('/').next().unwrap_or_default().to_owned();
-        let mut this =
-            Self { skill: name, calls: Vec::new(), used: vec![false; case.tool_calls.len()] };
+        let mut this = Self { skill: name, calls: Vec::new(), used: Vec::new() };
+        for call in case.context.iter().filter_map(Turn::as_call) {
+            if this.kind_of(&call, case.output.trim()) == Kind::Read {
+                this.calls.push((Kind::EarlierRead, call));
+            }
+        }
         for call in &case.tool_calls {
             this.calls.push((this.kind_of(call, case.output.trim()), call.clone()));
         }
+        this.used = this.calls.iter().map(|(kind, _)| *kind == Kind::EarlierRead).collect();
         this
     }
 
@@ -112,7 +119,10 @@ impl Recording {
 
     /// All recorded calls as a judge sees them, with no text of the skill.
     pub fn for_judge(&self) -> Vec<ToolCall> {
-        let shown = self.calls.iter().filter(|(kind, _)| *kind != Kind::SkillLoad);
+        let shown = self
+            .calls
+            .iter()
+            .filter(|(kind, _)| !matches!(kind, Kind::SkillLoad | Kind::EarlierRead));
         shown.map(|(_, call)| call.clone()).collect()
     }
 
@@ -156,7 +166,11 @@ impl Recording {
         if only_changed && targets(arguments).is_empty() {
             return Served::Result { text: "Done.".into(), error: false };
         }
-        let matches = self.calls.iter().enumerate().filter(|(_, (kind, _))| *kind == Kind::Read);
+        let matches = self
+            .calls
+            .iter()
+            .enumerate()
+            .filter(|(_, (kind, _))| matches!(kind, Kind::Read | Kind::EarlierRead));
         let matches = matches.filter_map(|(at, (_, call))| {
             Some((closeness(&asked, call, self.used[at])?, !self.used[at], std::cmp::Reverse(at)))
         });
@@ -250,6 +264,20 @@ mod tests {
         assert_eq!(ask("write", json!({"path": "out.md", "text": "new"})), "Done.");
         assert_eq!(ask("ping_team", json!({"note": "new"})), "Done.");
         assert_eq!(ask("read", json!({"path": "out.md"})), "missing");
+    }
+
+    #[test]
+    fn a_read_from_an_earlier_turn_answers_again_unless_this_turn_has_its_own() {
+        let mut case: Case = serde_json::from_value(json!({"input": "Again?", "context": [
+            {"role": "tool", "name": "read", "arguments": {"path": "a.md"}, "content": "earlier"},
+        ]}))
+        .unwrap();
+        let ask = |case: &Case| {
+            text(Recording::of(case, &Skill::named("news")).serve("read", &json!({"path": "a.md"})))
+        };
+        assert_eq!(ask(&case), "earlier");
+        case.tool_calls.push(ToolCall::new("read", json!({"path": "a.md"}), "now"));
+        assert_eq!(ask(&case), "now");
     }
 
     #[test]
