@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use skillopt_base::redact::Redactor;
-use skillopt_base::text::digest;
+use skillopt_base::text::{count, digest};
 
-use crate::history::Finished;
+use crate::history::{Finished, History};
 use crate::metric::Method;
 use crate::session::Seed;
 use crate::{Case, Metric};
@@ -16,6 +16,8 @@ use crate::{Case, Metric};
 const POOL: usize = 200;
 /// The most cases that the proposer reads of those that fell short, and of those that went well.
 const SHOWN: [usize; 2] = [6, 2];
+/// So many reactions to a kept edit with no complaint among them settle the earlier complaints.
+const SETTLED: usize = 10;
 
 /// A skill's cases, one per task.
 #[derive(Debug, Clone, Default)]
@@ -28,6 +30,8 @@ pub struct Evidence {
     pub digest: String,
     /// Cases that a metric cannot score, for want of `expected`.
     pub unscorable: usize,
+    /// Whether some cases are turns of one task.
+    has_merged: bool,
 }
 
 /// Indices into [`Evidence::cases`].
@@ -47,6 +51,7 @@ impl Evidence {
         let (mut cases, unscorable): (Vec<_>, Vec<_>) =
             all.into_iter().partition(|case| !needs_expected || case.expected.is_some());
         cases.sort_by_key(|case| case.timestamp);
+        let turns = cases.len();
         let mut tasks: Vec<Case> = Vec::new();
         let mut places = HashMap::new();
         for case in cases {
@@ -62,7 +67,13 @@ impl Evidence {
         tasks.reverse();
         tasks.truncate(POOL.max(min_cases.saturating_mul(2)));
         let digest = digest(tasks.iter().map(mark));
-        Self { cases: tasks, count, digest, unscorable: unscorable.len() }
+        Self {
+            cases: tasks,
+            count,
+            digest,
+            unscorable: unscorable.len(),
+            has_merged: count < turns,
+        }
     }
 
     /// Removes secrets. The file may have been written by hand, or under other privacy settings.
@@ -72,13 +83,30 @@ impl Evidence {
         self
     }
 
+    /// How many cases a round lacks, and why, if the skill seems to have more.
+    pub fn shortfall(&self, min_cases: usize) -> String {
+        let mut text = count(min_cases.saturating_sub(self.count), "more case");
+        if self.has_merged {
+            text += " (the turns of a task count as one)";
+        }
+        if self.unscorable > 0 {
+            text += &format!(" ({} lack the `expected` that a metric needs)", self.unscorable);
+        }
+        text
+    }
+
     pub fn complaints(&self) -> usize {
         self.cases.iter().filter(|case| case.is_complaint()).count()
     }
 
     /// Whether there is anything for a proposer to go on: a complaint, or a known right answer.
-    pub fn has_leads(&self) -> bool {
-        self.cases.iter().any(|case| case.is_complaint() || is_test(case))
+    /// Complaints from before the last keep are settled once users have long been content with it.
+    pub fn has_leads(&self, history: &History) -> bool {
+        let kept_at = history.keeps().last().map(|keep| keep.at);
+        let since = self.cases.iter().filter(|case| kept_at.is_some() && case.timestamp >= kept_at);
+        let reactions: Vec<_> = since.filter_map(Case::reaction).collect();
+        let is_settled = reactions.len() >= SETTLED && !reactions.iter().any(|r| r.is_complaint());
+        self.cases.iter().any(|case| (case.is_complaint() && !is_settled) || is_test(case))
     }
 
     /// How many cases have arrived since a round.

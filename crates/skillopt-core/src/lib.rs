@@ -72,7 +72,7 @@ pub use case::{
 pub use config::Mode;
 pub use eval::{Eval, Evaluation, Measure, MetricMeasure};
 pub use failure::Failure;
-pub use gate::{Cause, Comparison, Verdict};
+pub(crate) use gate::{Cause, Comparison, Verdict};
 pub use guard::Guard;
 pub use history::{Action, Decision, History};
 pub use import::{CaseSource, ImportReport, REPLAY_FOLDER_PREFIX, REPLAY_MARK};

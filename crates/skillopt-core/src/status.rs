@@ -2,7 +2,6 @@
 
 use chrono::TimeDelta;
 use serde::Serialize;
-use skillopt_base::text::count;
 
 use crate::evidence::Evidence;
 use crate::history::{Finished, History, Yardstick};
@@ -157,18 +156,15 @@ impl Optimizer {
         } else if let Some(staged) = history.staged().filter(is_current) {
             (State::InReview, format!("round {} waits for review", staged.round.unwrap_or(0)))
         } else if evidence.count < limits.min_cases {
-            (
-                State::TooFewCases,
-                format!("needs {}", count(limits.min_cases - evidence.count, "more case")),
-            )
+            (State::TooFewCases, format!("needs {}", evidence.shortfall(limits.min_cases)))
         } else if reached && !evidence.cases.iter().any(is_new_complaint) {
             (State::AtTarget, "at its target score".into())
         } else if self.is_stuck(&history, &evidence) {
             (State::Waiting, "waits for new cases".into())
-        } else if !evidence.has_leads()
+        } else if !evidence.has_leads(&history)
             && crate::round::prunable(&history, &live, &evidence).is_none()
         {
-            (State::Content, "no complaints".into())
+            (State::Content, "no open complaints".into())
         } else {
             (State::Ready, "ready".into())
         };

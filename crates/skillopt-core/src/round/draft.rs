@@ -123,12 +123,13 @@ impl<'a> Experiment<'a> {
         let refusals = join_all(checks).await;
         for ((attempt, candidate, change), refusal) in distinct.into_iter().zip(refusals) {
             let gist = gist(&change);
+            let shown = self.optimizer.workspace.redactor.text(&gist);
+            self.optimizer.step(format!("Draft {}: {shown}", attempt + 1));
             if let Some(refusal) = refusal? {
                 self.optimizer.step(format!("Draft {} is refused: {refusal}", attempt + 1));
                 drafts.told.push(format!("{gist} (refused: {refusal})"));
                 drafts.setback = Ok(Some((candidate, Some(refusal))));
             } else {
-                self.optimizer.step(format!("Draft {}: {gist}", attempt + 1));
                 drafts.told.push(gist);
                 drafts.passed.push((candidate, change));
             }

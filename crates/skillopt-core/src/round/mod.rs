@@ -154,17 +154,7 @@ impl Optimizer {
         let subject = self.subject(skill, limits)?;
         let Subject { evidence, limits, .. } = &subject;
         if evidence.count < limits.min_cases {
-            let mut why = format!(
-                "it has {}, and a round needs {}",
-                count(evidence.count, "case"),
-                limits.min_cases
-            );
-            if evidence.unscorable > 0 {
-                why += &format!(
-                    " ({} more lack the `expected` that a metric needs)",
-                    evidence.unscorable
-                );
-            }
+            let why = format!("a round needs {}", evidence.shortfall(limits.min_cases));
             return Ok(skip(
                 Reason::TooFewCases,
                 &why,

@@ -69,15 +69,15 @@ pub fn choose(
         recent.len() == PRUNE_EVERY && recent.iter().all(|round| round.origin != Origin::Prune)
     };
     match prunable(history, live, evidence) {
-        Some((round, text)) if !evidence.has_leads() || is_due() => {
+        Some((round, text)) if !evidence.has_leads(history) || is_due() => {
             let hypothesis = format!("The rule from round {round} is no longer needed.");
             Ok(ready(Origin::Prune, text, hypothesis, &[]))
         }
-        _ if evidence.has_leads() => {
+        _ if evidence.has_leads(history) => {
             let split = evidence.split(limits.min_cases, seed.derive("split"));
             Ok(Source { origin: Origin::Proposed, candidate: None, split })
         }
-        _ => Err("no user has complained of this skill"),
+        _ => Err("there is no open complaint"),
     }
 }
 

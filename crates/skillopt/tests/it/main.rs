@@ -15,3 +15,4 @@ mod script;
 mod signal;
 mod status;
 mod tools;
+mod upkeep;

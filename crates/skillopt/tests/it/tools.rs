@@ -130,3 +130,37 @@ fn a_model_without_tools_gets_the_results_in_its_context_cut_to_fit() {
     assert!(!text.contains("word for word") && !text.contains("OLDER"));
     assert!(server.received().iter().all(|request| request.text().len() < 4 * 4_096));
 }
+
+#[test]
+fn a_transcript_is_replayed_with_its_tools() {
+    let sandbox = Sandbox::with_cases(0, 0);
+    let read = |id: &str, path: &str, result: &str| {
+        let call =
+            json!({"type": "tool_use", "id": id, "name": "Read", "input": {"file_path": path}});
+        let result = json!({"type": "tool_result", "tool_use_id": id, "content": result});
+        [("assistant", json!([call])), ("user", json!([result]))]
+    };
+    for chat in 0..10 {
+        let mut rows = vec![("user", json!(format!("Brief me on topic {chat}.")))];
+        rows.extend(read("1", "/w/.claude/skills/news/SKILL.md", "AN OLDER SKILL"));
+        rows.extend(read("2", "/w/feeds/ai.md", "Chips are up."));
+        rows.extend([("assistant", json!(OLD_ANSWER)), ("user", json!("No, that's wrong."))]);
+        let lines = rows.into_iter().enumerate().map(|(at, (role, content))| {
+            let message = json!({"role": role, "content": content});
+            format!(
+                "{}\n",
+                json!({"type": role, "uuid": format!("{chat}-{at}"), "message": message})
+            )
+        });
+        sandbox.write(&format!("chats/projects/w/{chat}.jsonl"), lines.collect::<String>());
+    }
+    assert_eq!(sandbox.json(&["import", "--from", "chats"])["imported"], 10);
+
+    let server = calling(|_| vec![("Read", json!({"file_path": "feeds/ai.md"}))]);
+    sandbox.use_model(&server, "");
+    sandbox.write("new.md", format!("{SKILL}3. {GOOD_RULE}\n"));
+    assert_eq!(verdict(&round(&sandbox)), ["kept", "better"]);
+    let seen: String = requests(&server, "actor").iter().map(|r| r.body.to_string()).collect();
+    assert!(seen.contains("Chips are up."));
+    assert!(["OLDER", "word for word", "wrong"].iter().all(|hidden| !seen.contains(hidden)));
+}
