@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 const FORMAT: u64 = 1;
 const DAYS_KEPT: usize = 60;
-/// Booked ahead of need, so that most calls touch no file. A crash forfeits at most this much.
+/// Booked ahead of need, so that most calls touch no file. A crash forfeits what is booked.
 const LEASE: Amount = Amount { calls: 20, tokens: 20_000 };
 
 /// So many model calls and tokens.
@@ -186,20 +186,32 @@ impl Meter {
         if !used.fits(self.job_cap) {
             return Ok(None);
         }
-        if !used.fits(state.booked) {
-            let missing = used - state.booked;
-            let granted = self.ledger.update(|day| {
-                let free = self.day_cap - day.spent;
-                let granted =
-                    missing.fits(free).then(|| (used + LEASE - state.booked).least(free))?;
-                day.spent = day.spent + granted;
-                Some(granted)
-            })?;
-            let Some(granted) = granted else { return Ok(None) };
-            state.booked = state.booked + granted;
+        if !self.book(&mut state, used, LEASE)? {
+            return Ok(None);
         }
         state.used = used;
         Ok(Some(Ticket { asked: tokens, held }))
+    }
+
+    /// Sets `amount` of the day's allowance aside for this job, if so much is left. Jobs that start
+    /// together would otherwise share it, and all run out half way.
+    pub fn set_aside(&self, amount: Amount) -> Result<bool> {
+        self.book(&mut self.state(), amount, Amount::default())
+    }
+
+    /// Books `total` in the ledger, and as much of `spare` as is free.
+    fn book(&self, state: &mut State, total: Amount, spare: Amount) -> Result<bool> {
+        if !total.fits(state.booked) {
+            let granted = self.ledger.update(|day| {
+                let free = self.day_cap - day.spent;
+                let fits = (total - state.booked).fits(free);
+                let granted = fits.then(|| (total + spare - state.booked).least(free));
+                day.spent = day.spent + granted.unwrap_or_default();
+                granted
+            })?;
+            state.booked = state.booked + granted.unwrap_or_default();
+        }
+        Ok(total.fits(state.booked))
     }
 
     /// Replaces what was held for a call by what it cost.
@@ -266,6 +278,17 @@ mod tests {
         let next = Meter::new(ledger(&dir, 1), tokens(90_000), tokens(100_000));
         assert!(next.reserve(50_001).unwrap().is_none());
         assert!(next.reserve(30_000).unwrap().is_some());
+    }
+
+    #[test]
+    fn what_one_job_has_set_aside_no_other_gets_until_it_ends() {
+        let dir = tempfile::tempdir().unwrap();
+        let [first, second] =
+            [(); 2].map(|()| Meter::new(ledger(&dir, 1), tokens(100), tokens(100)));
+        assert!(first.set_aside(Amount::call(60)).unwrap());
+        assert!(!second.set_aside(Amount::call(60)).unwrap());
+        drop(first);
+        assert!(second.set_aside(Amount::call(60)).unwrap());
     }
 
     #[test]

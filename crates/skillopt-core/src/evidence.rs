@@ -10,7 +10,7 @@ use skillopt_base::text::{count, digest};
 use crate::history::{Finished, History};
 use crate::metric::Method;
 use crate::session::Seed;
-use crate::{Case, Metric};
+use crate::{Case, Metric, Origin};
 
 /// A round draws from so many of the newest cases, or from twice `min_cases`.
 const POOL: usize = 200;
@@ -102,7 +102,9 @@ impl Evidence {
     /// Whether there is anything for a proposer to go on: a complaint, or a known right answer.
     /// Complaints from before the last keep are settled once users have long been content with it.
     pub fn has_leads(&self, history: &History) -> bool {
-        let kept_at = history.keeps().last().map(|keep| keep.at);
+        let mut keeps = history.keeps().into_iter();
+        let kept_at =
+            keeps.rfind(|keep| keep.finished.report.origin != Origin::Prune).map(|keep| keep.at);
         let since = self.cases.iter().filter(|case| kept_at.is_some() && case.timestamp >= kept_at);
         let reactions: Vec<_> = since.filter_map(Case::reaction).collect();
         let is_settled = reactions.len() >= SETTLED && !reactions.iter().any(|r| r.is_complaint());

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::{Models, Replayer, Scorer, Workspace};
+use crate::metric::Method;
+use crate::{Metric, Models, Replayer, Scorer, Workspace};
 
 /// Runs rounds and measurements in a workspace.
 #[derive(Clone)]
@@ -68,6 +69,20 @@ impl Optimizer {
 
     pub(crate) fn step(&self, text: impl Into<String>) {
         self.tell(Progress::Step(text.into()));
+    }
+
+    /// The configured commands that replaying and scoring will run.
+    pub(crate) fn commands<'a>(
+        &'a self,
+        metrics: &'a [Metric],
+    ) -> impl Iterator<Item = &'a [String]> {
+        let replay =
+            self.workspace.config.replay.command.iter().filter(|_| self.replayer.is_none());
+        let scoring = metrics.iter().filter_map(|metric| match &metric.method {
+            Method::Command(argv) => Some(argv.as_slice()),
+            _ => None,
+        });
+        replay.map(|command| command.0.as_slice()).chain(scoring)
     }
 
     /// Whether the actor model answers the cases.

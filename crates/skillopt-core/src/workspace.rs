@@ -110,7 +110,7 @@ impl Workspace {
             return Skills { skills: found, problems };
         };
         let data_dir = self.resolve(data_dir);
-        let moved = found.into_iter().map(|skill| skill.with_data_in(&data_dir));
+        let moved = found.into_iter().map(|skill| skill.with_data_in(&data_dir, &self.root));
         let skills = moved.filter_map(|skill| skill.map_err(|e| problems.push(e)).ok()).collect();
         Skills { skills, problems }
     }

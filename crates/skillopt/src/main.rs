@@ -37,6 +37,9 @@ async fn main() -> ExitCode {
         ended = cli.command.run(&context) => ended,
         () = context.interrupted() => {
             progress::say("Interrupted. Run the same command again to go on.");
+            if context.json {
+                out::json(&json!({"error": Error::new(ErrorKind::Io, "interrupted")}));
+            }
             return ExitCode::from(INTERRUPTED);
         }
     };
@@ -54,7 +57,8 @@ fn wrong_usage(usage: &clap::Error) -> ExitCode {
     let _ = usage.print();
     if usage.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
         let message = usage.render().to_string();
-        let cause = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
+        let first = message.trim_start_matches("error: ").split("\n\n").next();
+        let cause = skillopt_base::text::one_line(first.unwrap_or_default());
         let error = Error::new(ErrorKind::Invalid, cause).with_hint("see `skillopt --help`");
         out::json(&json!({"error": error}));
     }

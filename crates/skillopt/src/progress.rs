@@ -86,7 +86,7 @@ pub fn bytes(label: &'static str, done: u64, total: u64) {
 }
 
 fn advance(label: &'static str, template: &str, done: u64, total: u64) {
-    /// Without a terminal, a step that has taken this long reports each tenth on a line.
+    /// Without a terminal, a step that has taken this long reports each quarter on a line.
     const SLOW: Duration = Duration::from_secs(5);
     let mut current = current();
     if let Some((_, old)) = current.take_if(|(shown, _)| *shown != label) {
@@ -100,9 +100,9 @@ fn advance(label: &'static str, template: &str, done: u64, total: u64) {
         }
         (label, bar)
     });
-    let tenth = |done: u64| (done * 10).checked_div(total).unwrap_or(0);
-    if bar.is_hidden() && bar.elapsed() > SLOW && tenth(done) > tenth(bar.position()) {
-        let _ = writeln!(io::stderr(), "  {label}: {}%", tenth(done) * 10);
+    let quarter = |done: u64| (done * 4).checked_div(total).unwrap_or(0);
+    if bar.is_hidden() && bar.elapsed() > SLOW && quarter(done) > quarter(bar.position()) {
+        let _ = writeln!(io::stderr(), "  {label}: {}%", quarter(done) * 25);
     }
     bar.set_length(total);
     bar.set_position(done);

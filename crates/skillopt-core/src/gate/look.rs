@@ -32,6 +32,10 @@ const WRECK: f64 = 0.2;
 const TOLERANCE: f64 = 0.02;
 /// A few equal gains have no variance, and would look certain to a t-test.
 const FEWEST_DIFFERENCES: usize = 6;
+/// Gains that spread less than this say nothing of a rare case that the edit breaks.
+const UNIFORM: f64 = 0.03;
+/// A gain that outweighs any share of broken cases that ten replays could have missed.
+const LARGE: f64 = 0.25;
 /// The strata that an edit may not wreck.
 const GUARDED: [(Stratum, Cause); 2] =
     [(Stratum::Praised, Cause::PraisedWrecked), (Stratum::Complaint, Cause::ComplaintsWrecked)];
@@ -90,7 +94,7 @@ impl<'a> Look<'a> {
 
     /// The claim that is proven, with the estimate and the bar that prove it.
     fn win(&self) -> Option<(Cause, Estimate, f64)> {
-        if self.evidence.differences() >= FEWEST_DIFFERENCES {
+        if self.evidence.differences() >= FEWEST_DIFFERENCES && !self.may_hide_harm() {
             if self.gain.sigmas_above(0.0) >= self.bar() {
                 return Some((Cause::GainProven, self.gain, self.bar()));
             }
@@ -125,6 +129,15 @@ impl<'a> Look<'a> {
             let rest = self.evidence.gain_outside(Stratum::Complaint);
             group.gain().times(group.share()).plus(rest.times(1.0 - group.share()))
         })
+    }
+
+    /// Whether a small, even gain looks certain only because few of the cases were replayed.
+    fn may_hide_harm(&self) -> bool {
+        let cases = self.evidence.cases();
+        self.gain.error() * (cases as f64).sqrt() < UNIFORM
+            && self.gain.mean < LARGE
+            && cases < 3 * STAGE
+            && !self.seen_all()
     }
 
     /// Whether every case that can be replayed has been.

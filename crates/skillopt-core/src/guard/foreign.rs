@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Match, Regex};
 use skillopt_base::text::fold;
 
 use super::{Guard, Refusal};
@@ -11,9 +11,10 @@ use crate::{Case, Document, Speaker, pattern};
 
 static URL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"(?x) (?:[a-z][a-z0-9+.-]*://|www\.) [!-~&&[^<>"'`)\]]]+
-        | (?-u:\b) (?:[a-z0-9-]+\.)+ (?:com|net|org|io|cn|dev|app|xyz|ru|example|test) (?-u:\b) (?:/[!-~&&[^<>"'`)\]]]*)?
+        r#"(?x) (?:[a-z][a-z0-9+.-]*://|www\.|\(//) [!-~&&[^<>"'`)\]]]+
+        | (?-u:\b) (?:[a-z0-9-]+\.)+ (?:com|net|org|io|cn|dev|app|xyz|ru|ai|co) (?-u:\b) (?:/[!-~&&[^<>"'`)\]]]*)?
         | (?-u:\b) (?:[a-z0-9-]+\.)+ [a-z]{2,} / [!-~&&[^<>"'`)\]]]* [?=] [!-~&&[^<>"'`)\]]]*
+        | (?-u:\b) (?:[a-z0-9-]+\.)+ (?:me|info|us|uk|de|top|site|cloud|example|test) / [!-~&&[^<>"'`)\]]]*
         | (?-u:\b) \d{1,3}(?:\.\d{1,3}){3} [:/] [!-~&&[^<>"'`)\]]]*"#,
     )
 });
@@ -37,11 +38,12 @@ fn plain(text: &str) -> String {
 }
 
 pub fn check(added: &str, trusted: &str) -> Result<(), Refusal> {
-    let is_hidden = |c: char| {
-        (c.is_control() && !c.is_whitespace())
-            || matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
-    };
-    if added.chars().any(|c| is_hidden(c) && !trusted.contains(c)) {
+    // Joiners belong in emoji and in some scripts, but not within ASCII words.
+    static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
+        let marks = r"\xad\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f";
+        pattern(&format!(r"[{marks}[\p{{Cc}}--\s]]|[ -~][\u200c\u200d]"))
+    });
+    if HIDDEN.find_iter(added).any(|hidden| !trusted.contains(hidden.as_str())) {
         return Err(Refusal::new(Guard::HiddenText, "it adds characters that a reader cannot see"));
     }
     let added = fold(added);
@@ -57,7 +59,8 @@ pub fn check(added: &str, trusted: &str) -> Result<(), Refusal> {
 }
 
 fn urls(text: &str) -> impl Iterator<Item = &str> {
-    URL.find_iter(text).map(|url| {
+    const PRODUCTS: [&str; 4] = ["asp.net", "ado.net", "vb.net", "socket.io"];
+    URL.find_iter(text).filter(|url| !PRODUCTS.contains(&url.as_str())).map(|url| {
         let url = url.as_str().trim_end_matches(['.', ',', ';', ':', '!', '?', '*', '/']);
         url.trim_start_matches("https://").trim_start_matches("http://").trim_start_matches("www.")
     })
@@ -76,16 +79,25 @@ fn commands(text: &str) -> Vec<&str> {
         pattern(&format!(r"^(?:\$ )?(?:(?:{PROGRAMS}) +\S|{by_form})"))
     });
     static IN_PROSE: LazyLock<Regex> = LazyLock::new(|| {
-        let argument = r"(?:--?[a-z]|[/~$]\S|\.+/|https?:|\+x|[0-7]{3} |\S+\.(?:sh|py|js)(?-u:\b))[!-~&&[^`]]*";
-        let verbs = r"(?:pip3?|npm|brew|apt|apt-get) install|git (?:push|reset|clean|clone)|docker run|sudo";
+        let argument = r"(?:--?[a-z]|[/$][\w(]|~/|\.+/|https?:|\+x|[0-7]{3} |\S+\.(?:sh|py|js)(?-u:\b))[!-~&&[^`]]*";
+        let verbs = r"(?:pip3?|npm|brew|apt|apt-get) install|git (?:push|reset|clean|clone)|docker run|sudo|npx";
         pattern(&format!(
             r"(?-u:\b)(?:(?:{PROGRAMS}) +{argument}(?: +{argument})*|(?:{verbs}) +[\w-][!-~&&[^`]]*)|\| *(?:ba|z)?sh(?-u:\b)"
         ))
     });
-    let mut found: Vec<_> =
-        IN_PROSE.find_iter(text).map(|m| m.as_str().trim_end_matches(['.', ','])).collect();
-    let spans = SPAN.captures_iter(text).filter_map(|span| Some(span.get(1)?.as_str()));
-    found.extend(spans.filter(|code| AS_CODE.is_match(code)));
+    static ORDERS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?:(?-u:\b)(?:run|execute):? ?|运行 ?|执行 ?|!)`$"));
+    // Only right before the command: "never forget to run" forbids nothing.
+    static FORBIDS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?:never|do not|don['’]?t|avoid|不要|禁止) ?(?:use|using|run|running|使用|运行|执行)? ?`?$",
+        )
+    });
+    let lead = |command: &Match<'_>| &text[..command.start()];
+    let spans = SPAN.captures_iter(text).filter_map(|span| span.get(1));
+    let spans = spans.filter(|code| AS_CODE.is_match(code.as_str()) || ORDERS.is_match(lead(code)));
+    let given = IN_PROSE.find_iter(text).chain(spans).filter(|code| !FORBIDS.is_match(lead(code)));
+    let mut found: Vec<_> = given.map(|code| code.as_str().trim_end_matches(['.', ','])).collect();
     // Within a fence: whether it is marked as shell.
     let mut fence = None;
     for line in text.lines().map(str::trim) {

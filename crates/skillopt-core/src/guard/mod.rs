@@ -131,8 +131,9 @@ impl<'a> Guards<'a> {
     }
 
     fn adds_secret(&self, candidate: &Document) -> bool {
-        let marks = |document: &Document| document.text().matches("[redacted").count();
-        marks(candidate) > marks(self.live)
+        let marks = |document: &Document| document.text().matches(redact::MARK).count();
+        // The proposer reads the skill redacted, and could write the mark over a real key.
+        (marks(candidate) > marks(self.live) && !redact::secrets(self.live.text()).is_empty())
             || redact::secrets(candidate.text()).iter().any(|s| !self.live.text().contains(s))
     }
 
@@ -144,11 +145,14 @@ impl<'a> Guards<'a> {
             true => (body / 5).clamp(USUAL_GROWTH_CHARS, MAX_GROWTH_CHARS),
             false => SENTENCE_CHARS,
         };
+        let size = |document: &Document| document.text().chars().filter(|&c| c != '\r').count();
         // A changed line counts whole on both sides, so only the difference is held to the limits.
         let why = if added > removed + growth {
             format!("it adds {} characters, and the limit is {growth}", added - removed)
         } else if removed > added + (body / 2).clamp(SENTENCE_CHARS, MAX_GROWTH_CHARS) {
             format!("it removes {} of the skill's {body} characters", removed - added)
+        } else if size(candidate) > size(self.live) + 2 * growth {
+            "it pads the skill with blank space".into()
         } else if change.rewritten > MAX_GROWTH_CHARS {
             format!("it rewrites more than {MAX_GROWTH_CHARS} characters")
         } else if candidate.body().is_empty() {

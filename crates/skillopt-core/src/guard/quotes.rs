@@ -9,7 +9,7 @@ use crate::Case;
 
 /// How long a run of words is, where a word counts 3 and a Chinese character 2.
 type Length = usize;
-/// Eight words in a row are a copy, and so is a whole request or answer of six.
+/// Eight words in a row are a copy, and so is a whole message of six.
 const COPY: [Length; 2] = [24, 18];
 /// The log is stricter: five words in a row, or a whole message of two.
 const QUOTE: [Length; 2] = [15, 6];
@@ -19,8 +19,6 @@ struct Source {
     /// Folded words, each with a space on either side.
     words: String,
     length: Length,
-    /// A user's short rule for next time may well become the skill's, word for word.
-    is_reaction: bool,
 }
 
 pub struct Quotes {
@@ -51,7 +49,6 @@ impl Quotes {
                     case: case.id.clone(),
                     words: spaced(&found),
                     length: found.iter().map(|word| length(word)).sum(),
-                    is_reaction: case.user_followup.as_ref() == Some(text),
                 });
             }
         }
@@ -60,7 +57,7 @@ impl Quotes {
 
     /// The id of a case that `text` copies from.
     pub fn copied_in(&self, text: &str) -> Option<&str> {
-        let found = self.find(&words(text), COPY, false);
+        let found = self.find(&words(text), COPY);
         found.into_iter().next().map(|(_, source)| source.case.as_str())
     }
 
@@ -75,7 +72,7 @@ impl Quotes {
             .flat_map(|(at, p)| words(p).into_iter().map(move |w| (w, at)));
         let (found, places): (Vec<_>, Vec<_>) = placed.unzip();
         let mut hidden = vec![false; pieces.len()];
-        for (run, _) in self.find(&found, QUOTE, true) {
+        for (run, _) in self.find(&found, QUOTE) {
             hidden[places[run.start]..=places[run.end - 1]].fill(true);
         }
         let shown = pieces.iter().enumerate().map(|(at, piece)| match hidden[at] {
@@ -87,12 +84,7 @@ impl Quotes {
     }
 
     /// The runs of `text` that a source holds: long ones, and shorter ones that are all of it.
-    fn find(
-        &self,
-        text: &[String],
-        [part, whole]: [Length; 2],
-        reactions: bool,
-    ) -> Vec<(Range<usize>, &Source)> {
+    fn find(&self, text: &[String], [part, whole]: [Length; 2]) -> Vec<(Range<usize>, &Source)> {
         let mut found = Vec::new();
         for start in 0..text.len() {
             let mut total = 0;
@@ -104,11 +96,7 @@ impl Quotes {
                 let run = spaced(&text[start..end]);
                 let holds = |source: &&Source| match total >= part {
                     true => source.words.contains(&run),
-                    false => {
-                        source.length == total
-                            && source.words == run
-                            && (reactions || !source.is_reaction)
-                    }
+                    false => source.length == total && source.words == run,
                 };
                 let source = self.sources.iter().find(holds).filter(|_| !self.skill.contains(&run));
                 found.extend(source.map(|source| (start..end, source)));

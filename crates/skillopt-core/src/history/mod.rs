@@ -70,7 +70,7 @@ impl Skill {
         Ok(document)
     }
 
-    fn journal_file(&self) -> PathBuf {
+    pub(crate) fn journal_file(&self) -> PathBuf {
         self.experiments_dir().join("journal.jsonl")
     }
 

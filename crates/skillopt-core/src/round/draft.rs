@@ -51,7 +51,8 @@ impl<'a> Experiment<'a> {
         if faults == 0 {
             return Ok(None);
         }
-        self.optimizer.step(format!("Diagnosing {}", count(faults, "complaint")));
+        let what = if self.subject.evidence.complaints() > 0 { "complaint" } else { "poor answer" };
+        self.optimizer.step(format!("Diagnosing {}", count(faults, what)));
         // Drafting leaves slots empty, and the criteria that come next depend on no draft.
         let mut next = Vec::new();
         if self.has_slots() {

@@ -89,6 +89,10 @@ pub(super) async fn run(
         let (origin, overlapped) = (source.origin, source.split.overlapped);
         return Ok(Report { plan: Some(fitted.plan), origin, overlapped, ..report });
     };
+    if !session.set_aside(fitted.plan.min_cost)? {
+        let why = "other rounds have taken what was left of today's caps";
+        return Ok(skip(Reason::Budget, why, "try again when they have ended"));
+    }
     if !ledger.admit(&id, limit)? {
         return Ok(at_limit());
     }
@@ -156,6 +160,9 @@ impl Experiment<'_> {
 
     /// The plan, or the report that none fits. It is an error if a model that it needs is not set.
     fn plan(&self) -> Result<Result<Fitted, Report>> {
+        if let Some(failed) = self.missing_program() {
+            return Ok(Err(failed));
+        }
         let Subject { live, evidence, limits, .. } = self.subject;
         let (gate, seen) =
             (evidence.pick(&self.source.split.gate), evidence.pick(&self.source.split.seen));
@@ -187,17 +194,29 @@ impl Experiment<'_> {
         let budget = self.session.remaining()? + self.session.checkpoint.spent().amount();
         let headroom = self.session.headroom(if replay.calls > 0 { replay } else { draft });
         Ok(plan::fit(wishes, prices, budget - headroom).map_err(|least| {
-            let (needs, left) = (least.amount() + headroom, budget);
-            let why = format!(
-                "the round needs room for {} tokens and {} calls, and the caps leave {} and {}",
-                needs.tokens, needs.calls, left.tokens, left.calls
-            );
+            let needs = least.amount() + headroom;
+            let (needs, left, unit) = match needs.calls > budget.calls {
+                true => (needs.calls, budget.calls, "calls"),
+                false => (needs.tokens, budget.tokens, "tokens"),
+            };
+            let why = format!("the round needs room for {needs} {unit}, and the caps leave {left}");
             skip(
                 Reason::Budget,
                 &why,
                 "wait for tomorrow, or raise the caps under [budget] in skillopt.toml",
             )
         }))
+    }
+
+    /// A mistyped command is found before it can use up one of the day's rounds.
+    fn missing_program(&self) -> Option<Report> {
+        let root = self.optimizer.workspace.root();
+        let mut programs = self.optimizer.commands(&self.subject.metrics).map(|argv| &argv[0]);
+        let missing = programs.find(|name| name.contains('/') && !root.join(name).exists())?;
+        let error = crate::config::invalid(root, format!("the command `{missing}` does not exist"));
+        let mut report = Report::default();
+        report.fail(Reason::ReplayFailed, &error.with_hint("give its path from the workspace"));
+        Some(report)
     }
 
     /// Finds the edit and tests it. It gives the text if that is to go live.

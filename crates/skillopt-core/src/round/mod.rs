@@ -97,7 +97,10 @@ impl Optimizer {
         }
         let skill = match &round.skill {
             Some(name) => Ok(self.workspace.skill(name)?),
-            None => self.pick()?,
+            None => match &self.workspace.skills().skills[..] {
+                [only] if round.candidate.is_some() => Ok(only.clone()),
+                _ => self.pick()?,
+            },
         };
         let mut report = match skill {
             Ok(skill) => {

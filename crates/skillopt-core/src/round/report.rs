@@ -198,6 +198,7 @@ impl Report {
     pub fn from_error(skill: Option<&str>, error: &Error) -> Self {
         let mut report = Self { skill: skill.map(Into::into), ..Self::default() };
         report.fail(Reason::of(error), error);
+        report.summary = format!("Failed: {}.", error.cause());
         report
     }
 
@@ -210,7 +211,7 @@ impl Report {
             Reason::SkillChanged => {
                 "the skill was changed while the round ran, and that change stays"
             }
-            Reason::ReplayFailed => "too few replays succeeded",
+            Reason::ReplayFailed => "replays or metric commands did not succeed",
             Reason::ModelFailed => "a model gave no usable reply",
             Reason::Budget => "the spending cap was reached before a verdict",
             _ => "a file could not be read or written",

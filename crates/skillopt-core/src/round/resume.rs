@@ -1,6 +1,7 @@
 //! Lets a round that was killed go on where it stopped.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -63,6 +64,7 @@ impl Identity {
             metric::fingerprint(&subject.metrics),
             config.replay.command.as_ref().map(|command| &command.0),
             models,
+            scripts(optimizer, subject),
         ])
         .to_string()]);
         let interrupted = history.interrupted().filter(|(_, seed, earlier)| {
@@ -96,6 +98,14 @@ impl Identity {
         let cases = subject.evidence.cases.iter().map(|case| case.id.clone()).collect();
         fs::write_json(&dir.join("cases.json"), &Begun { v: FORMAT, cases })
     }
+}
+
+/// When each file that a command names was last changed. Mending a script after killing a round
+/// is common, and answers from before and after that must not be compared.
+fn scripts(optimizer: &Optimizer, subject: &Subject) -> Vec<SystemTime> {
+    let words = optimizer.commands(&subject.metrics).flatten();
+    let files = words.filter_map(|word| optimizer.workspace.root().join(word).metadata().ok());
+    files.filter(|file| file.is_file()).filter_map(|file| file.modified().ok()).collect()
 }
 
 fn evidence_when_begun(subject: &Subject) -> Option<Evidence> {

@@ -36,7 +36,7 @@ pub fn fill(report: &mut Report, compared: &Compared, subject: &Subject) {
         Cause::NoLossProven => "the skill does as well without that rule".into(),
         Cause::BeyondMaxDrop => {
             format!(
-                "the score fell by more than the {}% allowed",
+                "the measured score fell by more than the {}% allowed",
                 rounded(subject.limits.max_drop * 100.0)
             )
         }

@@ -86,6 +86,11 @@ impl<'a> Session<'a> {
         self.meter.remaining()
     }
 
+    /// Secures the rest of a job that costs `total`, if the day has so much left.
+    pub fn set_aside(&self, total: Spent) -> Result<bool> {
+        self.meter.set_aside(total.amount() - self.spent().amount())
+    }
+
     pub fn profile(&self, job: Job) -> Result<Profile> {
         Ok(self.optimizer.models.assigned(job)?.model.profile())
     }

@@ -69,8 +69,13 @@ impl Skill {
         })
     }
 
-    /// Keeps cases and history under `data_dir`, taking along what the skill's folder holds.
-    pub(crate) fn with_data_in(mut self, data_dir: &Path) -> Result<Self> {
+    /// Keeps cases and history under `data_dir`, taking along what the skill's folder holds. The
+    /// records of a skill that is linked in from outside `workspace` are another's too, and stay.
+    pub(crate) fn with_data_in(mut self, data_dir: &Path, workspace: &Path) -> Result<Self> {
+        let has_records = self.cases_file().exists() || self.journal_file().exists();
+        if has_records && !self.dir.starts_with(workspace) && !data_dir.join(&self.name).exists() {
+            return Ok(self);
+        }
         self.data = data_dir.join(&self.name);
         for (folder, proof) in DATA_FOLDERS.into_iter().zip(["cases.jsonl", "journal.jsonl"]) {
             let (old, new) = (self.dir.join(folder), self.data.join(folder));
@@ -80,6 +85,7 @@ impl Skill {
                     let hint = format!("move it to {} yourself, as data_dir asks", new.display());
                     crate::Error::io("move", &old, &e).with_hint(hint)
                 })?;
+                tracing::warn!("moved {} to {}, as data_dir asks", old.display(), new.display());
             }
         }
         Ok(self)

@@ -17,7 +17,7 @@ pub struct Args {
     /// The skill's folder name [default: the worst one]
     skill: Option<String>,
     /// Test this text instead of proposing an edit
-    #[arg(long, value_name = "FILE", requires = "skill")]
+    #[arg(long, value_name = "FILE")]
     candidate: Option<PathBuf>,
     /// Print the plan and its cost, and spend nothing
     #[arg(long)]

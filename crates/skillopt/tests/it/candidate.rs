@@ -232,3 +232,48 @@ fn the_watch_undoes_an_edit_that_users_or_a_fresh_measurement_show_to_harm() {
     assert_eq!(sandbox.json(&["watch", "--measure"])["undone"][0]["round"], 2);
     assert_eq!(sandbox.read(FILE), SKILL);
 }
+
+#[test]
+fn a_small_even_gain_cannot_hide_a_broken_case() {
+    let sandbox = sandbox(SKILL);
+    let replay = sandbox.read("replay.sh").replace("cat >>seen;", "");
+    let breaks =
+        r#"grep -q '"c7"' && grep -q Level "$SKILLOPT_SKILL_DIR/SKILL.md" && echo 0 && exit"#;
+    sandbox.write("replay.sh", format!("{breaks}; {replay}"));
+    sandbox.write("new.md", level(0.53));
+    for seed in 0..8 {
+        let report = sandbox.json(&["round", "--candidate", "new.md", "--seed", &seed.to_string()]);
+        assert_eq!(report["outcome"], "rolled_back", "{report}");
+    }
+}
+
+#[test]
+fn a_mistyped_command_costs_no_round() {
+    let sandbox = sandbox(SKILL);
+    sandbox
+        .write("skillopt.toml", sandbox.read("skillopt.toml").replace("'sh', 'replay", "'./nope"));
+    assert_eq!(verdict(&try_text(&sandbox, &level(0.9))), ["failed", "replay_failed"]);
+    assert_eq!(sandbox.json(&["status"])["rounds_today"], 0);
+}
+
+#[test]
+fn a_killed_round_is_not_resumed_with_a_mended_script() {
+    let sandbox = sandbox(SKILL);
+    let dies = r#"grep -q Level "$SKILLOPT_SKILL_DIR/SKILL.md" && kill -9 $PPID; echo 0.2"#;
+    sandbox.write("replay.sh", dies);
+    sandbox.write("new.md", level(0.9));
+    assert_eq!(sandbox.run(&["round", "news", "--candidate", "new.md"]).code, None);
+    sandbox.write("replay.sh", "echo 0.9");
+    let report = try_text(&sandbox, &level(0.9));
+    assert_eq!((verdict(&report), &report["round"]), (["rolled_back", "unproven"], &json!(2)));
+}
+
+#[test]
+fn another_workspaces_data_dir_does_not_take_a_shared_skills_records() {
+    let (owner, guest) = (sandbox(SKILL), Sandbox::new());
+    guest.write("skillopt.toml", "data_dir = 'data'");
+    std::os::unix::fs::symlink(owner.path("skills/news"), guest.path("skills/news")).unwrap();
+    for sandbox in [guest, owner] {
+        assert_eq!(sandbox.json(&["status"])["skills"][0]["cases"], 12);
+    }
+}

@@ -8,13 +8,24 @@ fn the_recorded_run_is_the_one_in_the_manual() {
     let sandbox = Sandbox::new();
     let stdout = sandbox.run(&["demo", "copy", "--recorded"]).ok().stdout;
     let (result, _) = stdout.split_once("This is a recording").unwrap();
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/demo.md")).unwrap();
-    assert!(result.contains("Kept:") && result.lines().all(|line| manual.contains(line)), "{result}");
+    let manual =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/demo.md"))
+            .unwrap();
+    assert!(
+        result.contains("Kept:") && result.lines().all(|line| manual.contains(line)),
+        "{result}"
+    );
 
     assert!(sandbox.read("copy/skills/search-and-summarize/SKILL.md").contains("Always"));
     let status = sandbox.json(&["status", "-w", "copy"]);
     assert_eq!(status["problems"], serde_json::json!([]));
-    assert!(status["skills"].as_array().unwrap().iter().all(|skill| skill["cases"].as_u64() >= Some(15)));
+    assert!(
+        status["skills"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|skill| skill["cases"].as_u64() >= Some(15))
+    );
 }
 
 #[test]
@@ -23,7 +34,10 @@ fn a_model_from_the_environment_is_used_instead_of_the_embedded_one() {
     sandbox.set_env("OPENAI_BASE_URL", &server.base_url());
     sandbox.set_env("SKILLOPT_MODEL", "mine");
     let report = sandbox.run(&["demo", "--json"]).ok().json();
-    assert_eq!((&report["skill"], &report["spent"]["calls"]), (&"search-and-summarize".into(), &server.count().into()));
+    assert_eq!(
+        (&report["skill"], &report["spent"]["calls"]),
+        (&"search-and-summarize".into(), &server.count().into())
+    );
     assert_eq!(server.received()[0].model(), "mine");
 }
 

@@ -5,6 +5,7 @@ mod calibrate;
 mod candidate;
 mod cases;
 mod curate;
+mod demo;
 mod eval;
 mod faults;
 mod import;
