@@ -23,7 +23,15 @@ pub fn fold(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }
-    text.nfkc().flat_map(char::to_lowercase).collect()
+    // Everyday Chinese needs no tables either, and an import folds every message.
+    let quickly = text.chars().map(|c| match c {
+        '\0'..='\x7f' | '、' | '。' | '\u{4e00}'..='\u{9fff}' => Some(c.to_ascii_lowercase()),
+        '！'..='～' => char::from_u32(c as u32 - 0xfee0).map(|c| c.to_ascii_lowercase()),
+        _ => None,
+    });
+    quickly
+        .collect::<Option<_>>()
+        .unwrap_or_else(|| text.nfkc().flat_map(char::to_lowercase).collect())
 }
 
 /// The folded words of `text`. Each Chinese character is a word.
@@ -128,6 +136,13 @@ mod tests {
     #[test]
     fn words_split_chinese_from_latin() {
         assert_eq!(words("搜索ＡＩ新闻, Today's"), ["搜", "索", "ai", "新", "闻", "today", "s"]);
+    }
+
+    #[test]
+    fn the_quick_way_of_folding_agrees_with_unicode() {
+        let text: String =
+            ('！'..='～').chain('\u{4e00}'..='\u{9fff}').chain("、。Az".chars()).collect();
+        assert_eq!(fold(&text), text.nfkc().collect::<String>().to_lowercase());
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use serde_json::value::{RawValue, to_raw_value};
 use skillopt_base::journal;
 
 use super::store::{self, CaseStore, Fate};
@@ -12,7 +13,7 @@ use crate::config::Retention;
 
 /// Cases outlive their age by up to this, so that the file is not rewritten at every append.
 const AGE_SLACK: TimeDelta = TimeDelta::days(7);
-const ARCHIVE_BATCH_BYTES: usize = 2 << 20;
+const ARCHIVE_BATCH_BYTES: usize = 1 << 20;
 
 impl CaseStore {
     /// Moves the cases that are past the limits to the archive, or deletes them if so configured.
@@ -61,7 +62,9 @@ impl CaseStore {
         let (mut batch, mut bytes) = (Vec::new(), 0);
         store::scan_records(self.path(), |record| {
             if lines.contains(&record.number) {
-                batch.extend(super::reader::parse(record));
+                // As it stands, unless it is the almost-JSON that only our reader takes.
+                let mended = || to_raw_value(&super::reader::parse(record).ok()?).ok();
+                batch.extend(record.parse::<Box<RawValue>>().ok().or_else(mended));
                 bytes += record.bytes.map_or(0, <[u8]>::len);
             }
             if bytes > ARCHIVE_BATCH_BYTES {

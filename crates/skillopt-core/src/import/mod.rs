@@ -26,7 +26,9 @@ pub const REPLAY_MARK: &str = "[skillopt replay]";
 pub const REPLAY_FOLDER_PREFIX: &str = "skillopt-replay-";
 
 /// About how much text waits in memory before it is written.
-const BATCH_BYTES: usize = 8 << 20;
+const BATCH_BYTES: usize = 6 << 20;
+/// How many skills are written at once.
+const WRITERS: usize = 5;
 
 /// Somewhere that cases come from.
 pub trait CaseSource {
@@ -148,8 +150,19 @@ impl<'a> Import<'a> {
         self.shelves.entry(skill.name()).or_insert_with(|| Shelf::new(skill)).offer(case);
         if self.waiting_bytes > BATCH_BYTES {
             self.waiting_bytes = 0;
-            self.shelves.values_mut().for_each(Shelf::write);
+            self.each_shelf(Shelf::write);
         }
+    }
+
+    /// Works on the skills side by side, since storing is partly waiting for the disk.
+    fn each_shelf(&mut self, work: impl Fn(&mut Shelf<'a>) + Sync) {
+        let mut shelves: Vec<_> = self.shelves.values_mut().collect();
+        let share = shelves.len().div_ceil(WRITERS).max(1);
+        std::thread::scope(|scope| {
+            for shelves in shelves.chunks_mut(share) {
+                scope.spawn(|| shelves.iter_mut().for_each(|shelf| work(shelf)));
+            }
+        });
     }
 
     /// The part called `key` has been read as far as `cursor`, which must quote no chat. That is
@@ -184,9 +197,11 @@ impl<'a> Import<'a> {
     }
 
     fn finish(mut self) -> Result<ImportReport> {
+        let workspace = self.workspace;
+        self.each_shelf(|shelf| shelf.close(workspace));
         let mut failed = BTreeSet::new();
         for (name, shelf) in self.shelves {
-            let (counts, problem) = shelf.close(self.workspace);
+            let (counts, problem) = shelf.into_result();
             if counts != Imported::default() {
                 self.report.skills.insert(name.to_owned(), counts);
             }

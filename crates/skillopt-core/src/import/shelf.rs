@@ -53,7 +53,7 @@ impl<'a> Shelf<'a> {
     }
 
     /// Writes the rest, and archives what is past the workspace's limits.
-    pub fn close(mut self, workspace: &Workspace) -> (Imported, Option<Error>) {
+    pub fn close(&mut self, workspace: &Workspace) {
         self.write();
         let (limits, now) = (&workspace.config.retention, workspace.now());
         let is_due = |index: Index| {
@@ -64,12 +64,16 @@ impl<'a> Shelf<'a> {
             )
         };
         if self.counts != Imported::default()
-            && self.index.is_some_and(is_due)
+            && self.index.take().is_some_and(is_due)
             && let Err(error) =
                 CaseStore::lock(self.skill).and_then(|s| s.apply_retention(limits, now))
         {
             tracing::warn!("the cases are stored, but old ones were not archived: {error}");
         }
+    }
+
+    /// What was stored, and what stopped that.
+    pub fn into_result(self) -> (Imported, Option<Error>) {
         (self.counts, self.failure)
     }
 

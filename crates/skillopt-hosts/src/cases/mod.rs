@@ -24,7 +24,7 @@ const MAX_THREADS: usize = 4;
 /// How much text a thread hands over at once, and how many times it may get ahead. That lets it
 /// read on while a batch is being written.
 const HANDOVER_BYTES: usize = 64 << 10;
-const QUEUE: usize = 48;
+const QUEUE: usize = 64;
 
 /// The chats in some [`Store`]s, for [`skillopt_core::Workspace::import`].
 pub struct Chats {
