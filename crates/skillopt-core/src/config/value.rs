@@ -64,7 +64,9 @@ pub fn explain(message: &str, hint: &str) -> Error {
         return Error::invalid(one_line(message)).with_hint(hint);
     };
     let names = expected.trim_start_matches(" one of").split([',', '`', ' ']);
-    let names: Vec<_> = names.filter(|name| !name.is_empty() && *name != "or").collect();
+    // Spellings with capitals are only aliases.
+    let is_name = |name: &&str| name.starts_with(char::is_lowercase) && *name != "or";
+    let names: Vec<_> = names.filter(is_name).collect();
     let hint = match nearest(typed, names.iter().copied()) {
         Some(name) => format!("did you mean `{name}`?"),
         None => format!("use one of: {}", names.join(", ")),

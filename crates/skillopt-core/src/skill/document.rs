@@ -10,7 +10,7 @@ use skillopt_base::text::digest;
 
 use super::Outline;
 use super::tuning::Tuning;
-use crate::{Result, pattern};
+use crate::{Error, Result, pattern};
 
 /// The text of a `SKILL.md`, which remembers how it was saved.
 #[derive(Debug, Clone, PartialEq)]
@@ -24,6 +24,11 @@ impl Document {
     /// Reads UTF-8, or UTF-16 with a byte order mark.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (text, saved) = fs::decode(bytes)?;
+        // Read as one line, such a file would lose its metrics and their protection unnoticed.
+        if text.trim_end().contains('\r') && !text.contains('\n') {
+            let error = Error::invalid("its lines end in a carriage return alone");
+            return Err(error.with_hint("save it with LF or CRLF line ends"));
+        }
         Ok(Self { outline: Outline::of(&text), text, saved })
     }
 
@@ -126,6 +131,12 @@ mod tests {
         assert_eq!(new.to_bytes(), TEXT.replace("0.720", "0.81").as_bytes());
         assert_eq!(new.version(), old.version());
         assert_ne!(old.with_text(old.text().replace("prose", "text")).version(), old.version());
+    }
+
+    #[test]
+    fn lines_that_end_in_cr_alone_are_refused_rather_than_misread() {
+        let error = Document::from_bytes(TEXT.replace('\n', "").as_bytes()).unwrap_err();
+        assert!(error.cause().contains("carriage return"));
     }
 
     #[test]
