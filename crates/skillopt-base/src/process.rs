@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -41,6 +41,26 @@ pub enum Failure {
     Failed(String),
 }
 
+/// A command that ran to its end, well or not.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Ended {
+    /// How it ended.
+    pub status: ExitStatus,
+    /// What it printed.
+    pub stdout: String,
+    /// The start of what it printed to stderr.
+    pub stderr: String,
+}
+
+impl Ended {
+    /// Its exit status and its complaint, as one short line.
+    pub fn complaint(&self) -> String {
+        let said = text::one_line(&text::shorten(&self.stderr, 400));
+        format!("ended with {}{}{said}", self.status, if said.is_empty() { "" } else { ": " })
+    }
+}
+
 /// Ends a command's whole process group, also when the future that runs it is dropped.
 struct Group(Option<u32>);
 
@@ -56,6 +76,16 @@ impl Drop for Group {
 impl Run<'_> {
     /// Runs the command to its end and gives its stdout.
     pub async fn output(&self) -> Result<String, Failure> {
+        let ended = self.ended().await?;
+        if ended.status.success() {
+            Ok(ended.stdout)
+        } else {
+            Err(Failure::Failed(ended.complaint()))
+        }
+    }
+
+    /// Like [`Run::output`], for a command that explains its failures on stdout.
+    pub async fn ended(&self) -> Result<Ended, Failure> {
         let mut child = self.spawn().map_err(Failure::Start)?;
         let _group = Group(child.id());
         let (stdin, stdout, stderr) =
@@ -87,14 +117,13 @@ impl Run<'_> {
         let cause = match status {
             Err(_) => format!("did not finish within {} s", self.timeout.as_secs_f64()),
             Ok(Err(e)) => format!("could not be waited for: {e}"),
-            Ok(Ok(status)) if !status.success() => {
-                let said = text::one_line(&text::shorten(&String::from_utf8_lossy(&err), 400));
-                format!("ended with {status}{}{said}", if said.is_empty() { "" } else { ": " })
-            }
-            Ok(Ok(_)) if out.len() as u64 > MAX_OUTPUT_BYTES => {
+            Ok(Ok(status)) if status.success() && out.len() as u64 > MAX_OUTPUT_BYTES => {
                 format!("printed more than {} MB", MAX_OUTPUT_BYTES >> 20)
             }
-            Ok(Ok(_)) => return Ok(encoding_rs::UTF_8.decode(&out).0.into()),
+            Ok(Ok(status)) => {
+                let [stdout, stderr] = [out, err].map(|b| encoding_rs::UTF_8.decode(&b).0.into());
+                return Ok(Ended { status, stdout, stderr });
+            }
         };
         Err(Failure::Failed(cause))
     }

@@ -1,5 +1,6 @@
 //! One interface to every language model.
 
+mod cli;
 mod error;
 mod openai;
 mod request;
@@ -7,6 +8,7 @@ mod shape;
 
 use async_trait::async_trait;
 
+pub use cli::{Cli, CliOutput};
 pub use error::{ModelError, ModelErrorKind};
 pub use openai::{ApiKey, Endpoint, OpenAiModel, TokenLimitField};
 pub use request::{Message, Reply, Request, Role, Tool, ToolRequest, Usage};
