@@ -6,6 +6,7 @@
 pub mod budget;
 mod error;
 pub mod fs;
+pub mod http;
 pub mod journal;
 pub mod mend;
 pub mod model;

@@ -34,6 +34,8 @@ mod gate;
 mod guard;
 mod history;
 pub mod import;
+#[doc(hidden)]
+pub mod internal;
 mod metric;
 mod models;
 mod optimizer;

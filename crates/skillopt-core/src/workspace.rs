@@ -19,6 +19,7 @@ use crate::{Case, Error, ErrorKind, Limits, Result, Skill};
 #[derive(Clone)]
 pub struct Workspace {
     root: PathBuf,
+    state: PathBuf,
     pub(crate) config: Config,
     pub(crate) redactor: Redactor,
     clock: Arc<dyn Fn() -> DateTime<FixedOffset> + Send + Sync>,
@@ -43,10 +44,20 @@ impl Workspace {
                 .in_file(given)
                 .with_hint("name the folder that holds `skills/`, such as ~/.claude")
         })?;
-        let root = root.canonicalize().map_err(|e| Error::io("open", &root, &e))?;
+        Self::at(&root)
+    }
+
+    /// The settings of any folder, whether or not it has skills.
+    pub(crate) fn at(root: &Path) -> Result<Self> {
+        let root = root.canonicalize().map_err(|e| Error::io("open", root, &e))?;
         let config = Config::load(&root)?;
         let clock = Arc::new(|| Local::now().fixed_offset());
-        Ok(Self { redactor: config.redactor(), root, config, clock })
+        Ok(Self { redactor: config.redactor(), state: root.join(".skillopt"), root, config, clock })
+    }
+
+    /// The same settings and ledger, for the files at `root`.
+    pub(crate) fn moved_to(&self, root: &Path) -> Self {
+        Self { root: root.to_owned(), ..self.clone() }
     }
 
     /// Opens the nearest workspace at or above `start`.
@@ -184,7 +195,7 @@ impl Workspace {
 
     /// The folder of the ledger and the import cursors. It may not exist yet.
     pub(crate) fn state_dir(&self) -> PathBuf {
-        self.root.join(".skillopt")
+        self.state.clone()
     }
 
     /// Today's page of the ledger.

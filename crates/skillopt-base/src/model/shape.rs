@@ -15,6 +15,8 @@ pub enum FieldKind {
     Integer(i64, i64),
     /// One of these words.
     Choice(Vec<String>),
+    /// Any number of objects. Too much for a small model: not for the compact prompts.
+    List(Shape),
 }
 
 /// One key of a [`Shape`].
@@ -58,6 +60,7 @@ impl Shape {
                 json!({"type": "integer", "minimum": min, "maximum": max})
             }
             FieldKind::Choice(words) => json!({"type": "string", "enum": words}),
+            FieldKind::List(each) => json!({"type": "array", "items": each.schema()}),
         };
         let properties: Map<_, _> =
             self.fields.iter().map(|field| (field.name.clone(), property(field))).collect();
@@ -77,13 +80,17 @@ impl Shape {
         };
         let object =
             self.last_object(reply).ok_or_else(|| bad("is not the JSON asked for".into()))?;
-        let mut checked = Map::new();
-        for Field { name, kind } in &self.fields {
-            let value = kind.check(get(&object, name).unwrap_or(&Value::Null));
-            checked
-                .insert(name.clone(), value.map_err(|want| bad(format!("needs `{name}` {want}")))?);
-        }
-        serde_json::from_value(checked.into()).map_err(|e| bad(format!("cannot be used: {e}")))
+        let checked = self.check(&object).map_err(bad)?;
+        serde_json::from_value(checked).map_err(|e| bad(format!("cannot be used: {e}")))
+    }
+
+    /// The object with each field in its plain form, or what it needs.
+    fn check(&self, object: &Map<String, Value>) -> Result<Value, String> {
+        let field = |Field { name, kind }: &Field| {
+            let value = kind.check(get(object, name).unwrap_or(&Value::Null));
+            Ok((name.clone(), value.map_err(|want| format!("needs `{name}` {want}"))?))
+        };
+        self.fields.iter().map(field).collect::<Result<_, _>>().map(Value::Object)
     }
 
     fn last_object(&self, reply: &str) -> Option<Map<String, Value>> {
@@ -132,6 +139,13 @@ impl FieldKind {
                 let word = words.iter().find(|word| word.eq_ignore_ascii_case(said));
                 word.map(|w| w.as_str().into()).ok_or_else(|| format!("to be one of {words:?}"))
             }
+            Self::List(each) => {
+                let item = |item: &Value| {
+                    let object = item.as_object().ok_or("to hold objects")?;
+                    each.check(object).map_err(|needs| format!("to hold objects; one {needs}"))
+                };
+                value.as_array().ok_or("to be a list")?.iter().map(item).collect()
+            }
         }
     }
 }
@@ -157,6 +171,16 @@ mod tests {
         ] {
             assert_eq!(score(reply), Some(4), "{reply}");
         }
+    }
+
+    #[test]
+    fn each_object_of_a_list_is_checked() {
+        let each = Shape::new("mark").field("score", FieldKind::Integer(1, 5));
+        let shape = Shape::new("marks").field("marks", FieldKind::List(each));
+        let read = |reply| shape.read::<Value>(reply).ok();
+        assert_eq!(read(r#"{"marks": [{"score": "2"}]}"#), Some(json!({"marks": [{"score": 2}]})));
+        assert_eq!(read(r#"{"marks": [{"score": 2}, {"score": 9}]}"#), None);
+        assert_eq!(read(r#"{"marks": "none"}"#), None);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What an edit may not do, however well it scores. Guards judge only the change, never the skill.
 
 mod change;
-mod foreign;
+pub(crate) mod foreign;
 mod quotes;
 mod rules;
 
@@ -173,7 +173,7 @@ impl<'a> Guards<'a> {
 }
 
 /// The words of each sentence that forbids something. One in a comment or struck out is gone.
-fn prohibitions(text: &str) -> Vec<Vec<String>> {
+pub(crate) fn prohibitions(text: &str) -> Vec<Vec<String>> {
     static HIDDEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s:<!--.*?-->)|~~[^~\n]+~~"));
     static END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.!?]\s|[。！？\n]"));
     static FORBIDS: LazyLock<Regex> = LazyLock::new(|| {

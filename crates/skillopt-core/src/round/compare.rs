@@ -6,8 +6,9 @@ use skillopt_base::text::count;
 use super::experiment::Experiment;
 use super::plan::Fitted;
 use super::{Reason, Report, ScoredAnswer};
-use crate::evaluator::{Source, Task};
+use crate::evaluator::{Evaluator, Source, Task};
 use crate::gate::{Aim, Gate, Pair, Rules, Step, Stratum};
+use crate::session::Seed;
 use crate::{Case, Comparison, Document, Failure, Signal, Verdict};
 
 pub struct Compared {
@@ -72,63 +73,9 @@ impl Experiment<'_> {
         fitted: &Fitted,
         report: &mut Report,
     ) -> Result<Compared, Failure> {
-        let (subject, (mut gate, cases)) = (self.subject, self.gate(aim, fitted));
-        let (mut answers, mut out_of_budget) = (Vec::new(), None);
-        let comparison = loop {
-            let step = match gate.next() {
-                Step::Replay(step) => step,
-                Step::Done(comparison) => break comparison,
-            };
-            let more = if report.replays == 0 { "case" } else { "more case" };
-            self.optimizer.step(format!(
-                "Replaying and scoring {} under both versions",
-                count(step.len(), more)
-            ));
-            // One version after the other, so that a server's prefix cache is hit.
-            let sides = [&subject.live, candidate]
-                .into_iter()
-                .flat_map(|v| step.iter().map(move |&at| (v, at)));
-            let tasks = sides.zip(report.replays..).map(|((version, at), serial)| {
-                let seed = self.seed.derive(format!("gate {serial} {}", cases[at].id));
-                Task { source: Source::Replay(version), case: cases[at], seed }
-            });
-            report.replays += 2 * step.len();
-            let mut before = match self.evaluator.run(&tasks.collect::<Vec<_>>()).await {
-                // The estimate was too low. What has been paid for may still give a verdict.
-                Err(failure) if failure.reason == Reason::Budget => {
-                    out_of_budget = Some(failure);
-                    gate.stop();
-                    continue;
-                }
-                results => results?,
-            };
-            let after = before.split_off(step.len());
-            for (at, pair) in
-                step.into_iter().zip(before.into_iter().zip(after).map(|(b, a)| b.zip(a)))
-            {
-                gate.record(
-                    at,
-                    pair.as_ref()
-                        .map(|(b, a)| Pair { baseline: b.values(), candidate: a.values() }),
-                );
-                let sides =
-                    pair.into_iter().flat_map(|(before, after)| [(false, before), (true, after)]);
-                answers.extend(sides.map(|(candidate, scored)| ScoredAnswer {
-                    case: cases[at].id.clone(),
-                    candidate,
-                    answer: scored.answer,
-                    scores: scored.scores,
-                }));
-            }
-        };
-        report.cases = comparison.cases;
-        if comparison.verdict == Verdict::TooFewPairs {
-            return Err(out_of_budget.unwrap_or_else(|| self.evaluator.why_too_few()));
-        }
-        if out_of_budget.is_some() {
-            report.notes.push("The spending cap ended the replays early.".into());
-        }
-        Ok(Compared { comparison, answers })
+        let (gate, cases) = self.gate(aim, fitted);
+        let versions = [&self.subject.live, candidate];
+        feed(gate, &cases, versions, self.evaluator, self.seed, report).await
     }
 
     /// A winner's mean per metric on fresh replays, and their number. Its score in the gate is
@@ -157,7 +104,70 @@ impl Experiment<'_> {
     }
 }
 
-fn stratum(case: &Case) -> Stratum {
+/// Replays `cases` under both `versions`, the baseline first, for as long as `gate` asks.
+pub async fn feed(
+    mut gate: Gate,
+    cases: &[&Case],
+    versions: [&Document; 2],
+    evaluator: &Evaluator<'_>,
+    seed: Seed,
+    report: &mut Report,
+) -> Result<Compared, Failure> {
+    let (mut answers, mut out_of_budget) = (Vec::new(), None);
+    let comparison = loop {
+        let step = match gate.next() {
+            Step::Replay(step) => step,
+            Step::Done(comparison) => break comparison,
+        };
+        let more = if report.replays == 0 { "case" } else { "more case" };
+        evaluator
+            .session
+            .optimizer
+            .step(format!("Replaying and scoring {} under both versions", count(step.len(), more)));
+        // One version after the other, so that a server's prefix cache is hit.
+        let sides = versions.into_iter().flat_map(|v| step.iter().map(move |&at| (v, at)));
+        let tasks = sides.zip(report.replays..).map(|((version, at), serial)| {
+            let seed = seed.derive(format!("gate {serial} {}", cases[at].id));
+            Task { source: Source::Replay(version), case: cases[at], seed }
+        });
+        report.replays += 2 * step.len();
+        let mut before = match evaluator.run(&tasks.collect::<Vec<_>>()).await {
+            // The estimate was too low. What has been paid for may still give a verdict.
+            Err(failure) if failure.reason == Reason::Budget => {
+                out_of_budget = Some(failure);
+                gate.stop();
+                continue;
+            }
+            results => results?,
+        };
+        let after = before.split_off(step.len());
+        for (at, pair) in step.into_iter().zip(before.into_iter().zip(after).map(|(b, a)| b.zip(a)))
+        {
+            gate.record(
+                at,
+                pair.as_ref().map(|(b, a)| Pair { baseline: b.values(), candidate: a.values() }),
+            );
+            let sides =
+                pair.into_iter().flat_map(|(before, after)| [(false, before), (true, after)]);
+            answers.extend(sides.map(|(candidate, scored)| ScoredAnswer {
+                case: cases[at].id.clone(),
+                candidate,
+                answer: scored.answer,
+                scores: scored.scores,
+            }));
+        }
+    };
+    report.cases = comparison.cases;
+    if comparison.verdict == Verdict::TooFewPairs {
+        return Err(out_of_budget.unwrap_or_else(|| evaluator.why_too_few()));
+    }
+    if out_of_budget.is_some() {
+        report.notes.push("The spending cap ended the replays early.".into());
+    }
+    Ok(Compared { comparison, answers })
+}
+
+pub fn stratum(case: &Case) -> Stratum {
     match case.reaction() {
         Some(Signal::Praise) => Stratum::Praised,
         Some(signal) if signal.is_complaint() => Stratum::Complaint,

@@ -17,7 +17,7 @@ use self::attribute::Attributor;
 use self::cursor::{Cursor, Resume};
 use self::resolve::Catalog;
 use crate::store::Kind;
-use crate::{Store, Transcript, read};
+use crate::{Chat, Store, Transcript, Turn, read};
 
 /// Beyond this, storing is slower than reading, and each thread may hold a very long line.
 const MAX_THREADS: usize = 4;
@@ -138,6 +138,22 @@ impl CaseSource for Chats {
 impl fmt::Debug for Chats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Chats").field("stores", &self.stores).finish_non_exhaustive()
+    }
+}
+
+impl Transcript {
+    /// A text that changes when the transcript does. Nothing is opened.
+    #[doc(hidden)]
+    pub fn stamp(&self) -> io::Result<String> {
+        Ok(cursor::stamp(&self.path)?.0)
+    }
+}
+
+impl Turn {
+    /// The case of this turn, which follows those in `earlier`. It may still hold secrets.
+    #[doc(hidden)]
+    pub fn to_case(&self, chat: &Chat, earlier: &[&Turn], redactor: &Redactor) -> Case {
+        build::case(chat, earlier, self, redactor)
     }
 }
 

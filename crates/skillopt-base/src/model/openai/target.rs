@@ -1,25 +1,17 @@
 //! Where requests go, with which credentials, and how both are kept from going anywhere else.
 
-use std::net::IpAddr;
-use std::sync::Arc;
-use std::time::Duration;
-
 use async_openai::config::Config;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::redirect::{Action, Attempt, Policy};
 use reqwest::{StatusCode, Url};
-use rustls::crypto::CryptoProvider;
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::BuilderVerifierExt;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Endpoint;
 use crate::text::one_line;
 use crate::{Error, ErrorKind, Result};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_REDIRECTS: usize = 3;
 const MAX_QUOTED_CHARS: usize = 400;
 
@@ -83,33 +75,7 @@ impl Target {
     }
 
     pub fn http_client(&self) -> Result<reqwest::Client> {
-        let builder = reqwest::Client::builder()
-            .user_agent(concat!("skillopt/", env!("CARGO_PKG_VERSION")))
-            .tls_backend_preconfigured(self.tls().map_err(no_tls)?)
-            .connect_timeout(CONNECT_TIMEOUT)
-            .redirect(Policy::custom(redirect))
-            .referer(false);
-        let builder = if is_loopback(&self.base) { builder.no_proxy() } else { builder };
-        builder.build().map_err(no_tls)
-    }
-
-    /// Uses the host program's crypto provider if it has one, and installs none: the host may yet
-    /// want to. Plain HTTP works on a machine without root certificates.
-    fn tls(&self) -> Result<ClientConfig, rustls::Error> {
-        let provider = CryptoProvider::get_default().cloned();
-        #[expect(deprecated, reason = "ring has no post-quantum keys, but is far lighter to build")]
-        let provider =
-            provider.unwrap_or_else(|| Arc::new(rustls::crypto::ring::default_provider()));
-        let builder =
-            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-        let no_roots = builder.clone().with_root_certificates(RootCertStore::empty());
-        let builder = match self.base.scheme() {
-            "https" => builder.with_platform_verifier()?,
-            _ if is_loopback(&self.base) => no_roots,
-            // The proxy on the way may speak TLS.
-            _ => builder.with_platform_verifier().unwrap_or(no_roots),
-        };
-        Ok(builder.with_no_client_auth())
+        crate::http::client(&self.base, Policy::custom(redirect)).map_err(no_tls)
     }
 }
 
@@ -185,14 +151,6 @@ fn secrets(url: &Url, key: &str) -> Vec<SecretString> {
     secrets.into_iter().map(SecretString::from).collect()
 }
 
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']', '.']);
-    match host.parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-        Err(_) => host == "localhost" || host.ends_with(".localhost"),
-    }
-}
-
 /// Follows only a redirect that stays on the same server and repeats the request as it was.
 fn redirect(attempt: Attempt<'_>) -> Action {
     let repeats =
@@ -216,7 +174,8 @@ mod tests {
 
     #[test]
     fn every_spelling_of_this_machine_is_loopback() {
-        let loopback = |host| is_loopback(&parse(&format!("http://{host}:1/v1")).unwrap());
+        let loopback =
+            |host| crate::http::is_loopback(&parse(&format!("http://{host}:1/v1")).unwrap());
         for host in ["LOCALHOST", "a.localhost", "127.0.0.2", "0.0.0.0", "[::1]", "[::ffff:7f00:1]"]
         {
             assert!(loopback(host), "{host}");

@@ -1,0 +1,52 @@
+//! The one way to make an HTTP client.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::Url;
+use reqwest::redirect::Policy;
+use rustls::crypto::CryptoProvider;
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::BuilderVerifierExt;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// A client for the server at `url`, or why TLS cannot be set up. Loopback takes no proxy.
+pub fn client(url: &Url, redirects: Policy) -> Result<reqwest::Client, String> {
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("skillopt/", env!("CARGO_PKG_VERSION")))
+        .tls_backend_preconfigured(tls(url).map_err(|e| e.to_string())?)
+        .connect_timeout(CONNECT_TIMEOUT)
+        .redirect(redirects)
+        .referer(false);
+    let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
+    builder.build().map_err(|e| e.to_string())
+}
+
+/// Uses the host program's crypto provider if it has one, and installs none: the host may yet
+/// want to. Plain HTTP works on a machine without root certificates.
+fn tls(url: &Url) -> Result<ClientConfig, rustls::Error> {
+    let provider = CryptoProvider::get_default().cloned();
+    #[expect(deprecated, reason = "ring has no post-quantum keys, but is far lighter to build")]
+    let provider = provider.unwrap_or_else(|| Arc::new(rustls::crypto::ring::default_provider()));
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let no_roots = builder.clone().with_root_certificates(RootCertStore::empty());
+    let builder = match url.scheme() {
+        "https" => builder.with_platform_verifier()?,
+        _ if is_loopback(url) => no_roots,
+        // The proxy on the way may speak TLS.
+        _ => builder.with_platform_verifier().unwrap_or(no_roots),
+    };
+    Ok(builder.with_no_client_auth())
+}
+
+/// Whether `url` leads to this machine.
+pub fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']', '.']);
+    match host.parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => host == "localhost" || host.ends_with(".localhost"),
+    }
+}
