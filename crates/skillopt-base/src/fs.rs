@@ -3,6 +3,7 @@
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
@@ -141,6 +142,17 @@ fn keep_owner(file: &File, old: &fs::Metadata) {
 
 #[cfg(not(unix))]
 fn keep_owner(_: &File, _: &fs::Metadata) {}
+
+/// Text that changes when a file does.
+pub fn stamp(file: &fs::Metadata) -> String {
+    let modified = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    // A file that replaces another may have the same size, and a time that was copied.
+    #[cfg(unix)]
+    let inode = std::os::unix::fs::MetadataExt::ino(file);
+    #[cfg(not(unix))]
+    let inode = 0;
+    format!("{:x}-{:x}-{inode:x}", file.len(), modified.unwrap_or_default().as_nanos())
+}
 
 /// Opens a file for reading and appending, creating it for its owner only.
 pub fn open_private(path: &Path) -> Result<File> {

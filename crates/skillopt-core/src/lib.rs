@@ -32,6 +32,7 @@ mod evidence;
 mod failure;
 mod gate;
 mod guard;
+mod heartbeat;
 mod history;
 pub mod import;
 #[doc(hidden)]
@@ -52,6 +53,7 @@ mod soul;
 #[doc(hidden)]
 pub mod stats;
 mod status;
+mod trust;
 mod watch;
 mod workspace;
 
@@ -76,6 +78,7 @@ pub use eval::{Eval, Evaluation, Measure, MetricMeasure};
 pub use failure::Failure;
 pub(crate) use gate::{Cause, Comparison, Verdict};
 pub use guard::Guard;
+pub use heartbeat::{Heartbeat, Held, Pulse, Trouble};
 pub use history::{Action, Decision, History};
 pub use import::{CaseSource, ImportReport, REPLAY_FOLDER_PREFIX, REPLAY_MARK};
 pub use metric::Metric;
@@ -91,6 +94,7 @@ pub use skill::{Document, Skill};
 pub use skillopt_base::{Error, ErrorKind, Result};
 pub use soul::Limits;
 pub use status::{SkillStatus, State, Status};
+pub use trust::{Approvals, Grant};
 pub use workspace::{Skills, Workspace};
 
 /// Compiles a pattern that is written in this crate.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::metric::Method;
-use crate::{Metric, Models, Replayer, Scorer, Workspace};
+use crate::{Approvals, Metric, Models, Replayer, Scorer, Workspace};
 
 /// Runs rounds and measurements in a workspace.
 #[derive(Clone)]
@@ -12,6 +12,7 @@ pub struct Optimizer {
     pub(crate) models: Models,
     pub(crate) replayer: Option<Arc<dyn Replayer>>,
     pub(crate) scorer: Option<Arc<dyn Scorer>>,
+    pub(crate) approvals: Approvals,
     listener: Arc<dyn Fn(Progress) + Send + Sync>,
 }
 
@@ -34,7 +35,16 @@ pub enum Progress {
 impl Optimizer {
     /// An optimizer that calls `models`.
     pub fn new(workspace: Workspace, models: Models) -> Self {
-        Self { workspace, models, replayer: None, scorer: None, listener: Arc::new(|_| ()) }
+        let (approvals, listener) = (Approvals::default(), Arc::new(|_| ()));
+        Self { workspace, models, replayer: None, scorer: None, approvals, listener }
+    }
+
+    /// Lets the [heartbeat](Self::heartbeat) use what `approvals` has approved. Without them it
+    /// uses no command, no server and no looser limit from the workspace's files.
+    #[must_use]
+    pub fn with_approvals(mut self, approvals: Approvals) -> Self {
+        self.approvals = approvals;
+        self
     }
 
     /// Replays through `replayer`, in place of the actor model or the configured command.

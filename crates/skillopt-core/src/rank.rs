@@ -1,7 +1,7 @@
 //! How badly a skill is doing, from its users' recent reactions.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use statrs::distribution::{Beta, ContinuousCDF};
 
 use crate::history::rounded;
@@ -17,7 +17,7 @@ const LEAST_WEIGHT: f64 = 0.05;
 const PRIOR: [f64; 2] = [1.0, 5.0];
 
 /// A skill's reactions, weighted to recent use.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Rates {
     /// The share that was satisfied or gave praise.
@@ -30,31 +30,59 @@ pub struct Rates {
     pub trouble: f64,
 }
 
-/// When each reaction came, and what it was.
-pub(crate) type Reactions = Vec<(Option<DateTime<Utc>>, Signal)>;
+/// When the reactions came and what they were, newest first. Old ones that came close together
+/// share an entry, so that this stays small enough to cache.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Reactions(Vec<(Option<i64>, [u32; 4])>);
 
-pub(crate) fn reactions(cases: &[Case]) -> Reactions {
-    cases.iter().filter_map(|case| Some((case.timestamp, case.reaction()?))).collect()
+const SIGNALS: [Signal; 4] =
+    [Signal::Negative, Signal::FollowUpQuestion, Signal::Satisfied, Signal::Praise];
+
+impl Reactions {
+    pub fn of(cases: &[Case], now: DateTime<Utc>) -> Self {
+        let timed = |case: &Case| Some((case.timestamp.map(|t| t.timestamp()), case.reaction()?));
+        Self::pool(cases.iter().filter_map(timed).collect(), now.timestamp())
+    }
+
+    fn pool(mut all: Vec<(Option<i64>, Signal)>, now: i64) -> Self {
+        all.sort_by_key(|(time, _)| std::cmp::Reverse(time.unwrap_or(i64::MAX)));
+        let newest = all.iter().find_map(|(time, _)| *time).map_or(now, |time| time.min(now));
+        // Each span is an eighth longer than the last.
+        let span = |time: i64| (((newest - time).max(0) as f64 / 3_600.0).ln_1p() * 8.0) as u32;
+        let (recent, older) = all.split_at(WINDOW.min(all.len()));
+        let groups = recent.chunks(1).chain(older.chunk_by(|a, b| a.0.map(span) == b.0.map(span)));
+        let entry = |group: &[(Option<i64>, Signal)]| {
+            let sum: Option<i64> = group.iter().map(|(time, _)| *time).sum();
+            let count = |signal| group.iter().filter(|(_, own)| *own == signal).count() as u32;
+            (sum.map(|sum| sum / group.len() as i64), SIGNALS.map(count))
+        };
+        Self(groups.map(entry).collect())
+    }
+
+    pub fn last(&self) -> Option<DateTime<Utc>> {
+        DateTime::from_timestamp(self.0.iter().find_map(|(time, _)| *time)?, 0)
+    }
 }
 
 impl Rates {
     /// The rates as of `now`, or `None` if no user has reacted. A reaction without a time counts
     /// as new.
     pub(crate) fn of(reactions: &Reactions, now: DateTime<Utc>) -> Option<Self> {
-        let days = |time: &Option<DateTime<Utc>>| {
-            time.map_or(0.0, |time| (now - time).num_seconds().max(0) as f64 / 86_400.0)
+        let days = |time: Option<i64>| {
+            time.map_or(0.0, |time| (now.timestamp() - time).max(0) as f64 / 86_400.0)
         };
-        let mut aged: Vec<_> =
-            reactions.iter().map(|(time, signal)| (days(time), *signal)).collect();
-        aged.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let aged: Vec<_> = reactions.0.iter().map(|(time, counts)| (days(*time), counts)).collect();
         let (newest, _) = *aged.first()?;
         let half_life =
             aged[WINDOW.min(aged.len()) - 1].0.clamp(HALF_LIFE_DAYS[0], HALF_LIFE_DAYS[1]);
         let half_lives = |age: f64| (age - 1.0).max(0.0) / half_life;
         let top = 0.5_f64.powf(half_lives(newest)).max(LEAST_WEIGHT);
+        let weight = |age| top * 0.5_f64.powf(half_lives(age) - half_lives(newest));
+        let weights: [f64; 4] = std::array::from_fn(|at| {
+            aged.iter().map(|&(age, counts)| weight(age) * f64::from(counts[at])).sum()
+        });
         let sum = |value: fn(Signal) -> f64| -> f64 {
-            let weight = |age| top * 0.5_f64.powf(half_lives(age) - half_lives(newest));
-            aged.iter().map(|&(age, signal)| weight(age) * value(signal)).sum()
+            SIGNALS.into_iter().zip(weights).map(|(signal, weight)| weight * value(signal)).sum()
         };
         let bad = sum(|signal| match signal {
             Signal::Negative => 1.0,
@@ -84,16 +112,31 @@ mod tests {
     fn rates(groups: &[(i64, usize, usize)]) -> Rates {
         let now = DateTime::from_timestamp(2_000_000_000, 0).unwrap();
         let reactions = groups.iter().flat_map(|&(days, bad, good)| {
-            let time = Some(now - TimeDelta::days(days));
+            let time = Some((now - TimeDelta::days(days)).timestamp());
             [vec![(time, Signal::Negative); bad], vec![(time, Signal::Satisfied); good]].concat()
         });
-        Rates::of(&reactions.collect(), now).unwrap()
+        Rates::of(&Reactions::pool(reactions.collect(), now.timestamp()), now).unwrap()
     }
 
     #[test]
     fn one_of_one_does_not_outrank_thirty_of_sixty() {
         for days in [0, 3, 20, 9_000] {
             assert!(rates(&[(0, 1, 0)]).trouble < rates(&[(days, 30, 30)]).trouble, "{days}");
+        }
+    }
+
+    #[test]
+    fn pooling_old_reactions_hardly_moves_the_rates() {
+        let signal = |at: i64| SIGNALS[(at * at / 7 % 4) as usize];
+        let all: Vec<_> =
+            (0..5_000).map(|at| (Some(2_000_000_000 - at * 3_000), signal(at))).collect();
+        let exact = all.iter().map(|&(time, own)| (time, SIGNALS.map(|s| u32::from(s == own))));
+        let (exact, pooled) = (Reactions(exact.collect()), Reactions::pool(all, 2_000_000_000));
+        assert!(pooled.0.len() < 80);
+        for days in [0, 5, 60] {
+            let now = DateTime::from_timestamp(2_000_000_000 + days * 86_400, 0).unwrap();
+            let [exact, pooled] = [&exact, &pooled].map(|all| Rates::of(all, now).unwrap().trouble);
+            assert!((exact - pooled).abs() < 0.005, "{exact} {pooled}");
         }
     }
 

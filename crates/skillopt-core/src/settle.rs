@@ -82,15 +82,19 @@ impl Optimizer {
             Some(name) => skills = vec![workspace.skill(name)?],
             None => skills.retain(|skill| workspace.mode(skill) != Mode::Observe),
         }
+        self.settle_among(&skills).await
+    }
+
+    pub(crate) async fn settle_among(&self, skills: &[Skill]) -> Result<Settled> {
         let mut report = Settled::default();
-        let doubts = self.doubts(&skills, &mut report.problems);
+        let doubts = self.doubts(skills, &mut report.problems);
         if doubts.is_empty() {
             return Ok(report);
         }
         let session = Session::new(self, Checkpoint::default());
         let labels = ask_in_batches(&session, &doubts, &mut report.problems).await?;
         let mut stored = HashMap::new();
-        for skill in &skills {
+        for skill in skills {
             if doubts.iter().any(|d| labels.contains_key(&d.key) && d.skills.contains(&skill)) {
                 match store(skill, &labels) {
                     Ok(changes) => stored.extend(changes),

@@ -24,10 +24,14 @@ impl Optimizer {
     /// Before a round, every skill that it could be about is watched. Trouble with that is no
     /// reason to stop the round.
     pub(crate) async fn watch_before_round(&self, name: Option<&str>) -> Vec<Decision> {
+        let mut skills = self.workspace.skills().skills;
+        skills.retain(|skill| name.is_none_or(|name| name == skill.name()));
+        self.watch_among(&skills).await
+    }
+
+    pub(crate) async fn watch_among(&self, skills: &[Skill]) -> Vec<Decision> {
         let mut undone = Vec::new();
-        for skill in
-            self.workspace.skills().skills.iter().filter(|s| name.is_none_or(|n| n == s.name()))
-        {
+        for skill in skills {
             match self.watch_one(skill, |new, looks| new >= FIRST_LOOK_CASES << looks.min(20)).await
             {
                 Ok(decision) => undone.extend(decision),

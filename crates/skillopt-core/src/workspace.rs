@@ -13,7 +13,10 @@ use crate::case::CaseStore;
 use crate::config::{self, Config, Mode};
 use crate::metric::Metric;
 use crate::skill::{self, Document};
+use crate::trust::Approved;
 use crate::{Case, Error, ErrorKind, Limits, Result, Skill};
+
+pub(crate) const STATE_FOLDER: &str = ".skillopt";
 
 /// A folder with `skills/` in it, such as `~/.openclaw/workspace` or `~/.claude`.
 #[derive(Clone)]
@@ -22,6 +25,8 @@ pub struct Workspace {
     state: PathBuf,
     pub(crate) config: Config,
     pub(crate) redactor: Redactor,
+    /// For unattended work: how loose the limits may be.
+    pub(crate) approved: Option<Approved>,
     clock: Arc<dyn Fn() -> DateTime<FixedOffset> + Send + Sync>,
 }
 
@@ -52,7 +57,14 @@ impl Workspace {
         let root = root.canonicalize().map_err(|e| Error::io("open", root, &e))?;
         let config = Config::load(&root)?;
         let clock = Arc::new(|| Local::now().fixed_offset());
-        Ok(Self { redactor: config.redactor(), state: root.join(".skillopt"), root, config, clock })
+        Ok(Self {
+            redactor: config.redactor(),
+            state: root.join(STATE_FOLDER),
+            root,
+            config,
+            clock,
+            approved: None,
+        })
     }
 
     /// The same settings and ledger, for the files at `root`.
@@ -104,7 +116,9 @@ impl Workspace {
         let Some(path) = name.map(|name| self.root.join(name)) else {
             return Ok(Limits::default());
         };
-        Limits::parse(&fs::read_text(&path)?.unwrap_or_default()).map_err(|e| e.in_file(path))
+        let text = fs::read_text(&path)?.unwrap_or_default();
+        let limits = Limits::parse(&text).map_err(|e| e.in_file(path))?;
+        Ok(self.approved.iter().fold(limits, |limits, approved| approved.hold(limits)))
     }
 
     /// Every skill. One that is linked in under two names is listed once.
@@ -196,6 +210,12 @@ impl Workspace {
     /// The folder of the ledger and the import cursors. It may not exist yet.
     pub(crate) fn state_dir(&self) -> PathBuf {
         self.state.clone()
+    }
+
+    /// A command on this workspace, as a message suggests it to someone who may be elsewhere.
+    pub(crate) fn command(&self, rest: &str) -> String {
+        let root = skillopt_base::text::shell_word(&self.root.to_string_lossy());
+        format!("skillopt -w {root} {rest}")
     }
 
     /// Today's page of the ledger.

@@ -56,6 +56,10 @@ pub enum Command {
     Status,
     /// Try one edit on a skill, and keep it if it is proven better
     Round(commands::round::Args),
+    /// Import, and on every fourth call start a round: for a timer or a hook
+    Heartbeat(commands::heartbeat::Args),
+    /// Approve the config's commands, servers and looser limits for unattended runs
+    Trust(commands::trust::Args),
     /// Measure a skill, alone or against another text or no skill
     Eval(commands::eval::Args),
     /// Check a skill's metrics against its users' reactions
@@ -84,6 +88,8 @@ impl Command {
             Self::Cases(args) => commands::cases::run(context, &args).await,
             Self::Status => commands::status::run(context),
             Self::Round(args) => commands::round::run(context, args).await,
+            Self::Heartbeat(args) => commands::heartbeat::run(context, &args).await,
+            Self::Trust(args) => commands::trust::run(context, &args),
             Self::Eval(args) => commands::eval::run(context, args).await,
             Self::Calibrate(args) => commands::calibrate::run(context, args).await,
             Self::Log(args) => commands::log::run(context, &args),

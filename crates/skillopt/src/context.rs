@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use skillopt_core::{Error, Models, Optimizer, Result, Workspace};
+use skillopt_core::{Approvals, Error, Models, Optimizer, Result, Workspace};
 use tokio::sync::Notify;
 
 use crate::cli::Global;
 use crate::{embedded, progress};
+
+/// Set for every agent that we start, so that its hooks do not start us again.
+const NESTED: &str = "SKILLOPT_NESTED";
 
 pub struct Context {
     pub json: bool,
@@ -41,7 +44,12 @@ impl Context {
 
     pub fn optimizer_with(&self, workspace: Workspace, models: Models) -> Optimizer {
         self.working.notify_one();
-        Optimizer::new(workspace, models).on_progress(progress::show)
+        let optimizer = Optimizer::new(workspace, models).with_approvals(self.approvals());
+        optimizer.on_progress(progress::show)
+    }
+
+    pub fn approvals(&self) -> Approvals {
+        std::env::home_dir().map(Approvals::in_home).unwrap_or_default()
     }
 
     /// Ends when the user or the system asks us to stop. Commands that only read and write files
@@ -61,6 +69,11 @@ impl Context {
             std::future::pending::<()>().await;
         }
     }
+}
+
+/// Whether an agent that we started is running us.
+pub fn is_nested() -> bool {
+    std::env::var_os(NESTED).is_some_and(|value| !value.is_empty())
 }
 
 /// The models that the workspace's config or the environment names.

@@ -38,10 +38,14 @@ struct Test {
 }
 
 impl Skill {
+    pub(crate) fn tests_file(&self) -> PathBuf {
+        self.dir().join(FOLDER).join(FILE)
+    }
+
     /// Its recorded cases, then the tests in its `evals/evals.json`. A test that cannot be used is
     /// one of the problems, and costs no other case.
     pub(crate) fn cases_and_tests(&self) -> Result<Cases> {
-        let (mut found, path) = (self.cases()?, self.dir().join(FOLDER).join(FILE));
+        let (mut found, path) = (self.cases()?, self.tests_file());
         let mut ids: HashSet<_> = found.cases.iter().map(|case| case.id.clone()).collect();
         let entries = entries(&path).unwrap_or_else(|error| {
             found.problems.push(error.in_file(&path));

@@ -43,10 +43,14 @@ pub(crate) struct Config {
     pub model: ModelConfig,
     pub replay: Replay,
     pub round: Round,
+    pub heartbeat: Heartbeat,
     pub budget: Budget,
     pub privacy: Privacy,
     pub retention: Retention,
     pub skills: BTreeMap<String, SkillConfig>,
+    /// Identifies the file's text.
+    #[serde(skip)]
+    pub digest: String,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -82,11 +86,37 @@ impl Default for Round {
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
+pub(crate) struct Heartbeat {
+    /// One beat in so many is due for a round.
+    #[serde(deserialize_with = "positive")]
+    pub every: usize,
+}
+
+impl Default for Heartbeat {
+    fn default() -> Self {
+        Self { every: 4 }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
 pub(crate) struct Budget {
     pub tokens_per_round: u64,
     pub tokens_per_day: u64,
     pub calls_per_round: u64,
     pub calls_per_day: u64,
+}
+
+impl Budget {
+    /// Each cap, with its key.
+    pub fn caps(&mut self) -> [(&'static str, &mut u64); 4] {
+        [
+            ("tokens_per_round", &mut self.tokens_per_round),
+            ("tokens_per_day", &mut self.tokens_per_day),
+            ("calls_per_round", &mut self.calls_per_round),
+            ("calls_per_day", &mut self.calls_per_day),
+        ]
+    }
 }
 
 impl Default for Budget {
@@ -146,7 +176,8 @@ impl Config {
     pub fn load(root: &Path) -> Result<Self> {
         let path = root.join(FILE_NAME);
         let text = fs::read_text(&path)?.unwrap_or_default();
-        Self::parse(&text).map_err(|e| e.in_file(path))
+        let config = Self::parse(&text).map_err(|e| e.in_file(path))?;
+        Ok(Self { digest: skillopt_base::text::digest([text]), ..config })
     }
 
     pub fn parse(text: &str) -> Result<Self> {

@@ -7,6 +7,7 @@ use super::resume::{Identity, discard_work};
 use super::source::{self, Candidate, Source};
 use super::{Origin, Outcome, Reason, Report, Round, Subject, answers, skip, verdict};
 use crate::evaluator::Evaluator;
+use crate::failure::Next;
 use crate::gate::Aim;
 use crate::guard::{self, Change, Guards, Refusal};
 use crate::history::{Baseline, Event, Finished, History, Swap, Writer, Yardstick};
@@ -110,6 +111,8 @@ pub(super) async fn run(
     let winner =
         experiment.conduct(&writer, &fitted, &mut record).await.unwrap_or_else(|failure| {
             record.report.fail(failure.reason, &failure.error);
+            record.report.failure_lasts =
+                failure.next == Next::Stop && failure.reason != Reason::Budget;
             None
         });
     experiment.finish(&mut writer, record, winner)
@@ -214,7 +217,7 @@ impl Experiment<'_> {
         let mut programs = self.optimizer.commands(&self.subject.metrics).map(|argv| &argv[0]);
         let missing = programs.find(|name| name.contains('/') && !root.join(name).exists())?;
         let error = crate::config::invalid(root, format!("the command `{missing}` does not exist"));
-        let mut report = Report::default();
+        let mut report = Report { failure_lasts: true, ..Report::default() };
         report.fail(Reason::ReplayFailed, &error.with_hint("give its path from the workspace"));
         Some(report)
     }

@@ -111,6 +111,9 @@ impl Optimizer {
             Err(skipped) => skipped,
         };
         report.notes.splice(0..0, notes);
+        if let Err(error) = self.workspace.note_success(&report) {
+            tracing::warn!("{error}");
+        }
         Ok(report)
     }
 

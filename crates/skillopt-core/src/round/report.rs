@@ -143,6 +143,9 @@ pub struct Report {
     /// What to do next.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    /// Whether trying again would meet the same failure.
+    #[serde(skip)]
+    pub(crate) failure_lasts: bool,
     /// When it ended.
     pub timestamp: Option<DateTime<Utc>>,
     /// Where the edit came from.
@@ -199,6 +202,7 @@ impl Report {
         let mut report = Self { skill: skill.map(Into::into), ..Self::default() };
         report.fail(Reason::of(error), error);
         report.summary = format!("Failed: {}.", error.cause());
+        report.failure_lasts = true;
         report
     }
 

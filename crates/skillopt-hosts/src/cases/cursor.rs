@@ -1,11 +1,11 @@
 //! How far a transcript has been read, and whether it has changed since.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
+use skillopt_base::fs;
 use skillopt_base::text::digest;
 
 use super::attribute::Memory;
@@ -77,17 +77,7 @@ pub(super) fn stamp(path: &Path) -> io::Result<(String, u64)> {
     let log = read::is_database(path)
         .then(|| read::beside(&path.canonicalize().ok()?, "-wal").metadata().ok());
     Ok(match log.flatten() {
-        Some(log) => (format!("{} {}", describe(&file), describe(&log)), file.len() + log.len()),
-        None => (describe(&file), file.len()),
+        Some(log) => (format!("{} {}", fs::stamp(&file), fs::stamp(&log)), file.len() + log.len()),
+        None => (fs::stamp(&file), file.len()),
     })
-}
-
-fn describe(file: &Metadata) -> String {
-    let modified = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    // A file that replaces another may have the same size, and a time that was copied.
-    #[cfg(unix)]
-    let inode = std::os::unix::fs::MetadataExt::ino(file);
-    #[cfg(not(unix))]
-    let inode = 0;
-    format!("{:x}-{:x}-{inode:x}", file.len(), modified.unwrap_or_default().as_nanos())
 }

@@ -2,8 +2,9 @@
 
 use std::process::ExitCode;
 
+use chrono::{DateTime, Local, Utc};
 use skillopt_base::text::count;
-use skillopt_core::{Result, SkillStatus, Status};
+use skillopt_core::{Pulse, Result, SkillStatus, Status};
 
 use crate::context::Context;
 use crate::out;
@@ -31,7 +32,25 @@ pub fn run(context: &Context) -> Result<ExitCode> {
         (limits.max_drop * 1e4).round() / 100.0,
         count(limits.immutable_rules.len(), "immutable rule"),
     ));
+    heartbeat(&status.heartbeat);
     Ok(ExitCode::SUCCESS)
+}
+
+fn heartbeat(pulse: &Pulse) {
+    let local = |time: DateTime<Utc>| time.with_timezone(&Local).format("%Y-%m-%d %H:%M");
+    if let Some(last) = pulse.last_beat {
+        let next = count((pulse.every - pulse.beats % pulse.every) as usize, "beat");
+        out::line(format_args!("Heartbeat: last at {}, due in {next}.", local(last)));
+    }
+    for trouble in &pulse.troubles {
+        let (style, label) =
+            if trouble.needs_person { (out::BAD, "Needs you") } else { (out::NOTICE, "Failing") };
+        out::styled(
+            style,
+            format_args!("{label} since {}: {}", local(trouble.since), trouble.message),
+        );
+        trouble.hint.as_ref().inspect(|hint| out::line(format_args!("  {hint}")));
+    }
 }
 
 pub fn table(skills: &[SkillStatus]) {

@@ -8,6 +8,7 @@ mod curate;
 mod demo;
 mod eval;
 mod faults;
+mod heartbeat;
 mod import;
 mod privacy;
 mod round;

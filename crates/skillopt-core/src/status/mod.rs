@@ -1,12 +1,16 @@
 //! Every skill's standing, worst first, and whether it is ready for a round.
 
-use chrono::TimeDelta;
-use serde::Serialize;
+mod cache;
 
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+
+use self::cache::Cache;
+pub(crate) use self::cache::Standing;
 use crate::evidence::Evidence;
 use crate::history::{Finished, History, Yardstick};
-use crate::rank::{self, Rates, Reactions};
-use crate::{Error, Limits, Mode, Optimizer, Origin, Outcome, Result, Skill};
+use crate::rank::{Rates, Reactions};
+use crate::{Document, Error, Job, Limits, Mode, Optimizer, Origin, Outcome, Pulse, Result, Skill};
 
 /// So many rounds in a row may fail, and so many may run on one unchanged set of cases. Each has
 /// a small chance of keeping a useless edit, and those chances add up.
@@ -24,6 +28,8 @@ pub struct Status {
     pub tokens_today: u64,
     /// The cap on those.
     pub tokens_per_day: u64,
+    /// When the heartbeat last ran, and what troubles it.
+    pub heartbeat: Pulse,
     /// Worst first. Skills that no user has reacted to come last.
     pub skills: Vec<SkillStatus>,
     /// Bad lines, dead links and broken skills. None of them stops the rest.
@@ -31,7 +37,7 @@ pub struct Status {
 }
 
 /// One skill's standing.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SkillStatus {
     /// Its name.
@@ -54,7 +60,7 @@ pub struct SkillStatus {
 }
 
 /// Whether a skill is ready for a round, or what it waits for.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum State {
@@ -78,20 +84,36 @@ pub enum State {
 }
 
 impl Optimizer {
-    /// Ranks the skills. It calls no model and changes nothing.
+    /// Ranks the skills. It calls no model, and writes nothing but a cache.
     pub fn status(&self) -> Result<Status> {
         let workspace = &self.workspace;
         let (limits, today) = (workspace.limits()?, workspace.ledger().day()?);
+        let (standings, problems) = self.standings()?;
+        Ok(Status {
+            rounds_today: today.rounds.len(),
+            tokens_today: today.spent.tokens,
+            tokens_per_day: workspace.config.budget.tokens_per_day,
+            heartbeat: workspace.pulse()?,
+            limits,
+            skills: standings.into_iter().map(|standing| standing.row).collect(),
+            problems,
+        })
+    }
+
+    /// Worst first, with what is wrong in their files. Only files that have changed are read.
+    pub(crate) fn standings(&self) -> Result<(Vec<Standing>, Vec<Error>)> {
+        let (workspace, limits) = (&self.workspace, self.workspace.limits()?);
         let crate::Skills { skills, mut problems } = workspace.skills();
-        let mut rows = Vec::new();
+        let judge = self.models.get(Job::Judge).map(|judge| judge.name().to_owned());
+        let setting: [&str; 3] =
+            [&workspace.config.digest, &limits.min_cases.to_string(), &judge.unwrap_or_default()];
+        let mut cache = Cache::open(&workspace.state_dir(), &setting);
+        let mut standings = Vec::new();
         for skill in &skills {
-            let mut row =
-                (SkillStatus { name: skill.name().into(), ..Default::default() }, Vec::new());
-            if let Err(error) = self.assess(skill, &limits, &mut row, &mut problems) {
-                row.0.note = error.cause().into();
-                problems.push(error);
-            }
-            rows.push(row);
+            standings.push(cache.get(skill, || self.standing(skill, &limits, &mut problems)));
+        }
+        if let Err(error) = cache.save(&standings) {
+            tracing::debug!("the status is not cached: {error}");
         }
         let known = |name: &String| skills.iter().any(|skill| skill.name() == name);
         problems.extend(workspace.config.skills.keys().filter(|name| !known(name)).map(|name| {
@@ -101,38 +123,41 @@ impl Optimizer {
         }));
 
         // Ages count from the last use of any skill, so that a holiday changes no ranking.
-        let times = rows.iter().flat_map(|(_, reactions)| reactions.iter().filter_map(|r| r.0));
-        let now = times.max().map_or(workspace.now(), |last| last.min(workspace.now()));
-        let rated =
-            rows.into_iter().map(|(row, all)| SkillStatus { rates: Rates::of(&all, now), ..row });
-        let mut skills: Vec<_> = rated.collect();
+        let last = standings.iter().filter_map(|standing| standing.reactions.last()).max();
+        let now = last.map_or(workspace.now(), |last| last.min(workspace.now()));
+        standings.iter_mut().for_each(|s| s.row.rates = Rates::of(&s.reactions, now));
         let trouble = |row: &SkillStatus| row.rates.map_or(-1.0, |rates| rates.trouble);
-        skills.sort_by(|a, b| {
+        standings.sort_by(|Standing { row: a, .. }, Standing { row: b, .. }| {
             (b.complaints > 0).cmp(&(a.complaints > 0)).then(trouble(b).total_cmp(&trouble(a)))
         });
-        Ok(Status {
-            rounds_today: today.rounds.len(),
-            tokens_today: today.spent.tokens,
-            tokens_per_day: workspace.config.budget.tokens_per_day,
-            limits,
-            skills,
-            problems,
-        })
+        Ok((standings, problems))
+    }
+
+    fn standing(&self, skill: &Skill, limits: &Limits, problems: &mut Vec<Error>) -> Standing {
+        let (mut standing, known) = (Standing::default(), problems.len());
+        standing.row.name = skill.name().into();
+        if let Err(error) = self.assess(skill, limits, &mut standing, problems) {
+            standing.row.note = error.cause().into();
+            problems.push(error);
+        }
+        // A problem may quote a chat, so it is found again each time.
+        standing.is_stable &= problems.len() == known;
+        standing
     }
 
     fn assess(
         &self,
         skill: &Skill,
         limits: &Limits,
-        (row, reactions): &mut (SkillStatus, Reactions),
+        standing: &mut Standing,
         problems: &mut Vec<Error>,
     ) -> Result<()> {
-        let workspace = &self.workspace;
+        let (workspace, row) = (&self.workspace, &mut standing.row);
         let found = skill.cases_and_tests()?;
         problems.extend(found.problems);
-        *reactions = rank::reactions(&found.cases);
+        standing.reactions = Reactions::of(&found.cases, workspace.now());
         row.cases = found.cases.len();
-        row.complaints = reactions.iter().filter(|(_, signal)| signal.is_complaint()).count();
+        row.complaints = found.cases.iter().filter(|case| case.is_complaint()).count();
 
         let (live, history) = (skill.read()?, skill.history()?);
         let metrics = workspace.metrics(skill, &live)?;
@@ -154,7 +179,10 @@ impl Optimizer {
         (row.state, row.note) = if workspace.mode(skill) == Mode::Observe {
             (State::Observing, "only recording".into())
         } else if let Some(staged) = history.staged().filter(is_current) {
-            (State::InReview, format!("round {} waits for review", staged.round.unwrap_or(0)))
+            let round = staged.round.unwrap_or(0);
+            let scores = [staged.baseline_score, staged.candidate_score].map(|s| s.unwrap_or(0.0));
+            standing.staged = Some((format!("{round} {:?}", staged.timestamp), scores));
+            (State::InReview, format!("round {round} waits for review"))
         } else if evidence.count < limits.min_cases {
             (State::TooFewCases, format!("needs {}", evidence.shortfall(limits.min_cases)))
         } else if reached && !evidence.cases.iter().any(is_new_complaint) {
@@ -172,21 +200,38 @@ impl Optimizer {
         if row.needs_review {
             row.note += "; its metrics run against its users, so wins wait for review";
         }
+        standing.has_news = has_news(&history, &live, &evidence);
+        standing.is_stable = !history.finished().any(|round| self.failed_lately(round));
         Ok(())
+    }
+
+    /// A model or command that failed yesterday may work today.
+    fn failed_lately(&self, round: &Finished) -> bool {
+        round.report.outcome == Outcome::Failed
+            && round.report.timestamp > Some(self.workspace.now() - TimeDelta::days(1))
     }
 
     /// Whether a skill's last rounds all led nowhere and nothing is new since.
     fn is_stuck(&self, history: &History, evidence: &Evidence) -> bool {
-        // A model or command that failed yesterday may work today.
-        let since = Some(self.workspace.now() - TimeDelta::days(1));
-        let counts =
-            |r: &&Finished| r.report.outcome != Outcome::Failed || r.report.timestamp > since;
+        let counts = |r: &&Finished| r.report.outcome != Outcome::Failed || self.failed_lately(r);
         let last: Vec<_> = history.finished().rev().filter(counts).take(PATIENCE).collect();
         let lost =
             |round: &&Finished| !matches!(round.report.outcome, Outcome::Kept | Outcome::Staged);
         (last.len() == PATIENCE && last.iter().all(lost) && last[0].evidence == evidence.digest)
             || is_exhausted(history, evidence)
     }
+}
+
+/// Whether the last round to draft an edit had other cases or another text, or was overruled.
+fn has_news(history: &History, live: &Document, evidence: &Evidence) -> bool {
+    let mut rounds = history.finished().rev().filter(|r| r.report.outcome != Outcome::Failed);
+    let Some(last) = rounds.find(|round| round.report.origin != Origin::Candidate) else {
+        return true;
+    };
+    let met = [&last.report.baseline_version, &last.report.candidate_version];
+    last.evidence != evidence.digest
+        || !met.contains(&&Some(live.version()))
+        || history.overruled(last.round()).is_some()
 }
 
 /// Whether these very cases have had all the rounds that they can bear.

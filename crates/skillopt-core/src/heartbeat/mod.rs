@@ -1,0 +1,215 @@
+//! Unattended work: every fourth beat looks after the skills, and gives the worst one a round.
+
+mod pulse;
+mod work;
+
+use std::path::Path;
+use std::time::Duration;
+
+use chrono::Utc;
+use serde::Serialize;
+
+pub(crate) use self::pulse::{Memory, Part};
+pub use self::pulse::{Pulse, Trouble};
+use crate::status::Standing;
+use crate::{CaseSource, Error, Optimizer, Report, Result, State, Workspace, trust};
+
+/// What one heartbeat did.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Heartbeat {
+    /// Its number, from 1.
+    pub beat: u64,
+    /// Whether it was a turn for a round.
+    pub due: bool,
+    /// On such a turn, the worst skill that is ready and has something new.
+    pub picked: Option<String>,
+    /// Why it started nothing.
+    pub held: Option<Held>,
+    /// The round, if one was waited for.
+    pub round: Option<Report>,
+    /// What the user should be told. Each is given once.
+    pub notices: Vec<String>,
+    /// Whether [`Optimizer::heartbeat_work`] has anything to do.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub has_work: bool,
+}
+
+/// Why a heartbeat started nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Held {
+    /// It came too soon after the last one, and was not counted.
+    TooSoon,
+    /// The config is not approved, or cannot be used.
+    Setup,
+    /// The last try failed, and the next one has to wait.
+    Backoff,
+    /// Today has had its rounds.
+    DailyLimit,
+    /// An earlier beat's work is still going on.
+    Busy,
+}
+
+impl Optimizer {
+    /// Counts a beat. Every fourth also looks after the kept edits and runs a round on the worst
+    /// skill, which can take minutes. With nothing new, no model is called.
+    ///
+    /// A command, a server or a looser limit in the config is used only if it is among the
+    /// [approvals](Self::with_approvals). A failed round is no error: the heartbeat backs off, and
+    /// gives a notice if a person is needed.
+    pub async fn heartbeat(&self) -> Result<Heartbeat> {
+        let this = self.clone();
+        let planning = tokio::task::spawn_blocking(move || this.beat(None, Duration::ZERO));
+        let mut beat = planning.await.unwrap_or_else(|e| match e.try_into_panic() {
+            Ok(panic) => std::panic::resume_unwind(panic),
+            Err(_) => Err(Error::new(crate::ErrorKind::Io, "the runtime is shutting down")),
+        })?;
+        if beat.has_work {
+            beat.round = self.heartbeat_work(beat.picked.as_deref()).await?;
+        }
+        beat.notices = self.workspace.take_notices()?;
+        Ok(beat)
+    }
+
+    /// The quick part of a heartbeat: it counts, imports from `source`, and decides.
+    #[doc(hidden)]
+    pub fn beat(&self, source: Option<&dyn CaseSource>, min_gap: Duration) -> Result<Heartbeat> {
+        let workspace = &self.workspace;
+        let mut beat = workspace.count_beat(min_gap)?;
+        if beat.held.is_some() {
+            return Ok(beat);
+        }
+        let import_problem = source.map(|source| match workspace.import(source) {
+            Ok(report) => report.problems.into_iter().next(),
+            Err(error) => Some(error),
+        });
+        let (cleared, setup_problem) = match self.cleared() {
+            Ok((cleared, problem)) => (Some(cleared), problem),
+            Err(error) => (None, Some(error)),
+        };
+        // This runs on every beat, so that a due one finds most of it cached.
+        let ranked = cleared.as_ref().unwrap_or(self).standings();
+        let is_at_limit = cleared.as_ref().is_some_and(|c| c.is_at_limit().unwrap_or(false));
+        let is_busy = beat.due && workspace.try_work_lock()?.is_none();
+        let standings = ranked.map(|(standings, _)| standings).unwrap_or_default();
+        workspace.remember(|memory| {
+            workspace.note(memory, Part::Setup, setup_problem.as_ref(), true);
+            if let Some(problem) = &import_problem {
+                workspace.note(memory, Part::Import, problem.as_ref(), false);
+            }
+            workspace.announce(memory, &standings);
+            if !beat.due {
+                return;
+            }
+            beat.picked = eligible(&standings, memory).next().map(Into::into);
+            beat.held = match () {
+                () if cleared.is_none() => Some(Held::Setup),
+                () if is_busy => Some(Held::Busy),
+                () if memory.is_resting(Part::Model) => Some(Held::Backoff),
+                () => (is_at_limit && beat.picked.is_some()).then_some(Held::DailyLimit),
+            };
+            beat.has_work = match beat.held {
+                None if beat.picked.is_some() => true,
+                None | Some(Held::DailyLimit) => standings.iter().any(|s| !s.is_tended(memory)),
+                Some(_) => false,
+            };
+            if !standings.is_empty() {
+                memory.keep_skills(|name| standings.iter().any(|s| s.row.name == name));
+            }
+            memory.rest(1);
+        })?;
+        Ok(beat)
+    }
+
+    /// This optimizer held to what is approved, and the complaint if that tightens a limit.
+    fn cleared(&self) -> Result<(Self, Option<Error>)> {
+        let workspace = self.approvals.require(&self.workspace)?;
+        let limits = self.approvals.missing(&self.workspace)?;
+        let so = "unattended rounds keep to the earlier limits";
+        let problem = (!limits.is_empty()).then(|| trust::unapproved(&workspace, &limits, so));
+        let mut cleared = self.clone();
+        cleared.workspace = workspace;
+        Ok((cleared, problem))
+    }
+
+    fn is_at_limit(&self) -> Result<bool> {
+        let limit = self.workspace.limits()?.max_rounds_per_day as usize;
+        Ok(self.workspace.ledger().day()?.rounds.len() >= limit)
+    }
+}
+
+/// The skills that a heartbeat may pick, worst first.
+fn eligible<'a>(standings: &'a [Standing], memory: &Memory) -> impl Iterator<Item = &'a str> {
+    let ready = standings.iter().filter(|s| s.row.state == State::Ready && s.has_news);
+    ready.map(|s| s.row.name.as_str()).filter(|name| !memory.is_resting(Part::Skill(name)))
+}
+
+impl Standing {
+    fn is_tended(&self, memory: &Memory) -> bool {
+        memory.tended.get(&self.row.name) == Some(&self.stamp)
+    }
+}
+
+impl Workspace {
+    /// What the user has yet to be told. It then counts as said.
+    #[doc(hidden)]
+    pub fn take_notices(&self) -> Result<Vec<String>> {
+        self.remember(Memory::take_notices)
+    }
+
+    /// Counts a beat of the workspace at `root`, whose config has `error`. True if that is news.
+    #[doc(hidden)]
+    pub fn beat_with_broken_config(root: &Path, error: &Error) -> Result<bool> {
+        Memory::update(&root.join(crate::workspace::STATE_FOLDER), |memory| {
+            memory.beats += 1;
+            let is_news = memory.fail(Part::Setup, error, true, Utc::now());
+            memory.unsay(Part::Setup);
+            is_news
+        })
+    }
+
+    fn count_beat(&self, min_gap: Duration) -> Result<Heartbeat> {
+        let now = self.now();
+        self.remember(|memory| {
+            // Either way, so that a clock that was set back does not stop the heart.
+            let gap = memory.last_beat.and_then(|last| (now - last).abs().to_std().ok());
+            if gap.is_some_and(|gap| gap < min_gap) {
+                let held = Some(Held::TooSoon);
+                return Heartbeat { beat: memory.beats, held, ..Heartbeat::default() };
+            }
+            (memory.beats, memory.last_beat) = (memory.beats + 1, Some(now));
+            if memory.config != self.config.digest {
+                // The change may be the mending.
+                memory.config.clone_from(&self.config.digest);
+                memory.rest(u32::MAX);
+            }
+            let due = memory.beats % self.config.heartbeat.every as u64 == 0;
+            Heartbeat { beat: memory.beats, due, ..Heartbeat::default() }
+        })
+    }
+
+    fn note(&self, memory: &mut Memory, part: Part<'_>, problem: Option<&Error>, lasts: bool) {
+        match problem {
+            Some(error) => drop(memory.fail(part, error, lasts, self.now())),
+            None => memory.mend(part),
+        }
+    }
+
+    /// Queues a notice for each edit that waits for review.
+    fn announce(&self, memory: &mut Memory, standings: &[Standing]) {
+        for Standing { row, staged, .. } in standings {
+            let (name, Some((id, scores))) = (&row.name, staged) else { continue };
+            let text = format!(
+                "skillopt has a proven edit to the skill {name} ({:.2} to {:.2}), which waits for \
+                 its owner's review. `{}` shows it, and the owner can then accept or reject it.",
+                scores[0],
+                scores[1],
+                self.command(&format!("diff {}", skillopt_base::text::shell_word(name))),
+            );
+            memory.notify(&format!("staged {name} {id}"), &text);
+        }
+    }
+}

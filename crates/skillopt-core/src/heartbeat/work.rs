@@ -1,0 +1,115 @@
+//! The slow part of a due heartbeat, which may call models.
+
+use skillopt_base::fs::{self, Lock};
+
+use super::{Memory, Part, eligible};
+use crate::{
+    Error, Job, Mode, Optimizer, Outcome, Reason, Report, Result, Round, Skill, Workspace,
+};
+
+impl Optimizer {
+    /// Looks after the skills that have changed, then runs a round on `picked`. It checks the
+    /// approvals itself, since it may run in another process than the beat that asked for it.
+    #[doc(hidden)]
+    pub async fn heartbeat_work(&self, picked: Option<&str>) -> Result<Option<Report>> {
+        let Some(_lock) = self.workspace.try_work_lock()? else { return Ok(None) };
+        let (this, _) = self.cleared()?;
+        this.tend().await?;
+        let report = match picked {
+            Some(picked) => this.round_from(picked).await?,
+            None => None,
+        };
+        let (standings, _) = this.standings()?;
+        this.workspace.remember(|memory| this.workspace.announce(memory, &standings))?;
+        Ok(report)
+    }
+
+    /// Settles unsure labels and watches kept edits, in the skills whose files have changed.
+    /// Trouble with that is no reason to stop the round, which will meet and report it too.
+    async fn tend(&self) -> Result<()> {
+        let workspace = &self.workspace;
+        let memory = Memory::read(&workspace.state_dir())?;
+        let (mut changed, _) = self.standings()?;
+        changed.retain(|standing| !standing.is_tended(&memory));
+        let mut skills: Vec<Skill> = workspace.skills().skills;
+        skills.retain(|skill| {
+            workspace.mode(skill) != Mode::Observe
+                && changed.iter().any(|standing| standing.row.name == skill.name())
+        });
+        // A very small model is not trusted over the rules unless the user asks for it.
+        if self.models.get(Job::Judge).is_ok_and(|judge| !judge.profile().compact)
+            && let Err(error) = self.settle_among(&skills).await
+        {
+            tracing::debug!("no label was settled: {error}");
+        }
+        self.watch_among(&skills).await;
+        let stamps = changed.into_iter().map(|standing| (standing.row.name, standing.stamp));
+        workspace.remember(|memory| memory.tended.extend(stamps))
+    }
+
+    /// A skill whose round cannot start must not keep the next worst from its turn.
+    async fn round_from(&self, picked: &str) -> Result<Option<Report>> {
+        let memory = Memory::read(&self.workspace.state_dir())?;
+        let (standings, _) = self.standings()?;
+        let mut names: Vec<_> = eligible(&standings, &memory).collect();
+        names.sort_by_key(|name| *name != picked);
+        let mut first_skip = None;
+        for name in names {
+            let result = self.round(Round::on(name).unattended(true)).await;
+            let report = result.unwrap_or_else(|error| Report::from_error(Some(name), &error));
+            self.workspace.note_failure(name, &report)?;
+            let has_not_begun = report.outcome == Outcome::Skipped && report.round.is_none();
+            if !has_not_begun || report.reason == Reason::DailyLimit {
+                return Ok(Some(report));
+            }
+            first_skip.get_or_insert(report);
+        }
+        Ok(first_skip)
+    }
+}
+
+impl Workspace {
+    pub(super) fn try_work_lock(&self) -> Result<Option<Lock>> {
+        fs::create_private_dir(&self.state_dir())?;
+        Lock::try_take(&self.state_dir().join("heartbeat-work.lock"))
+    }
+
+    fn note_failure(&self, skill: &str, report: &Report) -> Result<()> {
+        // With the whole day's budget left, tomorrow will be no better.
+        let never_fits = report.outcome == Outcome::Skipped
+            && report.reason == Reason::Budget
+            && self.ledger().day()?.rounds.is_empty();
+        let part = match (report.outcome, report.reason) {
+            (Outcome::Failed, Reason::SkillChanged) => return Ok(()),
+            (Outcome::Failed, Reason::ModelFailed) => Part::Model,
+            (Outcome::Failed, _) => Part::Skill(skill),
+            _ if never_fits => Part::Skill(skill),
+            _ => return Ok(()),
+        };
+        // The words of a command or a failed reply may quote a chat, so those are not stored.
+        let is_quotable = report.failure_lasts && report.reason != Reason::ReplayFailed;
+        let error = match report.error.as_ref().filter(|_| is_quotable) {
+            Some(error) => Error::invalid(error).with_hint(report.hint.clone().unwrap_or_default()),
+            None => {
+                let word = skillopt_base::text::shell_word(skill);
+                let hint = format!("`{}` shows more", self.command(&format!("round {word}")));
+                Error::invalid(format!("no verdict on {skill}. {}", report.summary)).with_hint(hint)
+            }
+        };
+        self.remember(|memory| self.note(memory, part, Some(&error), report.failure_lasts))
+    }
+
+    /// A round that reached a verdict, unattended or not, shows that its failures are over.
+    pub(crate) fn note_success(&self, report: &Report) -> Result<()> {
+        let has_verdict = report.round.is_some() && report.outcome != Outcome::Failed;
+        if !has_verdict || self.pulse()?.troubles.is_empty() {
+            return Ok(());
+        }
+        self.remember(|memory| {
+            memory.mend(Part::Skill(report.skill.as_deref().unwrap_or_default()));
+            if report.spent.calls > 0 {
+                memory.mend(Part::Model);
+            }
+        })
+    }
+}

@@ -1,0 +1,103 @@
+//! Each skill's standing, kept until one of its files changes. Losing this costs only time.
+
+use std::collections::HashMap;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use skillopt_base::fs;
+use skillopt_base::text::digest;
+
+use super::SkillStatus;
+use crate::rank::Reactions;
+use crate::{Result, Skill};
+
+/// A workspace that has no state yet gets none for the sake of fewer cases than this.
+const WORTH_A_FOLDER: usize = 2_000;
+
+/// What follows from a skill's files. It quotes no chat.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Standing {
+    pub row: SkillStatus,
+    pub reactions: Reactions,
+    /// Whether a case, the text or a person's decision has changed since its last round.
+    pub has_news: bool,
+    /// The edit that waits for review: what identifies it, and both scores.
+    pub staged: Option<(String, [f64; 2])>,
+    /// Changes whenever one of the skill's files does.
+    pub stamp: String,
+    /// Whether it holds for as long as the stamp does.
+    #[serde(skip)]
+    pub is_stable: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    setting: String,
+    skills: Vec<T>,
+}
+
+pub(super) struct Cache {
+    path: PathBuf,
+    setting: String,
+    known: HashMap<String, Standing>,
+    has_missed: bool,
+}
+
+impl Cache {
+    /// `setting` identifies all that standings depend on besides the skills' files. Those under
+    /// any other setting or release are not used.
+    pub fn open(state_dir: &Path, setting: &[&str]) -> Self {
+        let path = state_dir.join("status-cache.json");
+        let setting = digest([env!("CARGO_PKG_VERSION")].iter().chain(setting));
+        let stored = std::fs::read(&path).ok().and_then(|b| serde_json::from_slice(&b).ok());
+        let stored = stored.filter(|stored: &Stored<Standing>| stored.setting == setting);
+        let skills = stored.into_iter().flat_map(|stored| stored.skills);
+        let known = skills.map(|standing| (standing.row.name.clone(), standing)).collect();
+        Self { path, setting, known, has_missed: false }
+    }
+
+    /// The skill's standing, from `assess` if it is not known.
+    pub fn get(&mut self, skill: &Skill, assess: impl FnOnce() -> Standing) -> Standing {
+        // Before the files are read, so that a change meanwhile is seen next time.
+        let (stamp, is_settled) = stamp(skill);
+        if let Some(known) = self.known.remove(skill.name()).filter(|known| known.stamp == stamp) {
+            return Standing { is_stable: true, ..known };
+        }
+        let found = assess();
+        let is_stable = found.is_stable && is_settled;
+        self.has_missed |= is_stable;
+        Standing { stamp, is_stable, ..found }
+    }
+
+    pub fn save(self, standings: &[Standing]) -> Result<()> {
+        let dir = self.path.parent().unwrap_or(&self.path);
+        let cases: usize = standings.iter().map(|standing| standing.row.cases).sum();
+        if !self.has_missed || (cases < WORTH_A_FOLDER && !dir.is_dir()) {
+            return Ok(());
+        }
+        let skills = standings.iter().filter(|standing| standing.is_stable).collect();
+        fs::create_private_dir(dir)?;
+        fs::write_atomic_with(&self.path, |file| {
+            let mut out = BufWriter::new(file);
+            serde_json::to_writer(&mut out, &Stored { setting: self.setting, skills })?;
+            out.flush()
+        })
+    }
+}
+
+/// The stamp of a skill's files, and whether another change would be sure to alter it. Two writes
+/// within one tick of the file system's clock can leave the same size and time.
+fn stamp(skill: &Skill) -> (String, bool) {
+    let files = [skill.file(), &skill.cases_file(), &skill.tests_file(), &skill.journal_file()]
+        .map(|path| std::fs::metadata(path).ok());
+    let is_settled = files.iter().flatten().all(|file| {
+        let Ok(time) = file.modified() else { return false };
+        let is_coarse =
+            time.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|t| t.subsec_nanos() == 0);
+        let tick = Duration::from_millis(if is_coarse { 2_000 } else { 20 });
+        time.elapsed().unwrap_or_else(|ahead| ahead.duration()) > tick
+    });
+    (digest(files.map(|file| file.as_ref().map(fs::stamp).unwrap_or_default())), is_settled)
+}

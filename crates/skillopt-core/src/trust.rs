@@ -1,0 +1,236 @@
+//! What a config may do unattended only once a person has approved it.
+//!
+//! Agents and cloned repositories can write `skillopt.toml` and `SOUL.md`, so approvals are kept
+//! outside the workspace.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use skillopt_base::fs;
+use skillopt_base::text::{count, digest, one_line};
+
+use crate::config::{self, Budget, ModelConfig};
+use crate::metric::Method;
+use crate::{Error, Limits, Result, Workspace};
+
+const FORMAT: u64 = 1;
+
+/// A command, a model server, or a limit that is looser than its default.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Grant {
+    /// What it allows, to follow "may".
+    allows: String,
+    #[serde(skip)]
+    id: String,
+    /// A limit's value, negative if lower is looser. Approving it approves all lesser ones.
+    #[serde(skip)]
+    looseness: Option<f64>,
+}
+
+impl Grant {
+    /// An action that is approved anew whenever anything in `identity` changes.
+    fn action(allows: String, identity: &[&[u8]]) -> Self {
+        Self { allows, id: format!("action {}", digest(identity)), looseness: None }
+    }
+
+    /// An action that its words say all about. Rewording it makes users approve it again.
+    fn plain(allows: String) -> Self {
+        Self::action(allows.clone(), &[allows.as_bytes()])
+    }
+
+    /// Whether it is a limit. Until one is approved its default holds; anything else stops the work.
+    pub fn is_limit(&self) -> bool {
+        self.looseness.is_some()
+    }
+}
+
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.allows)
+    }
+}
+
+/// Where the user's approvals are kept. The default has none.
+#[derive(Debug, Clone, Default)]
+pub struct Approvals {
+    dir: Option<PathBuf>,
+}
+
+/// What is approved in one workspace.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Approved {
+    v: u64,
+    /// For whoever reads the file.
+    workspace: String,
+    grants: BTreeMap<String, Option<f64>>,
+}
+
+impl Approvals {
+    /// The approvals in `dir`, which the agent should have no reason to write.
+    pub fn at(dir: impl Into<PathBuf>) -> Self {
+        Self { dir: Some(dir.into()) }
+    }
+
+    /// Where the `skillopt` command keeps them for the user with this home folder. No variable
+    /// moves it, because cron and hooks do not have the variables of the user's shell.
+    pub fn in_home(home: impl AsRef<Path>) -> Self {
+        Self::at(home.as_ref().join(".config").join("skillopt").join("approved"))
+    }
+
+    /// Approves `grants`, which a person was shown, in place of all earlier ones.
+    pub fn approve(&self, workspace: &Workspace, grants: &[Grant]) -> Result<()> {
+        let Some((dir, file)) = self.dir.as_ref().zip(self.file(workspace)) else {
+            let error = Error::invalid("there is no home folder to keep the approval in");
+            return Err(error.with_hint("set HOME"));
+        };
+        fs::create_private_dir(dir)?;
+        if let Err(error) = self.read(workspace)
+            && error.kind() == crate::ErrorKind::NewerFormat
+        {
+            return Err(error);
+        }
+        let grants = grants.iter().map(|grant| (grant.id.clone(), grant.looseness)).collect();
+        let workspace = workspace.root().display().to_string();
+        fs::write_json(&file, &Approved { v: FORMAT, workspace, grants })
+    }
+
+    /// The workspace's grants that are not approved.
+    pub fn missing(&self, workspace: &Workspace) -> Result<Vec<Grant>> {
+        let (approved, mut grants) = (self.read(workspace)?, workspace.grants()?);
+        grants.retain(|grant| approved.grants.get(&grant.id).is_none_or(|&a| a < grant.looseness));
+        Ok(grants)
+    }
+
+    /// The workspace for unattended work: its limits are no looser than was approved. It is an
+    /// error if a command or a server is not approved.
+    pub fn require(&self, workspace: &Workspace) -> Result<Workspace> {
+        let mut missing = self.missing(workspace)?;
+        missing.retain(|grant| !grant.is_limit());
+        if !missing.is_empty() {
+            let error = unapproved(workspace, &missing, "no round runs unattended");
+            return Err(error.in_file(workspace.root().join(config::FILE_NAME)));
+        }
+        let (approved, mut workspace) = (self.read(workspace)?, workspace.clone());
+        for ((name, cap), (_, default)) in
+            workspace.config.budget.caps().into_iter().zip(Budget::default().caps())
+        {
+            *cap = (*cap).min(approved.limit(name).map_or(*default, |most| most as u64));
+        }
+        workspace.approved = Some(approved);
+        Ok(workspace)
+    }
+
+    fn file(&self, workspace: &Workspace) -> Option<PathBuf> {
+        let name = digest([workspace.root().as_os_str().as_encoded_bytes()]);
+        Some(self.dir.as_ref()?.join(format!("{name}.json")))
+    }
+
+    fn read(&self, workspace: &Workspace) -> Result<Approved> {
+        let Some(file) = self.file(workspace) else { return Ok(Approved::default()) };
+        Ok(fs::read_json(&file, FORMAT)?.unwrap_or_default())
+    }
+}
+
+/// Says what is not approved, and what follows `so`.
+pub(crate) fn unapproved(workspace: &Workspace, missing: &[Grant], so: &str) -> Error {
+    let all = missing.iter().map(Grant::to_string).collect::<Vec<_>>().join("; ");
+    Error::invalid(format!("{so} until its owner approves that skillopt may: {all}"))
+        .with_hint(format!("the owner can check that and run `{}`", workspace.command("trust")))
+}
+
+impl Approved {
+    fn limit(&self, name: &str) -> Option<f64> {
+        *self.grants.get(name)?
+    }
+
+    /// `limits`, but none looser than its default or than was approved.
+    pub(crate) fn hold(&self, limits: Limits) -> Limits {
+        let default = Limits::default();
+        let least_cases = self.limit("min_cases").map_or(default.min_cases, |n| -n as usize);
+        let most_rounds =
+            self.limit("max_rounds_per_day").map_or(default.max_rounds_per_day, |n| n as u32);
+        Limits {
+            min_cases: limits.min_cases.max(least_cases),
+            max_drop: limits.max_drop.min(self.limit("max_drop").unwrap_or(default.max_drop)),
+            max_rounds_per_day: limits.max_rounds_per_day.min(most_rounds),
+            ..limits
+        }
+    }
+}
+
+impl Workspace {
+    /// All in `skillopt.toml` and `SOUL.md` that unattended work needs an approval for.
+    pub fn grants(&self) -> Result<Vec<Grant>> {
+        let (config, mut grants) = (&self.config, Vec::new());
+        let model = &config.model;
+        let roles = [&model.actor, &model.judge, &model.proposer];
+        let settings = roles.map(|own| own.as_ref().map_or(model.clone(), |own| own.over(model)));
+        grants.extend(settings.iter().filter_map(model_grant));
+        grants.extend(config.replay.command.iter().map(|command| self.command_grant(&command.0)));
+        for metric in config.skills.values().flat_map(|skill| &skill.metrics) {
+            if let Method::Command(argv) = &metric.method {
+                grants.push(self.command_grant(argv));
+            }
+        }
+        grants.extend(limit_grants(&self.limits()?, config.budget.clone()));
+        let mut seen = std::collections::HashSet::new();
+        grants.retain(|grant| seen.insert(grant.id.clone()));
+        for grant in &mut grants {
+            grant.allows = one_line(&self.redactor.text(&grant.allows));
+        }
+        Ok(grants)
+    }
+
+    /// Whoever can write the config can write the script beside it, so its text is approved too.
+    fn command_grant(&self, argv: &[String]) -> Grant {
+        let line = serde_json::json!(argv).to_string();
+        let files = argv.iter().map(|word| (word, self.root().join(word)));
+        let mut own = files.filter(|(_, path)| path.starts_with(self.root()) && path.is_file());
+        match own.next().map(|(name, path)| (name, std::fs::read(path).unwrap_or_default())) {
+            Some((name, bytes)) => Grant::action(
+                format!("run {line}, with {name} as it is now"),
+                &[line.as_bytes(), &bytes],
+            ),
+            None => Grant::action(format!("run {line}"), &[line.as_bytes()]),
+        }
+    }
+}
+
+/// What the environment names is the user's own choice, and needs no grant.
+fn model_grant(settings: &ModelConfig) -> Option<Grant> {
+    if settings.embedded == Some(true) {
+        let name = settings.name.as_deref()?;
+        return Some(Grant::plain(format!("load the model {name}")));
+    }
+    let key = settings.api_key_env.as_deref();
+    let server = match (&settings.base_url, key) {
+        (Some(url), _) => url.trim().trim_end_matches('/'),
+        (None, Some(key)) if key != "OPENAI_API_KEY" => "the default server",
+        _ => return None,
+    };
+    let with = key.map_or(String::new(), |key| format!(", with the key in {key}"));
+    Some(Grant::plain(format!("send chat text to {server}{with}")))
+}
+
+fn limit_grants(limits: &Limits, mut budget: Budget) -> Vec<Grant> {
+    let looseness = |limits: &Limits| {
+        [-(limits.min_cases as f64), limits.max_drop, limits.max_rounds_per_day.into()]
+    };
+    let words = [
+        ("min_cases", format!("decide on as few as {}", count(limits.min_cases, "case"))),
+        ("max_drop", format!("allow a drop of {}%", (limits.max_drop * 1e4).round() / 100.0)),
+        ("max_rounds_per_day", format!("run {} rounds a day", limits.max_rounds_per_day)),
+    ];
+    let values = looseness(limits).into_iter().zip(looseness(&Limits::default()));
+    let mut all: Vec<_> = words.into_iter().zip(values).collect();
+    for ((name, cap), (_, default)) in budget.caps().into_iter().zip(Budget::default().caps()) {
+        let allows = format!("spend {cap} {}", name.replace('_', " "));
+        all.push(((name, allows), (*cap as f64, *default as f64)));
+    }
+    let looser = all.into_iter().filter(|(_, (value, default))| value > default);
+    looser
+        .map(|((id, allows), (value, _))| Grant { allows, id: id.into(), looseness: Some(value) })
+        .collect()
+}

@@ -1,0 +1,65 @@
+//! `skillopt trust`: approves the config for unattended runs.
+
+use std::process::ExitCode;
+
+use serde_json::json;
+use skillopt_core::{Error, Grant, Result, Workspace};
+
+use crate::context::{self, Context};
+use crate::out;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  skillopt trust --dry-run  See what waits for your approval
+  skillopt trust            Approve it
+  skillopt trust --revoke   Take every approval back")]
+pub struct Args {
+    /// Only show what is not approved yet
+    #[arg(long)]
+    dry_run: bool,
+    /// Take back this workspace's approvals
+    #[arg(long, conflicts_with = "dry_run")]
+    revoke: bool,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let (workspace, approvals) = (context.workspace()?, context.approvals());
+    if args.revoke {
+        approvals.approve(&workspace, &[])?;
+    } else if !args.dry_run && approve(context, &workspace)?.is_empty() && !context.json {
+        out::line("Nothing here needs approval: no command, no server, no looser limit.");
+    }
+    let (missing, mut approved) = (approvals.missing(&workspace)?, workspace.grants()?);
+    approved.retain(|grant| !missing.contains(grant));
+    if context.json {
+        out::json(&json!({"approved": approved, "missing": missing}));
+    } else if args.dry_run || args.revoke {
+        show("Unattended runs may:", &approved);
+        show("Until you run `skillopt trust`, they may not:", &missing);
+        if missing.is_empty() {
+            out::line("Nothing waits for approval.");
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Approves all that the workspace's files now ask for, shows it, and gives it.
+pub fn approve(context: &Context, workspace: &Workspace) -> Result<Vec<Grant>> {
+    if context::is_nested() {
+        let error = Error::invalid("an agent that skillopt started cannot approve a config");
+        return Err(error.with_hint("run this in your own terminal"));
+    }
+    let grants = workspace.grants()?;
+    context.approvals().approve(workspace, &grants)?;
+    if !context.json {
+        show("Approved. Unattended runs may:", &grants);
+    }
+    Ok(grants)
+}
+
+fn show(title: &str, grants: &[Grant]) {
+    if !grants.is_empty() {
+        out::line(title);
+        grants.iter().for_each(|grant| out::line(format_args!("  - {grant}")));
+    }
+}
