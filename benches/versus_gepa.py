@@ -31,7 +31,7 @@ Json = dict[str, Any]
 # GEPA scores each accepted prompt on all its validation rows, the last of the training rows.
 VALIDATION_ROWS = 20
 ANSWER_TOKENS = 8
-PROPOSAL_TOKENS = 256
+PROPOSAL_TOKENS = 512
 
 
 @dataclass(frozen=True)
@@ -404,7 +404,7 @@ def main() -> None:
         help="where replies are kept",
     )
     add("--skillopt", default="skillopt", help="the binary")
-    add("--budget", type=int, default=60, help="replays per optimiser and task")
+    add("--budget", type=int, default=100, help="replays per optimiser and task")
     add("--seed", type=int, default=0)
     add("--tasks", nargs="+", choices=list(TASKS), default=list(TASKS))
     add("--arms", nargs="+", choices=arms, default=arms)

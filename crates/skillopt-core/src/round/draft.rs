@@ -10,7 +10,7 @@ use super::source::{Candidate, repeats};
 use crate::evaluator::{Source, Task};
 use crate::failure::Next;
 use crate::guard::{Change, Refusal, bare};
-use crate::propose::{Example, Proposer};
+use crate::propose::{Example, Proposer, labels};
 use crate::session::Session;
 use crate::{Case, Document, Failure, Guard, stats};
 
@@ -37,6 +37,7 @@ impl<'a> Experiment<'a> {
             rules,
             history,
             examples,
+            labels: labels(&subject.evidence.cases, subject.live.text()),
         }
     }
 

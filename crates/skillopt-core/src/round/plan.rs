@@ -40,8 +40,8 @@ pub struct Fitted {
     pub fresh_cases: usize,
 }
 
-/// The fullest plan that `budget` pays for, or else what the barest one would take. Screening goes
-/// first, then the gate's later looks; the first look and the fresh measurement always stay.
+/// The fullest plan that `budget` pays for, or else what the barest one would take. The fresh
+/// measurement shrinks first, then the drafts go one by one, then the gate's later looks.
 pub fn fit(wishes: Wishes, prices: Prices, budget: Amount) -> Result<Fitted, Spent> {
     let Wishes { seen, gate_cases, min_cases, .. } = wishes;
     let first_look = min_cases.max(gate_cases.min(10));
@@ -56,11 +56,12 @@ pub fn fit(wishes: Wishes, prices: Prices, budget: Amount) -> Result<Fitted, Spe
     };
     let fits = |drafts, pairs, fresh| cost(drafts, pairs, fresh).amount().fits(budget);
     let all_fresh = if wishes.is_slow { first_look } else { FRESH_CASES.max(first_look) };
-    let (drafts, fresh_cases) = match fits(wishes.drafts, all_pairs.min(3 * first_look), all_fresh)
-    {
-        true => (wishes.drafts, all_fresh),
-        false => (wishes.drafts.min(1), first_look),
-    };
+    let fair_gate = all_pairs.min(3 * first_look);
+    let fewer = (2..=wishes.drafts).rev().map(|drafts| (drafts, first_look));
+    let mut choices = [(wishes.drafts, all_fresh)].into_iter().chain(fewer);
+    let (drafts, fresh_cases) = choices
+        .find(|&(drafts, fresh)| fits(drafts, fair_gate, fresh))
+        .unwrap_or((wishes.drafts.min(1), first_look));
     let pairs = (first_look..=all_pairs).rev().find(|&pairs| fits(drafts, pairs, fresh_cases));
     let pairs = pairs.ok_or_else(|| cost(drafts, first_look, fresh_cases))?;
     let plan = Plan {
@@ -94,6 +95,8 @@ mod tests {
     fn a_plan_shrinks_to_its_budget_and_then_is_refused() {
         assert_eq!(fitted(1_000_000), Ok((3, 2 * default_max_pairs(20, 10))));
         assert_eq!(fitted(119_000), Ok((3, 80)));
+        assert_eq!(fitted(79_000), Ok((3, 60)));
+        assert_eq!(fitted(76_000), Ok((2, 60)));
         assert_eq!(fitted(61_000), Ok((1, 50)));
         assert_eq!(fitted(30_000), Err(31_000));
     }

@@ -1,11 +1,14 @@
 //! Asks a model what is wrong with a skill, and for one edit that mends it.
 
+mod labels;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use skillopt_base::model::{FieldKind, Message, Shape};
 use skillopt_base::prompt;
 use skillopt_base::text::{estimate_tokens, is_chinese, one_line, shorten};
 
+pub use self::labels::labels;
 use crate::evaluator::Scored;
 use crate::guard::USUAL_GROWTH_CHARS;
 use crate::history::{Finished, History};
@@ -122,6 +125,8 @@ pub struct Proposer<'a> {
     pub rules: &'a [String],
     pub history: &'a History,
     pub examples: Vec<Example>,
+    /// All the right answers, if they are few.
+    pub labels: Vec<String>,
 }
 
 #[derive(Deserialize, Default)]
@@ -168,10 +173,13 @@ impl Proposer<'_> {
                 let skill = short(&skill, 600);
                 let values =
                     json!({"language": language, "skill": skill, "cases": cases, "failed": failed});
-                return Ok(prompt::render(include_str!("../prompts/propose-answers.md"), &values));
+                return Ok(prompt::render(
+                    include_str!("../../prompts/propose-answers.md"),
+                    &values,
+                ));
             }
             let values = json!({"language": language, "complaints": complaints, "failed": failed});
-            return Ok(prompt::render(include_str!("../prompts/propose-compact.md"), &values));
+            return Ok(prompt::render(include_str!("../../prompts/propose-compact.md"), &values));
         }
         let mut cases = self.examples.clone();
         let texts = cases.iter_mut().flat_map(|case| {
@@ -195,7 +203,7 @@ impl Proposer<'_> {
             "history": recalled.iter().rev().map(|round| self.recall(round)).collect::<Vec<_>>(),
             "drafts": drafts, "turn": turn,
         });
-        Ok(prompt::render(include_str!("../prompts/propose.md"), &values))
+        Ok(prompt::render(include_str!("../../prompts/propose.md"), &values))
     }
 
     /// What an earlier round tried and how that went, metric by metric.
@@ -225,6 +233,9 @@ impl Proposer<'_> {
         compact: bool,
         seed: Seed,
     ) -> Result<Idea, Failure> {
+        if compact && let Some(idea) = self.draft_labels(turn, seed).await? {
+            return Ok(idea);
+        }
         let texts = |shape: Shape, names: &[&str]| {
             names.iter().fold(shape, |shape, name| shape.field(*name, FieldKind::Text))
         };
@@ -266,7 +277,7 @@ mod tests {
     fn a_small_model_sees_wrong_answers_beside_the_right_ones() {
         let cases = contrasts(&[probe("4", true), probe("Five.", false)]);
         let values = json!({"language": "", "skill": "Add up.", "cases": cases, "failed": []});
-        let messages = prompt::render(include_str!("../prompts/propose-answers.md"), &values);
+        let messages = prompt::render(include_str!("../../prompts/propose-answers.md"), &values);
         assert_eq!(
             messages.last().unwrap().content,
             "Instruction: Add up.\n\nRequest: What is 2 + 2?\nWrong: Five.\nRight: 4"
