@@ -13,6 +13,9 @@ pub mod model;
 pub mod process;
 pub mod prompt;
 pub mod redact;
+pub mod settings;
+#[cfg(feature = "sqlite")]
+pub mod sqlite;
 pub mod text;
 
 pub use error::{Error, ErrorKind, Result};

@@ -47,6 +47,8 @@ mod round;
 mod score;
 mod session;
 mod settle;
+#[doc(hidden)]
+pub mod setup;
 pub mod signal;
 mod skill;
 mod soul;

@@ -2,12 +2,16 @@
 
 use std::fmt;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use skillopt_base::model::{ApiKey, Endpoint, Model, OpenAiModel};
+use skillopt_base::model::{
+    Address, ApiKey, Cli, CliModel, CliSettings, Endpoint, KeyFile, Model, OpenAiModel, Profile,
+};
 
 use crate::config::{self, ModelConfig};
+use crate::setup::Destination;
 use crate::{Error, ErrorKind, Result, Workspace};
 
 const OPENAI_URL: &str = "https://api.openai.com/v1";
@@ -42,6 +46,7 @@ pub(crate) struct Assigned {
     pub prices: Option<[f64; 2]>,
     /// Replaces each request's limit.
     pub max_tokens: Option<usize>,
+    pub destination: Destination,
 }
 
 /// The model for each [`Job`]. A job may have none, if no command that is run needs it.
@@ -62,7 +67,9 @@ impl Models {
     /// Gives `job` to `model`.
     #[must_use]
     pub fn with(mut self, job: Job, model: Arc<dyn Model>) -> Self {
-        self.jobs[job as usize] = Some(Ok(Assigned { model, prices: None, max_tokens: None }));
+        let destination = Destination::InProcess;
+        self.jobs[job as usize] =
+            Some(Ok(Assigned { model, prices: None, max_tokens: None, destination }));
         self
     }
 
@@ -113,9 +120,9 @@ impl Models {
     pub(crate) fn assigned(&self, job: Job) -> Result<&Assigned> {
         let missing = || {
             Error::new(ErrorKind::Model, format!("no model is set for the {job}")).with_hint(
-                "put `base_url`, `name` and `api_key_env` under [model] in skillopt.toml, or set \
-                 OPENAI_BASE_URL, OPENAI_API_KEY and SKILLOPT_MODEL; for the small built-in \
-                 model, put `embedded = true` under [model]",
+                "run `skillopt init`, or put `base_url`, `name` and `api_key_env` under [model] in \
+                 skillopt.toml, or set OPENAI_BASE_URL, OPENAI_API_KEY and SKILLOPT_MODEL; for the \
+                 small built-in model, put `embedded = true` under [model]",
             )
         };
         self.jobs[job as usize].as_ref().ok_or_else(missing)?.as_ref().map_err(Clone::clone)
@@ -129,16 +136,17 @@ fn settings_for(
     job: Job,
     env: &dyn Fn(&str) -> Option<String>,
 ) -> ModelConfig {
-    let environment = ModelConfig {
-        base_url: Some(env("OPENAI_BASE_URL").unwrap_or_else(|| OPENAI_URL.into())),
-        api_key_env: env("OPENAI_API_KEY").map(|_| "OPENAI_API_KEY".into()),
-        ..ModelConfig::default()
-    };
+    let own = [&common.actor, &common.judge, &common.proposer][job as usize].as_deref();
+    let mut environment = ModelConfig::default();
+    // A key from a file goes only to a server that is written beside it.
+    if own.into_iter().chain([common]).all(|table| table.api_key_file.is_none()) {
+        environment.base_url = Some(env("OPENAI_BASE_URL").unwrap_or_else(|| OPENAI_URL.into()));
+        environment.api_key_env = env("OPENAI_API_KEY").map(|_| "OPENAI_API_KEY".into());
+    }
     let mut common = common.over(&environment);
-    if common.embedded != Some(true) {
+    if common.embedded != Some(true) && common.cli.is_none() {
         common.name = common.name.or_else(|| env("SKILLOPT_MODEL"));
     }
-    let own = [&common.actor, &common.judge, &common.proposer][job as usize].as_deref();
     let merged = own.map_or_else(|| common.clone(), |own| own.over(&common));
     ModelConfig { actor: None, judge: None, proposer: None, ..merged }
 }
@@ -150,26 +158,46 @@ fn build(
     embed: Embed<'_>,
 ) -> Result<Option<Assigned>> {
     let invalid = |cause: &str| config::invalid(workspace.root(), cause);
+    if let Some(cause) = settings.contradiction() {
+        return Err(invalid(cause).with_hint("mend [model]; docs/models.md has examples"));
+    }
+    let (model, destination): (Arc<dyn Model>, _) = if settings.embedded == Some(true) {
+        let file = settings.name.as_deref().filter(|name| name.ends_with(".gguf"));
+        let file = file.map(|name| workspace.resolve(name.as_ref()).to_string_lossy().into_owned());
+        (embed(file.as_deref().or(settings.name.as_deref()))?, Destination::InProcess)
+    } else if let Some(cli) = settings.cli {
+        (Arc::new(CliModel::new(program(workspace, settings, cli, env))), Destination::Cli(cli))
+    } else if let Some(name) = &settings.name {
+        let endpoint = endpoint(workspace, settings, name, env)?;
+        let address = Address::parse(&endpoint.base_url)?;
+        let destination = Destination::Server { address, key_variable: endpoint.key_env.clone() };
+        (Arc::new(OpenAiModel::new(endpoint)?), destination)
+    } else if workspace.config.model.base_url.is_some() {
+        return Err(invalid("[model] has no `name`").with_hint("add the model's name there"));
+    } else {
+        return Ok(None);
+    };
     let max_tokens = settings.max_tokens.map(NonZeroUsize::get);
     let prices = settings.input_price.or(settings.output_price).map(|either| {
         [settings.input_price.unwrap_or(either), settings.output_price.unwrap_or(either)]
     });
-    if settings.embedded == Some(true) {
-        let file = settings.name.as_deref().filter(|name| name.ends_with(".gguf"));
-        let file = file.map(|name| workspace.resolve(name.as_ref()).to_string_lossy().into_owned());
-        let model = embed(file.as_deref().or(settings.name.as_deref()))?;
-        return Ok(Some(Assigned { model, prices, max_tokens }));
-    }
+    Ok(Some(Assigned { model, prices, max_tokens, destination }))
+}
+
+fn endpoint(
+    workspace: &Workspace,
+    settings: &ModelConfig,
+    name: &str,
+    env: &dyn Fn(&str) -> Option<String>,
+) -> Result<Endpoint> {
     let base_url = settings.base_url.as_deref().unwrap_or(OPENAI_URL);
-    let Some(name) = &settings.name else {
-        return match workspace.config.model.base_url.is_some() {
-            true => Err(invalid("[model] has no `name`").with_hint("add the model's name there")),
-            false => Ok(None),
-        };
-    };
     let mut endpoint = Endpoint::new(base_url, name);
-    endpoint.api_key = settings.api_key_env.as_deref().and_then(env).map(ApiKey::new);
     endpoint.key_env.clone_from(&settings.api_key_env);
+    endpoint.key_file = workspace.key_file(settings);
+    endpoint.api_key = match &endpoint.key_file {
+        Some(file) => Some(file.key_for(&Address::parse(base_url)?)?),
+        None => settings.api_key_env.as_deref().and_then(env).map(ApiKey::new),
+    };
     if base_url == OPENAI_URL && endpoint.api_key.is_none() {
         // Chat text must not travel to a provider that the user never chose.
         return Err(Error::new(
@@ -178,20 +206,58 @@ fn build(
         )
         .with_hint("set `base_url` under [model], or a key for OpenAI in OPENAI_API_KEY"));
     }
-    let seconds = settings.timeout_secs.map(|seconds| Duration::from_secs(seconds.get() as u64));
-    endpoint.timeout = seconds.unwrap_or(endpoint.timeout);
+    endpoint.timeout = timeout(settings).unwrap_or(endpoint.timeout);
     endpoint.retries = settings.retries.unwrap_or(endpoint.retries);
     endpoint.temperature = settings.temperature;
     endpoint.token_limit_field = settings.token_limit_field.unwrap_or_default();
     endpoint.extra_body = settings.extra_body.clone().unwrap_or_default();
-    let profile = &mut endpoint.profile;
+    endpoint.profile = profile(settings, endpoint.profile);
+    Ok(endpoint)
+}
+
+fn program(
+    workspace: &Workspace,
+    settings: &ModelConfig,
+    cli: Cli,
+    env: &dyn Fn(&str) -> Option<String>,
+) -> CliSettings {
+    let mut program = CliSettings::new(cli);
+    if let Some(path) = &settings.cli_path {
+        program.program = workspace.resolve(path);
+        // A script from npm needs the `node` beside it, and cron's PATH has neither.
+        let inherited = env("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+        let beside = program.program.parent().map(PathBuf::from);
+        let folders = beside.into_iter().chain(std::env::split_paths(&inherited));
+        program.search_path = std::env::join_paths(folders).ok();
+    }
+    let usual = || workspace.resolve("~/.codex".as_ref());
+    program.codex_home = Some(env("CODEX_HOME").map_or_else(usual, PathBuf::from));
+    program.name.clone_from(&settings.name);
+    program.timeout = timeout(settings).unwrap_or(program.timeout);
+    program.retries = settings.retries.unwrap_or(program.retries);
+    program.profile = profile(settings, program.profile);
+    program
+}
+
+fn timeout(settings: &ModelConfig) -> Option<Duration> {
+    settings.timeout_secs.map(|seconds| Duration::from_secs(seconds.get() as u64))
+}
+
+fn profile(settings: &ModelConfig, mut profile: Profile) -> Profile {
     profile.context_tokens =
         settings.context_tokens.map_or(profile.context_tokens, NonZeroUsize::get);
     profile.concurrency = settings.concurrency.map_or(profile.concurrency, NonZeroUsize::get);
     profile.compact = settings.compact.unwrap_or(profile.compact);
     profile.tools = settings.tools.unwrap_or(!profile.compact);
-    let model = Arc::new(OpenAiModel::new(endpoint)?);
-    Ok(Some(Assigned { model, prices, max_tokens }))
+    profile
+}
+
+impl Workspace {
+    /// The file in which `settings` say that their key is.
+    pub(crate) fn key_file(&self, settings: &ModelConfig) -> Option<KeyFile> {
+        let path = self.resolve(settings.api_key_file.as_ref()?);
+        Some(KeyFile::new(path, settings.api_key_field.clone()))
+    }
 }
 
 #[cfg(test)]
@@ -220,5 +286,29 @@ mod tests {
         assert_eq!(judge(own), ["http://a/v1", "m", ""]);
         assert_eq!(judge(&keyed), ["http://a/v1", "j", "A"]);
         assert_eq!(judge(&format!("{keyed}base_url = 'http://b/v1'")), ["http://b/v1", "j", ""]);
+    }
+
+    #[test]
+    fn a_keys_file_and_a_program_stay_with_their_own_route() {
+        let judge = |config: &str| {
+            let env = |_: &str| Some("http://env/v1".into());
+            settings_for(&Config::parse(config).unwrap().model, Job::Judge, &env)
+        };
+        let keyed = "[model]\nbase_url = 'http://a/v1'\napi_key_file = 'f'\n[model.judge]\n";
+        assert!(judge(keyed).api_key_file.is_some());
+        for other in ["base_url = 'http://b/v1'", "api_key_env = 'B'", "cli = 'claude'"] {
+            let settings = judge(&format!("{keyed}{other}"));
+            assert_eq!(
+                (&settings.api_key_file, settings.contradiction()),
+                (&None, None),
+                "{other}"
+            );
+        }
+        for table in ["model", "model.judge"] {
+            assert!(judge(&format!("[{table}]\napi_key_file = 'f'")).contradiction().is_some());
+        }
+        let program = judge("[model]\ncli = 'codex'");
+        assert_eq!(program, ModelConfig { cli: Some(Cli::Codex), ..ModelConfig::default() });
+        assert_eq!(judge("[model]\ncli = 'codex'\n[model.judge]\nbase_url = 'http://b'").cli, None);
     }
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use skillopt_base::fs;
+use skillopt_base::model::KeyFile;
 use skillopt_base::text::{count, digest, one_line};
 
 use crate::config::{self, Budget, ModelConfig};
@@ -204,13 +205,21 @@ fn model_grant(settings: &ModelConfig) -> Option<Grant> {
         let name = settings.name.as_deref()?;
         return Some(Grant::plain(format!("load the model {name}")));
     }
-    let key = settings.api_key_env.as_deref();
+    if let Some(cli) = settings.cli {
+        let at = settings.cli_path.as_ref().map(|path| format!(" at {}", path.display()));
+        let at = at.unwrap_or_default();
+        return Some(Grant::plain(format!("run `{cli}`{at}, and send chat text through it")));
+    }
+    let file = settings.api_key_file.as_ref();
+    let file = file.map(|path| KeyFile::new(path, settings.api_key_field.clone()).to_string());
+    let key = file.as_deref().or(settings.api_key_env.as_deref());
     let server = match (&settings.base_url, key) {
         (Some(url), _) => url.trim().trim_end_matches('/'),
         (None, Some(key)) if key != "OPENAI_API_KEY" => "the default server",
         _ => return None,
     };
-    let with = key.map_or(String::new(), |key| format!(", with the key in {key}"));
+    let file = if file.is_some() && settings.api_key_field.is_none() { "the file " } else { "" };
+    let with = key.map_or(String::new(), |key| format!(", with the key in {file}{key}"));
     Some(Grant::plain(format!("send chat text to {server}{with}")))
 }
 

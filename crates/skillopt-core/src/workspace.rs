@@ -56,15 +56,19 @@ impl Workspace {
     pub(crate) fn at(root: &Path) -> Result<Self> {
         let root = root.canonicalize().map_err(|e| Error::io("open", root, &e))?;
         let config = Config::load(&root)?;
+        Ok(Self::with_config(root, config))
+    }
+
+    pub(crate) fn with_config(root: PathBuf, config: Config) -> Self {
         let clock = Arc::new(|| Local::now().fixed_offset());
-        Ok(Self {
+        Self {
             redactor: config.redactor(),
             state: root.join(STATE_FOLDER),
             root,
             config,
             clock,
             approved: None,
-        })
+        }
     }
 
     /// The same settings and ledger, for the files at `root`.
@@ -97,10 +101,11 @@ impl Workspace {
     #[must_use]
     pub fn hiding_keys(mut self, env: impl Fn(&str) -> Option<String>) -> Self {
         let model = &self.config.model;
-        let roles = [&model.actor, &model.judge, &model.proposer].into_iter().flatten();
-        let names = roles.map(|role| &**role).chain([model]).flat_map(|m| m.api_key_env.as_deref());
-        let keys = names.chain(["OPENAI_API_KEY"]).filter_map(env);
-        self.redactor = keys.fold(self.redactor, Redactor::with_literal);
+        let names = model.tables().flat_map(|table| table.api_key_env.as_deref());
+        let mut keys: Vec<_> = names.chain(["OPENAI_API_KEY"]).filter_map(env).collect();
+        let files = model.tables().filter_map(|table| self.key_file(&table.over(model)));
+        keys.extend(files.filter_map(|file| file.secret().ok()));
+        self.redactor = keys.into_iter().fold(self.redactor, Redactor::with_literal);
         self
     }
 

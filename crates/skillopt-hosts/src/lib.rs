@@ -20,6 +20,7 @@ mod chat;
 mod clip;
 mod host;
 mod read;
+pub mod settings;
 mod store;
 
 pub use cases::Chats;

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use skillopt_base::redact::Redactor;
-use skillopt_base::{Error, ErrorKind, Result, fs};
+use skillopt_base::{Error, ErrorKind, Result};
 use walkdir::WalkDir;
 
 use crate::read::{self, Sink, Start};
@@ -14,7 +14,7 @@ use crate::{Chat, Host, Turn};
 /// What tells where hosts are: a home folder, and the variables that move a host out of it.
 #[derive(Clone)]
 pub struct Environment {
-    home: PathBuf,
+    pub(crate) home: PathBuf,
     variables: HashMap<OsString, OsString>,
 }
 
@@ -53,6 +53,11 @@ impl Environment {
             Host::Nanobot | Host::Messages => None,
         };
         moved.or_else(|| Some(self.home.join(host.folder()?)))
+    }
+
+    /// A variable's value, unless it is empty.
+    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(&OsString::from(name))?.to_str().filter(|value| !value.is_empty())
     }
 
     /// The hosts that are installed.
@@ -194,8 +199,7 @@ impl Store {
     /// The workspace that nanobot's config names, where older releases keep their sessions.
     fn nanobot_workspace(&self) -> Option<PathBuf> {
         let Kind::Installed { home } = &self.kind else { return None };
-        let config = fs::read_text(&self.root.join("config.json")).ok()??;
-        let config: serde_json::Value = serde_json::from_str(&config).ok()?;
+        let config = skillopt_base::settings::read(&self.root.join("config.json")).ok()?;
         Some(expand(Path::new(config["agents"]["defaults"]["workspace"].as_str()?), home))
     }
 

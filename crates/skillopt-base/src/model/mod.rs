@@ -2,15 +2,17 @@
 
 mod cli;
 mod error;
+mod key_file;
 mod openai;
 mod request;
 mod shape;
 
 use async_trait::async_trait;
 
-pub use cli::{Cli, CliOutput};
+pub use cli::{Cli, CliModel, CliOutput, CliSettings};
 pub use error::{ModelError, ModelErrorKind};
-pub use openai::{ApiKey, Endpoint, OpenAiModel, TokenLimitField};
+pub use key_file::KeyFile;
+pub use openai::{Address, ApiKey, Endpoint, OpenAiModel, TokenLimitField};
 pub use request::{Message, Reply, Request, Role, Tool, ToolRequest, Usage};
 pub use shape::{Field, FieldKind, Shape};
 

@@ -9,6 +9,7 @@ use skillopt_base::text::{count, one_line, shorten};
 
 pub use pairs::{JudgeAccuracy, PairTally};
 pub use report::{Agreement, Calibration, Disagreement, MetricSeparation, Separation};
+pub(crate) use weights::config as metrics_as_toml;
 
 use crate::evaluator::{Evaluator, Scored, Source, Task};
 use crate::history::{Event, Yardstick, rounded};
@@ -53,6 +54,16 @@ impl Optimizer {
         }
         report.needs_review = skill.history()?.runs_against_users(&yardstick);
         report.conclude();
+        if self.workspace.mode(skill) == crate::Mode::Review && !report.needs_review {
+            report.notes.push(match report.auto_earned {
+                true => format!(
+                    "To have its proven edits kept without review, put `mode = \"auto\"` under \
+                     [skills.{}] in skillopt.toml.",
+                    weights::table_name(skill.name())
+                ),
+                false => "`auto` is not earned yet, so stay in `review`.".into(),
+            });
+        }
         Ok(report)
     }
 

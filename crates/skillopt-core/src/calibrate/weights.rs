@@ -31,10 +31,8 @@ fn weights(rows: &[MetricSeparation]) -> Option<Vec<f64>> {
 }
 
 /// Metrics in `skillopt.toml` replace a skill's own, so each is written out in full.
-fn config(skill: &str, metrics: &[Metric], weights: &[f64]) -> String {
-    let quoted = |text: &str| toml::Value::from(text).to_string();
-    let is_bare = skill.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-    let key = if is_bare { skill.to_owned() } else { quoted(skill) };
+pub fn config(skill: &str, metrics: &[Metric], weights: &[f64]) -> String {
+    let key = table_name(skill);
     let kept = metrics.iter().zip(weights).filter(|(_, weight)| **weight > 0.0);
     let tables = kept.map(|(metric, weight)| {
         let method = match &metric.method {
@@ -47,6 +45,16 @@ fn config(skill: &str, metrics: &[Metric], weights: &[f64]) -> String {
         format!("[[skills.{key}.metrics]]\nname = {name}\nweight = {weight:.2}\n{method}")
     });
     tables.collect::<Vec<_>>().join("\n")
+}
+
+fn quoted(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}
+
+/// A skill's name as it follows `skills.` in the config.
+pub fn table_name(skill: &str) -> String {
+    let is_bare = skill.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    if is_bare { skill.to_owned() } else { quoted(skill) }
 }
 
 #[cfg(test)]

@@ -1,10 +1,11 @@
 //! `[model]`, and its overrides for one role.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use skillopt_base::model::TokenLimitField;
+use skillopt_base::model::{Cli, TokenLimitField};
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -12,6 +13,12 @@ pub struct ModelConfig {
     pub base_url: Option<String>,
     pub name: Option<String>,
     pub api_key_env: Option<String>,
+    /// A file that holds the key, such as a host's own config, and the key's place in it.
+    pub api_key_file: Option<PathBuf>,
+    pub api_key_field: Option<String>,
+    /// Reach the model through this program, with its login.
+    pub cli: Option<Cli>,
+    pub cli_path: Option<PathBuf>,
     /// Run the model in this process. `name` is then a Hugging Face repository or a GGUF file.
     pub embedded: Option<bool>,
     pub timeout_secs: Option<NonZeroUsize>,
@@ -32,25 +39,58 @@ pub struct ModelConfig {
 }
 
 impl ModelConfig {
+    /// This table and those of the roles.
+    pub fn tables(&self) -> impl Iterator<Item = &Self> {
+        let roles = [&self.actor, &self.judge, &self.proposer].into_iter().flatten();
+        roles.map(|role| &**role).chain([self])
+    }
+
+    /// Why these settings cannot all hold, if they cannot.
+    pub fn contradiction(&self) -> Option<&'static str> {
+        let has_key = self.api_key_env.is_some() || self.api_key_file.is_some();
+        if self.cli.is_some() && (self.base_url.is_some() || has_key || self.embedded == Some(true))
+        {
+            Some("`cli` has its own server and login, so it takes no `base_url`, key or `embedded`")
+        } else if self.cli_path.is_some() && self.cli.is_none() {
+            Some("`cli_path` needs `cli`")
+        } else if self.api_key_file.is_some() && self.api_key_env.is_some() {
+            Some("`api_key_file` and `api_key_env` each name a key")
+        } else if self.api_key_file.is_some() && self.base_url.is_none() {
+            Some("`api_key_file` needs the `base_url` that its key is for")
+        } else if self.api_key_field.is_some() && self.api_key_file.is_none() {
+            Some("`api_key_field` needs `api_key_file`")
+        } else {
+            None
+        }
+    }
+
     /// These settings, completed from `base`. If they name another server, nothing that belongs
     /// to `base`'s server comes along, its key least of all.
     pub fn over(&self, base: &Self) -> Self {
         let address =
             |config: &Self| Some(config.base_url.as_ref()?.trim().trim_end_matches('/').to_owned());
         let elsewhere = (self.base_url.is_some() && address(self) != address(base))
+            || (self.cli.is_some() && self.cli != base.cli)
             || (self.embedded.is_some()
                 && self.embedded.unwrap_or(false) != base.embedded.unwrap_or(false));
-        let base = match elsewhere {
+        let mut base = match elsewhere {
             true => {
                 Self { timeout_secs: base.timeout_secs, retries: base.retries, ..Self::default() }
             }
             false => base.clone(),
         };
+        if self.api_key_env.is_some() || self.api_key_file.is_some() {
+            (base.api_key_env, base.api_key_file, base.api_key_field) = (None, None, None);
+        }
         let own = self.clone();
         Self {
             base_url: own.base_url.or(base.base_url),
             name: own.name.or(base.name),
             api_key_env: own.api_key_env.or(base.api_key_env),
+            api_key_file: own.api_key_file.or(base.api_key_file),
+            api_key_field: own.api_key_field.or(base.api_key_field),
+            cli: own.cli.or(base.cli),
+            cli_path: own.cli_path.or(base.cli_path),
             embedded: own.embedded.or(base.embedded),
             timeout_secs: own.timeout_secs.or(base.timeout_secs),
             retries: own.retries.or(base.retries),

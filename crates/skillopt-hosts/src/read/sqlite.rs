@@ -1,54 +1,16 @@
-//! Reads a host's database while the host runs, without writing a byte or holding it up.
+//! What the readers of hosts' databases share.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, Row};
+use rusqlite::{Connection, Row};
+pub(crate) use skillopt_base::sqlite::{beside, open};
 use skillopt_base::{Error, ErrorKind};
 
 use crate::Host;
 
 /// For each chat of a database, something that changes when the chat does.
 pub(crate) type Marks = BTreeMap<String, String>;
-
-/// The file beside the database that ends in `suffix`.
-pub(crate) fn beside(database: &Path, suffix: &str) -> PathBuf {
-    let mut name = database.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
-/// Even a read-only connection creates `-wal` and `-shm` files and writes to the second, so each
-/// state that a database can be found in needs its own way in.
-pub(super) fn open(path: &Path) -> rusqlite::Result<Connection> {
-    let path = std::fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let (logged, shared) = (beside(&path, "-wal").exists(), beside(&path, "-shm").exists());
-    let options = match (logged, shared) {
-        (true, true) => "readonly_shm=1",
-        // A copy: nobody has it open, and the log's index is built in memory.
-        (true, false) if cfg!(windows) => "vfs=win32-none",
-        (true, false) => "vfs=unix-none",
-        (false, _) => "immutable=1",
-    };
-    let escape = |&byte: &u8| match byte {
-        b'/' | b'.' | b'-' | b'_' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => {
-            char::from(byte).into()
-        }
-        _ => format!("%{byte:02x}"),
-    };
-    let name: String = path.as_os_str().as_encoded_bytes().iter().map(escape).collect();
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    let db = Connection::open_with_flags(format!("file:{name}?{options}"), flags)?;
-    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    db.busy_timeout(Duration::from_secs(2))?;
-    if logged && !shared {
-        db.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
-    }
-    Ok(db)
-}
 
 /// The columns of `table`: none, if there is no such table.
 pub(super) fn columns(db: &Connection, table: &str) -> rusqlite::Result<Vec<String>> {

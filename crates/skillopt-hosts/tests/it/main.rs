@@ -8,3 +8,4 @@ mod finding;
 mod formats;
 mod home;
 mod others;
+mod settings;

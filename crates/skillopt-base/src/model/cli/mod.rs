@@ -1,5 +1,8 @@
 //! The `claude` and `codex` programs, for users who have a subscription and no key.
 
+mod claude;
+mod codex;
+mod model;
 mod output;
 mod trouble;
 
@@ -7,6 +10,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use model::{CliModel, CliSettings};
 pub use output::CliOutput;
 
 /// An agent's command-line program.

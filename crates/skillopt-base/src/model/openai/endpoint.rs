@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::target;
-use crate::model::{Profile, Request};
+use crate::model::{KeyFile, Profile, Request};
 use crate::{Error, Result};
 
 /// A key for a model's server. It is never printed.
@@ -59,6 +59,8 @@ pub struct Endpoint {
     pub api_key: Option<ApiKey>,
     /// The variable that the key came from. It is named in messages, and never read.
     pub key_env: Option<String>,
+    /// The file that the key came from, likewise.
+    pub key_file: Option<KeyFile>,
     /// The longest that one attempt may take, from connecting to the reply's last byte.
     pub timeout: Duration,
     /// How many more attempts follow a passing failure. Only one follows a time-out.
@@ -85,6 +87,7 @@ impl Endpoint {
             name: name.into(),
             api_key: None,
             key_env: None,
+            key_file: None,
             timeout: Duration::from_secs(600),
             retries: 4,
             max_retry_wait: Duration::from_secs(60),
@@ -112,6 +115,11 @@ impl Endpoint {
 
     /// What to do about a key that is missing or no good.
     pub(super) fn key_hint(&self) -> String {
+        if let Some(file) = &self.key_file {
+            return format!(
+                "check that {file} (`api_key_file` in skillopt.toml) is this server's key"
+            );
+        }
         match (self.key().is_some(), self.key_variable()) {
             (true, Some(name)) => {
                 format!(

@@ -22,6 +22,7 @@ use serde_json::Value;
 use super::{Model, ModelError, ModelErrorKind, Profile, Reply, Request};
 use dialect::Dialect;
 pub use endpoint::{ApiKey, Endpoint, TokenLimitField};
+pub use target::Address;
 use target::Target;
 use transport::{Failure, Transport};
 

@@ -103,6 +103,38 @@ impl Config for Target {
     }
 }
 
+/// A server's base URL. It is displayed without its user, password and query.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Address(Url);
+
+impl Address {
+    /// Reads a base URL.
+    pub fn parse(base_url: &str) -> Result<Self> {
+        parse(base_url).map(Self)
+    }
+
+    /// Whether both have the same scheme, host and port.
+    pub fn is_same_server(&self, other: &Self) -> bool {
+        self.0.origin() == other.0.origin()
+    }
+
+    /// Whether the server is on this machine.
+    pub fn is_local(&self) -> bool {
+        crate::http::is_loopback(&self.0)
+    }
+
+    /// Whether the URL itself may hold a credential.
+    pub fn has_secret(&self) -> bool {
+        !secrets(&self.0, "").is_empty()
+    }
+}
+
+impl std::fmt::Display for Address {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&show(&self.0))
+    }
+}
+
 /// Reads a base URL. An error does not quote it, since it may hold a password.
 pub(super) fn parse(base_url: &str) -> Result<Url> {
     let url =

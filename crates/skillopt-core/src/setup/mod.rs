@@ -1,0 +1,122 @@
+//! What `init` and `doctor` ask of a config: who gets chat text, what it may cost, and whether the
+//! models answer. It is no part of the stable API.
+
+mod metrics;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+use skillopt_base::model::{Address, Cli, Message, Role};
+
+pub use metrics::DraftMetrics;
+
+use crate::config::{self, Config, ModelConfig};
+use crate::session::{Checkpoint, Seed, Session};
+use crate::{Job, Models, Optimizer, Result, Workspace};
+
+/// The name of a workspace's config.
+pub const CONFIG_FILE: &str = config::FILE_NAME;
+
+/// Where a model's prompts go.
+#[derive(Clone)]
+pub enum Destination {
+    /// To a server.
+    Server {
+        /// Its address.
+        address: Address,
+        /// The variable that holds its key, if one does.
+        key_variable: Option<String>,
+    },
+    /// To a program, and from there to its provider.
+    Cli(Cli),
+    /// To the embedded model, or to a host's own client.
+    InProcess,
+}
+
+/// One model, or one mistaken setting, with the jobs that it is set for.
+pub struct Assignment {
+    /// There is at least one.
+    pub jobs: Vec<Job>,
+    /// The model's name, and where its prompts go.
+    pub model: Result<(String, Destination)>,
+}
+
+/// The most that a day's work may take.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct DayCap {
+    /// Rounds.
+    pub rounds: u32,
+    /// Model calls.
+    pub calls: u64,
+    /// Tokens.
+    pub tokens: u64,
+    /// What those tokens cost if all are read, and if all are written, when every model has prices.
+    pub cost: Option<[f64; 2]>,
+}
+
+/// The workspace at `root` as it would be with this `skillopt.toml`. Neither need exist.
+pub fn preview(root: &Path, config: &str) -> Result<Workspace> {
+    let config = Config::parse(config).map_err(|e| e.in_file(root.join(CONFIG_FILE)))?;
+    Ok(Workspace::with_config(root.canonicalize().unwrap_or_else(|_| root.into()), config))
+}
+
+/// Whether the config says anything under `[model]`.
+pub fn names_a_model(workspace: &Workspace) -> bool {
+    workspace.config.model != ModelConfig::default()
+}
+
+/// Whether calling the config's models would read a file or start a program of its choosing.
+pub fn reaches_into_files(workspace: &Workspace) -> bool {
+    workspace.config.model.tables().any(|t| t.api_key_file.is_some() || t.cli_path.is_some())
+}
+
+/// The mode of skills that have none of their own.
+pub fn usual_mode(workspace: &Workspace) -> crate::Mode {
+    workspace.config.mode
+}
+
+/// Each different model. Jobs that have none are left out.
+pub fn assignments(models: &Models) -> Vec<Assignment> {
+    let is_shared = |a, b| match (models.get(a), models.get(b)) {
+        (Ok(a), Ok(b)) => Arc::ptr_eq(&a, &b),
+        (a, b) => a.err() == b.err(),
+    };
+    let mut all: Vec<Assignment> = Vec::new();
+    for job in Job::ALL.into_iter().filter(|&job| models.has(job)) {
+        match all.iter_mut().find(|other| is_shared(other.jobs[0], job)) {
+            Some(other) => other.jobs.push(job),
+            None => {
+                let model =
+                    models.assigned(job).map(|a| (a.model.name().into(), a.destination.clone()));
+                all.push(Assignment { jobs: vec![job], model });
+            }
+        }
+    }
+    all
+}
+
+/// What `SOUL.md` and the budget allow a day, at the prices of the dearest model.
+pub fn day_cap(workspace: &Workspace, models: &Models) -> Result<DayCap> {
+    let budget = &workspace.config.budget;
+    let prices: Option<Vec<_>> =
+        Job::ALL.into_iter().map(|job| models.assigned(job).ok()?.prices).collect();
+    let cost = |prices: Vec<[f64; 2]>| {
+        let dearest = |side: usize| prices.iter().map(|price| price[side]).fold(0.0, f64::max);
+        [0, 1].map(|side| dearest(side) * budget.tokens_per_day as f64 / 1e6)
+    };
+    Ok(DayCap {
+        rounds: workspace.limits()?.max_rounds_per_day,
+        calls: budget.calls_per_day,
+        tokens: budget.tokens_per_day,
+        cost: prices.map(cost),
+    })
+}
+
+/// Makes one tiny call of the job's model, with nothing of the user's in it.
+pub async fn probe(optimizer: &Optimizer, job: Job) -> Result<()> {
+    let session = Session::new(optimizer, Checkpoint::default());
+    let greeting = vec![Message::new(Role::User, "Reply with the word OK.")];
+    session.call(job, session.request(job, greeting, Seed(0))?).await?;
+    Ok(())
+}

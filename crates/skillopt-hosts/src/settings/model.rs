@@ -1,0 +1,111 @@
+//! A host's model in skillopt's terms.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use skillopt_base::model::{Cli, KeyFile};
+
+/// More context than this only makes a round dearer.
+const USUAL_CONTEXT_TOKENS: u64 = 32_000;
+
+/// A model, and the way to it.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct HostModel {
+    /// How it is reached.
+    pub route: Route,
+    /// Its name. A program has a default.
+    pub name: Option<String>,
+    /// The size of its context, if the host's settings say.
+    pub context_tokens: Option<u64>,
+    /// The price of a million tokens read and written, likewise.
+    pub prices: Option<[f64; 2]>,
+}
+
+/// How a model is reached.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Route {
+    /// Through an OpenAI-compatible API.
+    Server {
+        /// Its address, which holds no secret.
+        base_url: String,
+        /// Where its key is, if it needs one.
+        key: Option<KeyPlace>,
+    },
+    /// Through an agent's own program.
+    Cli {
+        /// Which one.
+        cli: Cli,
+        /// Where it is, since cron does not have the user's `PATH`.
+        path: PathBuf,
+    },
+}
+
+/// Where a key is kept.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum KeyPlace {
+    /// In the variable of this name, which a hook or a cron job may not have.
+    Variable(String),
+    /// In a file.
+    File(KeyFile),
+}
+
+impl HostModel {
+    /// The model `name` on `route`.
+    pub fn new(route: Route, name: Option<String>) -> Self {
+        Self { route, name, context_tokens: None, prices: None }
+    }
+
+    /// The `[model]` table of a `skillopt.toml` that uses it.
+    pub fn to_toml(&self) -> String {
+        let path = |path: &Path| toml::Value::from(path.to_string_lossy().as_ref());
+        let mut lines = vec![match &self.route {
+            Route::Server { base_url, .. } => ("base_url", base_url.as_str().into()),
+            Route::Cli { cli, .. } => ("cli", cli.program().into()),
+        }];
+        lines.extend(self.name.as_deref().map(|name| ("name", name.into())));
+        match &self.route {
+            Route::Server { key: None, .. } => {}
+            Route::Server { key: Some(KeyPlace::Variable(name)), .. } => {
+                lines.push(("api_key_env", name.as_str().into()));
+            }
+            Route::Server { key: Some(KeyPlace::File(file)), .. } => {
+                lines.push(("api_key_file", path(&file.path)));
+                lines.extend(file.field.as_deref().map(|field| ("api_key_field", field.into())));
+            }
+            Route::Cli { path: program, .. } => lines.push(("cli_path", path(program))),
+        }
+        let small = self.context_tokens.filter(|tokens| (1..USUAL_CONTEXT_TOKENS).contains(tokens));
+        lines.extend(small.map(|tokens| ("context_tokens", (tokens as i64).into())));
+        if let Some([input, output]) = self.prices {
+            lines.extend([("input_price", input.into()), ("output_price", output.into())]);
+        }
+        lines
+            .iter()
+            .fold("[model]\n".into(), |text, (key, value)| format!("{text}{key} = {value}\n"))
+    }
+}
+
+impl fmt::Display for HostModel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.name.as_deref().unwrap_or("the usual model");
+        match &self.route {
+            Route::Cli { cli, .. } => write!(f, "{name} of the `{cli}` program, with its login"),
+            Route::Server { base_url, key: None } => write!(f, "{name} at {base_url}"),
+            Route::Server { base_url, key: Some(key) } => {
+                write!(f, "{name} at {base_url}, with the key in {key}")
+            }
+        }
+    }
+}
+
+impl fmt::Display for KeyPlace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Variable(name) => write!(f, "the variable {name}"),
+            Self::File(file) => file.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The providers that hosts know by name, and where each has an OpenAI-compatible API.
+
+use skillopt_base::model::Address;
+
+pub(super) struct Provider {
+    /// What the hosts call it, with `_` for `-`.
+    pub names: &'static [&'static str],
+    pub url: &'static str,
+    /// The variables in which hosts look for its key.
+    pub variables: &'static [&'static str],
+    /// Parts of its models' names, by which nanobot picks a provider.
+    pub families: &'static [&'static str],
+}
+
+const fn provider(
+    names: &'static [&'static str],
+    url: &'static str,
+    variables: &'static [&'static str],
+    families: &'static [&'static str],
+) -> Provider {
+    Provider { names, url, variables, families }
+}
+
+/// Gateways come first, as they do when a host has to guess.
+#[rustfmt::skip]
+pub(super) const PROVIDERS: &[Provider] = &[
+    provider(&["openrouter"], "https://openrouter.ai/api/v1", &["OPENROUTER_API_KEY"], &["openrouter"]),
+    provider(&["huggingface"], "https://router.huggingface.co/v1", &["HF_TOKEN"], &[]),
+    provider(&["siliconflow"], "https://api.siliconflow.cn/v1", &[], &[]),
+    provider(&["volcengine"], "https://ark.cn-beijing.volces.com/api/v3", &[], &[]),
+    provider(&["anthropic"], "https://api.anthropic.com/v1", &["ANTHROPIC_API_KEY"], &["claude"]),
+    provider(&["openai", "openai_api"], "https://api.openai.com/v1", &["OPENAI_API_KEY"], &["gpt"]),
+    provider(&["deepseek"], "https://api.deepseek.com/v1", &["DEEPSEEK_API_KEY"], &["deepseek"]),
+    provider(&["gemini", "google"], "https://generativelanguage.googleapis.com/v1beta/openai", &["GEMINI_API_KEY", "GOOGLE_API_KEY"], &["gemini", "gemma"]),
+    provider(&["zhipu"], "https://open.bigmodel.cn/api/paas/v4", &[], &["glm"]),
+    provider(&["zai"], "https://api.z.ai/api/paas/v4", &["GLM_API_KEY", "ZAI_API_KEY", "Z_AI_API_KEY"], &[]),
+    provider(&["dashscope"], "https://dashscope.aliyuncs.com/compatible-mode/v1", &["DASHSCOPE_API_KEY"], &["qwen"]),
+    provider(&["alibaba"], "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", &["DASHSCOPE_API_KEY"], &[]),
+    provider(&["moonshot"], "https://api.moonshot.ai/v1", &["MOONSHOT_API_KEY", "KIMI_API_KEY"], &["kimi"]),
+    provider(&["minimax"], "https://api.minimax.io/v1", &["MINIMAX_API_KEY"], &["minimax"]),
+    provider(&["mistral"], "https://api.mistral.ai/v1", &["MISTRAL_API_KEY"], &["stral"]),
+    provider(&["xai"], "https://api.x.ai/v1", &["XAI_API_KEY"], &[]),
+    provider(&["nvidia"], "https://integrate.api.nvidia.com/v1", &["NVIDIA_API_KEY"], &["nemotron"]),
+    provider(&["groq"], "https://api.groq.com/openai/v1", &["GROQ_API_KEY"], &[]),
+    provider(&["ollama"], "http://localhost:11434/v1", &[], &[]),
+    provider(&["lm_studio", "lmstudio"], "http://localhost:1234/v1", &[], &[]),
+];
+
+/// Whether two spellings name one provider, as `lmStudio` and `lm-studio` do.
+pub(super) fn is_same(a: &str, b: &str) -> bool {
+    let plain = |name: &str| name.replace(['-', '_'], "").to_lowercase();
+    plain(a) == plain(b)
+}
+
+pub(super) fn named(name: &str) -> Option<&'static Provider> {
+    PROVIDERS.iter().find(|provider| provider.names.iter().any(|known| is_same(known, name)))
+}
+
+/// The provider that runs the server at `url`.
+pub(super) fn at(url: &str) -> Option<&'static Provider> {
+    let address = Address::parse(url).ok()?;
+    let runs_it = |p: &&Provider| Address::parse(p.url).is_ok_and(|a| a.is_same_server(&address));
+    PROVIDERS.iter().find(runs_it)
+}
+
+/// The chat API on the server at `url`. A host may speak a provider's own protocol there, and
+/// `is_native` says that it does.
+pub(super) fn chat_api(url: &str, is_native: bool) -> Option<&str> {
+    let known = at(url);
+    let has_own_protocol = known.is_some_and(|p| ["anthropic", "gemini"].contains(&p.names[0]));
+    match is_native || has_own_protocol || url.trim_end_matches('/').ends_with("/anthropic") {
+        true => known.map(|provider| provider.url),
+        false => Some(url),
+    }
+}
+
+/// A model's name as its provider takes it. Hosts put the provider's name in front.
+pub(super) fn model_name<'a>(provider: &str, model: &'a str) -> &'a str {
+    let lists_vendors = ["openrouter", "nvidia"].contains(&provider);
+    match model.split_once('/') {
+        Some((_, rest)) if lists_vendors && !rest.contains('/') => model,
+        Some((prefix, rest)) if is_same(prefix, provider) => rest,
+        _ => model,
+    }
+}
