@@ -242,6 +242,19 @@ class OpenClaw(Host):
         return self.serving("gateway", "run", port=self.port)
 
 
+class OldOpenClaw(OpenClaw):
+    """The last line of releases that reads HEARTBEAT.md."""
+
+    package = "openclaw@2026.7.35"
+    folder = "openclaw-2026.7"
+
+    def settings(self) -> Json:
+        settings = super().settings()
+        del settings["memory"], settings["models"]["catalogRefresh"]
+        settings["agents"]["defaults"]["memorySearch"] = {"enabled": False}
+        return settings
+
+
 class Hermes(Host):
     name = program = folder = "hermes"
     package = "hermes-agent==0.19.0"
@@ -344,7 +357,7 @@ class Codex(Host):
 
 HOSTS: dict[str, type[Host]] = {
     host.name: host for host in (Nanobot, OpenClaw, Hermes, Claude, Codex)
-}
+} | {OldOpenClaw.folder: OldOpenClaw}
 
 
 def install(cache: Path, host: type[Host]) -> None:
@@ -362,7 +375,6 @@ def install(cache: Path, host: type[Host]) -> None:
             path = f"{node_in(cache.resolve())}{os.pathsep}{os.environ['PATH']}"
             npm = ["npm", "install", "--no-audit", "--no-fund", "--prefix", str(folder)]
             env = os.environ | {"PATH": path}
-            write(folder / "package.json", {"private": True})
             subprocess.run([*npm, host.package], env=env, check=True)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
