@@ -39,6 +39,7 @@ pub mod import;
 pub mod internal;
 mod metric;
 mod models;
+mod needs;
 mod optimizer;
 mod propose;
 mod rank;

@@ -97,6 +97,20 @@ impl Optimizer {
 
     /// Whether the actor model answers the cases.
     pub(crate) fn uses_actor(&self) -> bool {
-        self.replayer.is_none() && self.workspace.config.replay.command.is_none()
+        let replay = &self.workspace.config.replay;
+        self.replayer.is_none() && replay.command.is_none() && replay.host.is_none()
+    }
+
+    /// Finds what would fail every replay.
+    pub(crate) fn check_replayer(&self) -> crate::Result<()> {
+        match (&self.replayer, self.workspace.config.replay.host) {
+            (Some(replayer), _) => replayer.check(),
+            (None, None) => Ok(()),
+            (None, Some(host)) => {
+                let cause = format!("this program cannot replay through {}", host.name());
+                Err(crate::config::invalid(self.workspace.root(), cause)
+                    .with_hint("give the optimizer a `skillopt_hosts::HostReplayer`"))
+            }
+        }
     }
 }

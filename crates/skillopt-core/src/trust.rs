@@ -170,6 +170,10 @@ impl Workspace {
         let settings = roles.map(|own| own.as_ref().map_or(model.clone(), |own| own.over(model)));
         grants.extend(settings.iter().filter_map(model_grant));
         grants.extend(config.replay.command.iter().map(|command| self.command_grant(&command.0)));
+        grants.extend(config.replay.host.map(|host| {
+            let allows = format!("replay cases through {}, which runs its real tools", host.name());
+            Grant::action(allows, &[b"replay", host.name().as_bytes()])
+        }));
         for metric in config.skills.values().flat_map(|skill| &skill.metrics) {
             if let Method::Command(argv) = &metric.method {
                 grants.push(self.command_grant(argv));

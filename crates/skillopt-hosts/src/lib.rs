@@ -2,8 +2,8 @@
 //! and OpenAI-style messages from any other.
 //!
 //! An [`Environment`] finds each host's [`Store`], which holds [`Transcript`]s. A transcript gives
-//! [`Turn`]s in the same form whichever host wrote it, and [`Chats`] makes cases of them. Nothing
-//! here writes to a host's files.
+//! [`Turn`]s in the same form whichever host wrote it, and [`Chats`] makes cases of them. Only
+//! [`install`] writes to a host's files, and [`HostReplayer`] runs a host's agent.
 //!
 //! ```no_run
 //! use skillopt_core::Workspace;
@@ -19,11 +19,15 @@ mod cases;
 mod chat;
 mod clip;
 mod host;
+pub mod install;
+mod program;
 mod read;
+mod replay;
 pub mod settings;
 mod store;
 
 pub use cases::Chats;
 pub use chat::{Call, Chat, Load, Origin, SkillUse, Turn};
 pub use host::Host;
+pub use replay::HostReplayer;
 pub use store::{Environment, Store, Transcript};

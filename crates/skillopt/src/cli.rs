@@ -58,6 +58,10 @@ pub enum Command {
     Round(commands::round::Args),
     /// Import, and on every fourth call start a round: for a timer or a hook
     Heartbeat(commands::heartbeat::Args),
+    /// Have an agent host, cron or systemd call the heartbeat
+    Install(commands::install::Args),
+    /// Remove what `install` added
+    Uninstall(commands::install::What),
     /// Approve the config's commands, servers and looser limits for unattended runs
     Trust(commands::trust::Args),
     /// Measure a skill, alone or against another text or no skill
@@ -89,6 +93,8 @@ impl Command {
             Self::Status => commands::status::run(context),
             Self::Round(args) => commands::round::run(context, args).await,
             Self::Heartbeat(args) => commands::heartbeat::run(context, &args).await,
+            Self::Install(args) => commands::install::install(context, &args).await,
+            Self::Uninstall(what) => commands::install::uninstall(context, &what).await,
             Self::Trust(args) => commands::trust::run(context, &args),
             Self::Eval(args) => commands::eval::run(context, args).await,
             Self::Calibrate(args) => commands::calibrate::run(context, args).await,

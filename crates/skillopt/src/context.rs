@@ -1,8 +1,10 @@
 //! What every command starts from: the flags and the environment, resolved once.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use skillopt_core::{Approvals, Error, Models, Optimizer, Result, Workspace};
+use skillopt_core::{Approvals, Error, ErrorKind, Models, Optimizer, Result, Workspace};
+use skillopt_hosts::{Environment, HostReplayer};
 use tokio::sync::Notify;
 
 use crate::cli::Global;
@@ -35,6 +37,11 @@ impl Context {
         Ok(workspace?.hiding_keys(|name| std::env::var(name).ok()))
     }
 
+    /// Whether the user said which workspace is meant.
+    pub fn names_workspace(&self) -> bool {
+        self.workspace.is_some()
+    }
+
     /// The workspace with its configured models. None is loaded or called until it is needed.
     pub fn optimizer(&self) -> Result<Optimizer> {
         let workspace = self.workspace()?;
@@ -44,7 +51,11 @@ impl Context {
 
     pub fn optimizer_with(&self, workspace: Workspace, models: Models) -> Optimizer {
         self.working.notify_one();
-        let optimizer = Optimizer::new(workspace, models).with_approvals(self.approvals());
+        let host = environment().ok().and_then(|hosts| HostReplayer::configured(&workspace, hosts));
+        let mut optimizer = Optimizer::new(workspace, models).with_approvals(self.approvals());
+        if let Some(host) = host {
+            optimizer = optimizer.with_replayer(Arc::new(host));
+        }
         optimizer.on_progress(progress::show)
     }
 
@@ -74,6 +85,24 @@ impl Context {
 /// Whether an agent that we started is running us.
 pub fn is_nested() -> bool {
     std::env::var_os(NESTED).is_some_and(|value| !value.is_empty())
+}
+
+/// `deed` is for a person to do.
+pub fn refuse_if_nested(deed: &str) -> Result<()> {
+    if is_nested() {
+        let error = Error::invalid(format!("an agent that skillopt started cannot {deed}"));
+        return Err(error.with_hint("run this in your own terminal"));
+    }
+    Ok(())
+}
+
+/// What tells where the hosts are.
+pub fn environment() -> Result<Environment> {
+    let home = std::env::home_dir().ok_or_else(|| {
+        Error::new(ErrorKind::NotFound, "there is no home folder to look for hosts in")
+            .with_hint("set HOME")
+    })?;
+    Ok(Environment::new(home).with_variables(std::env::vars_os()))
 }
 
 /// The models that the workspace's config or the environment names.

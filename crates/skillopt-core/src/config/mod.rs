@@ -57,6 +57,7 @@ pub(crate) struct Config {
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Replay {
     pub command: Option<CommandLine>,
+    pub host: Option<ReplayHost>,
     /// For replay and metric commands alike.
     #[serde(deserialize_with = "positive")]
     pub timeout_secs: usize,
@@ -66,7 +67,29 @@ pub(crate) struct Replay {
 
 impl Default for Replay {
     fn default() -> Self {
-        Self { command: None, timeout_secs: 300, concurrency: 4 }
+        Self { command: None, host: None, timeout_secs: 300, concurrency: 4 }
+    }
+}
+
+/// An installed agent that answers the cases.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ReplayHost {
+    #[serde(alias = "Nanobot")]
+    Nanobot,
+    #[serde(alias = "OpenClaw")]
+    Openclaw,
+    #[serde(alias = "Hermes")]
+    Hermes,
+    #[serde(alias = "claude")]
+    ClaudeCode,
+    #[serde(alias = "Codex")]
+    Codex,
+}
+
+impl ReplayHost {
+    pub fn name(self) -> &'static str {
+        ["nanobot", "openclaw", "hermes", "claude-code", "codex"][self as usize]
     }
 }
 
@@ -181,7 +204,7 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        toml::from_str(text).map_err(|e| {
+        let config: Self = toml::from_str(text).map_err(|e| {
             // The message alone: the parser's excerpt of the line could show a key.
             let message = Redactor::default().text(e.message()).into_owned();
             let error = explain(&message, "mend that line; docs/configuration.md lists the keys");
@@ -189,7 +212,12 @@ impl Config {
                 Some(above) => error.at_line(above.matches('\n').count() + 1),
                 None => error,
             }
-        })
+        })?;
+        if config.replay.command.is_some() && config.replay.host.is_some() {
+            let error = Error::invalid("[replay] has both a `command` and a `host`");
+            return Err(error.with_hint("keep one of them"));
+        }
+        Ok(config)
     }
 
     pub fn redactor(&self) -> Redactor {

@@ -207,6 +207,7 @@ impl<'a> Evaluator<'a> {
             return actor.as_ref().map_err(Clone::clone)?.replay(version, case, seed).await;
         }
         let optimizer = self.session.optimizer;
+        optimizer.check_replayer()?;
         let workspace = &optimizer.workspace;
         let argv = workspace.config.replay.command.as_ref().map_or(&[][..], |command| &command.0);
         let command = CommandReplayer { workspace, argv };

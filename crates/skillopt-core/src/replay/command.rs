@@ -23,7 +23,7 @@ impl Replayer for CommandReplayer<'_> {
         let temp = tempfile::Builder::new().prefix(REPLAY_FOLDER_PREFIX).tempdir();
         let temp = temp.map_err(|e| Error::io("create a folder in", &std::env::temp_dir(), &e))?;
         let copy = temp.path().join(trial.skill.name());
-        copy_skill(trial, &copy).map_err(|e| Error::io("copy", trial.skill.dir(), &e))?;
+        trial.copy_skill_to(&copy)?;
 
         let mut case = json!(trial.case);
         if let Some(fields) = case.as_object_mut() {
@@ -39,6 +39,14 @@ impl Replayer for CommandReplayer<'_> {
         };
         let output = run.output().await.map_err(|e| Failure::of_command(self.argv, &e))?;
         Ok(Answer::new(output.trim_end_matches(['\r', '\n'])))
+    }
+}
+
+impl Trial<'_> {
+    /// Fills `folder` with the skill's files, the case's input files and the version under test.
+    /// Cases and history are left out.
+    pub fn copy_skill_to(&self, folder: &Path) -> crate::Result<()> {
+        copy_skill(self, folder).map_err(|e| Error::io("copy", self.skill.dir(), &e))
     }
 }
 

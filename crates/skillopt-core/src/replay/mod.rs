@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use actor::Actor;
 pub(crate) use command::CommandReplayer;
+pub(crate) use files::bootstrap;
 pub(crate) use recording::Recording;
 
 use crate::{Case, Document, Failure, Skill, ToolCall};
@@ -20,6 +21,11 @@ use crate::{Case, Document, Failure, Skill, ToolCall};
 pub trait Replayer: Send + Sync {
     /// Answers the case. Each call must be a fresh sample.
     async fn replay(&self, trial: &Trial<'_>) -> Result<Answer, Failure>;
+
+    /// Finds what would fail every replay, before it can use up one of the day's rounds.
+    fn check(&self) -> crate::Result<()> {
+        Ok(())
+    }
 }
 
 /// One case, to be answered under one version.

@@ -215,10 +215,14 @@ impl Experiment<'_> {
     fn missing_program(&self) -> Option<Report> {
         let root = self.optimizer.workspace.root();
         let mut programs = self.optimizer.commands(&self.subject.metrics).map(|argv| &argv[0]);
-        let missing = programs.find(|name| name.contains('/') && !root.join(name).exists())?;
-        let error = crate::config::invalid(root, format!("the command `{missing}` does not exist"));
+        let missing = programs.find(|name| name.contains('/') && !root.join(name).exists());
+        let missing = missing.map(|name| {
+            crate::config::invalid(root, format!("the command `{name}` does not exist"))
+                .with_hint("give its path from the workspace")
+        });
+        let error = missing.or_else(|| self.optimizer.check_replayer().err())?;
         let mut report = Report { failure_lasts: true, ..Report::default() };
-        report.fail(Reason::ReplayFailed, &error.with_hint("give its path from the workspace"));
+        report.fail(Reason::ReplayFailed, &error);
         Some(report)
     }
 

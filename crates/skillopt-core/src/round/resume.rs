@@ -63,6 +63,7 @@ impl Identity {
             round.candidate.as_ref().map(crate::Document::version),
             metric::fingerprint(&subject.metrics),
             config.replay.command.as_ref().map(|command| &command.0),
+            config.replay.host.map(|host| host.name()),
             models,
             scripts(optimizer, subject),
         ])

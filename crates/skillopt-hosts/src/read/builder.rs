@@ -24,6 +24,8 @@ const MAX_REWIND: usize = 100;
 pub(crate) trait Sink {
     fn turn(&mut self, chat: &Chat, turn: Turn);
     fn end_chat(&mut self, _chat: &Chat) {}
+    /// Takes a turn of one of our own replays, which is no real use.
+    fn replay(&mut self, _turn: Turn) {}
 }
 
 /// The user's turns on the live branch: where each starts, and a digest of its parent record.
@@ -292,7 +294,9 @@ impl<'a> Builder<'a> {
         let replay = is_replay(&turn);
         self.progress.replay |= replay && !self.progress.begun;
         self.progress.begun = true;
-        if !replay && !self.progress.replay {
+        if replay || self.progress.replay {
+            self.sink.replay(turn);
+        } else {
             self.sink.turn(&self.chat, turn);
         }
     }

@@ -35,13 +35,7 @@ fn has_skills(workspace: &Path) -> bool {
 impl Environment {
     /// The usual model of `cli`, if that program is on the `PATH`.
     pub fn cli_model(&self, cli: Cli) -> Result<HostModel> {
-        let folders = std::env::split_paths(self.variable("PATH").unwrap_or_default());
-        let endings: &[_] = if cfg!(windows) { &["exe", "cmd"] } else { &[""] };
-        let in_folder = |folder: PathBuf| {
-            let mut files = endings.iter().map(|e| folder.join(cli.program()).with_extension(e));
-            files.find(|file| file.is_absolute() && file.is_file())
-        };
-        let path = { folders }.find_map(in_folder).ok_or_else(|| {
+        let path = self.program(cli.program()).ok_or_else(|| {
             Error::new(ErrorKind::NotFound, format!("`{cli}` is not on the PATH"))
                 .with_hint("install it, or add its folder to the PATH")
         })?;

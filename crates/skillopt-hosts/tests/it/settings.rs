@@ -194,6 +194,8 @@ fn coding_agents_are_their_own_models() {
         (".codex/config.toml", "model_provider = 'p'\nmodel_providers.p.base_url = 'http://h/v1'"),
         (".claude/settings.json", "{}"),
     ]);
+    let can_run = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+    std::fs::set_permissions(home.path("bin/codex"), can_run).unwrap();
     assert_eq!(home.workspaces(Host::Codex), [".codex", ".agents"]);
     assert_eq!(home.model(Host::Codex), "the usual model of the `codex` program, with its login");
     assert_eq!(home.model(Host::ClaudeCode), "`claude` is not on the PATH");

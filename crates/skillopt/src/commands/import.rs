@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use serde_json::json;
 use skillopt_base::text::count;
 use skillopt_core::{Error, ErrorKind, ImportReport, Job, Result, Settled, Workspace};
-use skillopt_hosts::{Chats, Environment, Host, Store};
+use skillopt_hosts::{Chats, Host, Store};
 
 use super::cases;
 use crate::context::{self, Context};
@@ -80,11 +80,8 @@ async fn settle(context: &Context, workspace: &Workspace) -> Option<Settled> {
 
 /// The hosts on this machine. It is an error if the one that was asked for is not among them.
 pub fn installed(only: Option<Host>) -> Result<Vec<Store>> {
-    let home = std::env::home_dir().ok_or_else(|| {
-        Error::new(ErrorKind::NotFound, "there is no home folder to look for hosts in")
-            .with_hint("set HOME, or name a host's folder with --from")
-    })?;
-    let environment = Environment::new(home).with_variables(std::env::vars_os());
+    let hint = "set HOME, or name a host's folder with --from";
+    let environment = context::environment().map_err(|error| error.with_hint(hint))?;
     let mut stores = environment.discover();
     let Some(host) = only else { return Ok(stores) };
     stores.retain(|store| store.host() == Some(host));

@@ -7,6 +7,7 @@ pub mod diff;
 pub mod eval;
 pub mod heartbeat;
 pub mod import;
+pub mod install;
 pub mod log;
 pub mod record;
 pub mod review;

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use serde_json::json;
-use skillopt_core::{Error, Grant, Result, Workspace};
+use skillopt_core::{Grant, Result, Workspace};
 
 use crate::context::{self, Context};
 use crate::out;
@@ -45,10 +45,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
 
 /// Approves all that the workspace's files now ask for, shows it, and gives it.
 pub fn approve(context: &Context, workspace: &Workspace) -> Result<Vec<Grant>> {
-    if context::is_nested() {
-        let error = Error::invalid("an agent that skillopt started cannot approve a config");
-        return Err(error.with_hint("run this in your own terminal"));
-    }
+    context::refuse_if_nested("approve a config")?;
     let grants = workspace.grants()?;
     context.approvals().approve(workspace, &grants)?;
     if !context.json {
@@ -57,7 +54,7 @@ pub fn approve(context: &Context, workspace: &Workspace) -> Result<Vec<Grant>> {
     Ok(grants)
 }
 
-fn show(title: &str, grants: &[Grant]) {
+pub fn show(title: &str, grants: &[Grant]) {
     if !grants.is_empty() {
         out::line(title);
         grants.iter().for_each(|grant| out::line(format_args!("  - {grant}")));

@@ -62,6 +62,16 @@ impl Sandbox {
         self.env.push((name.into(), value.into()));
     }
 
+    /// Makes a shell script the program `name`, on a `PATH` that has nothing of the machine's.
+    #[cfg(unix)]
+    pub fn stand_in(&mut self, name: &str, script: &str) {
+        use std::os::unix::fs::PermissionsExt;
+        let bin = self.home().join("bin");
+        self.write(&format!("../bin/{name}"), format!("#!/bin/sh\nPATH=/usr/bin:/bin\n{script}\n"));
+        fs::set_permissions(bin.join(name), fs::Permissions::from_mode(0o755)).unwrap();
+        self.set_env("PATH", bin.to_str().unwrap());
+    }
+
     /// Configures `server` as the model. `more` goes on in the `[model]` table.
     pub fn use_model(&self, server: &Server, more: &str) {
         let url = server.base_url();
@@ -78,9 +88,10 @@ impl Sandbox {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_skillopt"));
-        command.args(args).current_dir(self.path("")).env_clear().envs(self.env.iter().cloned());
+        command.args(args).current_dir(self.path("")).env_clear();
         command.env("HOME", self.home()).env("TMPDIR", self.home());
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        command.envs(self.env.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

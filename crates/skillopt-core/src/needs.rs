@@ -1,0 +1,56 @@
+//! What a workspace asks of the program that runs its rounds.
+
+use std::time::Duration;
+
+use crate::Workspace;
+use crate::metric::Method;
+
+impl Workspace {
+    /// The host that cases are to be replayed through, and the time that it has for each.
+    #[doc(hidden)]
+    pub fn host_replay(&self) -> Option<(&'static str, Duration)> {
+        let replay = &self.config.replay;
+        Some((replay.host?.name(), Duration::from_secs(replay.timeout_secs as u64)))
+    }
+
+    /// The names and texts of the files, such as `AGENTS.md`, that the host gives its agent.
+    #[doc(hidden)]
+    pub fn standing_instructions(&self) -> Vec<(&'static str, String)> {
+        let files = crate::replay::bootstrap(self).into_iter();
+        files.map(|file| (file.name, file.text)).collect()
+    }
+
+    /// The programs that rounds look for on the `PATH`, and the variables that they read, which a
+    /// trigger may lack. `is_set` tells which variables the user's shell has.
+    #[doc(hidden)]
+    pub fn needs(&self, is_set: impl Fn(&str) -> bool) -> (Vec<String>, Vec<String>) {
+        let config = &self.config;
+        let metrics = config.skills.values().flat_map(|skill| &skill.metrics);
+        let scorers = metrics.filter_map(|metric| match &metric.method {
+            Method::Command(argv) => argv.first(),
+            _ => None,
+        });
+        let commands = config.replay.command.iter().flat_map(|command| command.0.first());
+        let mut programs: Vec<_> =
+            commands.chain(scorers).filter(|name| !name.contains('/')).cloned().collect();
+
+        let (common, mut variables) = (&config.model, Vec::new());
+        for own in [&common.actor, &common.judge, &common.proposer] {
+            let model = own.as_ref().map_or(common.clone(), |own| own.over(common));
+            programs.extend(model.cli.map(|cli| cli.program().to_owned()));
+            if model.embedded == Some(true) || model.cli.is_some() {
+                continue;
+            }
+            let defaults = [
+                ("SKILLOPT_MODEL", model.name.is_none()),
+                ("OPENAI_BASE_URL", model.base_url.is_none()),
+                ("OPENAI_API_KEY", model.base_url.is_none() && model.api_key_env.is_none()),
+            ];
+            let used = defaults.into_iter().filter(|&(name, is_read)| is_read && is_set(name));
+            variables.extend(used.map(|(name, _)| name.to_owned()).chain(model.api_key_env));
+        }
+        variables.sort();
+        variables.dedup();
+        (programs, variables)
+    }
+}
