@@ -99,14 +99,17 @@ pub fn common_limit(sizes: &[usize], total: usize) -> usize {
     usize::MAX
 }
 
-/// `text` with no control characters but line feeds and tabs, so that it cannot drive a terminal
-/// or reorder what a reader sees.
+/// Whether `c` can drive a terminal, reorder what a reader sees, or spell words that a model
+/// reads and a person cannot see.
+pub fn is_unprintable(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// `text` with a visible mark in place of each character that [`is_unprintable`].
 pub fn printable(text: &str) -> String {
-    let hidden = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t')
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    text.chars().filter(|&c| c != '\r').map(|c| if hidden(c) { '\u{fffd}' } else { c }).collect()
+    let shown = |c| if is_unprintable(c) { '\u{fffd}' } else { c };
+    text.chars().filter(|&c| c != '\r').map(shown).collect()
 }
 
 /// `text` as one printable line.

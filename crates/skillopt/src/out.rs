@@ -6,7 +6,7 @@ use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
-use skillopt_base::text::{one_line, printable};
+use skillopt_base::text::{is_unprintable, one_line, printable};
 use skillopt_core::Error;
 use unicode_width::UnicodeWidthStr;
 
@@ -32,11 +32,12 @@ pub fn line(text: impl Display) {
 /// Prints a value as one line of JSON.
 pub fn json(value: &impl Serialize) {
     progress::clear();
-    let mut text = serde_json::json!(value).to_string();
-    // JSON escapes the ASCII control characters, and terminals obey these too.
-    for control in '\u{7f}'..='\u{9f}' {
-        if text.contains(control) {
-            text = text.replace(control, &format!("\\u{:04x}", control as u32));
+    let mut text = String::new();
+    // JSON escapes the ASCII control characters, and terminals obey others too.
+    for c in serde_json::json!(value).to_string().chars() {
+        match is_unprintable(c) {
+            true => text.extend(c.encode_utf16(&mut [0; 2]).iter().map(|n| format!("\\u{n:04x}"))),
+            false => text.push(c),
         }
     }
     let _ = writeln!(std::io::stdout(), "{text}");
@@ -44,7 +45,8 @@ pub fn json(value: &impl Serialize) {
 
 /// Prints `label: text` to stderr.
 pub fn aside(style: Style, label: &str, text: impl Display) {
-    let (style, text) = (style.bold(), printable(&text.to_string()));
+    // Indented, no later line can pass for a message of its own.
+    let (style, text) = (style.bold(), printable(&text.to_string()).replace('\n', "\n  "));
     progress::above(|| {
         let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {text}");
     });

@@ -78,14 +78,22 @@ fn round(report: &Report) -> String {
     out
 }
 
-/// One line in which nothing is a link, an image, a tag or a table cell.
+/// One line in which nothing is a link, an image, a tag, a table cell or the start of a block.
 fn escaped(text: &str) -> String {
-    let mut out = String::new();
-    for c in one_line(text).chars() {
+    let (text, mut out) = (one_line(text), String::new());
+    for (at, c) in text.char_indices() {
+        let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
+        let is_in_word =
+            before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric);
         match c {
+            '>' | '-' | '+' | '=' if at == 0 => out.extend(['\\', c]),
+            '.' | ')' if at > 0 && before.bytes().all(|b| b.is_ascii_digit()) => {
+                out.extend(['\\', c])
+            }
+            '_' if !is_in_word => out.extend(['\\', c]),
             '<' => out.push_str("&lt;"),
             '&' => out.push_str("&amp;"),
-            '\\' | '`' | '[' | ']' | '|' | '*' | '#' => out.extend(['\\', c]),
+            '\\' | '`' | '[' | ']' | '|' | '*' | '#' | '~' | '$' => out.extend(['\\', c]),
             _ => out.push(c),
         }
     }
@@ -94,9 +102,25 @@ fn escaped(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use pulldown_cmark::{Event, Parser, Tag};
+    use pulldown_cmark::{Event, Options, Parser, Tag};
 
     use super::*;
+
+    #[test]
+    fn a_line_of_the_log_reads_back_as_it_was_written() {
+        for text in
+            ["~~~ x", "> a", "- a", "1. a", "---", "_a_ b_c __d__", "*a* [b](c) <i> &amp; `d`"]
+        {
+            let line = escaped(text);
+            let parts = Parser::new_ext(&line, Options::all() - Options::ENABLE_SMART_PUNCTUATION)
+                .map(|event| match event {
+                    Event::Text(text) => text.to_string(),
+                    Event::Start(Tag::Paragraph) | Event::End(_) => String::new(),
+                    other => panic!("{other:?} in {line}"),
+                });
+            assert_eq!(parts.collect::<String>(), text);
+        }
+    }
 
     #[test]
     fn a_models_text_stays_text() {

@@ -48,6 +48,8 @@ fn instructions_in(dir: &Path) -> Option<PathBuf> {
 fn locate(root: &Path, folder: &Path, file: &Path) -> std::io::Result<Skill> {
     let parts = folder.strip_prefix(root).unwrap_or(folder).iter();
     let name = parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
+    // A name goes into many messages, and must not start a line of its own there.
+    let name = name.replace(char::is_control, "\u{fffd}");
     let dir = folder.canonicalize()?;
     let file = dir.join(file.file_name().unwrap_or_default());
     Ok(Skill { name, data: dir.clone(), dir, file })

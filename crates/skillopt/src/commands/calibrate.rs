@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use skillopt_base::text::one_line;
 use skillopt_core::{Calibration, JudgeAccuracy, Result, Separation};
 
 use crate::context::Context;
@@ -101,7 +102,7 @@ fn disagreements(calibration: &Calibration) {
     }
     for one in &calibration.disagreements {
         let signal = one.user_signal.map(|signal| signal.to_string()).unwrap_or_default();
-        out::line(format_args!("\n{} ({signal}) scored {:.2}", one.case, one.score));
+        out::line(format_args!("\n{} ({signal}) scored {:.2}", one_line(&one.case), one.score));
         out::line(format_args!("  Request: {}\n  Answer:  {}", one.input, one.output));
         one.user_followup.as_ref().inspect(|said| out::line(format_args!("  User:    {said}")));
         for (metric, score) in calibration.metrics.iter().zip(&one.scores) {

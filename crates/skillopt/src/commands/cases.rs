@@ -124,7 +124,7 @@ fn relabel(context: &Context, skill: &str, id: &str, signal: Option<Signal>) -> 
         out::json(&json!({"id": case.id, "user_signal": signal, "skills": case.skills}));
     } else {
         let (name, skills) = (signal.map_or("none", Signal::as_str), case.skills.join(", "));
-        out::line(format_args!("Labelled {} as {name} in {skills}.", case.id));
+        out::line(format_args!("Labelled {} as {name} in {skills}.", one_line(&case.id)));
     }
     Ok(())
 }
@@ -157,7 +157,9 @@ fn delete(context: &Context, args: &Delete) -> Result<()> {
     }
     for (name, ids) in &cases {
         out::line(format_args!("{delete} {} of {name}.", count(ids.len(), "case")));
-        ids.iter().filter(|_| args.dry_run).for_each(|id| out::line(format_args!("  {id}")));
+        ids.iter()
+            .filter(|_| args.dry_run)
+            .for_each(|id| out::line(format_args!("  {}", one_line(id))));
     }
     if scrubbed > 0 {
         let others = count(scrubbed, "other case");

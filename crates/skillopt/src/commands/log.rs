@@ -78,7 +78,10 @@ fn one(context: &Context, skill: &Skill, report: &Report) -> Result<()> {
     for scored in answers {
         if !scored.candidate {
             let request = cases.iter().find(|case| case.id == scored.case).map_or("", |c| &c.input);
-            out::styled(out::BOLD, format_args!("\nCase {}: {}", scored.case, short(request)));
+            out::styled(
+                out::BOLD,
+                format_args!("\nCase {}: {}", one_line(&scored.case), short(request)),
+            );
         }
         let side = if scored.candidate { "After: " } else { "Before:" };
         out::line(format_args!("  {side} {}", short(&scored.answer.text)));
