@@ -196,9 +196,10 @@ impl Optimizer {
         }
 
         let means = evaluator.means(&rows.iter().map(|row| row[0].clone()).collect::<Vec<_>>());
-        let baseline = Baseline::new(live.version(), metrics, &means, rows.len(), &self.models);
-        notes.extend(self.journal(skill, Event::Measured(baseline)));
         let total = Measure::of(&rows, |scored| evaluator.total(scored));
+        let (version, interval) = (live.version(), total.score_interval);
+        let baseline = Baseline::new(version, metrics, &means, interval, rows.len(), &self.models);
+        notes.extend(self.journal(skill, Event::Measured(baseline)));
         let metrics = metrics.iter().enumerate().map(|(at, metric)| MetricMeasure {
             name: metric.name.clone(),
             weight: rounded(metric.weight),

@@ -36,6 +36,8 @@ mod heartbeat;
 mod history;
 pub mod import;
 #[doc(hidden)]
+pub mod inspect;
+#[doc(hidden)]
 pub mod internal;
 mod metric;
 mod models;

@@ -9,6 +9,9 @@ use skillopt_base::text::{digest, fold, one_line};
 use crate::config::{CommandLine, number};
 use crate::{Error, Result};
 
+/// The default metric that holds an answer to its case's own criterion.
+pub(crate) const NEED: &str = "meets-need";
+
 /// One weighted aspect of an answer, scored from 0 to 1.
 #[derive(Debug, Clone)]
 pub struct Metric {
@@ -74,7 +77,7 @@ impl Metric {
     pub(crate) fn defaults() -> Vec<Self> {
         let judge = |question: &str| Method::Judge(question.trim().into());
         [
-            ("meets-need", 0.5, Method::Need),
+            (NEED, 0.5, Method::Need),
             ("completes-task", 0.35, judge(include_str!("../prompts/metric-completes-task.md"))),
             ("no-padding", 0.15, judge(include_str!("../prompts/metric-no-padding.md"))),
         ]

@@ -8,7 +8,7 @@ use rand::seq::SliceRandom;
 use skillopt_base::text::{count, one_line, shorten};
 
 pub use pairs::{JudgeAccuracy, PairTally};
-pub use report::{Agreement, Calibration, Disagreement, MetricSeparation, Separation};
+pub use report::{Agreement, Calibration, Disagreement, Finding, MetricSeparation, Separation};
 pub(crate) use weights::config as metrics_as_toml;
 
 use crate::evaluator::{Evaluator, Scored, Source, Task};
@@ -45,12 +45,14 @@ impl Optimizer {
         }
 
         let yardstick = Yardstick::new(metrics, &self.models);
-        // A calibration that proves nothing neither holds edits back nor lets them through.
-        if report.auto_earned || report.against_users {
-            let (yardstick, against_users) = (yardstick.clone(), report.against_users);
-            report
-                .notes
-                .extend(self.journal(skill, Event::Calibrated { yardstick, against_users }));
+        if report.has_enough() {
+            let event = Event::Calibrated {
+                yardstick: yardstick.clone(),
+                against_users: report.against_users,
+                inconclusive: !report.auto_earned && !report.against_users,
+                finding: Some(Box::new(report.finding())),
+            };
+            report.notes.extend(self.journal(skill, event));
         }
         report.needs_review = skill.history()?.runs_against_users(&yardstick);
         report.conclude();

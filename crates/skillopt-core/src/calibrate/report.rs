@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::FEWEST;
 use crate::history::rounded;
@@ -47,8 +47,18 @@ pub struct Calibration {
     pub seed: u64,
 }
 
+/// What the journal keeps of a [`Calibration`]. It quotes no chat.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The finding in plain words.
+    pub summary: String,
+    /// Each metric alone.
+    pub metrics: Vec<MetricSeparation>,
+}
+
 /// How well a score tells liked answers from disliked ones.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Separation {
     /// The chance that a liked answer outscores a disliked one. A tie counts half.
@@ -60,7 +70,7 @@ pub struct Separation {
 }
 
 /// One metric's part of a [`Calibration`].
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct MetricSeparation {
     /// The metric's name.
@@ -75,7 +85,7 @@ pub struct MetricSeparation {
 }
 
 /// A [`Separation`] in a word.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Agreement {
@@ -166,10 +176,13 @@ impl Calibration {
         self.independent = Some(independent);
     }
 
-    /// Puts the finding into words.
-    pub(super) fn conclude(&mut self) {
+    pub(super) fn finding(&self) -> Finding {
+        Finding { summary: self.sentence(), metrics: self.metrics.clone() }
+    }
+
+    fn sentence(&self) -> String {
         let sides = format!("{} liked and {} disliked answers", self.liked, self.disliked);
-        self.summary = match self.independent {
+        match self.independent {
             None if !self.has_enough() => format!(
                 "Too few cases to calibrate: there are {sides}, and it takes {FEWEST} of each. \
                  Run it again once users have reacted to more."
@@ -187,7 +200,12 @@ impl Calibration {
                 };
                 format!("{finding} (AUC {auc:.2}, likely {low:.2} to {high:.2}, on {sides}).")
             }
-        };
+        }
+    }
+
+    /// Puts the finding into words.
+    pub(super) fn conclude(&mut self) {
+        self.summary = self.sentence();
         for MetricSeparation { name, separation, .. } in &self.metrics {
             self.notes.extend(match separation.agreement {
                 Agreement::Circular => Some(format!(

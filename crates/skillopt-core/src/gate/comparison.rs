@@ -18,6 +18,8 @@ pub struct Comparison {
     /// Where `candidate - baseline` plausibly lies, at the confidence that decided. It is above
     /// zero for [`Cause::GainProven`], and may span zero for [`Cause::ComplaintsFixed`].
     pub interval: [f64; 2],
+    /// The 95% intervals of `baseline` and of `candidate`, each on its own.
+    pub score_intervals: [[f64; 2]; 2],
     /// Each metric's mean, as `[baseline, candidate]`.
     pub metrics: Vec<[f64; 2]>,
     /// Distinct cases that were scored under both versions.

@@ -3,7 +3,7 @@
 
 use super::Stratum;
 use super::tally::Tally;
-use crate::stats::{Estimate, mean, variance};
+use crate::stats::{Estimate, mean, variance, weighted_interval};
 
 /// A small group borrows the other cases' spread, counted as at most this many cases, so that a
 /// large group is held to its own.
@@ -64,6 +64,17 @@ impl<'a> Evidence<'a> {
     /// One metric's mean, as `[baseline, candidate]`.
     pub fn metric(&self, index: usize) -> [f64; 2] {
         [0, 1].map(|side| self.estimate(|_| true, |tally| tally.metric(index)[side]).mean)
+    }
+
+    /// The 95% interval of each version's own score, as `[baseline, candidate]`.
+    pub fn score_intervals(&self, weights: &[f64]) -> [[f64; 2]; 2] {
+        [0, 1].map(|side| {
+            let score = |tally: &Tally| {
+                weights.iter().enumerate().map(|(at, share)| share * tally.metric(at)[side]).sum()
+            };
+            let scores: Vec<_> = self.cases.iter().map(|(t, weight)| (score(t), *weight)).collect();
+            if scores.is_empty() { [0.0, 1.0] } else { weighted_interval(&scores) }
+        })
     }
 
     /// One stratum against the background of the others, once a case of each has been seen.

@@ -253,6 +253,7 @@ impl<'a> Look<'a> {
             baseline,
             candidate,
             interval,
+            score_intervals: self.evidence.score_intervals(&self.gate.weights),
             metrics,
             cases: self.evidence.cases(),
             pairs: self.gate.pairs,

@@ -35,6 +35,9 @@ impl Yardstick {
 pub struct Baseline {
     pub version: String,
     pub score: f64,
+    /// Where the true score likely lies, at 95%.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interval: Option<[f64; 2]>,
     /// Each metric's `score` and `weight`, by name.
     pub metrics: Map<String, Value>,
     pub cases: usize,
@@ -47,6 +50,7 @@ impl Baseline {
         version: String,
         metrics: &[Metric],
         means: &[f64],
+        interval: [f64; 2],
         cases: usize,
         models: &Models,
     ) -> Self {
@@ -55,7 +59,8 @@ impl Baseline {
         });
         let (score, yardstick) =
             (metric::weighted(metrics, means), Yardstick::new(metrics, models));
-        Self { version, score: rounded(score), metrics: rows.collect(), cases, yardstick }
+        let (score, interval) = (rounded(score), Some(interval.map(rounded)));
+        Self { version, score, interval, metrics: rows.collect(), cases, yardstick }
     }
 }
 
@@ -82,7 +87,9 @@ impl History {
     /// Whether the last calibration of these metrics found them to run against the users.
     pub(crate) fn runs_against_users(&self, now: &Yardstick) -> bool {
         let found = self.events().rev().find_map(|event| match event {
-            Event::Calibrated { yardstick, against_users } if yardstick.holds_under(now) => {
+            Event::Calibrated { yardstick, against_users, inconclusive: false, .. }
+                if yardstick.holds_under(now) =>
+            {
                 Some(*against_users)
             }
             _ => None,

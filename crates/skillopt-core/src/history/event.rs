@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{Baseline, Yardstick};
+use crate::calibrate::Finding;
 use crate::guard::Change;
 use crate::{Document, Report, Result, Skill};
 
@@ -47,6 +48,11 @@ pub enum Event {
     Calibrated {
         yardstick: Yardstick,
         against_users: bool,
+        /// It proved nothing, so it neither holds edits back nor lets them through.
+        #[serde(default)]
+        inconclusive: bool,
+        #[serde(default)]
+        finding: Option<Box<Finding>>,
     },
     /// A kept edit was measured against its predecessor again, and held.
     Watched {

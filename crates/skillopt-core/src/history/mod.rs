@@ -92,6 +92,10 @@ impl History {
         self.staged_round().map(|finished| &finished.report)
     }
 
+    pub(crate) fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
     pub(crate) fn events(&self) -> impl DoubleEndedIterator<Item = &Event> {
         self.entries.iter().map(|entry| &entry.event)
     }

@@ -47,6 +47,12 @@ pub struct Decision {
     pub timestamp: chrono::DateTime<chrono::Utc>,
 }
 
+impl std::fmt::Display for Decision {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "The edit of round {} on {} is {}.", self.round, self.skill, self.action)
+    }
+}
+
 impl History {
     /// Every accept, reject and rollback, oldest first.
     pub fn decisions(&self) -> impl DoubleEndedIterator<Item = Decision> {
@@ -83,8 +89,11 @@ impl History {
 impl Workspace {
     /// Makes the staged edit live, if the skill is still the text that it was tested against.
     pub fn accept(&self, skill: &Skill) -> Result<Decision> {
-        let mut writer = Writer::open(self, skill)?;
-        let history = &writer.history;
+        Self::accept_in(Writer::open(self, skill)?)
+    }
+
+    fn accept_in(mut writer: Writer<'_>) -> Result<Decision> {
+        let (history, skill) = (&writer.history, &writer.history.skill);
         let staged =
             history.staged_round().ok_or_else(|| history.nothing("no edit waits for review"))?;
         let (round, report) = (staged.round(), &staged.report);
@@ -101,7 +110,10 @@ impl Workspace {
 
     /// Drops the staged edit. The next proposer is told `why`.
     pub fn reject(&self, skill: &Skill, why: Option<&str>) -> Result<Decision> {
-        let mut writer = Writer::open(self, skill)?;
+        self.reject_in(Writer::open(self, skill)?, why)
+    }
+
+    fn reject_in(&self, mut writer: Writer<'_>, why: Option<&str>) -> Result<Decision> {
         let history = &writer.history;
         let staged =
             history.staged_round().ok_or_else(|| history.nothing("no edit waits for review"))?;
@@ -113,8 +125,42 @@ impl Workspace {
     /// Undoes the last edit that was kept. If nothing else has changed since, the exact bytes come
     /// back; changes made elsewhere in the file stay.
     pub fn rollback(&self, skill: &Skill, why: Option<&str>) -> Result<Decision> {
-        let why = one_line(&self.redactor.text(why.unwrap_or("Rolled back by hand.")));
-        Writer::open(self, skill)?.undo(why)
+        self.rollback_in(Writer::open(self, skill)?, why)
+    }
+
+    fn rollback_in(&self, mut writer: Writer<'_>, why: Option<&str>) -> Result<Decision> {
+        writer.undo(one_line(&self.redactor.text(why.unwrap_or("Rolled back by hand."))))
+    }
+
+    /// Accepts, rejects or rolls back, but only if that concerns the edit of `round`. So a person
+    /// decides on the edit that they have read, and a request that is sent twice acts once.
+    pub fn decide(
+        &self,
+        skill: &Skill,
+        round: u32,
+        action: Action,
+        why: Option<&str>,
+    ) -> Result<Decision> {
+        let writer = Writer::open(self, skill)?;
+        let history = &writer.history;
+        let (open, state) = match action {
+            Action::RolledBack => {
+                (history.keeps().pop().map(|keep| keep.round()), "the last one kept")
+            }
+            _ => (history.staged_round().map(|staged| staged.round()), "waiting for review"),
+        };
+        if open != Some(round) {
+            let error = Error::new(
+                ErrorKind::Conflict,
+                format!("the edit of round {round} is not {state}"),
+            );
+            return Err(error.with_hint("nothing was changed; look at the skill's rounds again"));
+        }
+        match action {
+            Action::Accepted => Self::accept_in(writer),
+            Action::Rejected => self.reject_in(writer, why),
+            Action::RolledBack => self.rollback_in(writer, why),
+        }
     }
 }
 

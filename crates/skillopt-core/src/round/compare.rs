@@ -78,14 +78,15 @@ impl Experiment<'_> {
         feed(gate, &cases, versions, self.evaluator, self.seed, report).await
     }
 
-    /// A winner's mean per metric on fresh replays, and their number. Its score in the gate is
-    /// flattered by having won, unless that score never varied. `None` keeps the gate's.
+    /// A winner's mean per metric on fresh replays, its score's interval, and their number. Its
+    /// score in the gate is flattered by having won, unless that score never varied. `None` keeps
+    /// the gate's.
     pub async fn measure_afresh(
         &self,
         winner: &Document,
         compared: &Compared,
         most: usize,
-    ) -> Option<(Vec<f64>, usize)> {
+    ) -> Option<(Vec<f64>, [f64; 2], usize)> {
         let scores =
             |answer: &ScoredAnswer| answer.scores.iter().map(|s| s.score).collect::<Vec<_>>();
         let first = scores(compared.side(true).next()?);
@@ -100,7 +101,10 @@ impl Experiment<'_> {
         let results =
             self.evaluator.replay_each(winner, &cases, self.seed.derive("fresh")).await.ok()?;
         let scored: Vec<_> = results.into_iter().flatten().collect();
-        (2 * scored.len() >= cases.len()).then(|| (self.evaluator.means(&scored), scored.len()))
+        let totals: Vec<_> = scored.iter().map(|one| self.evaluator.total(one)).collect();
+        let (_, interval) = crate::stats::mean_interval(&totals);
+        (2 * scored.len() >= cases.len())
+            .then(|| (self.evaluator.means(&scored), interval, scored.len()))
     }
 }
 

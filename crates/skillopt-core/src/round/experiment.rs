@@ -5,6 +5,7 @@ use skillopt_base::text::count;
 use super::plan::{self, Fitted, Prices, Wishes};
 use super::resume::{Identity, discard_work};
 use super::source::{self, Candidate, Source};
+use super::trail::Trail;
 use super::{Origin, Outcome, Reason, Report, Round, Subject, answers, skip, verdict};
 use crate::evaluator::Evaluator;
 use crate::failure::Next;
@@ -36,6 +37,8 @@ pub(super) async fn run(
     writer: Option<Writer<'_>>,
     round: &Round,
 ) -> Result<Report> {
+    let trail = Trail::default();
+    let optimizer = &trail.following(optimizer);
     let identity = Identity::of(optimizer, &mut subject, history, round);
     let (subject, seed) = (&subject, identity.seed);
     let Subject { skill, live, metrics, evidence, limits } = subject;
@@ -108,6 +111,7 @@ pub(super) async fn run(
         })?;
     }
     record.report.plan = Some(fitted.plan.clone());
+    let running = trail.begin(optimizer, skill, identity.number);
     let winner =
         experiment.conduct(&writer, &fitted, &mut record).await.unwrap_or_else(|failure| {
             record.report.fail(failure.reason, &failure.error);
@@ -115,6 +119,7 @@ pub(super) async fn run(
                 failure.next == Next::Stop && failure.reason != Reason::Budget;
             None
         });
+    drop(running);
     experiment.finish(&mut writer, record, winner)
 }
 
@@ -267,6 +272,7 @@ impl Experiment<'_> {
             live.version(),
             metrics,
             &means(0),
+            comparison.score_intervals[0],
             comparison.cases,
             models,
         ));
@@ -275,8 +281,10 @@ impl Experiment<'_> {
         }
 
         let fresh = self.measure_afresh(&candidate.text, &compared, fitted.fresh_cases).await;
-        let (means, cases) = fresh.unwrap_or_else(|| (means(1), comparison.cases));
-        let baseline = Baseline::new(candidate.text.version(), metrics, &means, cases, models);
+        let (means, interval, cases) =
+            fresh.unwrap_or_else(|| (means(1), comparison.score_intervals[1], comparison.cases));
+        let baseline =
+            Baseline::new(candidate.text.version(), metrics, &means, interval, cases, models);
         record.report.measured_score = Some(baseline.score);
         record.baselines.push(baseline);
         let why_staged = self.reason_to_stage(compared.is_blind());

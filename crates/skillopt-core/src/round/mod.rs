@@ -8,6 +8,7 @@ mod plan;
 mod report;
 mod resume;
 mod source;
+mod trail;
 mod verdict;
 
 use skillopt_base::text::count;
@@ -18,6 +19,7 @@ pub(crate) use compare::{feed, stratum};
 pub use report::{MetricChange, Origin, Outcome, Plan, Reason, Report};
 pub(crate) use resume::discard_work;
 pub(crate) use source::prunable;
+pub use trail::Running;
 
 use crate::evidence::Evidence;
 use crate::history::{History, Writer};

@@ -206,6 +206,14 @@ impl Report {
         report
     }
 
+    /// What the round took, and the seed that repeats it, in one line.
+    pub fn cost(&self) -> String {
+        let (Self { replays, other_replays, spent, .. }, seed) = (self, self.seed.unwrap_or(0));
+        format!(
+            "{replays} replays in the gate and {other_replays} outside it; {spent}; seed {seed}"
+        )
+    }
+
     pub(crate) fn end(&mut self, outcome: Outcome, reason: Reason, summary: impl Into<String>) {
         (self.outcome, self.reason, self.summary) = (outcome, reason, summary.into());
     }

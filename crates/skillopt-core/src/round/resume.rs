@@ -33,7 +33,7 @@ struct Begun {
 }
 
 /// Holds models' answers to cases, so it lies beside them.
-fn work_dir(skill: &Skill) -> PathBuf {
+pub(super) fn work_dir(skill: &Skill) -> PathBuf {
     skill.eval_dir().join("running")
 }
 

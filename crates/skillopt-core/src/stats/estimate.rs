@@ -104,6 +104,15 @@ pub fn mean_interval(scores: &[f64]) -> (f64, [f64; 2]) {
     (centre, [low.min(centre), high.max(centre)])
 }
 
+/// The interval of [`mean_interval`] for `(score, weight)`s, of which there is at least one.
+pub(crate) fn weighted_interval(scores: &[(f64, f64)]) -> [f64; 2] {
+    let centre = Estimate::weighted(scores).mean;
+    let weight = scores.iter().map(|(_, weight)| weight).sum::<f64>() / scores.len() as f64;
+    let padded = [scores, &[(0.0, weight), (1.0, weight)]].concat();
+    let [low, high] = Estimate::weighted(&padded).interval(Z_95, [0.0, 1.0]);
+    [low.min(centre), high.max(centre)]
+}
+
 /// The mean of paired differences, one per case, with its 95% interval.
 ///
 /// The interval is Student's after adding the largest difference once in each direction, or a whole
@@ -122,6 +131,17 @@ pub(crate) fn difference_interval(differences: &[f64]) -> (f64, [f64; 2]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn uneven_weights_widen_a_scores_interval() {
+        let scores = [0.2, 0.4, 0.4, 0.6, 0.6, 0.8, 0.5, 0.5];
+        let [low, high] = weighted_interval(&scores.map(|score| (score, 3.0)));
+        let (_, even) = mean_interval(&scores);
+        assert!((low - even[0]).abs() < TIE && (high - even[1]).abs() < TIE);
+        let weight = |score: f64| if score == 0.2 || score == 0.8 { 9.0 } else { 1.0 };
+        let uneven = weighted_interval(&scores.map(|score| (score, weight(score))));
+        assert!(uneven[0] < low && high < uneven[1]);
+    }
 
     #[test]
     fn equal_differences_convince_only_in_numbers() {

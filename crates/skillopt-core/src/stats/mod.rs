@@ -8,7 +8,7 @@ mod watch;
 
 pub use auc::auc;
 pub use estimate::mean_interval;
-pub(crate) use estimate::{Estimate, difference_interval, mean, variance};
+pub(crate) use estimate::{Estimate, difference_interval, mean, variance, weighted_interval};
 pub use watch::{dropped_beyond, reactions_worsened};
 
 /// Scores that differ by less than this are the same score, rounded differently.

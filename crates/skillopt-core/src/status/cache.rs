@@ -21,6 +21,7 @@ const WORTH_A_FOLDER: usize = 2_000;
 pub(crate) struct Standing {
     pub row: SkillStatus,
     pub reactions: Reactions,
+    pub days: Vec<super::survey::Day>,
     /// Whether a case, the text or a person's decision has changed since its last round.
     pub has_news: bool,
     /// The edit that waits for review: what identifies it, and both scores.
@@ -40,17 +41,15 @@ struct Stored<T> {
 
 pub(super) struct Cache {
     path: PathBuf,
-    setting: String,
+    pub setting: String,
     known: HashMap<String, Standing>,
     has_missed: bool,
 }
 
 impl Cache {
-    /// `setting` identifies all that standings depend on besides the skills' files. Those under
-    /// any other setting or release are not used.
-    pub fn open(state_dir: &Path, setting: &[&str]) -> Self {
+    /// Standings under any other `setting` are not used.
+    pub fn open(state_dir: &Path, setting: String) -> Self {
         let path = state_dir.join("status-cache.json");
-        let setting = digest([env!("CARGO_PKG_VERSION")].iter().chain(setting));
         let stored = std::fs::read(&path).ok().and_then(|b| serde_json::from_slice(&b).ok());
         let stored = stored.filter(|stored: &Stored<Standing>| stored.setting == setting);
         let skills = stored.into_iter().flat_map(|stored| stored.skills);
@@ -69,6 +68,13 @@ impl Cache {
         let is_stable = found.is_stable && is_settled;
         self.has_missed |= is_stable;
         Standing { stamp, is_stable, ..found }
+    }
+
+    /// Knows a standing that [`Cache::get`] gave for the next time too.
+    pub fn keep(&mut self, standing: &Standing) {
+        if standing.is_stable {
+            self.known.insert(standing.row.name.clone(), standing.clone());
+        }
     }
 
     pub fn save(self, standings: &[Standing]) -> Result<()> {

@@ -1,9 +1,11 @@
 //! Every skill's standing, worst first, and whether it is ready for a round.
 
 mod cache;
+pub(crate) mod survey;
 
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
+use skillopt_base::text::digest;
 
 use self::cache::Cache;
 pub(crate) use self::cache::Standing;
@@ -86,9 +88,13 @@ pub enum State {
 impl Optimizer {
     /// Ranks the skills. It calls no model, and writes nothing but a cache.
     pub fn status(&self) -> Result<Status> {
+        let (standings, problems) = self.standings()?;
+        self.status_of(standings, problems)
+    }
+
+    fn status_of(&self, standings: Vec<Standing>, problems: Vec<Error>) -> Result<Status> {
         let workspace = &self.workspace;
         let (limits, today) = (workspace.limits()?, workspace.ledger().day()?);
-        let (standings, problems) = self.standings()?;
         Ok(Status {
             rounds_today: today.rounds.len(),
             tokens_today: today.spent.tokens,
@@ -104,10 +110,7 @@ impl Optimizer {
     pub(crate) fn standings(&self) -> Result<(Vec<Standing>, Vec<Error>)> {
         let (workspace, limits) = (&self.workspace, self.workspace.limits()?);
         let crate::Skills { skills, mut problems } = workspace.skills();
-        let judge = self.models.get(Job::Judge).map(|judge| judge.name().to_owned());
-        let setting: [&str; 3] =
-            [&workspace.config.digest, &limits.min_cases.to_string(), &judge.unwrap_or_default()];
-        let mut cache = Cache::open(&workspace.state_dir(), &setting);
+        let mut cache = Cache::open(&workspace.state_dir(), self.setting(&limits));
         let mut standings = Vec::new();
         for skill in &skills {
             standings.push(cache.get(skill, || self.standing(skill, &limits, &mut problems)));
@@ -115,7 +118,21 @@ impl Optimizer {
         if let Err(error) = cache.save(&standings) {
             tracing::debug!("the status is not cached: {error}");
         }
-        let known = |name: &String| skills.iter().any(|skill| skill.name() == name);
+        self.rank(&mut standings, &mut problems);
+        Ok((standings, problems))
+    }
+
+    /// Identifies all that standings depend on besides the skills' files.
+    fn setting(&self, limits: &Limits) -> String {
+        let judge = self.models.get(Job::Judge).map(|judge| judge.name().to_owned());
+        let (config, min_cases) = (&self.workspace.config.digest, limits.min_cases.to_string());
+        digest([env!("CARGO_PKG_VERSION"), config, &min_cases, &judge.unwrap_or_default()])
+    }
+
+    /// Puts the worst first, and notes each skill that only the config knows.
+    fn rank(&self, standings: &mut [Standing], problems: &mut Vec<Error>) {
+        let workspace = &self.workspace;
+        let known = |name: &String| standings.iter().any(|standing| standing.row.name == *name);
         problems.extend(workspace.config.skills.keys().filter(|name| !known(name)).map(|name| {
             let error =
                 crate::config::invalid(workspace.root(), format!("[skills.{name}] names no skill"));
@@ -130,7 +147,6 @@ impl Optimizer {
         standings.sort_by(|Standing { row: a, .. }, Standing { row: b, .. }| {
             (b.complaints > 0).cmp(&(a.complaints > 0)).then(trouble(b).total_cmp(&trouble(a)))
         });
-        Ok((standings, problems))
     }
 
     fn standing(&self, skill: &Skill, limits: &Limits, problems: &mut Vec<Error>) -> Standing {
@@ -156,6 +172,7 @@ impl Optimizer {
         let found = skill.cases_and_tests()?;
         problems.extend(found.problems);
         standing.reactions = Reactions::of(&found.cases, workspace.now());
+        standing.days = survey::days(&found.cases);
         row.cases = found.cases.len();
         row.complaints = found.cases.iter().filter(|case| case.is_complaint()).count();
 

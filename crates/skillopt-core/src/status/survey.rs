@@ -1,0 +1,90 @@
+//! The status for a process that asks again and again, and must write nothing.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
+
+use chrono::{Local, NaiveDate};
+
+use super::{Cache, SkillStatus, Standing, Status};
+use crate::session::lock;
+use crate::{Case, Error, Optimizer, Result, Skill};
+
+/// A skill's trend covers so many days.
+pub const DAYS_SHOWN: usize = 14;
+
+/// A local day, with how many users corrected an answer, asked for more, and were content.
+pub type Day = (NaiveDate, [usize; 3]);
+
+/// Keeps the status cache in memory.
+#[derive(Default)]
+pub struct Surveyor(Mutex<Option<Cache>>);
+
+/// A workspace's [`Status`], and more on each skill.
+#[derive(Debug)]
+pub struct Survey {
+    /// As `skillopt status` gives it.
+    pub status: Status,
+    /// One for each of its skills, in their order.
+    pub glances: Vec<Glance>,
+}
+
+/// A skill, and its last days of use.
+#[derive(Debug)]
+pub struct Glance {
+    /// The skill.
+    pub skill: Skill,
+    /// Oldest first.
+    pub days: Vec<Day>,
+}
+
+impl Surveyor {
+    /// Every skill, worst first.
+    pub fn survey(&self, optimizer: &Optimizer) -> Result<Survey> {
+        let crate::Skills { skills, mut problems } = optimizer.workspace.skills();
+        let mut standings = self.standings(optimizer, &skills, &mut problems)?;
+        optimizer.rank(&mut standings, &mut problems);
+        let by_name: HashMap<_, _> = skills.iter().map(|skill| (skill.name(), skill)).collect();
+        let glance = |standing: &mut Standing| Glance {
+            skill: by_name[standing.row.name.as_str()].clone(),
+            days: std::mem::take(&mut standing.days),
+        };
+        let glances = standings.iter_mut().map(glance).collect();
+        Ok(Survey { status: optimizer.status_of(standings, problems)?, glances })
+    }
+
+    /// One skill's row, without the rates, which depend on the other skills.
+    pub fn status_of(&self, optimizer: &Optimizer, skill: &Skill) -> Result<SkillStatus> {
+        let standings = self.standings(optimizer, std::slice::from_ref(skill), &mut Vec::new());
+        Ok(standings?.remove(0).row)
+    }
+
+    fn standings(
+        &self,
+        optimizer: &Optimizer,
+        skills: &[Skill],
+        problems: &mut Vec<Error>,
+    ) -> Result<Vec<Standing>> {
+        let limits = optimizer.workspace.limits()?;
+        let (setting, mut held) = (optimizer.setting(&limits), lock(&self.0));
+        held.take_if(|cache| cache.setting != setting);
+        let cache =
+            held.get_or_insert_with(|| Cache::open(&optimizer.workspace.state_dir(), setting));
+        let each = |skill| {
+            let standing = cache.get(skill, || optimizer.standing(skill, &limits, problems));
+            cache.keep(&standing);
+            standing
+        };
+        Ok(skills.iter().map(each).collect())
+    }
+}
+
+/// The last days on which users reacted.
+pub(super) fn days(cases: &[Case]) -> Vec<Day> {
+    let mut days = BTreeMap::<_, [usize; 3]>::new();
+    for (time, signal) in cases.iter().filter_map(|case| case.timestamp.zip(case.reaction())) {
+        let day = days.entry(time.with_timezone(&Local).date_naive()).or_default();
+        day[(signal.score().min(1) + 1) as usize] += 1;
+    }
+    let older = days.len().saturating_sub(DAYS_SHOWN);
+    days.into_iter().skip(older).collect()
+}
