@@ -72,6 +72,10 @@ pub enum Command {
     Log(commands::log::Args),
     /// Show what a round changed
     Diff(commands::diff::Args),
+    /// See what changed, why, and whether it helped, in a browser
+    Dashboard(commands::dashboard::Args),
+    /// Write the dashboard's pages as one HTML file, without chat
+    Report(commands::report::Args),
     /// Make the edit that waits for review live
     Accept(commands::review::Accept),
     /// Drop the edit that waits for review
@@ -100,6 +104,8 @@ impl Command {
             Self::Calibrate(args) => commands::calibrate::run(context, args).await,
             Self::Log(args) => commands::log::run(context, &args),
             Self::Diff(args) => commands::diff::run(context, &args),
+            Self::Dashboard(args) => commands::dashboard::run(context, args).await,
+            Self::Report(args) => commands::report::run(context, args),
             Self::Accept(args) => commands::review::accept(context, &args),
             Self::Reject(args) => commands::review::reject(context, &args),
             Self::Rollback(args) => commands::review::rollback(context, &args),

@@ -1,5 +1,6 @@
 //! Results as people read them.
 
+use skillopt_base::text::one_line;
 use skillopt_core::{Outcome, Plan, Report};
 
 use crate::out::{self, BAD, BOLD, DIM, GOOD, NOTICE, PLAIN};
@@ -11,7 +12,7 @@ pub fn report(report: &Report) {
         out::styled(BOLD, format_args!("\n{skill}{number}\n"));
     }
     for (label, text) in [("Diagnosis: ", &report.diagnosis), ("Hypothesis:", &report.hypothesis)] {
-        text.as_ref().inspect(|text| out::line(format_args!("{label} {text}")));
+        text.as_ref().inspect(|text| out::line(format_args!("{label} {}", one_line(text))));
     }
     if let Some(text) = &report.diff {
         out::line("");
@@ -52,14 +53,7 @@ pub fn report(report: &Report) {
     }
     report.notes.iter().for_each(out::line);
     if report.round.is_some() {
-        let Report { replays, other_replays, spent, .. } = report;
-        let seed = report.seed.unwrap_or_default();
-        out::styled(
-            DIM,
-            format_args!(
-                "{replays} replays in the gate and {other_replays} outside it; {spent}; seed {seed}"
-            ),
-        );
+        out::styled(DIM, report.cost());
     }
     if let (None, Some(hint)) = (&report.error, &report.hint) {
         out::styled(DIM, format_args!("Next: {hint}"));

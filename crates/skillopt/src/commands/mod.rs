@@ -2,6 +2,7 @@
 
 pub mod calibrate;
 pub mod cases;
+pub mod dashboard;
 pub mod demo;
 pub mod diff;
 pub mod eval;
@@ -10,6 +11,7 @@ pub mod import;
 pub mod install;
 pub mod log;
 pub mod record;
+pub mod report;
 pub mod review;
 pub mod round;
 pub mod signal;

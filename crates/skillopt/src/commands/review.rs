@@ -38,10 +38,9 @@ pub fn rollback(context: &Context, args: &Overrule) -> Result<ExitCode> {
 }
 
 fn show(context: &Context, decision: &Decision) -> ExitCode {
-    let Decision { skill, round, action, .. } = decision;
     match context.json {
         true => out::json(decision),
-        false => out::line(format_args!("The edit of round {round} on {skill} is {action}.")),
+        false => out::line(decision),
     }
     ExitCode::SUCCESS
 }

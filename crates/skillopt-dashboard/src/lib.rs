@@ -1,0 +1,25 @@
+//! Internal to skillopt: shows what changed, why, and whether it helped.
+//!
+//! Each page is a template, filled in `pages` from the core's read-only views. A [`Server`] sends
+//! one page at a time, and [`report`] puts them all in one file. There is no script, and the
+//! charts are inline SVG.
+
+mod charts;
+mod diff;
+mod engine;
+mod filters;
+mod links;
+mod pages;
+mod report;
+mod server;
+
+use skillopt_core::{Optimizer, Result};
+
+pub use report::report;
+pub use server::Server;
+
+/// Where the pages come from.
+pub struct Sources {
+    /// Opens the workspace. It is called for each page, so that a changed config shows at once.
+    pub open: Box<dyn Fn() -> Result<Optimizer> + Send + Sync>,
+}

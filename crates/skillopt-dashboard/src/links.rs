@@ -1,0 +1,96 @@
+//! Where each page is: at an address of the server, or at an anchor of the report.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use skillopt_base::text::digest;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+
+/// A page. The texts are skills' names.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Place {
+    Overview,
+    Skill(String),
+    Cases(String),
+    Round(String, u32),
+}
+
+/// What an address says besides its place.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    /// Which part of a long list, counted from 1.
+    pub page: Option<usize>,
+    /// Only the cases with this reaction.
+    pub show: Option<String>,
+    /// Only the case with this id.
+    pub id: Option<String>,
+    /// The case that an action is about.
+    pub case: Option<String>,
+    /// Whether a running round's page stands still.
+    pub paused: bool,
+    /// The number of the message that says what an action did.
+    pub done: Option<usize>,
+}
+
+pub enum Links {
+    /// Each address carries the token. A cookie would go to every other port of this host too.
+    Live {
+        token: String,
+    },
+    Report,
+}
+
+impl Place {
+    /// Its element's id.
+    pub fn id(&self) -> String {
+        match self {
+            Self::Overview => "overview".into(),
+            Self::Skill(name) => format!("skill-{}", digest([name])),
+            Self::Cases(name) => format!("skill-{}-cases", digest([name])),
+            Self::Round(name, number) => format!("skill-{}-round-{number}", digest([name])),
+        }
+    }
+
+    fn path(&self) -> String {
+        match self {
+            Self::Overview => "/".into(),
+            Self::Skill(name) => format!("/skills/{}", encoded(name)),
+            Self::Cases(name) => format!("/skills/{}/cases", encoded(name)),
+            Self::Round(name, number) => format!("/skills/{}/rounds/{number}", encoded(name)),
+        }
+    }
+}
+
+impl Links {
+    pub fn is_live(&self) -> bool {
+        matches!(self, Self::Live { .. })
+    }
+
+    pub fn to(&self, place: &Place) -> String {
+        self.with(place, &Options::default())
+    }
+
+    pub fn with(&self, place: &Place, options: &Options) -> String {
+        let Self::Live { token } = self else { return format!("#{}", place.id()) };
+        let Options { page, show, id, case, paused, done } = options.clone();
+        let values = [
+            ("page", page.map(|page| page.to_string())),
+            ("show", show),
+            ("id", id),
+            ("case", case),
+            ("paused", paused.then(|| "true".into())),
+            ("done", done.map(|done| done.to_string())),
+        ];
+        let pair = |(key, value): (_, Option<String>)| Some(format!("&{key}={}", encoded(&value?)));
+        format!(
+            "{}?token={token}{}",
+            place.path(),
+            values.into_iter().filter_map(pair).collect::<String>()
+        )
+    }
+}
+
+fn encoded(text: &str) -> String {
+    utf8_percent_encode(text, ESCAPED).to_string()
+}

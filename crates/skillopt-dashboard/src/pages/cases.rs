@@ -1,0 +1,73 @@
+//! A skill's cases, to read, label and delete.
+
+use serde_json::{Value, json};
+use skillopt_core::inspect::Chats;
+use skillopt_core::{Case, Result, Signal, SignalSource};
+
+use super::{Sheet, View, gist, long};
+use crate::filters::{SIGNALS, reaction};
+use crate::links::{Options, Place};
+
+const CASES_A_PAGE: usize = 30;
+
+impl View<'_> {
+    pub fn cases(&self, name: &str, chats: &Chats<'_>, options: &Options) -> Result<Sheet> {
+        let place = Place::Cases(name.into());
+        let is_wanted = |case: &&Case| {
+            options.id.as_ref().is_none_or(|id| *id == case.id)
+                && options.show.as_ref().is_none_or(|show| show == key(case.reaction()))
+        };
+        let wanted: Vec<_> = chats.cases().iter().filter(is_wanted).collect();
+        let (part, paging) = self.paging(&place, options, wanted.len(), CASES_A_PAGE);
+        let rows = wanted[part].iter().map(|stored| {
+            let case = chats.shown(stored);
+            let about = Options { case: Some(stored.id.clone()), done: None, ..options.clone() };
+            let ((gist, input), mut row) = (gist(&case.input), exchange(&case));
+            (row["gist"], row["input"], row["at"]) =
+                (gist.into(), input.into(), json!(case.timestamp));
+            (row["source"], row["shown_id"]) = (source(&case).into(), case.id.into());
+            row["is_open"] = options.id.is_some().into();
+            row["action"] = self.links.with(&place, &about).into();
+            row
+        });
+        let filter = |name, show: Option<&str>| {
+            let those =
+                chats.cases().iter().filter(|case| show.is_none_or(|s| s == key(case.reaction())));
+            let link = self
+                .links
+                .with(&place, &Options { show: show.map(Into::into), ..Options::default() });
+            let is_current = options.show.as_deref() == show && options.id.is_none();
+            json!({"name": name, "count": those.count(), "link": link, "is_current": is_current})
+        };
+        let signals = SIGNALS.into_iter().rev().map(Some).chain([None]);
+        let filters = signals.map(|signal| filter(reaction(signal), Some(key(signal))));
+        let values = json!({
+            "skill": self.skill_links(name), "problems": self.problems(&chats.problems),
+            "filters": std::iter::once(filter("all", None)).chain(filters).collect::<Vec<_>>(),
+            "cases": rows.collect::<Vec<_>>(), "paging": paging,
+        });
+        self.sheet(&place, format!("Cases of {name}"), "cases.html", &values)
+    }
+}
+
+/// A request, its answer, and what the user made of that.
+pub(super) fn exchange(case: &Case) -> Value {
+    json!({
+        "input": long(&case.input), "output": long(&case.output), "signal": key(case.reaction()),
+        "followup": case.user_followup.as_deref().map(long),
+    })
+}
+
+fn key(signal: Option<Signal>) -> &'static str {
+    signal.map_or("none", Signal::as_str)
+}
+
+fn source(case: &Case) -> Option<&'static str> {
+    match case.signal_source {
+        Some(SignalSource::Person) => Some("a person set its reaction"),
+        _ if case.automated => Some("no person asked for it"),
+        Some(SignalSource::Model) => Some("a model read its reaction"),
+        Some(SignalSource::Guess) => Some("the rules were unsure of its reaction"),
+        _ => None,
+    }
+}

@@ -1,0 +1,250 @@
+//! Fills each page's template. Nothing here writes to disk.
+
+mod cases;
+mod overview;
+mod round;
+mod skill;
+
+use std::ops::Range;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use skillopt_base::text::{one_line, shell_word, shorten};
+use skillopt_core::inspect::{Dossier, Record, Running, Standing, Surveyor};
+use skillopt_core::{Error, ErrorKind, Optimizer, Reason, Report, Result, SkillStatus, State};
+
+use crate::engine::{Engine, Frame};
+use crate::links::{Links, Options, Place};
+
+/// A long answer is cut in the middle to so many characters.
+const TEXT_CHARS: usize = 6_000;
+const PROBLEMS_SHOWN: usize = 20;
+
+/// One page, without its frame.
+pub struct Sheet {
+    pub id: String,
+    pub title: String,
+    pub html: String,
+    /// Whether it shows work in progress, and should load again.
+    pub follows: bool,
+}
+
+/// What every page is made with.
+pub struct View<'a> {
+    pub optimizer: &'a Optimizer,
+    pub engine: &'a Engine,
+    pub links: &'a Links,
+    /// Whether pages may hold chat, or what models wrote about it.
+    pub chat: bool,
+}
+
+/// A state in a word, and the colour that goes with it.
+#[derive(Serialize)]
+pub struct Label {
+    pub word: String,
+    pub tone: &'static str,
+}
+
+impl Label {
+    fn new(word: impl ToString, tone: &'static str) -> Self {
+        Self { word: word.to_string(), tone }
+    }
+
+    pub fn of(standing: Standing) -> Self {
+        let tone = match standing {
+            Standing::Kept | Standing::Accepted => "good",
+            Standing::Staged => "wait",
+            Standing::RolledBack | Standing::Rejected | Standing::Undone => "bad",
+            Standing::Outdated | Standing::Skipped | Standing::Failed => "quiet",
+        };
+        Self::new(standing, tone)
+    }
+
+    /// What a skill's note adds to its state's label.
+    fn remark(row: &SkillStatus) -> Option<&str> {
+        match row.state {
+            State::TooFewCases | State::Waiting | State::Broken => Some(&row.note),
+            _ => row.note.split_once("; ").map(|(_, remarks)| remarks),
+        }
+    }
+
+    fn of_state(state: State) -> Self {
+        match state {
+            State::Ready => Self::new("ready for a round", "busy"),
+            State::InReview => Self::new("in review", "wait"),
+            State::Content => Self::new("doing well", "good"),
+            State::AtTarget => Self::new("at its target", "good"),
+            State::TooFewCases => Self::new("gathering cases", "quiet"),
+            State::Observing => Self::new("observing", "quiet"),
+            State::Broken => Self::new("broken", "bad"),
+            _ => Self::new("waiting", "quiet"),
+        }
+    }
+}
+
+impl View<'_> {
+    /// The page at `place`, read afresh.
+    pub fn page(&self, place: &Place, options: &Options, surveyor: &Surveyor) -> Result<Sheet> {
+        let workspace = self.optimizer.workspace();
+        let open = |name| Dossier::open(workspace, &workspace.skill(name)?);
+        match place {
+            Place::Overview => self.overview(&surveyor.survey(self.optimizer)?),
+            Place::Skill(name) => {
+                let dossier = open(name)?;
+                let status = surveyor.status_of(self.optimizer, dossier.skill())?;
+                self.skill(&dossier, &dossier.chats()?, &status, options)
+            }
+            Place::Cases(name) => {
+                let dossier = open(name)?;
+                self.cases(dossier.skill().name(), &dossier.chats()?, options)
+            }
+            Place::Round(name, number) => {
+                let dossier = open(name)?;
+                if let Some(running) = dossier.running().filter(|run| run.round == *number) {
+                    return self.running(name, &running, options);
+                }
+                let rounds: Vec<_> = dossier.rounds().collect();
+                let at = rounds.iter().rposition(|round| round.number == *number);
+                let missing =
+                    || Error::new(ErrorKind::NotFound, format!("{name} has no round {number}"));
+                let at = at.ok_or_else(missing)?;
+                self.round(&dossier, &rounds, at, Some(&dossier.chats()?), options)
+            }
+        }
+    }
+
+    /// The frame of the page at `place`, or of them all.
+    pub fn frame(&self, place: Option<&Place>) -> Frame {
+        let tab = |name, own: Place| json!({"name": name, "link": self.links.to(&own), "is_current": place.is_some()});
+        let folder = self.optimizer.workspace().root().file_name().unwrap_or_default();
+        Frame {
+            workspace: folder.to_string_lossy().into(),
+            tabs: vec![tab("Skills", Place::Overview)],
+            ..Frame::default()
+        }
+    }
+
+    fn sheet(&self, place: &Place, title: String, template: &str, values: &Value) -> Result<Sheet> {
+        Ok(Sheet {
+            id: place.id(),
+            title,
+            html: self.engine.render(template, values)?,
+            follows: false,
+        })
+    }
+
+    /// What the head of a skill's pages needs.
+    fn skill_links(&self, name: &str) -> Value {
+        json!({
+            "name": name, "word": shell_word(name), "overview": self.links.to(&Place::Overview),
+            "link": self.links.to(&Place::Skill(name.into())),
+            "cases": self.links.to(&Place::Cases(name.into())),
+        })
+    }
+
+    fn round_link(&self, skill: &str, number: u32) -> String {
+        self.links.to(&Place::Round(skill.into(), number))
+    }
+
+    /// A round, as a list shows it.
+    fn round_row(
+        &self,
+        skill: &str,
+        Record { number, report, standing, .. }: &Record<'_>,
+    ) -> Value {
+        let about = report.hypothesis.as_deref().filter(|_| report.interval.is_some());
+        json!({
+            "skill": skill, "number": number, "link": self.round_link(skill, *number),
+            "label": Label::of(*standing), "about": about.map_or_else(|| self.summary(report), Into::into),
+            "before": report.baseline_score, "after": report.candidate_score, "at": report.timestamp,
+        })
+    }
+
+    fn running_row(&self, skill: &str, running: &Running) -> Value {
+        let label = if running.alive {
+            Label::new("running", "busy")
+        } else {
+            Label::new("interrupted", "quiet")
+        };
+        json!({
+            "skill": skill, "round": running.round, "link": self.round_link(skill, running.round),
+            "label": label, "alive": running.alive, "since": running.since,
+        })
+    }
+
+    /// A guard often refuses an edit for what it took from the chats, and may say what that was.
+    fn hides_edit(&self, report: &Report) -> bool {
+        !self.chat && report.reason == Reason::Guard
+    }
+
+    /// The verdict, in the words that the terminal and the log have.
+    fn summary(&self, report: &Report) -> String {
+        match report.summary.split_once(':') {
+            Some((verdict, _)) if self.hides_edit(report) => format!("{verdict}."),
+            _ => report.summary.clone(),
+        }
+    }
+
+    /// A problem may quote the line that it is with.
+    fn problems(&self, problems: &[Error]) -> Value {
+        let shown = if self.chat { problems.len().min(PROBLEMS_SHOWN) } else { 0 };
+        json!({"count": problems.len(), "shown": problems[..shown]})
+    }
+
+    /// The part of a list of `total` that `options` asks for, and the links to the other parts.
+    fn paging(
+        &self,
+        place: &Place,
+        options: &Options,
+        total: usize,
+        size: usize,
+    ) -> (Range<usize>, Value) {
+        let pages = total.div_ceil(size).max(1);
+        let page = options.page.unwrap_or(1).clamp(1, pages);
+        let link = |page: usize| {
+            let options =
+                Options { page: Some(page), show: options.show.clone(), ..Options::default() };
+            ((1..=pages).contains(&page) && self.links.is_live())
+                .then(|| self.links.with(place, &options))
+        };
+        let range = (page - 1) * size..total.min(page * size);
+        let values = json!({
+            "first": range.start + 1, "last": range.end, "total": total,
+            "previous": link(page - 1), "next": link(page + 1),
+        });
+        (range, values)
+    }
+
+    /// The size of a list's parts. A report has no other parts to link to.
+    fn part_size(&self, live: usize, total: usize) -> usize {
+        if self.links.is_live() { live } else { total.max(1) }
+    }
+}
+
+/// The page that stands for one that cannot be shown, or for an action that failed.
+pub fn trouble(engine: &Engine, title: &str, error: &Error, back: Option<String>) -> Result<Sheet> {
+    let values = json!({
+        "title": title, "message": sentence(error.cause()), "hint": error.hint().map(sentence),
+        "file": error.path().map(|path| path.to_string_lossy()), "back": back,
+    });
+    let html = engine.render("error.html", &values)?;
+    Ok(Sheet { id: "trouble".into(), title: title.into(), html, follows: false })
+}
+
+/// A part of a terminal's line, on its own.
+fn sentence(text: &str) -> String {
+    let mut text = text.trim_end_matches('.').to_owned() + ".";
+    text.get_mut(..1).map(str::make_ascii_uppercase);
+    text
+}
+
+fn long(text: &str) -> String {
+    shorten(text.trim(), TEXT_CHARS).into()
+}
+
+/// A request in one line and, if that is not all of it, in full.
+fn gist(request: &str) -> (String, Option<String>) {
+    let line: String = one_line(request).chars().take(160).collect();
+    let is_whole = line == request.trim();
+    (line, (!is_whole).then(|| long(request)))
+}

@@ -1,0 +1,91 @@
+//! Every skill, worst first, and what needs a person.
+
+use std::cmp::Reverse;
+
+use chrono::Local;
+use serde_json::{Value, json};
+use skillopt_core::inspect::{self, Dossier, Glance, Running, Standing, Survey};
+use skillopt_core::{Result, SkillStatus, State};
+
+use super::{Label, Sheet, View, sentence};
+use crate::charts::{self, Bar};
+use crate::links::Place;
+
+/// So many edits in review, and so many of the latest rounds, are shown. Each costs a journal.
+const SHOWN: usize = 5;
+
+impl View<'_> {
+    pub fn overview(&self, Survey { status, glances }: &Survey) -> Result<Sheet> {
+        // Like the ranking, the trend ends at the last use of any skill.
+        let today = Local::now().date_naive();
+        let used = glances.iter().filter_map(|glance| Some(glance.days.last()?.0)).max();
+        let last = used.map_or(today, |day| day.min(today));
+        let rows = status.skills.iter().zip(glances);
+        let skills = rows.clone().map(|(row, glance)| self.skill_row(row, glance, last));
+        let in_review = rows.filter(|(row, _)| row.state == State::InReview);
+        let waiting = in_review.clone().take(SHOWN).filter_map(|(row, glance)| {
+            let dossier = Dossier::open(self.optimizer.workspace(), &glance.skill).ok()?;
+            let staged = dossier.rounds().rfind(|round| round.standing == Standing::Staged)?;
+            Some(self.round_row(&row.name, &staged))
+        });
+        let running = glances.iter().filter_map(|Glance { skill, .. }| {
+            Running::on(skill)
+                .filter(|run| run.alive)
+                .map(|run| self.running_row(skill.name(), &run))
+        });
+        // A trouble may quote a command's output.
+        let troubles = status.heartbeat.troubles.iter().map(|trouble| match self.chat {
+            true => json!({"message": sentence(&trouble.message), "hint": trouble.hint.as_deref().map(sentence), "since": trouble.since}),
+            false => json!({"message": "The heartbeat is in trouble.", "hint": "`skillopt status` says why.", "since": trouble.since}),
+        });
+        let values = json!({
+            "skills": skills.collect::<Vec<_>>(),
+            "waiting": waiting.collect::<Vec<_>>(),
+            "in_review": in_review.count(),
+            "ready": status.skills.iter().filter(|row| row.state == State::Ready).count(),
+            "cases": status.skills.iter().map(|row| row.cases).sum::<usize>(),
+            "running": running.collect::<Vec<_>>(),
+            "latest": self.latest(glances),
+            "rounds": [status.rounds_today, status.limits.max_rounds_per_day],
+            "tokens": [status.tokens_today, status.tokens_per_day],
+            "min_cases": status.limits.min_cases,
+            "last_beat": status.heartbeat.last_beat,
+            "every": status.heartbeat.every,
+            "troubles": troubles.collect::<Vec<_>>(),
+            "problems": self.problems(&status.problems),
+            "last_day": (last != today).then(|| last.format("%b %-d").to_string()),
+        });
+        self.sheet(&Place::Overview, "Skills".into(), "overview.html", &values)
+    }
+
+    fn skill_row(&self, row: &SkillStatus, glance: &Glance, last: chrono::NaiveDate) -> Value {
+        json!({
+            "name": row.name, "link": self.links.to(&Place::Skill(row.name.clone())),
+            "cases": row.cases, "complaints": row.complaints, "score": row.baseline_score,
+            "bar": row.rates.map(Bar::of_rates), "trend": charts::days(&glance.days, last),
+            "label": Label::of_state(row.state),
+            "note": Label::remark(row),
+        })
+    }
+
+    /// The newest rounds of all. They are in the journals that were written last.
+    fn latest(&self, glances: &[Glance]) -> Vec<Value> {
+        let dated =
+            glances.iter().filter_map(|g| Some((inspect::last_written(&g.skill)?, &g.skill)));
+        let mut skills: Vec<_> = dated.collect();
+        skills.sort_by_key(|(written, _)| Reverse(*written));
+        let mut rounds: Vec<(_, Value)> = Vec::new();
+        for (written, skill) in skills.into_iter().take(4 * SHOWN) {
+            if rounds.get(SHOWN - 1).is_some_and(|(at, _)| *at > Some(written.into())) {
+                break;
+            }
+            let Ok(dossier) = Dossier::open(self.optimizer.workspace(), skill) else { continue };
+            let newest = dossier.rounds().rev().take(SHOWN);
+            rounds.extend(
+                newest.map(|round| (round.report.timestamp, self.round_row(skill.name(), &round))),
+            );
+            rounds.sort_by_key(|(at, _)| Reverse(*at));
+        }
+        rounds.into_iter().take(SHOWN).map(|(_, row)| row).collect()
+    }
+}

@@ -1,0 +1,184 @@
+//! Serves the pages on loopback. GET only reads; each action is a POST to the page that offers it.
+
+mod actions;
+mod guard;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use axum::extract::{Form, Path, Query, State};
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::routing::get;
+use axum::{Router, middleware};
+use skillopt_core::inspect::Surveyor;
+use skillopt_core::{Error, ErrorKind, Result};
+use tokio::net::TcpListener;
+
+use self::actions::Asked;
+use crate::Sources;
+use crate::engine::{Engine, Frame};
+use crate::links::{Links, Options, Place};
+use crate::pages::{self, View};
+
+const REFRESH_SECONDS: u32 = 2;
+
+/// A dashboard that has its port.
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    app: Arc<App>,
+}
+
+struct App {
+    sources: Sources,
+    engine: Engine,
+    links: Links,
+    surveyor: Surveyor,
+    /// What each action did. Holding it also makes actions take turns.
+    done: Mutex<Vec<String>>,
+}
+
+impl Server {
+    /// Reads the workspace once, and takes `port` on 127.0.0.1. Port 0 is any free one.
+    pub async fn bind(sources: Sources, port: u16) -> Result<Self> {
+        let refused = |e: std::io::Error| {
+            Error::new(ErrorKind::Io, format!("cannot listen on port {port}: {e}"))
+                .with_hint("name another with --port, or leave that out to take a free one")
+        };
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(refused)?;
+        let (address, surveyor) = (listener.local_addr().map_err(refused)?, Surveyor::default());
+        surveyor.survey(&(sources.open)()?)?;
+        let links = Links::Live { token: format!("{:032x}", rand::random::<u128>()) };
+        let app = App {
+            sources,
+            engine: Engine::new(true, true),
+            links,
+            surveyor,
+            done: Mutex::default(),
+        };
+        Ok(Self { listener, address, app: Arc::new(app) })
+    }
+
+    /// The overview's address, with this launch's token.
+    pub fn url(&self) -> String {
+        format!("http://{}{}", self.address, self.app.links.to(&Place::Overview))
+    }
+
+    /// Answers requests until the process ends.
+    pub async fn run(self) -> Result<()> {
+        let served = axum::serve(self.listener, routes(self.app)).await;
+        served.map_err(|e| Error::new(ErrorKind::Io, format!("the dashboard stopped: {e}")))
+    }
+}
+
+type Shared = State<Arc<App>>;
+
+fn routes(app: Arc<App>) -> Router {
+    let round =
+        get(|app, Path((name, number)), options| show(app, Place::Round(name, number), options))
+            .post(|app, Path((name, number)), options, asked| {
+                act(app, Place::Round(name, number), options, asked)
+            });
+    let cases = get(|app, Path(name), options| show(app, Place::Cases(name), options))
+        .post(|app, Path(name), options, asked| act(app, Place::Cases(name), options, asked));
+    Router::new()
+        .route("/", get(|app, options| show(app, Place::Overview, options)))
+        .route(
+            "/skills/{name}",
+            get(|app, Path(name), options| show(app, Place::Skill(name), options)),
+        )
+        .route("/skills/{name}/cases", cases)
+        .route("/skills/{name}/rounds/{number}", round)
+        .fallback(|State(app): Shared| async move {
+            app.failed(
+                "Not found",
+                &Error::new(ErrorKind::NotFound, "there is no such page"),
+                &Place::Overview,
+            )
+        })
+        .layer(middleware::from_fn_with_state(app.clone(), guard::admit))
+        .with_state(app)
+}
+
+async fn show(State(app): Shared, place: Place, Query(options): Query<Options>) -> Response {
+    off_thread(move || match app.document(&place, &options) {
+        Ok(html) => Html(html).into_response(),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            app.failed("Not found", &error, &Place::Overview)
+        }
+        Err(error) => app.failed("This page cannot be shown", &error, &Place::Overview),
+    })
+    .await
+}
+
+async fn act(
+    State(app): Shared,
+    place: Place,
+    Query(options): Query<Options>,
+    Form(asked): Form<Asked>,
+) -> Response {
+    off_thread(move || {
+        let mut done = app.done.lock().unwrap_or_else(PoisonError::into_inner);
+        let result =
+            (app.sources.open)().and_then(|o| asked.carry_out(o.workspace(), &place, &options));
+        match result {
+            Ok(message) => {
+                done.push(message);
+                let id = options.id.filter(|_| !asked.deletes());
+                let next = Options { done: Some(done.len() - 1), case: None, id, ..options };
+                Redirect::to(&app.links.with(&place, &next)).into_response()
+            }
+            Err(error) => app.failed("That could not be done", &error, &place),
+        }
+    })
+    .await
+}
+
+/// Pages read files, which must not hold up other requests.
+async fn off_thread(work: impl FnOnce() -> Response + Send + 'static) -> Response {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+}
+
+impl App {
+    fn document(&self, place: &Place, options: &Options) -> Result<String> {
+        let optimizer = &(self.sources.open)()?;
+        let view = View { optimizer, engine: &self.engine, links: &self.links, chat: true };
+        let sheet = view.page(place, options, &self.surveyor)?;
+        let done = |at: usize| self.done.lock().ok()?.get(at).cloned();
+        let frame = Frame {
+            title: sheet.title.clone(),
+            done: options.done.and_then(done),
+            refresh: sheet.follows.then_some(REFRESH_SECONDS),
+            ..view.frame(Some(place))
+        };
+        self.engine.document(&frame, vec![sheet])
+    }
+
+    fn failed(&self, title: &str, error: &Error, back: &Place) -> Response {
+        let status = match error.kind() {
+            ErrorKind::NotFound => StatusCode::NOT_FOUND,
+            ErrorKind::Conflict => StatusCode::CONFLICT,
+            ErrorKind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        self.trouble(status, title, error, Some(self.links.to(back)))
+    }
+
+    /// The page has no link but `back`, so without that it gives away no token.
+    fn trouble(
+        &self,
+        status: StatusCode,
+        title: &str,
+        error: &Error,
+        back: Option<String>,
+    ) -> Response {
+        let frame = Frame { title: title.into(), ..Frame::default() };
+        let sheet = pages::trouble(&self.engine, title, error, back);
+        match sheet.and_then(|sheet| self.engine.document(&frame, vec![sheet])) {
+            Ok(html) => (status, Html(html)).into_response(),
+            Err(_) => (status, error.to_string()).into_response(),
+        }
+    }
+}

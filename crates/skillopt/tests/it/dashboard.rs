@@ -1,0 +1,268 @@
+//! The dashboard over HTTP. What it looks like in a browser is tested in `e2e/dashboard.py`.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::process::Child;
+
+use serde_json::Value;
+
+use crate::sandbox::{SKILL, Sandbox, case};
+use crate::script::{self, GOOD_RULE};
+
+const FILE: &str = "skills/news/SKILL.md";
+const ROUND: &str = "/skills/news/rounds/1";
+const PAGES: [&str; 4] = ["/", "/skills/news", "/skills/news/cases", ROUND];
+
+pub struct Dashboard {
+    child: Child,
+    host: String,
+    token: String,
+}
+
+impl Dashboard {
+    pub fn of(sandbox: &Sandbox) -> Self {
+        let (mut child, mut line) =
+            (sandbox.command(&["dashboard"]).spawn().unwrap(), String::new());
+        BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        let address = line.trim().strip_prefix("http://").unwrap();
+        let (host, token) = address.split_once("/?token=").unwrap();
+        Self { child, host: host.into(), token: token.into() }
+    }
+
+    /// The status, and the whole response. `headers` are whole lines.
+    fn send(&self, method: &str, target: &str, headers: &str, form: &str) -> (u16, String) {
+        let (mut stream, mut response) = (TcpStream::connect(&self.host).unwrap(), String::new());
+        let request = format!(
+            "{method} {target} HTTP/1.1\r\n{headers}Connection: close\r\nContent-Length: {}\r\n\
+             Content-Type: application/x-www-form-urlencoded\r\n\r\n{form}",
+            form.len()
+        );
+        stream.write_all(request.as_bytes()).unwrap();
+        stream.read_to_string(&mut response).unwrap();
+        (response[9..12].parse().unwrap(), response)
+    }
+
+    fn ask(&self, method: &str, target: &str, form: &str) -> (u16, String) {
+        let joint = if target.contains('?') { '&' } else { '?' };
+        let target = format!("{target}{joint}token={}", self.token);
+        self.send(method, &target, &format!("Host: {}\r\n", self.host), form)
+    }
+
+    #[track_caller]
+    pub fn page(&self, target: &str) -> String {
+        let (status, response) = self.ask("GET", target, "");
+        assert_eq!(status, 200, "{}", words(&response));
+        response
+    }
+
+    /// What a reader sees of a page.
+    #[track_caller]
+    pub fn text(&self, target: &str) -> String {
+        words(&self.page(target))
+    }
+
+    fn post(&self, target: &str, form: &str) -> u16 {
+        self.ask("POST", target, form).0
+    }
+}
+
+impl Drop for Dashboard {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+/// The body's text, with one space in place of each run of tags and spaces.
+pub fn words(html: &str) -> String {
+    let body = html.split_once("</head>").map_or(html, |(_, body)| body);
+    let texts = body.split('<').map(|piece| piece.split_once('>').map_or(piece, |(_, text)| text));
+    texts.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+}
+
+/// `news` after one round that found a good edit.
+pub fn after_a_round(mode: &str) -> Sandbox {
+    let (sandbox, server) = (Sandbox::with_cases(16, 8), script::server());
+    sandbox.use_model(&server, &format!("[skills.news]\nmode = '{mode}'"));
+    sandbox.run(&["round"]).ok();
+    sandbox
+}
+
+fn files(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let each = std::fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
+    let read = |path: PathBuf| match path.is_dir() {
+        true => files(&path),
+        false => [(path.clone(), std::fs::read(path).unwrap())].into(),
+    };
+    each.flat_map(read).collect()
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "no `{part}` in: {text}"));
+}
+
+#[test]
+fn only_its_own_pages_with_the_token_are_let_in() {
+    let sandbox = after_a_round("review");
+    let (dashboard, other) = (Dashboard::of(&sandbox), Dashboard::of(&sandbox));
+    let Dashboard { host, token, .. } = &dashboard;
+    assert!(host.starts_with("127.0.0.1:") && token.len() == 32);
+    let own = format!("Host: {host}\r\n");
+    for (token, headers) in [
+        ("", own.clone()),
+        (&token[..31], own.clone()),
+        (&other.token, own.clone()),
+        (token, "Host: rebound.example\r\n".into()),
+        (token, "Host: localhost.rebound.example\r\n".into()),
+        (token, format!("{own}Origin: http://{}\r\n", other.host)),
+        (token, format!("{own}Origin: null\r\n")),
+    ] {
+        for (method, form) in [("GET", ""), ("POST", "action=accept")] {
+            let (status, page) =
+                dashboard.send(method, &format!("{ROUND}?token={token}"), &headers, form);
+            assert_eq!(status, 403, "{method} {token} {headers}");
+            assert!(!page.contains(&dashboard.token) && !page.contains("request-"));
+        }
+    }
+    assert_eq!(sandbox.read(FILE), SKILL);
+    let forwarded = "Host: localhost:8080\r\nOrigin: http://localhost:8080\r\n";
+    let (status, _) =
+        dashboard.send("POST", &format!("{ROUND}?token={token}"), forwarded, "action=accept");
+    assert!(status == 303 && sandbox.read(FILE).contains(GOOD_RULE));
+}
+
+#[test]
+fn reading_changes_no_file_and_every_response_has_the_policy() {
+    let sandbox = after_a_round("review");
+    let before = files(sandbox.home());
+    let dashboard = Dashboard::of(&sandbox);
+    let others =
+        [&format!("{ROUND}?action=accept"), "/skills/news/cases?case=c1&action=delete", "/none"];
+    for target in PAGES.iter().chain(&others) {
+        let (_, response) = dashboard.ask("GET", target, "");
+        assert_has(
+            &response,
+            &["default-src 'none'; style-src 'sha256-", "frame-ancestors 'none'"],
+        );
+        assert!(!response.contains("unsafe-") && !response.contains("<script"));
+    }
+    assert!(files(sandbox.home()) == before);
+}
+
+#[test]
+fn a_decision_is_on_the_round_that_was_shown_and_acts_once() {
+    let sandbox = after_a_round("review");
+    let (dashboard, server) = (Dashboard::of(&sandbox), script::server());
+    sandbox.use_model(&server, "[skills.news]\nmode = 'review'");
+    sandbox.write("newer.md", format!("{SKILL}3. Be BETTER still.\n"));
+    sandbox.run(&["round", "--candidate", "newer.md"]).ok();
+    assert_has(&dashboard.text(ROUND), &["outdated", "can no longer be accepted"]);
+    for form in ["action=accept", "action=reject", "action=rollback"] {
+        assert_eq!(dashboard.post(ROUND, form), 409, "{form}");
+    }
+    assert_eq!(sandbox.read(FILE), SKILL);
+
+    for form in ["action=accept", "action=accept", "action=rollback", "action=rollback"] {
+        assert_eq!(dashboard.post("/skills/news/rounds/2", form), 303, "{form}");
+        assert_eq!(sandbox.read(FILE) == SKILL, form.ends_with("rollback"));
+    }
+    assert_eq!(sandbox.json(&["log", "news"])["decisions"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_stale_page_does_not_delete_a_case_whose_id_starts_alike() {
+    let sandbox = Sandbox::with_cases(11, 0);
+    let dashboard = Dashboard::of(&sandbox);
+    let delete = || dashboard.post("/skills/news/cases?case=c1", "action=delete");
+    assert_eq!([delete(), delete()], [303, 404]);
+    assert_eq!(dashboard.post("/skills/news/cases?case=c2", "action=label&signal=meh"), 422);
+    assert_has(&dashboard.text("/skills/news/cases"), &["All 10", "Moved on 10", "request-10."]);
+}
+
+#[test]
+fn the_pages_say_what_the_commands_say_and_follow_later_changes() {
+    let (sandbox, server) = (after_a_round("auto"), script::server());
+    sandbox.use_model(&server, "");
+    let dashboard = Dashboard::of(&sandbox);
+    let report = &sandbox.json(&["log", "news"])["rounds"][0];
+    let summary = report["summary"].as_str().unwrap();
+    assert_has(
+        &dashboard.text(ROUND),
+        &[summary, "Score 0.25 1.00 +0.75", "Is full.", "As scripted."],
+    );
+    assert_has(
+        &dashboard.text("/"),
+        &["Rounds today 1 of 3", "16 cases, 8 complaints 50%", "Never"],
+    );
+
+    sandbox.record("news", (20..24).map(|at| case(at, at == 20)));
+    sandbox.run(&["heartbeat"]).ok();
+    let calibration = sandbox.json(&["calibrate", "news"]);
+    assert_has(&dashboard.text("/"), &["20 cases, 9 complaints", "Last heartbeat just now"]);
+    // Ten passes out of ten, with one pass and one failure added, and Student's t.
+    assert_has(
+        &dashboard.text("/skills/news"),
+        &[
+            "Score now 1.00 likely 0.73 to 1.00",
+            "Since version 1 +0.75",
+            "v1 the first 0.25 16 50%",
+            "v2 from round 1 live 1.00 4 75%",
+            calibration["summary"].as_str().unwrap(),
+        ],
+    );
+}
+
+#[test]
+fn a_killed_round_is_not_shown_as_running() {
+    let (sender, began) = std::sync::mpsc::channel();
+    let (hold, held) = std::sync::mpsc::channel::<()>();
+    let held = std::sync::Mutex::new(held);
+    let server = script::server_but(move |_| {
+        let _ = sender.send(());
+        let _ = held.lock().unwrap().recv();
+        None
+    });
+    let sandbox = Sandbox::with_cases(16, 8);
+    sandbox.use_model(&server, "");
+    let (dashboard, mut round) =
+        (Dashboard::of(&sandbox), sandbox.command(&["round"]).spawn().unwrap());
+    began.recv().unwrap();
+    assert_has(&dashboard.page(ROUND), &["running", "Diagnosing", "http-equiv=\"refresh\""]);
+    assert!(!dashboard.page(&format!("{ROUND}?paused=true")).contains("http-equiv"));
+    round.kill().and_then(|()| round.wait()).unwrap();
+    assert_has(&dashboard.text(ROUND), &["interrupted", "skillopt round news"]);
+    assert!(!dashboard.text("/").contains("running"));
+    drop(hold);
+}
+
+#[test]
+fn what_is_empty_or_broken_says_what_to_do() {
+    let sandbox = Sandbox::new();
+    let dashboard = Dashboard::of(&sandbox);
+    assert_has(&dashboard.text("/"), &["No skills yet", "skillopt demo"]);
+    sandbox.write(FILE, SKILL);
+    sandbox.write("skills/torn/SKILL.md", b"\xff\xff");
+    assert_has(
+        &dashboard.text("/"),
+        &["No cases yet", "skillopt import", "broken", "save it as UTF-8"],
+    );
+    assert_has(
+        &dashboard.text("/skills/news"),
+        &["needs 10 more cases", "skillopt calibrate news"],
+    );
+    assert_has(&dashboard.text("/skills/news/cases?page=99"), &["skillopt record"]);
+    for (target, status, says) in [
+        (ROUND, 404, "has no round 1"),
+        ("/skills/new", 404, "Did you mean news"),
+        ("/skills/torn", 422, "Save it as UTF-8"),
+    ] {
+        let (found, page) = dashboard.ask("GET", target, "");
+        assert_eq!(found, status);
+        assert_has(&words(&page), &[says]);
+    }
+    let port = dashboard.host.rsplit(':').next().unwrap();
+    let refused: Value = sandbox.run(&["dashboard", "--port", port, "--json"]).failed().json();
+    assert_has(&refused.to_string(), &["cannot listen", "--port"]);
+}
