@@ -170,7 +170,8 @@ fn build(
     } else if let Some(name) = &settings.name {
         let endpoint = endpoint(workspace, settings, name, env)?;
         let address = Address::parse(&endpoint.base_url)?;
-        let destination = Destination::Server { address, key_variable: endpoint.key_env.clone() };
+        let (key_variable, key_file) = (endpoint.key_env.clone(), endpoint.key_file.clone());
+        let destination = Destination::Server { address, key_variable, key_file };
         (Arc::new(OpenAiModel::new(endpoint)?), destination)
     } else if workspace.config.model.base_url.is_some() {
         return Err(invalid("[model] has no `name`").with_hint("add the model's name there"));

@@ -82,7 +82,7 @@ impl Workspace {
         Self::open(start.ancestors().find_map(within).ok_or_else(|| {
             Error::new(ErrorKind::NotFound, "there is no folder with `skills/` here or above")
                 .in_file(start)
-                .with_hint("name a workspace with --workspace, or try `skillopt demo`")
+                .with_hint("run `skillopt init`, name a workspace with --workspace, or try `skillopt demo`")
         })?)
     }
 
@@ -218,7 +218,8 @@ impl Workspace {
     }
 
     /// A command on this workspace, as a message suggests it to someone who may be elsewhere.
-    pub(crate) fn command(&self, rest: &str) -> String {
+    #[doc(hidden)]
+    pub fn command(&self, rest: &str) -> String {
         let root = skillopt_base::text::shell_word(&self.root.to_string_lossy());
         format!("skillopt -w {root} {rest}")
     }

@@ -12,6 +12,7 @@ use crate::context::Context;
 const EXAMPLES: &str = "\
 Examples:
   skillopt demo                      Watch a real round on a sample workspace
+  skillopt init                      Set it up for your own agent
   skillopt -w ~/.claude import       Turn your agent's chats into cases
   skillopt -w ~/.claude status       See which skill does worst
   skillopt -w ~/.claude round        Try to improve it";
@@ -44,6 +45,10 @@ pub struct Global {
 pub enum Command {
     /// Copy the sample workspace and run a real round in it
     Demo(commands::demo::Args),
+    /// Find your agent, write a starting config, and import its history
+    Init(commands::init::Args),
+    /// Check the set-up, and say how to mend it
+    Doctor(commands::doctor::Args),
     /// Store the cases on stdin (JSON Lines)
     Record(commands::record::Args),
     /// Turn the agent's new chats into cases
@@ -90,6 +95,8 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::Demo(args) => commands::demo::run(context, args).await,
+            Self::Init(args) => commands::init::run(context, &args).await,
+            Self::Doctor(args) => commands::doctor::run(context, &args).await,
             Self::Record(args) => commands::record::run(context, &args),
             Self::Import(args) => commands::import::run(context, &args).await,
             Self::Signal => commands::signal::run(),

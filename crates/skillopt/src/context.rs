@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use skillopt_core::setup::CONFIG_FILE;
 use skillopt_core::{Approvals, Error, ErrorKind, Models, Optimizer, Result, Workspace};
-use skillopt_hosts::{Environment, HostReplayer};
+use skillopt_hosts::{Environment, Host, HostReplayer};
 use tokio::sync::Notify;
 
 use crate::cli::Global;
@@ -30,11 +31,17 @@ impl Context {
     pub fn workspace(&self) -> Result<Workspace> {
         let workspace = match &self.workspace {
             Some(dir) => Workspace::open(dir),
-            None => Workspace::find(
-                std::env::current_dir().map_err(|e| Error::io("open", Path::new("."), &e))?,
-            ),
+            None => Workspace::find(here()?).or_else(|error| {
+                let is_none_near = error.kind() == ErrorKind::NotFound;
+                is_none_near.then(set_up_workspace).flatten().map_or(Err(error), Workspace::open)
+            }),
         };
         Ok(workspace?.hiding_keys(|name| std::env::var(name).ok()))
+    }
+
+    /// The folder that the user gave as the workspace.
+    pub fn named_workspace(&self) -> Option<&Path> {
+        self.workspace.as_deref()
     }
 
     /// Whether the user said which workspace is meant.
@@ -80,6 +87,21 @@ impl Context {
             std::future::pending::<()>().await;
         }
     }
+}
+
+/// The current folder.
+pub fn here() -> Result<PathBuf> {
+    std::env::current_dir().map_err(|e| Error::io("open", Path::new("."), &e))
+}
+
+/// The workspace of a host that has a config, if there is just one.
+pub fn set_up_workspace() -> Option<PathBuf> {
+    let environment = environment().ok()?;
+    let agents = Host::ALL.iter().flat_map(|&host| environment.agents(host).unwrap_or_default());
+    let roots = agents.filter_map(|agent| agent.workspace.canonicalize().ok());
+    let mut roots = roots.filter(|root| root.join(CONFIG_FILE).is_file());
+    let first = roots.next()?;
+    roots.all(|other| other == first).then_some(first)
 }
 
 /// Whether an agent that we started is running us.

@@ -7,13 +7,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
-use skillopt_base::model::{Address, Cli, Message, Role};
+use skillopt_base::model::{Address, Cli, KeyFile, Message, Role};
+use skillopt_base::text::is_variable_name;
 
 pub use metrics::DraftMetrics;
 
 use crate::config::{self, Config, ModelConfig};
 use crate::session::{Checkpoint, Seed, Session};
-use crate::{Job, Models, Optimizer, Result, Workspace};
+use crate::{Job, Mode, Models, Optimizer, Result, Workspace};
 
 /// The name of a workspace's config.
 pub const CONFIG_FILE: &str = config::FILE_NAME;
@@ -27,11 +28,24 @@ pub enum Destination {
         address: Address,
         /// The variable that holds its key, if one does.
         key_variable: Option<String>,
+        /// The file that does.
+        key_file: Option<KeyFile>,
     },
     /// To a program, and from there to its provider.
     Cli(Cli),
     /// To the embedded model, or to a host's own client.
     InProcess,
+}
+
+impl Destination {
+    /// Where its key is, in words.
+    pub fn key_place(&self) -> Option<String> {
+        let Self::Server { key_variable, key_file, .. } = self else { return None };
+        // The key itself may have been written in the variable's place.
+        let variable = key_variable.as_ref().filter(|name| is_variable_name(name));
+        let variable = variable.map(|name| format!("the variable {name}"));
+        key_file.as_ref().map(KeyFile::to_string).or(variable)
+    }
 }
 
 /// One model, or one mistaken setting, with the jobs that it is set for.
@@ -72,8 +86,17 @@ pub fn reaches_into_files(workspace: &Workspace) -> bool {
 }
 
 /// The mode of skills that have none of their own.
-pub fn usual_mode(workspace: &Workspace) -> crate::Mode {
+pub fn usual_mode(workspace: &Workspace) -> Mode {
     workspace.config.mode
+}
+
+/// The jobs that rounds in this workspace need a model for.
+pub fn needed_jobs(optimizer: &Optimizer) -> Vec<Job> {
+    let workspace = &optimizer.workspace;
+    let modes = workspace.config.skills.values().filter_map(|skill| skill.mode);
+    let has_rounds = modes.chain([usual_mode(workspace)]).any(|mode| mode != Mode::Observe);
+    let is_needed = |job: &Job| has_rounds && (*job != Job::Actor || optimizer.uses_actor());
+    Job::ALL.into_iter().filter(is_needed).collect()
 }
 
 /// Each different model. Jobs that have none are left out.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use skillopt_base::model::KeyFile;
+use skillopt_base::text::is_variable_name;
 use skillopt_base::{Result, settings};
 
 use super::source::{Source, text};
@@ -78,10 +79,7 @@ fn model(source: &Source<'_>, folder: &Path, id: &str, entry: &Value) -> Result<
 /// A key may also be a bare variable's name, or a reference to a secret.
 fn key_at(source: &Source<'_>, field: &str) -> Option<KeyPlace> {
     let value = source.get(field);
-    let is_name = |word: &&str| {
-        word.contains('_')
-            && word.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
-    };
+    let is_name = |word: &&str| word.contains('_') && is_variable_name(word);
     let named = text(value).filter(is_name).map(|name| source.named_variable(name));
     named.or_else(|| source.key_at(field)).or_else(|| referred(source, value))
 }

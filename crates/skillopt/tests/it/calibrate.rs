@@ -198,3 +198,14 @@ fn a_bad_pair_is_named_before_anything_is_spent() {
     assert!(failed.stderr.contains("pairs.jsonl, line 2: `label`"), "{}", failed.stderr);
     assert_eq!(server.count(), 0);
 }
+
+#[test]
+fn in_review_it_says_whether_to_move_on_to_auto() {
+    for (server, advice) in
+        [(judge(5, 1), "under [skills.news]"), (judge(3, 3), "stay in `review`")]
+    {
+        let sandbox = cases(10, 10);
+        sandbox.use_model(&server, "[skills.news]\nmode = 'review'");
+        assert!(sandbox.run(&["calibrate", "news"]).ok().stdout.contains(advice));
+    }
+}

@@ -5,7 +5,7 @@ use crate::sandbox::{SKILL, Sandbox};
 const WRONG: &str = "No, that's wrong. Those are Monday's stories.";
 
 /// A nanobot chat that uses `skill`, with times that have no zone.
-fn chat(skill: &str, reaction: Option<&str>) -> String {
+pub fn chat(skill: &str, reaction: Option<&str>) -> String {
     let arguments = json!({"path": format!("{skill}/SKILL.md")}).to_string();
     let rows = [
         json!({"_type": "metadata", "key": "cli:direct"}),

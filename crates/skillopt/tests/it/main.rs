@@ -4,14 +4,17 @@
 mod calibrate;
 mod candidate;
 mod cases;
+mod cli_model;
 mod curate;
 mod dashboard;
 mod demo;
+mod doctor;
 mod eval;
 mod faults;
 mod heartbeat;
 mod host_replay;
 mod import;
+mod init;
 mod install;
 mod privacy;
 mod report;

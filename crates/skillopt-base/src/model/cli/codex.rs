@@ -14,11 +14,12 @@ const ARGUMENTS: [&str; 6] =
     ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only"];
 
 /// Set with `-c`, which passes over a name that a release does not know; `--disable` would fail.
+/// With `incremental_tools` and no tools, the instructions would be sent twice.
 const FEATURES_OFF: &str = "apps browser_use code_mode code_mode_host code_mode_only computer_use \
-    current_time_reminder daemon_auto_start enable_fanout goals hooks image_generation js_repl \
-    memories multi_agent multi_agent_v2 plugins request_permissions_tool shell_snapshot shell_tool \
-    sleep_tool standalone_web_search token_budget tool_suggest unbounded_connection_retries \
-    unified_exec view_image";
+    current_time_reminder daemon_auto_start enable_fanout goals hooks image_generation \
+    incremental_tools js_repl memories multi_agent multi_agent_v2 plugins request_permissions_tool \
+    shell_snapshot shell_tool sleep_tool standalone_web_search token_budget tool_suggest \
+    unbounded_connection_retries unified_exec view_image";
 
 const SETTINGS: [&str; 11] = [
     "agents.enabled=false",

@@ -109,8 +109,7 @@ impl Endpoint {
 
     /// The key's variable, unless it looks as if the key itself was written in its place.
     fn key_variable(&self) -> Option<&str> {
-        let fits = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_';
-        self.key_env.as_deref().filter(|name| !name.is_empty() && name.chars().all(fits))
+        self.key_env.as_deref().filter(|name| crate::text::is_variable_name(name))
     }
 
     /// What to do about a key that is missing or no good.

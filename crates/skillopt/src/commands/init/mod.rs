@@ -1,0 +1,339 @@
+//! `skillopt init`: finds the agent, writes a starting config, and imports its history.
+
+mod ask;
+mod config;
+mod offer;
+mod outlook;
+mod place;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use serde::Serialize;
+use skillopt_base::text::{count, shell_word};
+use skillopt_core::setup::{self, DraftMetrics};
+use skillopt_core::{Error, Grant, Optimizer, Plan, Result, Round, SkillStatus, State, Workspace};
+use skillopt_hosts::{Chats, Environment, Host};
+
+use self::ask::Asker;
+use self::config::ConfigFile;
+use self::outlook::Outlook;
+pub use self::outlook::{recipient, variable_warning};
+use self::place::Place;
+use super::{status, trust};
+use crate::context::{self, Context};
+use crate::{out, progress};
+
+const SKILLS_SHOWN: usize = 10;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  skillopt init                       Find your agent, and use the model that it uses
+  skillopt init --host codex --yes    The same for one host, without questions
+  skillopt init --cli claude          Use your Claude Code login as the model
+  skillopt init --draft-metrics news  Have the model draft metrics for a skill")]
+pub struct Args {
+    /// Only this host: nanobot, openclaw, hermes, claude-code or codex
+    #[arg(long, value_name = "NAME")]
+    host: Option<Host>,
+    #[command(flatten)]
+    model: offer::Flags,
+    /// What happens to a proven edit [default: review]
+    #[arg(long, value_parser = ["review", "auto", "observe"])]
+    mode: Option<String>,
+    /// Have the model draft metrics from this skill's text, and add them to the config
+    #[arg(long, value_name = "SKILL", conflicts_with_all = ["no_call", "dry_run"])]
+    draft_metrics: Option<String>,
+    /// Ask nothing, as without a terminal. It does not approve a config that was there already
+    #[arg(short, long)]
+    yes: bool,
+    /// Show what it would set up, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not try the model
+    #[arg(long)]
+    no_call: bool,
+    /// Do not import past chats
+    #[arg(long)]
+    no_import: bool,
+}
+
+/// What `--json` prints.
+#[derive(Serialize)]
+struct Outcome {
+    workspace: String,
+    host: Option<&'static str>,
+    /// Whether the config was written or added to.
+    wrote_config: bool,
+    #[serde(flatten)]
+    outlook: Outlook,
+    approved: Vec<Grant>,
+    unapproved: Vec<Grant>,
+    /// Null if it was not tried.
+    model_works: Option<bool>,
+    imported: usize,
+    skills: Vec<SkillStatus>,
+    first_round: Option<Plan>,
+    metrics: Option<DraftMetrics>,
+    problems: Vec<Error>,
+    next: Vec<String>,
+}
+
+/// One run of the command.
+struct Init<'a> {
+    context: &'a Context,
+    args: &'a Args,
+    environment: Environment,
+    asker: Asker,
+}
+
+pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    context::refuse_if_nested("set up a workspace")?;
+    let asker = Asker::new(!args.yes && !context.json);
+    let init = Init { context, args, environment: context::environment()?, asker };
+    let outcome = init.run().await?;
+    if context.json {
+        out::json(&outcome);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Init<'_> {
+    async fn run(&self) -> Result<Outcome> {
+        let (place, others, problems) = self.choose_place().await?;
+        out::problems(&problems);
+        let mut file = ConfigFile::read(&place.root)?;
+        let addition = self.addition(&place, &file).await?;
+        let planned = file.preview(&addition)?;
+        self.args.draft_metrics.as_ref().map(|name| planned.skill(name)).transpose()?;
+        let mut outcome = Outcome {
+            workspace: place.root.display().to_string(),
+            host: place.agent.as_ref().map(|agent| agent.host.name()),
+            wrote_config: false,
+            outlook: Outlook::of(&planned, &self.environment)?,
+            approved: Vec::new(),
+            unapproved: Vec::new(),
+            model_works: None,
+            imported: 0,
+            skills: Vec::new(),
+            first_round: None,
+            metrics: None,
+            problems,
+            next: Vec::new(),
+        };
+        if !self.context.json {
+            out::line(format_args!("Workspace  {place}"));
+            outcome.outlook.show();
+        }
+        if self.args.dry_run || !self.asker.confirm("Go ahead?", true).await.unwrap_or(true) {
+            self.say("\nNothing was changed.");
+            return Ok(outcome);
+        }
+
+        let workspace = self.write(&mut file, &addition, &mut outcome).await?;
+        let optimizer = self.context.optimizer_with(workspace.clone(), context::models(&workspace));
+        if !self.args.no_call && outcome.unapproved.iter().all(Grant::is_limit) {
+            self.try_models(&workspace, &optimizer, &mut outcome).await;
+        }
+        if !self.args.no_import {
+            self.import(&workspace, &mut outcome)?;
+        }
+        self.survey(&optimizer, &mut outcome).await?;
+        self.draft_metrics(&optimizer, &mut file, &mut outcome).await?;
+        self.conclude(&place, &others, &mut outcome);
+        Ok(outcome)
+    }
+
+    fn say(&self, text: impl std::fmt::Display) {
+        if !self.context.json {
+            out::line(text);
+        }
+    }
+
+    /// The text to add to the config: all of it for a new one, a model for one that has none.
+    async fn addition(&self, place: &Place, file: &ConfigFile) -> Result<String> {
+        let Args { model: flags, mode, .. } = self.args;
+        if file.is_new() {
+            let model = self.choose_model(place).await?;
+            return Ok(config::starting(mode.as_deref().unwrap_or("review"), model.as_ref()));
+        }
+        let has_model = setup::names_a_model(&file.preview("")?);
+        if mode.is_some() || (has_model && flags.are_given()) {
+            let error = Error::invalid("init changes no setting that is there already");
+            return Err(error
+                .in_file(&file.path)
+                .with_hint("edit the file, or move it away first"));
+        }
+        if has_model || !(flags.are_given() || self.asker.has_person()) {
+            return Ok(String::new());
+        }
+        Ok(self.choose_model(place).await?.map(|model| model.to_toml()).unwrap_or_default())
+    }
+
+    /// Saves the config and approves it. What was in it before needs a person's yes.
+    async fn write(
+        &self,
+        file: &mut ConfigFile,
+        addition: &str,
+        outcome: &mut Outcome,
+    ) -> Result<Workspace> {
+        let (approvals, is_new) = (self.context.approvals(), file.is_new());
+        let found = if is_new { Vec::new() } else { approvals.missing(&file.preview("")?)? };
+        let path = file.path.display().to_string();
+        outcome.wrote_config = !addition.is_empty();
+        self.say(match (is_new, outcome.wrote_config) {
+            (true, _) => format!("\nWrote {path}."),
+            (false, true) => format!("\nAdded the model to {path}."),
+            (false, false) => format!("\n{path} is there already, and stays as it is."),
+        });
+        // What is approved is the text that was shown, whatever happens to the file meanwhile.
+        let workspace = file.preview(addition)?;
+        file.add(addition)?;
+        if !found.is_empty() && !self.context.json {
+            trust::show("It is not approved yet that unattended runs may:", &found);
+        }
+        if found.is_empty() || self.asker.confirm("Approve that?", false).await == Some(true) {
+            outcome.approved = trust::approve(self.context, &workspace)?;
+        }
+        outcome.unapproved = approvals.missing(&workspace)?;
+        Ok(workspace)
+    }
+
+    async fn try_models(
+        &self,
+        workspace: &Workspace,
+        optimizer: &Optimizer,
+        outcome: &mut Outcome,
+    ) {
+        for assignment in setup::assignments(&context::models(workspace)) {
+            let tried = match assignment.model {
+                // Trying the embedded model would download it.
+                Ok((_, setup::Destination::InProcess)) => continue,
+                Ok((name, _)) => {
+                    progress::say(&format!("Trying {name} with a greeting"));
+                    setup::probe(optimizer, assignment.jobs[0]).await
+                }
+                Err(_) => continue,
+            };
+            outcome.model_works = Some(tried.is_ok() && outcome.model_works != Some(false));
+            out::problems(tried.as_ref().err().map_or(&[], std::slice::from_ref));
+            outcome.problems.extend(tried.err());
+        }
+        if outcome.model_works == Some(true) {
+            self.say("The model answers.");
+        }
+    }
+
+    /// Unsure labels are left for the heartbeat to settle, so that no chat is sent yet.
+    fn import(&self, workspace: &Workspace, outcome: &mut Outcome) -> Result<()> {
+        let chats = Chats::new(self.environment.discover())
+            .with_progress(|done, total| progress::bytes("Reading", done, total));
+        let report = workspace.import(&chats)?;
+        outcome.imported = report.total().imported;
+        let read = count(report.read + report.unchanged, "transcript");
+        self.say(format_args!("Imported {} from {read}.", count(outcome.imported, "new case")));
+        out::problems(&report.problems);
+        outcome.problems.extend(report.problems);
+        Ok(())
+    }
+
+    /// Shows which skills are ready, and what the first round would take.
+    async fn survey(&self, optimizer: &Optimizer, outcome: &mut Outcome) -> Result<()> {
+        let status = optimizer.status()?;
+        out::problems(&status.problems);
+        outcome.problems.extend(status.problems);
+        outcome.skills = status.skills;
+        let is_ready = |skill: &&SkillStatus| skill.state == State::Ready;
+        let mut used: Vec<_> = outcome.skills.iter().filter(|s| s.cases > 0).cloned().collect();
+        used.sort_by_key(|skill| !is_ready(&skill));
+        self.say("");
+        if !used.is_empty() && !self.context.json {
+            status::table(&used[..used.len().min(SKILLS_SHOWN)]);
+        }
+        self.say(format_args!(
+            "{} of {} ready. A round needs {} of a skill, and a complaint among them.",
+            used.iter().filter(is_ready).count(),
+            count(outcome.skills.len(), "skill"),
+            count(status.limits.min_cases, "use"),
+        ));
+        if let Some(worst) = used.iter().find(is_ready)
+            && let Ok(report) = optimizer.round(Round::on(&worst.name).dry_run(true)).await
+            && let Some(plan) = report.plan
+        {
+            self.say(format_args!("A round on {} takes at most {}.", worst.name, plan.max_cost));
+            outcome.first_round = Some(plan);
+        }
+        Ok(())
+    }
+
+    async fn draft_metrics(
+        &self,
+        optimizer: &Optimizer,
+        file: &mut ConfigFile,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let ready = outcome.skills.iter().find(|skill| skill.state == State::Ready);
+        let skill = match (&self.args.draft_metrics, ready) {
+            (Some(named), _) => named,
+            (None, Some(worst)) if outcome.model_works == Some(true) && outcome.wrote_config => {
+                let question = format!("Draft metrics for {}? The defaults work too.", worst.name);
+                if self.asker.confirm(&question, false).await != Some(true) {
+                    return Ok(());
+                }
+                &worst.name
+            }
+            _ => return Ok(()),
+        };
+        if !outcome.unapproved.iter().all(Grant::is_limit) {
+            let error =
+                Error::invalid("no metrics are drafted under a config that is not approved");
+            return Err(error.in_file(&file.path).with_hint("check it, and run `skillopt trust`"));
+        }
+        let draft = DraftMetrics::ask(optimizer, skill).await?;
+        self.say(format_args!("\n{}", draft.config));
+        if draft.replaces {
+            self.say(format_args!(
+                "{} has metrics of its own, so these are not added.",
+                draft.skill
+            ));
+        } else if self.asker.confirm("Add them to the config?", true).await.unwrap_or(true) {
+            file.add(&draft.config)?;
+            outcome.wrote_config = true;
+            self.say(format_args!("Added them to {}.", file.path.display()));
+        }
+        outcome.metrics = Some(draft);
+        Ok(())
+    }
+
+    fn conclude(&self, place: &Place, others: &[Place], outcome: &mut Outcome) {
+        let at = |root: &Path| format!("skillopt -w {}", shell_word(&root.to_string_lossy()));
+        let is_implied = !self.context.names_workspace()
+            && self.context.workspace().is_ok_and(|found| found.root() == place.root);
+        let skillopt = if is_implied { "skillopt".into() } else { at(&place.root) };
+        let mut steps = Vec::new();
+        if outcome.outlook.recipients.is_empty() {
+            let flags = "--base-url URL --model NAME --api-key-env VARIABLE";
+            steps.push((format!("init {flags}"), "sets a model; so does --cli claude or codex"));
+        }
+        if !outcome.unapproved.is_empty() {
+            steps.push(("trust".into(), "approves the config, once you have read it"));
+        }
+        let target = outcome.host.unwrap_or("cron");
+        steps.push((format!("install {target}"), "has it run by itself from then on"));
+        if outcome.model_works == Some(false) {
+            steps.push(("doctor".into(), "tries the model again"));
+        }
+        if outcome.outlook.mode == skillopt_core::Mode::Review {
+            steps.push(("calibrate SKILL".into(), "says, later on, when `auto` is earned"));
+        }
+        self.say("\nNext:");
+        for (command, why) in steps {
+            self.say(format_args!("  {skillopt} {command}\n      {why}"));
+            outcome.next.push(format!("{skillopt} {command}"));
+        }
+        for other in others.iter().filter(|other| other.skills > 0 && !other.is_set_up()) {
+            self.say(format_args!("  {} init\n      sets up {other} too", at(&other.root)));
+            outcome.next.push(format!("{} init", at(&other.root)));
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Which workspace to set up, and whose it is.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use skillopt_base::text::count;
+use skillopt_core::setup::CONFIG_FILE;
+use skillopt_core::{Error, ErrorKind, Result, Workspace, internal};
+use skillopt_hosts::settings::Agent;
+use skillopt_hosts::{Environment, Host};
+
+use super::Init;
+use crate::context;
+
+pub struct Place {
+    /// Its real path, if it exists.
+    pub root: PathBuf,
+    /// The agent that works there.
+    pub agent: Option<Agent>,
+    pub skills: usize,
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
+}
+
+impl Place {
+    fn new(root: &Path, agent: Option<&Agent>) -> Self {
+        let skills = internal::skills_in(&root.join("skills")).len();
+        Self { root: real(root), agent: agent.cloned(), skills }
+    }
+
+    pub fn is_set_up(&self) -> bool {
+        self.root.join(CONFIG_FILE).exists()
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} (", self.root.display())?;
+        if let Some(Agent { host, name, .. }) = &self.agent {
+            write!(
+                f,
+                "{host}{}, ",
+                name.as_ref().map_or(String::new(), |name| format!(" {name}"))
+            )?;
+        }
+        write!(f, "{})", count(self.skills, "skill"))
+    }
+}
+
+/// The agents of all hosts or of one, and the hosts whose settings cannot be read.
+pub(super) fn agents(environment: &Environment, only: Option<Host>) -> (Vec<Agent>, Vec<Error>) {
+    let hosts = Host::ALL.iter().filter(|&&host| only.is_none_or(|only| only == host));
+    let (mut agents, mut problems) = (Vec::new(), Vec::new());
+    for &host in hosts {
+        agents.extend(environment.agents(host).map_err(|e| problems.push(e)).unwrap_or_default());
+    }
+    (agents, problems)
+}
+
+/// The agent that works in `root`. A project's skills are those of the host that its folder names.
+fn owner<'a>(agents: &'a [Agent], root: &Path) -> Option<&'a Agent> {
+    let in_project = |agent: &&Agent| match agent.host {
+        Host::ClaudeCode => root.ends_with(".claude"),
+        Host::Codex => root.ends_with(".agents"),
+        _ => false,
+    };
+    agents.iter().find(|agent| real(&agent.workspace) == root).or(agents.iter().find(in_project))
+}
+
+impl Init<'_> {
+    /// The workspace to set up, the others that were found, and what stood in the way of finding.
+    pub(super) async fn choose_place(&self) -> Result<(Place, Vec<Place>, Vec<Error>)> {
+        let (agents, mut problems) = agents(&self.environment, self.args.host);
+        if let Some(host) = self.args.host.filter(|_| agents.is_empty()) {
+            let missing = Error::new(ErrorKind::NotFound, format!("{host} is not installed here"));
+            return Err(problems
+                .pop()
+                .unwrap_or(missing.with_hint("run it once, or leave --host out")));
+        }
+        let mut places: Vec<_> = agents.iter().map(|a| Place::new(&a.workspace, Some(a))).collect();
+        places.sort_by_key(|place| std::cmp::Reverse(place.skills));
+        if let Some(root) = self.meant(&agents)? {
+            let asked_for = agents.first().filter(|_| self.args.host.is_some());
+            places.retain(|other| other.root != root);
+            return Ok((Place::new(&root, owner(&agents, &root).or(asked_for)), places, problems));
+        }
+        if places.is_empty() {
+            let none =
+                Error::new(ErrorKind::NotFound, "found no agent, and no folder with `skills/`");
+            let hint = "name your agent's folder with --workspace, or try `skillopt demo`";
+            return Err(problems.pop().unwrap_or(none.with_hint(hint)));
+        }
+        let options: Vec<_> = places.iter().map(Place::to_string).collect();
+        let chosen = match options.len() {
+            1 => 0,
+            _ => self.asker.choose("Which workspace?", &options).await.unwrap_or(0),
+        };
+        Ok((places.remove(chosen), places, problems))
+    }
+
+    /// The workspace that the user has named, or is standing in.
+    fn meant(&self, agents: &[Agent]) -> Result<Option<PathBuf>> {
+        let is_missing = |error: &Error| error.kind() == ErrorKind::NotFound;
+        if let Some(named) = self.context.named_workspace() {
+            return match Workspace::open(named) {
+                Ok(workspace) => Ok(Some(workspace.root().into())),
+                Err(error) if is_missing(&error) && named.is_dir() => Ok(Some(real(named))),
+                Err(error) => Err(error),
+            };
+        }
+        let here = context::here()?;
+        let root = match Workspace::find(&here) {
+            Ok(workspace) => workspace.root().to_owned(),
+            Err(error) if is_missing(&error) => return Ok(None),
+            Err(error) => return Err(error),
+        };
+        // Every folder in a home is near `~/.claude`, which says nothing of what the user means.
+        let in_home = std::env::home_dir().is_some_and(|home| {
+            [".claude", ".agents"].iter().any(|name| real(&home.join(name)) == root)
+        });
+        let is_by_chance = in_home && !here.starts_with(&root) && !agents.is_empty();
+        let is_others = self.args.host.is_some() && owner(agents, &root).is_none();
+        Ok(Some(root).filter(|_| !is_by_chance && !is_others))
+    }
+}

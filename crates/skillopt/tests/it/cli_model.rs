@@ -1,0 +1,87 @@
+//! `[model] cli`, with scripts that stand in for the programs. `e2e/first_run.py` runs the real ones.
+#![cfg(unix)]
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::sandbox::Sandbox;
+use crate::script;
+
+/// Answers every role. Its actor does better under any skill that says `BETTER`.
+const CLAUDE: &str = r#"
+printf '%s\n' "$@" > ~/arguments; echo "$SKILLOPT_NESTED:$(ls -A)" > ~/surroundings
+while [ "$1" != --system-prompt-file ]; do shift; done
+system=$(cat "$2"); chat=$(cat)
+case "$system" in
+  *"personal agent"*BETTER*) reply='full answer' ;;
+  *"personal agent"*) reply='thin answer' ;;
+  *) case "$chat" in *"full answer"*) score=5 ;; *) score=2 ;; esac
+     reply='{\"criterion\":\"Is full.\",\"diagnosis\":\"Thin.\",\"hypothesis\":\"A rule helps.\",'
+     reply=$reply'\"operation\":\"insert\",\"section\":\"Steps\",\"text\":\"Do BETTER.\",'
+     reply=$reply'\"conflict\":\"no\",\"score\":'$score'}' ;;
+esac
+printf '{"type":"result","result":"%s","usage":{"input_tokens":90,"output_tokens":10}}' "$reply"
+"#;
+
+fn with_program(name: &str, script: &str) -> Sandbox {
+    let mut sandbox = Sandbox::with_cases(12, 6);
+    sandbox.stand_in(name, script);
+    sandbox.run(&["init", "--cli", name, "--mode", "auto", "--no-call"]).ok();
+    // As under cron.
+    sandbox.set_env("PATH", "/nowhere");
+    sandbox
+}
+
+fn model_row(sandbox: &Sandbox) -> Value {
+    let report = sandbox.json(&["doctor"]);
+    report["checks"].as_array().unwrap().iter().find(|row| row["check"] == "model").unwrap().clone()
+}
+
+#[test]
+fn a_whole_round_runs_through_the_program_in_an_empty_folder() {
+    let sandbox = with_program("claude", CLAUDE);
+    let report = sandbox.json(&["round", "news"]);
+    assert_eq!(script::verdict(&report), ["kept", "better"]);
+    assert_eq!(report["spent"]["tokens"], report["spent"]["calls"].as_u64().unwrap() * 100);
+    let arguments = sandbox.read("../arguments");
+    assert!(arguments.contains("--tools\n\n") && !arguments.contains("request-"), "{arguments}");
+    assert_eq!(sandbox.read("../surroundings"), "1:\n");
+    let mut names = fs::read_dir(sandbox.home()).unwrap().map(|entry| entry.unwrap().file_name());
+    assert!(!names.any(|name| name.to_string_lossy().starts_with("skillopt-model")));
+}
+
+#[test]
+fn a_usage_limit_stops_a_round_at_once() {
+    let result = json!({"type": "result", "is_error": true, "result": "Usage limit reached"});
+    let sandbox = with_program("claude", &format!("echo >> ~/calls; echo '{result}'; exit 1"));
+    let report = sandbox.json(&["round", "news"]);
+    assert_eq!(script::verdict(&report), ["failed", "model_failed"]);
+    assert!(report["hint"].as_str().unwrap().contains("limit resets"), "{report}");
+    assert!(sandbox.read("../calls").len() < 10, "it goes on past the first wave of calls");
+}
+
+#[test]
+fn each_way_of_failing_has_its_own_advice() {
+    let refused = json!({"type": "turn.failed", "error": {"message": "401 Unauthorized"}});
+    let cut_short =
+        json!({"type": "item.completed", "item": {"type": "agent_message", "text": "O"}});
+    for (script, fix) in [
+        (format!("echo '{refused}'; exit 1"), "codex login"),
+        ("echo 'error: unexpected argument' >&2; exit 2".into(), "up to date"),
+        ("echo 'WARNING: quota' >&2; exit 1".into(), "try again later"),
+        (format!("echo '{cut_short}'"), "works by hand"),
+        ("rm \"$0\"".into(), "cli_path"),
+    ] {
+        let row = model_row(&with_program("codex", &script));
+        assert!(row["status"] == "failed" && row["fix"].as_str().unwrap().contains(fix), "{row}");
+    }
+}
+
+#[test]
+fn a_program_needs_approval_for_unattended_runs() {
+    let sandbox = Sandbox::new();
+    sandbox.write("skillopt.toml", "[model.judge]\ncli = 'codex'");
+    let missing = &sandbox.json(&["trust", "--dry-run"])["missing"];
+    assert_eq!(missing[0]["allows"], "run `codex`, and send chat text through it");
+}

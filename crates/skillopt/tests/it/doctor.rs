@@ -1,0 +1,87 @@
+//! `skillopt doctor`: each check can fail, and then says what to do.
+
+use serde_json::Value;
+use skillopt_testkit::{Response, Server};
+
+use crate::init::nanobot;
+use crate::sandbox::Sandbox;
+use crate::script;
+
+/// The failed checks, each with its fix. The exit status has to agree.
+fn failures(sandbox: &Sandbox, args: &[&str]) -> Vec<(String, String)> {
+    let output = sandbox.run(&[&["doctor", "--json"], args].concat());
+    let report = output.json();
+    let failed =
+        report["checks"].as_array().unwrap().iter().filter(|row| row["status"] == "failed");
+    let text = |row: &Value, key: &str| row[key].as_str().unwrap().to_owned();
+    let failed: Vec<_> = failed.map(|row| (text(row, "check"), text(row, "fix"))).collect();
+    assert_eq!(output.code, Some(i32::from(!failed.is_empty())));
+    assert_eq!(report["ok"], failed.is_empty());
+    failed
+}
+
+#[track_caller]
+fn assert_fails(sandbox: &Sandbox, expected: &[(&str, &str)]) {
+    let found = failures(sandbox, &[]);
+    let fits =
+        found.iter().zip(expected).all(|(row, want)| row.0 == want.0 && row.1.contains(want.1));
+    assert!(fits && found.len() == expected.len(), "{found:?}");
+}
+
+fn set_up(server: &Server) -> Sandbox {
+    let sandbox = nanobot(server);
+    sandbox.run(&["init", "--no-call"]).ok();
+    sandbox.run(&["install", "nanobot"]).ok();
+    sandbox
+}
+
+#[test]
+fn after_init_and_install_all_is_well_for_one_tiny_call() {
+    let server = script::server();
+    let sandbox = set_up(&server);
+    assert_eq!((failures(&sandbox, &["--no-call"]), server.count()), (vec![], 0));
+    assert_eq!((failures(&sandbox, &[]), server.count()), (vec![], 1));
+}
+
+#[test]
+fn a_bare_workspace_lacks_a_model_chats_and_a_trigger() {
+    let expected = [("model", "skillopt init"), ("transcripts", "--from"), ("trigger", "install")];
+    assert_fails(&Sandbox::new(), &expected);
+}
+
+#[test]
+fn each_broken_file_fails_its_own_check() {
+    let server = script::server();
+    for (file, text, check, fix) in [
+        ("skillopt.toml", "mode = 'reveiw'", "config", "`review`"),
+        ("SOUL.md", "- At most many rounds per day.\n", "limits", "write it like"),
+        ("../.nanobot/config.json", "{}", "model", "api_key_field"),
+        ("../.hermes/state.db", "no database at all", "transcripts", "host"),
+        ("HEARTBEAT.md", "# Mine\n", "trigger", "install nanobot"),
+    ] {
+        let sandbox = set_up(&server);
+        sandbox.write(file, text);
+        assert_fails(&sandbox, &[(check, fix)]);
+    }
+}
+
+#[test]
+fn a_file_that_an_unapproved_config_names_is_sent_nowhere() {
+    let server = script::server();
+    let sandbox = set_up(&server);
+    sandbox.write("../private", "some-token");
+    sandbox.use_model(&server, "api_key_file = '~/private'");
+    assert_fails(&sandbox, &[("approval", " trust`")]);
+    assert_eq!(server.count(), 0);
+}
+
+#[test]
+fn a_refused_key_shows_as_the_models_and_the_heartbeats_trouble() {
+    let server = Server::start(|_| Response::error(401, "bad key"));
+    let sandbox = set_up(&server);
+    for _ in 0..4 {
+        sandbox.run(&["heartbeat", "--wait"]);
+    }
+    let fix = "`providers.custom.apiKey` of";
+    assert_fails(&sandbox, &[("model", fix), ("heartbeat", fix)]);
+}
