@@ -17,5 +17,6 @@ pub mod settings;
 #[cfg(feature = "sqlite")]
 pub mod sqlite;
 pub mod text;
+pub mod token;
 
 pub use error::{Error, ErrorKind, Result};

@@ -25,6 +25,17 @@ pub fn settings_at(root: &Path) -> Result<Workspace> {
     Workspace::at(root)
 }
 
+/// `settings`, whose unattended work also needs these `actions` and `commands` approved.
+pub fn with_grants<'a>(
+    mut settings: Workspace,
+    actions: impl Iterator<Item = String>,
+    commands: impl Iterator<Item = &'a [String]>,
+) -> Workspace {
+    let commands = commands.map(|argv| settings.command_grant(argv));
+    settings.more_grants = actions.map(crate::Grant::plain).chain(commands).collect();
+    settings
+}
+
 /// A workspace at `root` that spends from the ledger of `settings`. It replays with the actor
 /// model and runs no command. It also hides what the `[privacy]` of `also_private` asks for.
 pub fn scratch(settings: &Workspace, root: &Path, also_private: [bool; 2]) -> Workspace {

@@ -37,7 +37,7 @@ impl Grant {
     }
 
     /// An action that its words say all about. Rewording it makes users approve it again.
-    fn plain(allows: String) -> Self {
+    pub(crate) fn plain(allows: String) -> Self {
         Self::action(allows.clone(), &[allows.as_bytes()])
     }
 
@@ -164,7 +164,7 @@ impl Approved {
 impl Workspace {
     /// All in `skillopt.toml` and `SOUL.md` that unattended work needs an approval for.
     pub fn grants(&self) -> Result<Vec<Grant>> {
-        let (config, mut grants) = (&self.config, Vec::new());
+        let (config, mut grants) = (&self.config, self.more_grants.clone());
         let model = &config.model;
         let roles = [&model.actor, &model.judge, &model.proposer];
         let settings = roles.map(|own| own.as_ref().map_or(model.clone(), |own| own.over(model)));
@@ -189,7 +189,7 @@ impl Workspace {
     }
 
     /// Whoever can write the config can write the script beside it, so its text is approved too.
-    fn command_grant(&self, argv: &[String]) -> Grant {
+    pub(crate) fn command_grant(&self, argv: &[String]) -> Grant {
         let line = serde_json::json!(argv).to_string();
         let files = argv.iter().map(|word| (word, self.root().join(word)));
         let mut own = files.filter(|(_, path)| path.starts_with(self.root()) && path.is_file());

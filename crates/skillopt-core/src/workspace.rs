@@ -27,6 +27,8 @@ pub struct Workspace {
     pub(crate) redactor: Redactor,
     /// For unattended work: how loose the limits may be.
     pub(crate) approved: Option<Approved>,
+    /// What other files in the folder ask for, such as a Supervisor's registry.
+    pub(crate) more_grants: Vec<crate::Grant>,
     clock: Arc<dyn Fn() -> DateTime<FixedOffset> + Send + Sync>,
 }
 
@@ -68,6 +70,7 @@ impl Workspace {
             config,
             clock,
             approved: None,
+            more_grants: Vec::new(),
         }
     }
 
