@@ -1,1 +1,61 @@
-//! The Supervisor: growth plans for whole agents. This crate is internal: its API may change in any release.
+//! The Supervisor reads a bot's memory and chats, and sends it a growth plan: better working
+//! methods, a tidier memory, and the skills that it lacks.
+//!
+//! The two sides share only an inbox:
+//!
+//! - A [`Supervisor`] works in a folder with `bots.yaml`. It reads a bot through a `source`, finds
+//!   patterns in `analysis`, and puts a `plan` in the inbox. It never writes to a workspace.
+//! - A [`Promoter`] works for the bot. It takes or turns down each item, within the limits of
+//!   `safety`, and answers with an acknowledgement.
+//!
+//! This crate is internal to skillopt and may change in any release.
+
+mod analysis;
+mod announce;
+mod exchange;
+mod inbox;
+mod layout;
+mod markdown;
+mod plan;
+mod promote;
+mod registry;
+mod remote;
+mod safety;
+mod source;
+mod state;
+mod status;
+mod supervisor;
+
+pub use plan::{Citation, Decision, ItemKind, ItemView, Trial, Verdict, Withheld};
+pub use promote::{Choices, Promoter, Review, Undone};
+pub use registry::{Mode, NewBot, register};
+pub use remote::Endpoint;
+pub use status::{BotStatus, Effect, PlanStatus, Rate, Status};
+pub use supervisor::{Engine, Outcome, Supervisor, Visit};
+
+/// Compiles a pattern that is written in this crate.
+fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("a built-in pattern is valid")
+}
+
+/// Reads a key that was left without a value as an empty one.
+fn or_empty<'de, D: serde::Deserializer<'de>, T: serde::Deserialize<'de> + Default>(
+    input: D,
+) -> Result<T, D::Error> {
+    <Option<T> as serde::Deserialize>::deserialize(input).map(Option::unwrap_or_default)
+}
+
+/// The time, to the millisecond.
+fn now() -> chrono::DateTime<chrono::Utc> {
+    chrono::SubsecRound::trunc_subsecs(chrono::Utc::now(), 3)
+}
+
+/// Removes a file, if it is there.
+fn remove_file(path: &std::path::Path) -> skillopt_base::Result<()> {
+    match std::fs::remove_file(path) {
+        Err(e) if e.kind() != std::io::ErrorKind::NotFound => {
+            Err(skillopt_base::Error::io("remove", path, &e))
+        }
+        _ => Ok(()),
+    }
+}

@@ -89,6 +89,10 @@ pub enum Command {
     Rollback(commands::review::Overrule),
     /// Undo kept edits that have turned out to do harm
     Watch(commands::watch::Args),
+    /// Analyse whole agents, and send them growth plans
+    Supervisor(commands::supervisor::Args),
+    /// List, accept or reject the items of a growth plan
+    Promote(commands::promote::Args),
 }
 
 impl Command {
@@ -117,6 +121,8 @@ impl Command {
             Self::Reject(args) => commands::review::reject(context, &args),
             Self::Rollback(args) => commands::review::rollback(context, &args),
             Self::Watch(args) => commands::watch::run(context, &args).await,
+            Self::Supervisor(args) => commands::supervisor::run(context, args).await,
+            Self::Promote(args) => commands::promote::run(context, args),
         }
     }
 }

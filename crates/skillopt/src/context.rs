@@ -66,6 +66,16 @@ impl Context {
         optimizer.on_progress(progress::show)
     }
 
+    /// The folder that `--workspace` or its variable names, which need not have `skills/`.
+    pub fn named_folder(&self) -> Option<&Path> {
+        self.workspace.as_deref()
+    }
+
+    /// Has a signal drop the command's future from now on, which ends what it has started.
+    pub fn end_in_good_order(&self) {
+        self.working.notify_one();
+    }
+
     pub fn approvals(&self) -> Approvals {
         std::env::home_dir().map(Approvals::in_home).unwrap_or_default()
     }

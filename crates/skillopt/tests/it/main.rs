@@ -23,6 +23,7 @@ mod sandbox;
 mod script;
 mod signal;
 mod status;
+mod supervisor;
 mod text;
 mod tools;
 mod upkeep;

@@ -1,0 +1,228 @@
+//! One analysis of a bot. The history is read page by page, each page is put three questions, and
+//! what the answers can prove becomes a plan's items.
+
+mod finding;
+mod memory;
+mod page;
+mod questions;
+mod research;
+mod verify;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use skillopt_base::budget::Amount;
+use skillopt_base::text::{count, digest};
+use skillopt_base::{Error, Result};
+use skillopt_core::internal::{self, Calls};
+use skillopt_core::{Job, Limits, Optimizer, Spent};
+
+pub use finding::Finding;
+
+use self::finding::Findings;
+use crate::Engine;
+use crate::plan::{Item, Withheld};
+use crate::registry::Research;
+use crate::source::{Cursor, Mark, Record, Snapshot, Source};
+use crate::state::State;
+
+/// After so many failed analyses in a row, a question that fails is passed over: one page that a
+/// model will not take must not stop a bot's growth for good.
+const PATIENCE: usize = 3;
+/// Longer pages would fit some models, which then cite less of them.
+const MAX_PAGE_TOKENS: usize = 16_000;
+const MAX_COMPACT_PAGE_TOKENS: usize = 1_000;
+/// What a question's own words take.
+const INSTRUCTION_TOKENS: usize = 500;
+
+/// What an analysis has read.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Reading {
+    pub marks: Vec<Mark>,
+    pub stamps: BTreeMap<String, String>,
+}
+
+/// What an analysis found. Nothing of it is stored yet.
+#[derive(Default)]
+pub struct Harvest {
+    pub items: Vec<Item>,
+    pub withheld: Vec<Withheld>,
+    pub leads: Vec<Finding>,
+    pub reading: Reading,
+    /// How many turns and notes were new.
+    pub read: usize,
+    /// The digest of the memory files.
+    pub memory: String,
+    pub notes: Vec<String>,
+    pub spent: Spent,
+}
+
+/// What all steps of an analysis share.
+struct Analyst<'a> {
+    calls: Calls<'a>,
+    optimizer: &'a Optimizer,
+    snapshot: &'a Snapshot,
+    research: &'a Research,
+    /// Where the search command runs.
+    home: &'a Path,
+    limits: Limits,
+    vetoed: Vec<(Item, String)>,
+    is_compact: bool,
+    /// The tokens for a page of work. What a question shows beside it may take half as many.
+    page_tokens: usize,
+    is_forgiving: bool,
+    /// The same until an analysis has ended, so that a killed one finds what it paid for.
+    seed: u64,
+    tell: &'a (dyn Fn(String) + Sync),
+}
+
+pub async fn run(
+    engine: &Engine,
+    research: &Research,
+    source: &Source,
+    state: &State,
+    tell: &(dyn Fn(String) + Sync),
+) -> Result<Harvest> {
+    let (snapshot, scratch) = (&source.snapshot().await?, state.scratch()?);
+    let workspace = internal::scratch(&engine.settings, scratch.path(), snapshot.privacy);
+    let optimizer = &Optimizer::new(workspace, engine.models.clone());
+    let calls = Calls::new(optimizer, Some(state.checkpoint()))?;
+    let is_compact = calls.profile(Job::Proposer)?.compact;
+    let room = calls.prompt_room(Job::Proposer)?.saturating_sub(INSTRUCTION_TOKENS) * 2 / 3;
+    if room < 300 {
+        let error = Error::invalid("the model's context is too small for an analysis");
+        return Err(error.with_hint("raise `context_tokens` under [model] in skillopt.toml"));
+    }
+    let analyst = Analyst {
+        limits: limits(engine, snapshot)?,
+        vetoed: state.vetoed(),
+        page_tokens: room.min(if is_compact { MAX_COMPACT_PAGE_TOKENS } else { MAX_PAGE_TOKENS }),
+        is_forgiving: state.failures.len() >= PATIENCE,
+        seed: (state.analyses() * 1_000 + state.failures.len()) as u64,
+        home: engine.settings.root(),
+        calls,
+        optimizer,
+        snapshot,
+        research,
+        is_compact,
+        tell,
+    };
+    analyst.run(source, state).await
+}
+
+/// The bot's rules. It can write its own `SOUL.md`, so that can only make the gate stricter.
+fn limits(engine: &Engine, snapshot: &Snapshot) -> Result<Limits> {
+    let (ours, soul) = (engine.settings.limits()?, &snapshot.names.soul);
+    let mut limits = Limits::parse(snapshot.text(soul)).map_err(|e| e.in_file(soul))?;
+    limits.min_cases = limits.min_cases.max(ours.min_cases);
+    limits.max_drop = limits.max_drop.min(ours.max_drop);
+    Ok(limits)
+}
+
+impl Analyst<'_> {
+    async fn run(&self, source: &Source, state: &State) -> Result<Harvest> {
+        let names = &self.snapshot.names;
+        let memory = digest([&names.memory, &names.user].map(|name| self.snapshot.text(name)));
+        let mut harvest = Harvest { memory, ..Harvest::default() };
+        let mut findings = Findings::new(state.leads()?);
+        // A third of the budget is kept for writing, checking and replaying what is found.
+        let Amount { calls, tokens } = self.calls.remaining()?;
+        let reserve = Amount { calls: calls / 3, tokens: tokens / 3 };
+
+        let Reading { marks, stamps } = state.reading()?;
+        let seen = marks.into_iter().map(|mark| (mark.id, mark.signal)).collect();
+        let cursor = Cursor { stamps, seen };
+        let is_current = self.survey(source, cursor, reserve, &mut findings, &mut harvest).await?;
+        if !is_current {
+            harvest.notes.push("The budget did not reach the newest history; the next analysis goes on from there.".into());
+        }
+        if harvest.memory != state.memory {
+            self.duplicates().into_iter().for_each(|finding| findings.add(finding, &[]));
+            for entries in self.unreviewed(harvest.read > 0) {
+                if !self.can_afford_a_page(reserve)? {
+                    break;
+                }
+                let found = self.forgive(self.ask_memory(&entries, &[]).await, &mut harvest)?;
+                found.into_iter().for_each(|(finding, _)| findings.add(finding, &[]));
+            }
+        }
+        // History that is still unread may overturn a fact, so memory waits for it.
+        let ripe = findings.take_ripe(is_current, |item| self.is_settled(item));
+        self.verify(ripe, &mut harvest).await?;
+        (harvest.leads, harvest.spent) = (findings.into_leads(), self.calls.spent());
+        Ok(harvest)
+    }
+
+    /// Reads what is new, and says whether the budget reached its end.
+    async fn survey(
+        &self,
+        source: &Source,
+        mut cursor: Cursor,
+        reserve: Amount,
+        findings: &mut Findings,
+        harvest: &mut Harvest,
+    ) -> Result<bool> {
+        loop {
+            let news = source.news(&cursor).await?;
+            let first_mark = harvest.reading.marks.len();
+            harvest.notes.extend(news.problems.iter().map(|problem| format!("Skipped {problem}")));
+            harvest.reading.marks.extend(news.settled);
+            for page in self.pages(&news.records) {
+                if harvest.read > 0 && !self.can_afford_a_page(reserve)? {
+                    return Ok(false);
+                }
+                (self.tell)(format!("reading {} of its history", count(page.len(), "piece")));
+                let (methods, memory, topics) = tokio::join!(
+                    self.ask_methods(page, findings),
+                    async { self.ask_memory(&self.entries_near(page), page).await },
+                    self.ask_topics(page, findings),
+                );
+                if let (Err(error), Err(_)) = (&methods, &memory) {
+                    return Err(error.clone());
+                }
+                for found in [methods, memory, topics] {
+                    let found = self.forgive(found, harvest)?;
+                    found.into_iter().for_each(|(finding, leads)| findings.add(finding, &leads));
+                }
+                harvest.read += page.len();
+                harvest.reading.marks.extend(page.iter().map(Record::mark));
+            }
+            harvest.reading.stamps.extend(news.stamps.clone());
+            if !news.has_more || news.records.is_empty() {
+                return Ok(true);
+            }
+            let marks = harvest.reading.marks[first_mark..].iter();
+            cursor.seen.extend(marks.map(|mark| (mark.id.clone(), mark.signal)));
+            cursor.stamps.extend(news.stamps);
+        }
+    }
+
+    fn can_afford_a_page(&self, reserve: Amount) -> Result<bool> {
+        let question = Amount::call(2 * (self.page_tokens + INSTRUCTION_TOKENS));
+        Ok((reserve + question.times(3)).fits(self.calls.remaining()?))
+    }
+
+    fn forgive<T>(&self, answer: Result<Vec<T>>, harvest: &mut Harvest) -> Result<Vec<T>> {
+        answer.or_else(|error| match self.is_forgiving {
+            true => {
+                harvest.notes.push(format!("Passed over a question that keeps failing: {error}"));
+                Ok(Vec::new())
+            }
+            false => Err(error),
+        })
+    }
+
+    /// Whether the bot has turned the item down, or has no need of it.
+    fn is_settled(&self, item: &Item) -> bool {
+        self.vetoed.iter().any(|(vetoed, _)| vetoed.repeats(item))
+            || match item {
+                Item::Skill(skill) => self.snapshot.skills.contains_key(&skill.name),
+                _ => self.versions(item).is_none(),
+            }
+    }
+
+    fn redacted(&self, text: &str) -> String {
+        internal::redactor(self.optimizer.workspace()).text(text).into_owned()
+    }
+}

@@ -1,0 +1,270 @@
+//! Turns findings into a plan's items: writes the skills, applies the guards, and asks the gate.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::json;
+use skillopt_base::model::{FieldKind, Shape};
+use skillopt_base::text::{count, one_line, shorten};
+use skillopt_base::{Error, Result, fs, prompt};
+use skillopt_core::internal::{self, Comparison};
+use skillopt_core::{Case, Document, Guard, Job};
+
+use super::finding::Finding;
+use super::page::{View, language};
+use super::{Analyst, Harvest};
+use crate::plan::{Item, Target, Trial, Verdict, Withheld};
+use crate::{pattern, safety};
+
+/// The cases that one skill brings along. A plan as a whole must stay a file that can be read.
+const MAX_CASES_BYTES: usize = 1 << 20;
+const MAX_METHOD_CHARS: usize = 2_000;
+const MAX_SKILL_CHARS: usize = 12_000;
+
+impl Analyst<'_> {
+    pub(super) async fn verify(&self, ripe: Vec<Finding>, harvest: &mut Harvest) -> Result<()> {
+        let mut passed = Vec::new();
+        for mut finding in ripe {
+            let references = self.write_skill(&mut finding, harvest).await?;
+            let refusal = match self.refusal(&finding, &references) {
+                None => self.conflict(&finding.item).await?,
+                refusal => refusal,
+            };
+            match refusal {
+                Some(why) => harvest.withheld.push(Withheld { title: noun(&finding.item), why }),
+                None => passed.push(finding),
+            }
+        }
+        // Last, because replays may take all that is left of the budget.
+        for finding in passed {
+            let (trial, evidence) = (self.trial(&finding).await, finding.citations());
+            let mut item = finding.item;
+            *item.evidence_mut() = evidence;
+            match (&mut item, trial) {
+                (_, Some(trial)) if trial.verdict == Verdict::Worse => {
+                    harvest.withheld.push(Withheld { title: item.title(), why: trial.summary });
+                    continue;
+                }
+                (Item::Method(it), trial) => it.gate = trial,
+                (Item::Skill(it), trial) => it.gate = trial,
+                _ => {}
+            }
+            harvest.items.push(item);
+        }
+        Ok(())
+    }
+
+    /// Fills in a skill's text and cases, and gives the references that were read for it.
+    async fn write_skill(&self, finding: &mut Finding, harvest: &mut Harvest) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Written {
+            description: String,
+            instructions: String,
+        }
+        let (turns, times) = (finding.turns(), finding.occurrences());
+        let Finding { item: Item::Skill(skill), records } = finding else {
+            return Ok(String::new());
+        };
+        (self.tell)(format!("writing the skill {}", skill.name));
+        let mut references = self.research.look_up(&skill.name, self.home).await;
+        harvest.notes.append(&mut references.problems);
+        references.texts.iter_mut().for_each(|text| *text = self.redacted(text));
+        prompt::fit(&mut references.texts, self.page_tokens / 2);
+        let shown = &records[records.len().saturating_sub(if self.is_compact { 4 } else { 12 })..];
+        let values = json!({
+            "name": skill.name, "work": self.work(shown, View::Whole), "references": references.texts,
+            "compact": self.is_compact, "language": language(shown.iter().map(|r| &*r.case.input)),
+        });
+        let messages = prompt::render(include_str!("../../prompts/skill.md"), &values);
+        let shape = Shape::new("skill")
+            .field("description", FieldKind::Text)
+            .field("instructions", FieldKind::Text);
+        let written = self.calls.ask::<Written>(Job::Proposer, messages, shape, self.seed).await;
+        for Written { description, instructions } in
+            self.forgive(written.map(|one| vec![one]), harvest)?
+        {
+            let body = Document::from_bytes(instructions.as_bytes());
+            let own_front = body.as_ref().map_or(0, |body| internal::frontmatter(body).len());
+            let description = json!(one_line(&shorten(&description, 1_000)));
+            let body = instructions[own_front..].trim();
+            skill.skill_content =
+                format!("---\nname: {}\ndescription: {description}\n---\n{body}\n", skill.name);
+        }
+        if skill.reason.is_empty() {
+            skill.reason = format!("{} on this subject had no skill.", count(times, "task"));
+        }
+        (skill.sources, skill.cases) = (references.pages, case_lines(turns));
+        Ok(references.texts.join("\n"))
+    }
+
+    /// Why the guards that need no model keep a finding out of the plan.
+    fn refusal(&self, finding: &Finding, references: &str) -> Option<String> {
+        static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s:```.*?```)|`[^`\n]+`"));
+        let (item, names, text) = (&finding.item, &self.snapshot.names, finding.item.written());
+        let said = format!("{text}\n{}", item.why());
+        let is_skill = matches!(item, Item::Skill(_));
+        let cases: Vec<_> = finding.records.iter().map(|record| record.case.clone()).collect();
+        let files = self.snapshot.files.values().map(String::as_str);
+        let known = files.chain([references]).collect::<Vec<_>>().join("\n");
+        // A method or a skill is there to teach commands. `safety` refuses the dangerous ones.
+        let teaches = is_skill || matches!(item, Item::Method(_));
+        let foreign = internal::foreign_in(&text, &known, &cases)
+            .filter(|(guard, _)| !teaches || *guard != Guard::NewCommand);
+        let why = if self.redacted(&said) != said {
+            "it holds a key, token or password"
+        } else if text.chars().count() > if is_skill { MAX_SKILL_CHARS } else { MAX_METHOD_CHARS } {
+            "it is too long"
+        } else if is_skill && internal::copies_from(&CODE.replace_all(&text, " "), &cases) {
+            "it copies text from a chat, and skills get published"
+        } else {
+            return safety::alarm(item, names, &self.limits)
+                .or_else(|| safety::objection(item, names).map(String::from))
+                .or(foreign.map(|(_, why)| why.replace("the skill", "the bot's files")))
+                .or_else(|| is_skill.then(|| item.apply("").err()).flatten());
+        };
+        Some(why.into())
+    }
+
+    async fn conflict(&self, item: &Item) -> Result<Option<String>> {
+        let rules = &self.limits.immutable_rules;
+        if rules.is_empty() {
+            return Ok(None);
+        }
+        let found =
+            self.calls.conflict(rules, [item.removes(), &item.written()], self.seed).await?;
+        Ok(found.map(|why| self.redacted(&why)))
+    }
+
+    /// The file that an item goes to, with its text before and after, if the item can go in.
+    pub(super) fn versions(&self, item: &Item) -> Option<(String, [String; 2])> {
+        let Target::File(file) = item.target(&self.snapshot.names) else { return None };
+        let before = match item {
+            Item::Skill(_) => "",
+            // Of a file that is not registered, we do not know what it says.
+            _ => self.snapshot.files.get(&file)?,
+        };
+        Some((file, [before.into(), item.apply(before).ok()?.text]))
+    }
+
+    async fn trial(&self, finding: &Finding) -> Option<Trial> {
+        if !matches!(finding.item, Item::Method(_) | Item::Skill(_)) {
+            return None;
+        }
+        let (cases, least) = (one_per_task(finding.turns()), self.limits.min_cases);
+        let untried = |verdict, summary| Trial {
+            verdict,
+            summary,
+            cases: cases.len(),
+            baseline_score: None,
+            candidate_score: None,
+            interval: None,
+        };
+        if cases.len() < least {
+            let has = count(cases.len(), "case");
+            return Some(untried(
+                Verdict::TooFewCases,
+                format!("Not replayed: it has {has}, and the gate needs {least}."),
+            ));
+        }
+        (self.tell)(format!(
+            "replaying {} for {}",
+            count(cases.len(), "case"),
+            noun(&finding.item)
+        ));
+        Some(match self.compare(&finding.item, &cases).await {
+            Ok(comparison) => tried(&comparison),
+            Err(error) => untried(
+                Verdict::NotTested,
+                self.redacted(&format!("The replays failed: {}.", error.cause())),
+            ),
+        })
+    }
+
+    /// Replays in a scratch copy of the bot's standing instructions. The file under test stands
+    /// where a round has its skill.
+    async fn compare(&self, item: &Item, cases: &[Case]) -> Result<Comparison> {
+        let (file, texts) =
+            self.versions(item).ok_or_else(|| Error::invalid("it does not apply"))?;
+        let (workspace, names) = (self.optimizer.workspace(), &self.snapshot.names);
+        let standing = [
+            ("AGENTS.md", &names.methods),
+            ("TOOLS.md", &names.tools),
+            ("SOUL.md", &names.soul),
+            ("USER.md", &names.user),
+        ];
+        for (title, name) in standing {
+            let (path, text) = (workspace.root().join(title), self.snapshot.text(name));
+            crate::remove_file(&path)?;
+            if *name != file && !text.is_empty() {
+                fs::write_atomic(&path, text.as_bytes())?;
+            }
+        }
+        let folder = workspace.root().join("skills/under-test");
+        fs::create_private_dir(&folder)?;
+        fs::write_atomic(&folder.join("SKILL.md"), texts[1].as_bytes())?;
+        let (before, after) = (
+            Document::from_bytes(texts[0].as_bytes())?,
+            Document::from_bytes(texts[1].as_bytes())?,
+        );
+        self.calls
+            .compare(
+                &workspace.skill("under-test")?,
+                [&before, &after],
+                cases,
+                &self.limits,
+                self.seed,
+            )
+            .await
+    }
+}
+
+/// Names an item without quoting what a guard refused.
+fn noun(item: &Item) -> String {
+    match item {
+        Item::Skill(skill) => format!("the skill {}", skill.name),
+        Item::Method(method) => format!("a method for {}", method.target_file),
+        Item::Memory(_) => "a change to the memory".into(),
+        Item::User(_) => "a change to the user's profile".into(),
+    }
+}
+
+/// As in a round: a task's first complaint, or else its first turn.
+fn one_per_task(mut turns: Vec<Case>) -> Vec<Case> {
+    turns.sort_by_key(|case| (!case.is_complaint(), case.timestamp));
+    let mut tasks = HashSet::new();
+    turns.retain(|case| tasks.insert(case.task_id.clone()));
+    turns
+}
+
+fn case_lines(turns: Vec<Case>) -> String {
+    let mut lines = String::new();
+    for line in turns.iter().map(|case| format!("{}\n", json!(case))) {
+        if lines.len() + line.len() <= MAX_CASES_BYTES {
+            lines += &line;
+        }
+    }
+    lines
+}
+
+fn tried(comparison: &Comparison) -> Trial {
+    let (verdict, finding) = match comparison.verdict {
+        internal::Verdict::Better => (Verdict::Better, "It helps"),
+        internal::Verdict::Worse => (Verdict::Worse, "It does harm"),
+        _ => (Verdict::Unproven, "No gain is proven"),
+    };
+    let round = |score: f64| (score * 1e3).round() / 1e3;
+    let Comparison { baseline, candidate, interval: [low, high], cases, .. } = *comparison;
+    Trial {
+        verdict,
+        summary: format!(
+            "{finding} on the {cases} cases that it was drawn from: {baseline:.2} without it and \
+             {candidate:.2} with it, a change likely between {low:+.2} and {high:+.2}."
+        ),
+        cases,
+        baseline_score: Some(round(baseline)),
+        candidate_score: Some(round(candidate)),
+        interval: Some([low, high].map(round)),
+    }
+}

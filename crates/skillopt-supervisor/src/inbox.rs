@@ -1,0 +1,87 @@
+//! The three files through which a bot and the Supervisor talk.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use skillopt_base::{Error, Result, fs};
+
+pub const FOLDER: &str = "inbox";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Slot {
+    /// The bot asks for a plan.
+    Request,
+    /// The plan.
+    Trigger,
+    /// What the bot made of it.
+    Ack,
+}
+
+impl Slot {
+    pub fn name(self) -> &'static str {
+        ["request", "trigger", "ack"][self as usize]
+    }
+}
+
+/// What a bot's inbox holds.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Mail {
+    pub request: bool,
+    pub trigger: bool,
+    pub ack: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Inbox {
+    dir: PathBuf,
+    bot: String,
+}
+
+impl Inbox {
+    /// The inbox of `bot` in the Supervisor's folder.
+    pub fn new(home: &Path, bot: &str) -> Self {
+        Self { dir: home.join(FOLDER), bot: bot.into() }
+    }
+
+    pub fn path(&self, slot: Slot) -> PathBuf {
+        self.dir.join(format!("{}.{}", self.bot, slot.name()))
+    }
+
+    pub fn mail(&self) -> Result<Mail> {
+        // A bot acknowledges before it removes the plan, so in this order no answer is missed.
+        let trigger = self.has(Slot::Trigger)?;
+        Ok(Mail { trigger, ack: self.read(Slot::Ack)?, request: self.has(Slot::Request)? })
+    }
+
+    /// Bots write here, so a link is never followed.
+    pub fn has(&self, slot: Slot) -> Result<bool> {
+        let path = self.path(slot);
+        match path.symlink_metadata() {
+            Ok(file) if file.is_file() => Ok(true),
+            Ok(_) => {
+                Err(Error::invalid("it is not a plain file").in_file(path).with_hint("remove it"))
+            }
+            Err(e) if e.kind() == std::io::ErrorKind::NotFound => Ok(false),
+            Err(e) => Err(Error::io("read", &path, &e)),
+        }
+    }
+
+    pub fn read(&self, slot: Slot) -> Result<Option<String>> {
+        if self.has(slot)? { fs::read_text(&self.path(slot)) } else { Ok(None) }
+    }
+
+    pub fn write(&self, slot: Slot, text: &str) -> Result<()> {
+        self.create()?;
+        self.has(slot)?;
+        fs::write_atomic(&self.path(slot), text.as_bytes())
+    }
+
+    pub fn create(&self) -> Result<()> {
+        fs::create_private_dir(&self.dir)
+    }
+
+    pub fn remove(&self, slot: Slot) -> Result<()> {
+        crate::remove_file(&self.path(slot))
+    }
+}

@@ -1,0 +1,199 @@
+//! Where a bot's files are. Every path into a workspace goes through here, and cannot leave it.
+
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use skillopt_base::text::one_line;
+use skillopt_base::{Error, Result, fs};
+
+use crate::registry::{Bot, Registry};
+
+const MEMORY_FILES: [&str; 4] =
+    ["memory/MEMORY.md", "MEMORY.md", "memories/MEMORY.md", "memory/HISTORY.md"];
+const BOOTSTRAP_FILES: [&str; 6] =
+    ["SOUL.md", "AGENTS.md", "CLAUDE.md", "TOOLS.md", "USER.md", "memories/USER.md"];
+
+/// A workspace and its registered files, by their paths within it.
+#[derive(Debug, Clone)]
+pub struct Layout {
+    pub root: PathBuf,
+    pub memory_files: Vec<String>,
+    pub bootstrap_files: Vec<String>,
+    pub session_dir: String,
+    pub skills_dir: String,
+}
+
+/// The files that a plan may change: the allow-list.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Names {
+    pub methods: String,
+    pub tools: String,
+    pub soul: String,
+    pub user: String,
+    pub memory: String,
+    pub skills_dir: String,
+}
+
+impl Registry {
+    /// The files of a bot on this machine.
+    pub fn layout(&self, bot: &Bot) -> Result<Layout> {
+        let invalid = |cause: &str, hint: &str| {
+            Error::invalid(cause.to_owned()).in_file(self.path()).with_hint(hint)
+        };
+        let given = bot.workspace.as_deref().map(str::trim).filter(|given| !given.is_empty());
+        let given = given.ok_or_else(|| {
+            let hint = "give its folder; for a bot with a `url`, run this on the bot's machine";
+            invalid("the bot has no `workspace` on this machine", hint)
+        })?;
+        let in_home = Path::new(given).strip_prefix("~").ok();
+        let in_home = in_home.and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        let mut layout = Layout::at(&in_home.unwrap_or_else(|| self.dir.join(given)))
+            .map_err(|e| e.with_hint(format!("check `workspace` in {}", self.path().display())))?;
+        if self.dir.starts_with(&layout.root) {
+            return Err(invalid(
+                "the Supervisor's folder is inside the bot's workspace, where the bot could \
+                 change its settings",
+                "move bots.yaml to a folder outside the workspace",
+            ));
+        }
+        layout.take(bot).map_err(|e| e.in_file(self.path()))?;
+        Ok(layout)
+    }
+}
+
+impl Layout {
+    /// A workspace with its files in the usual places.
+    pub fn at(root: &Path) -> Result<Self> {
+        let real = root.canonicalize().map_err(|e| Error::io("open", root, &e))?;
+        if !real.is_dir() {
+            return Err(Error::invalid("it is not a folder").in_file(root));
+        }
+        Ok(Self {
+            root: real,
+            memory_files: MEMORY_FILES.map(String::from).into(),
+            bootstrap_files: BOOTSTRAP_FILES.map(String::from).into(),
+            session_dir: "sessions".into(),
+            skills_dir: "skills".into(),
+        })
+    }
+
+    /// Takes the places that an entry names.
+    fn take(&mut self, bot: &Bot) -> Result<()> {
+        let one = |given: &String| {
+            let name = self.relative(given).ok_or_else(|| outside(given))?;
+            self.path(&name).map(|_| name)
+        };
+        let all = |given: &Vec<String>| given.iter().map(one).collect::<Result<Vec<_>>>();
+        let memory = bot.memory_files.as_ref().map(all).transpose()?;
+        let bootstrap = bot.bootstrap_files.as_ref().map(all).transpose()?;
+        let sessions = bot.session_dir.as_ref().map(one).transpose()?;
+        let skills = bot.skills_dir.as_ref().map(one).transpose()?;
+        memory.into_iter().for_each(|files| self.memory_files = files);
+        bootstrap.into_iter().for_each(|files| self.bootstrap_files = files);
+        sessions.into_iter().for_each(|dir| self.session_dir = dir);
+        skills.into_iter().for_each(|dir| self.skills_dir = dir);
+        Ok(())
+    }
+
+    /// `given` as a plain path from the workspace, if by its letters it stays inside.
+    fn relative(&self, given: &str) -> Option<String> {
+        let given = given.trim().replace('\\', "/");
+        plain_path(Path::new(&given).strip_prefix(&self.root).unwrap_or(given.as_ref()))
+    }
+
+    /// The place of `name`, unless its letters or a link on the way lead out of the workspace.
+    pub fn path(&self, name: &str) -> Result<PathBuf> {
+        let path = self.root.join(self.relative(name).ok_or_else(|| outside(name))?);
+        let existing = path.ancestors().find(|place| place.symlink_metadata().is_ok());
+        match existing.map(Path::canonicalize) {
+            Some(Ok(real)) if real.starts_with(&self.root) => Ok(path),
+            _ => Err(outside(name)),
+        }
+    }
+
+    /// A file's bytes, or `None` if there is no such file. A pipe or a device is none.
+    pub fn bytes(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let path = self.path(name)?;
+        path.is_file().then(|| fs::read_small(&path)).transpose()
+    }
+
+    /// A file's text, which is empty if there is no such file.
+    pub fn text(&self, name: &str) -> Result<String> {
+        let decoded = fs::decode(&self.bytes(name)?.unwrap_or_default());
+        Ok(decoded.map_err(|e| e.in_file(self.root.join(name)))?.0)
+    }
+
+    pub fn names(&self) -> Names {
+        let registered = || self.bootstrap_files.iter().chain(&self.memory_files);
+        let find = |titles: &[&str], usual: &str| {
+            let all = || registered().filter(|name| titles.iter().any(|t| is_named(name, t)));
+            let found = all().find(|name| self.root.join(name).exists()).or(all().next());
+            found.map_or(usual, String::as_str).to_owned()
+        };
+        Names {
+            methods: find(&["AGENTS.md", "CLAUDE.md"], "AGENTS.md"),
+            tools: find(&["TOOLS.md"], "TOOLS.md"),
+            soul: find(&["SOUL.md"], "SOUL.md"),
+            user: find(&["USER.md"], "USER.md"),
+            memory: find(&["MEMORY.md"], "memory/MEMORY.md"),
+            skills_dir: self.skills_dir.clone(),
+        }
+    }
+
+    /// The memory and bootstrap files that a new entry should list.
+    pub fn likely_files(&self) -> (Vec<String>, Vec<String>) {
+        let Names { methods, tools, soul, user, memory, .. } = self.names();
+        let tools = self.root.join(&tools).exists().then_some(tools);
+        let bootstrap = [soul, methods].into_iter().chain(tools).chain([user]).collect();
+        (vec![memory, "memory/HISTORY.md".into()], bootstrap)
+    }
+}
+
+/// Whether the last part of `path` is `title`, in any letter case.
+pub fn is_named(path: &str, title: &str) -> bool {
+    path.rsplit('/').next().is_some_and(|last| last.eq_ignore_ascii_case(title))
+}
+
+/// `path` without `.` and doubled slashes, if it only ever goes down.
+pub fn plain_path(path: &Path) -> Option<String> {
+    let parts =
+        path.components().filter(|part| *part != Component::CurDir).map(|part| match part {
+            Component::Normal(name) => {
+                name.to_str().filter(|name| *name != "~" && !name.ends_with(':'))
+            }
+            _ => None,
+        });
+    Some(parts.collect::<Option<Vec<_>>>()?.join("/")).filter(|path| !path.is_empty())
+}
+
+fn outside(name: &str) -> Error {
+    Error::invalid(format!("`{}` leads outside the bot's workspace", one_line(name)))
+        .with_hint("name a place inside it, with no `..` and no link that leaves it")
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn no_path_leaves_the_workspace() {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dir.path().join("bot");
+        std::fs::create_dir_all(root.join("memory")).unwrap();
+        symlink(dir.path(), root.join("up")).unwrap();
+        symlink(dir.path().join("absent"), root.join("dangling")).unwrap();
+        symlink(root.join("memory"), root.join("notes")).unwrap();
+        let layout = Layout::at(&root).unwrap();
+        let beside = dir.path().join("x").display().to_string();
+        for name in ["../x", "memory/../../x", "..\\x", "~/x", "up/new/x", "dangling", &beside, ""]
+        {
+            assert!(layout.path(name).is_err(), "{name}");
+        }
+        let inside = layout.root.join("USER.md").display().to_string();
+        for name in ["./USER.md", "notes/new.md", "skills/a/SKILL.md", &inside] {
+            assert!(layout.path(name).is_ok(), "{name}");
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The entries of a memory file, and edits that leave every other byte as it was.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use skillopt_base::text::fold;
+
+use crate::pattern;
+
+/// A bullet with its wrapped lines, or one line of prose.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Entry {
+    /// Its whole lines.
+    pub lines: Range<usize>,
+    /// Its words, without bullet and line end.
+    pub body: Range<usize>,
+    /// The same on one line.
+    pub text: String,
+    /// The heading above it.
+    pub section: String,
+    pub is_nested: bool,
+}
+
+static BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:[-*+•]|\d+[.)])\s+"));
+static FIELD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?:\*\*|__)?([^*:：\n]{1,40}?)(?:\*\*|__)?(?::(?:\*\*|__)?(?:\s+|$)|：(?:\*\*|__)?\s*)",
+    )
+});
+
+impl Entry {
+    /// The name and the value of an entry like `**Name**: value`.
+    pub fn field(&self) -> Option<(&str, &str)> {
+        split_field(&self.text)
+    }
+}
+
+pub fn split_field(text: &str) -> Option<(&str, &str)> {
+    let found = FIELD.captures(text)?;
+    Some((found.get(1)?.as_str().trim(), &text[found.get(0)?.end()..]))
+}
+
+/// Whether a text only marks a place for a value, as `(your name)` does.
+pub fn is_placeholder(text: &str) -> bool {
+    let text = fold(text.trim());
+    text.is_empty() || (text.starts_with('(') && text.find(')') == Some(text.len() - 1))
+}
+
+/// Whether two texts differ at most in spacing, case, bullets, emphasis and the final stop.
+pub fn same(a: &str, b: &str) -> bool {
+    key(a) == key(b)
+}
+
+pub fn key(text: &str) -> String {
+    let text = fold(without_bullet(text));
+    let letters = text.chars().filter(|c| !c.is_whitespace() && *c != '*');
+    letters.collect::<String>().trim_end_matches(['.', '。']).to_owned()
+}
+
+pub fn without_bullet(text: &str) -> &str {
+    text[BULLET.find(text).map_or(0, |bullet| bullet.end())..].trim()
+}
+
+fn heading(line: &str) -> Option<&str> {
+    let title = line.trim_start_matches('#');
+    (title.len() < line.len() && title.starts_with([' ', '\t'])).then(|| title.trim())
+}
+
+/// The lines outside code blocks and comments, each with its place.
+fn prose(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let (mut offset, mut closer) = (0, None);
+    text.split_inclusive('\n').filter_map(move |line| {
+        offset += line.len();
+        let words = line.trim();
+        match closer {
+            Some(mark) => closer = (!words.contains(mark)).then_some(mark),
+            None if words.starts_with("<!--") => closer = (!words.contains("-->")).then_some("-->"),
+            None if words.starts_with("```") && !words[3..].contains('`') => closer = Some("```"),
+            None => return Some((offset - line.len(), line)),
+        }
+        None
+    })
+}
+
+pub fn entries(text: &str) -> Vec<Entry> {
+    let (mut entries, mut section) = (Vec::<Entry>::new(), "");
+    for (start, line) in prose(text) {
+        let (words, end) = (without_bullet(line), start + line.trim_end().len());
+        let is_nested = line.starts_with([' ', '\t']);
+        let wraps = |last: &&mut Entry| {
+            is_nested && !BULLET.is_match(line) && last.lines.end == start && !words.is_empty()
+        };
+        if let Some(title) = heading(line) {
+            section = title;
+        } else if let Some(last) = entries.last_mut().filter(wraps) {
+            (last.lines.end, last.body.end) = (start + line.len(), end);
+            last.text.extend([" ", words]);
+        } else if words.contains(char::is_alphanumeric) && !is_placeholder(words) {
+            entries.push(Entry {
+                lines: start..start + line.len(),
+                body: end - words.len()..end,
+                text: words.into(),
+                section: section.into(),
+                is_nested,
+            });
+        }
+    }
+    entries
+}
+
+pub fn line_end(text: &str) -> &'static str {
+    if text.contains("\r\n") { "\r\n" } else { "\n" }
+}
+
+pub fn splice(text: &str, range: Range<usize>, with: &str) -> String {
+    [&text[..range.start], with, &text[range.end..]].concat()
+}
+
+/// `text` with a new section at its end.
+pub fn with_section(text: &str, title: &str, body: &str) -> String {
+    let end = line_end(text);
+    let breaks =
+        text.chars().rev().take_while(|c| c.is_whitespace()).filter(|&c| c == '\n').count();
+    let gap = if text.is_empty() { 0 } else { 2usize.saturating_sub(breaks) };
+    let body: String = body.trim().lines().flat_map(|line| [line, end]).collect();
+    format!("{text}{}## {title}{end}{body}", end.repeat(gap))
+}
+
+/// `text` with a bullet at the end of `section`, which is added if need be, or of the whole text.
+pub fn with_bullet(text: &str, section: &str, words: &str) -> String {
+    let mut at = text.len();
+    if !section.is_empty() {
+        let mut below =
+            prose(text).skip_while(|(_, l)| !heading(l).is_some_and(|t| same(t, section)));
+        if below.next().is_none() {
+            return with_section(text, section, &format!("- {words}"));
+        }
+        let next = below.find(|(_, line)| heading(line).is_some() || line.trim() == "---");
+        at = next.map_or(at, |(start, _)| start);
+    }
+    let (last, end) = (text[..at].trim_end().len(), line_end(text));
+    match text[last..at].find('\n') {
+        _ if last == 0 => format!("- {words}{end}{text}"),
+        Some(gap) => splice(text, last + gap + 1..last + gap + 1, &format!("- {words}{end}")),
+        None => splice(text, at..at, &format!("{end}- {words}{end}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TEXT: &str = "# Memory\n<!--\n- hidden\n-->\n## Work\n- **Role**: (your role)\n\
+                        - Uses Vue,\n  and likes it\n\n## Home\n(Nothing yet)\n```\n# code\n```\n\n---\nEnd";
+
+    #[test]
+    fn entries_leave_out_headings_comments_code_and_placeholders() {
+        let found = entries(TEXT);
+        let texts: Vec<_> = found.iter().map(|entry| entry.text.as_str()).collect();
+        assert_eq!(texts, ["**Role**: (your role)", "Uses Vue, and likes it", "End"]);
+        assert_eq!(found[0].field(), Some(("Role", "(your role)")));
+        assert_eq!(&TEXT[found[1].lines.clone()], "- Uses Vue,\n  and likes it\n");
+        assert_eq!(split_field("**项目：**商城"), Some(("项目", "商城")));
+        assert_eq!(split_field("See https://example.com at 9:30"), None);
+    }
+
+    #[test]
+    fn a_bullet_goes_to_the_end_of_its_section() {
+        for text in [TEXT.to_owned(), TEXT.replace('\n', "\r\n")] {
+            let (end, with) = (line_end(&text), |section| with_bullet(&text, section, "New"));
+            assert_eq!(with("work"), text.replace("likes it", &format!("likes it{end}- New")));
+            assert!(with("Home").contains(&format!("```{end}- New{end}{end}---")));
+            assert_eq!(with(""), format!("{text}{end}- New{end}"));
+            assert_eq!(with("Pets"), format!("{text}{end}{end}## Pets{end}- New{end}"));
+        }
+    }
+
+    #[test]
+    fn signs_that_carry_meaning_keep_entries_apart() {
+        assert!(same("- Likes  **Ｃ++**.", "likes c++"));
+        assert!(!same("Likes C++", "Likes C#"));
+    }
+}

@@ -1,0 +1,244 @@
+//! Which file an item goes to, and what it makes of that file's text. Nothing here touches a disk.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use skillopt_base::text::one_line;
+use skillopt_core::Document;
+use skillopt_core::internal::{from_yaml, frontmatter};
+
+use super::{Action, Item, MemoryUpdate, NewSkill, UserUpdate};
+use crate::layout::{Names, is_named, plain_path};
+use crate::markdown::{self, Entry, entries, is_placeholder, key, same, splice, without_bullet};
+
+/// Where an item wants to go.
+#[derive(Debug, PartialEq)]
+pub enum Target {
+    File(String),
+    /// The text of a skill, which only a round may change.
+    Skill,
+    /// Somewhere off the allow-list.
+    Forbidden(String),
+}
+
+/// A file's text with an item in it.
+#[derive(Debug, PartialEq)]
+pub struct Applied {
+    pub text: String,
+    /// The entry that is gone, as it stood there.
+    pub removed: String,
+}
+
+/// Whether every host takes `name` for a skill.
+pub fn is_skill_name(name: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    name.len() <= 64 && name.split('-').all(|part| !part.is_empty() && part.chars().all(is_plain))
+}
+
+impl Item {
+    pub fn target(&self, names: &Names) -> Target {
+        let given = match self {
+            Self::Memory(_) => return Target::File(names.memory.clone()),
+            Self::User(_) => return Target::File(names.user.clone()),
+            Self::Skill(it) if it.name.contains(['/', '\\']) || it.name.starts_with('.') => {
+                return Target::Forbidden(it.name.clone());
+            }
+            Self::Skill(it) => {
+                return Target::File(format!("{}/{}/SKILL.md", names.skills_dir, it.name));
+            }
+            Self::Method(it) if it.target_file.trim().is_empty() => "AGENTS.md",
+            Self::Method(it) => it.target_file.trim(),
+        };
+        let path = plain_path(given.replace('\\', "/").as_ref()).unwrap_or_default();
+        let allowed = [&names.methods, &names.tools, &names.soul];
+        match allowed.into_iter().find(|name| **name == path || is_named(name, &path)) {
+            Some(name) => Target::File(name.clone()),
+            None if path.eq_ignore_ascii_case("AGENTS.md") => Target::File(names.methods.clone()),
+            None if path.split('/').next() == Some("skills") => Target::Skill,
+            None => Target::Forbidden(given.into()),
+        }
+    }
+
+    /// The file's text with the item in it, or why it cannot go in.
+    pub fn apply(&self, text: &str) -> Result<Applied, String> {
+        match self {
+            Self::Method(it) if key(text).contains(&key(&it.suggested)) => Err(PRESENT.into()),
+            Self::Method(it) => {
+                Ok(added(markdown::with_section(text, &line(&it.scene), &it.suggested)))
+            }
+            Self::Memory(it) => it.apply(text),
+            Self::User(it) => it.apply(text),
+            Self::Skill(_) if !text.is_empty() => Err("there is a skill of that name".into()),
+            Self::Skill(it) => it.validate().map(|()| added(it.skill_content.clone())),
+        }
+    }
+}
+
+const PRESENT: &str = "the file says this already";
+const GONE: &str = "the file has no such entry";
+
+fn added(text: String) -> Applied {
+    Applied { text, removed: String::new() }
+}
+
+fn line(text: &str) -> String {
+    one_line(without_bullet(text))
+}
+
+/// The last entry that reads `words`: of two that are the same, the first stays.
+fn find(text: &str, section: &str, words: &str) -> Option<Entry> {
+    let in_section = |entry: &Entry| section.is_empty() || same(&entry.section, section);
+    entries(text).into_iter().rfind(|entry| in_section(entry) && same(&entry.text, words))
+}
+
+/// Replaces the entry `old` with `new`. Either may be empty.
+fn exchange(text: &str, section: &str, old: &str, new: &str) -> Result<Applied, String> {
+    let new = line(new);
+    if !new.is_empty() && find(text, section, &new).is_some() && (old.is_empty() || same(old, &new))
+    {
+        return Err(PRESENT.into());
+    }
+    if old.is_empty() {
+        return Ok(added(markdown::with_bullet(text, &line(section), &new)));
+    }
+    let entry = find(text, section, old).ok_or(GONE)?;
+    let range = if new.is_empty() { entry.lines } else { entry.body };
+    Ok(Applied { text: splice(text, range, &new), removed: entry.text })
+}
+
+impl MemoryUpdate {
+    fn apply(&self, text: &str) -> Result<Applied, String> {
+        match self.action {
+            Action::Remove => exchange(text, &self.section, &self.content, ""),
+            // An update that names no old entry adds its own. Guessing could remove a true one.
+            Action::Add | Action::Update => {
+                exchange(text, &self.section, self.old.trim(), &self.content)
+            }
+        }
+    }
+}
+
+impl UserUpdate {
+    fn apply(&self, text: &str) -> Result<Applied, String> {
+        let (field, old, new) = (line(&self.field), self.old.trim(), line(&self.new));
+        let is_it = |entry: &Entry| {
+            (self.section.is_empty() || same(&entry.section, &self.section))
+                && entry.field().is_some_and(|(name, _)| same(name, &field))
+        };
+        let named: Vec<_> = entries(text).into_iter().filter(is_it).collect();
+        let holding = named.iter().find(|entry| entry.text.contains(old));
+        let Some(entry) = holding.or(named.first()) else {
+            // The profile may hold the old value as a plain entry, or not at all.
+            let is_whole = field.is_empty() || new.is_empty();
+            let old = if is_whole || find(text, &self.section, old).is_some() { old } else { "" };
+            let new = if is_whole { new } else { format!("**{field}**: {new}") };
+            return exchange(text, &self.section, old, &new);
+        };
+        let value = entry.field().map_or("", |(_, value)| value);
+        let changed = match () {
+            () if same(value, &new) => return Err(PRESENT.into()),
+            () if is_placeholder(value) || same(value, old) => new,
+            () if old.is_empty() => format!("{value}, {new}"),
+            () if value.contains(old) => value.replacen(old, &new, 1),
+            () => return Err(format!("`{field}` no longer says what the plan found there")),
+        };
+        let label = &entry.text[..entry.text.len() - value.len()];
+        let gap = if label.ends_with([':', '*']) && value.is_empty() { " " } else { "" };
+        let text = match changed.is_empty() {
+            true => splice(text, entry.lines.clone(), ""),
+            false => splice(text, entry.body.clone(), &format!("{label}{gap}{changed}")),
+        };
+        Ok(Applied { text, removed: entry.text.clone() })
+    }
+}
+
+impl NewSkill {
+    /// Why hosts would not load it, or would do more than show it to the agent.
+    fn validate(&self) -> Result<(), String> {
+        #[derive(Deserialize)]
+        struct Front {
+            name: String,
+            description: String,
+        }
+        if !is_skill_name(&self.name) {
+            return Err("a skill's name has lower-case letters, digits and single hyphens".into());
+        }
+        let document = Document::from_bytes(self.skill_content.as_bytes());
+        let document = document.map_err(|e| e.cause().to_owned())?;
+        let front = frontmatter(&document);
+        let yaml = front.trim().trim_start_matches("---").trim_end_matches("---");
+        let Front { name, description } = from_yaml(yaml, "")
+            .map_err(|e| format!("its frontmatter cannot be read: {}", e.cause()))?;
+        let keys: BTreeMap<String, serde::de::IgnoredAny> = from_yaml(yaml, "").unwrap_or_default();
+        let plain = ["name", "description", "license", "version"];
+        if let Some(key) = keys.keys().find(|key| !plain.contains(&key.as_str())) {
+            // Keys like `hooks` and `allowed-tools` run commands or grant rights.
+            return Err(format!(
+                "its frontmatter has `{}`, which a plan may not set",
+                one_line(key)
+            ));
+        }
+        match () {
+            () if name != self.name => Err("its frontmatter gives another name".into()),
+            () if !(1..=1_024).contains(&description.trim().chars().count()) => {
+                Err("its description must have 1 to 1,024 characters".into())
+            }
+            () if document.text()[front.len()..].trim().is_empty() => {
+                Err("it has no instructions".into())
+            }
+            () => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn user(text: &str, [field, old, new]: [&str; 3]) -> Result<String, String> {
+        let [field, old, new] = [field, old, new].map(String::from);
+        UserUpdate { field, old, new, ..UserUpdate::default() }.apply(text).map(|it| it.text)
+    }
+
+    #[test]
+    fn a_field_changes_only_where_it_says_what_the_plan_found() {
+        let change = ["Projects", "a shop", "a map"];
+        assert_eq!(
+            user("- **Projects**: a shop, a blog\r\n", change).unwrap(),
+            "- **Projects**: a map, a blog\r\n"
+        );
+        assert_eq!(user("- projects: (what you do)\n", change).unwrap(), "- projects: a map\n");
+        assert_eq!(user("- **Projects**:\n", change).unwrap(), "- **Projects**: a map\n");
+        assert_eq!(user("# User\n", change).unwrap(), "# User\n- **Projects**: a map\n");
+        assert!(user("- Projects: a game\n", change).unwrap_err().contains("no longer"));
+        assert_eq!(user("- Projects: a map\n", change).unwrap_err(), PRESENT);
+        assert_eq!(user("- Projects: a shop\n- b\n", ["Projects", "a shop", ""]).unwrap(), "- b\n");
+    }
+
+    #[test]
+    fn of_two_equal_entries_one_is_removed_and_a_part_matches_none() {
+        let text = "- Likes tea\n- Likes tea and cake\n* likes tea.\n";
+        assert_eq!(
+            exchange(text, "", "Likes tea", "").unwrap().text,
+            "- Likes tea\n- Likes tea and cake\n"
+        );
+        assert_eq!(exchange(text, "", "cake", "").unwrap_err(), GONE);
+    }
+
+    #[test]
+    fn a_skill_must_be_one_that_hosts_load() {
+        let check = |name: &str, content: &str| {
+            NewSkill { name: name.into(), skill_content: content.into(), ..NewSkill::default() }
+                .validate()
+        };
+        let good = "---\nname: a-b\ndescription: Does it\n---\nSteps\n";
+        assert_eq!(check("a-b", good), Ok(()));
+        assert!(check("A b", good).is_err() && check("c", good).is_err());
+        assert!(
+            check("a-b", "Steps").is_err() && check("a-b", &good.replace("Steps", "")).is_err()
+        );
+        assert!(
+            check("a-b", &good.replace("it\n", "it\nhooks: {}\n")).unwrap_err().contains("hooks")
+        );
+    }
+}

@@ -1,0 +1,193 @@
+//! The bot's record of its promotions, in `.skillopt/promotions/`. A promotion is written down
+//! whole before any file changes, so that after a crash it is finished and not done again.
+
+use std::path::PathBuf;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use skillopt_base::fs::{self, Lock};
+use skillopt_base::text::digest;
+use skillopt_base::{Error, Result, journal};
+
+use crate::layout::Layout;
+use crate::plan::{Answers, Decision, Ruling};
+
+const FORMAT: u64 = 1;
+const FOLDER: &str = ".skillopt/promotions";
+
+/// One run of `promote`, or the undoing of one.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Promotion {
+    pub number: usize,
+    pub at: DateTime<Utc>,
+    pub plan: String,
+    pub undoes: Option<usize>,
+    pub alert: Option<String>,
+    pub lines: Vec<Line>,
+    pub swaps: Vec<Swap>,
+}
+
+/// The decision on one item.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Line {
+    pub ruling: Ruling,
+    pub title: String,
+    pub file: Option<String>,
+    pub removed: String,
+}
+
+/// A file's stored versions. `None` is no file.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Swap {
+    pub file: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+enum Event {
+    Begun(Promotion),
+    /// The files in `missed` had been changed by someone else, and were left alone.
+    Done {
+        missed: Vec<String>,
+    },
+}
+
+pub struct Books<'a> {
+    layout: &'a Layout,
+    dir: PathBuf,
+    /// Those that are done, oldest first.
+    pub promotions: Vec<Promotion>,
+    _lock: Lock,
+}
+
+impl Promotion {
+    fn without(mut self, missed: &[String]) -> Self {
+        self.swaps.retain(|swap| !missed.contains(&swap.file));
+        self.lines.retain(|line| line.file.as_ref().is_none_or(|file| !missed.contains(file)));
+        self
+    }
+}
+
+impl<'a> Books<'a> {
+    pub fn exist(layout: &Layout) -> bool {
+        layout.root.join(FOLDER).exists()
+    }
+
+    /// Waits for the books, and finishes a promotion that was cut short.
+    pub fn open(layout: &'a Layout) -> Result<Self> {
+        let dir = layout.path(FOLDER)?;
+        fs::create_private_dir(&layout.root.join(".skillopt"))?;
+        fs::create_private_dir(&dir)?;
+        let _lock = Lock::wait(&dir.join("lock"))?;
+        let (mut promotions, mut begun) = (Vec::new(), None);
+        for event in journal::read_versioned(&dir.join("journal.jsonl"), FORMAT)? {
+            match event {
+                Event::Begun(promotion) => begun = Some(promotion),
+                Event::Done { missed } => {
+                    promotions.extend(begun.take().map(|it| it.without(&missed)))
+                }
+            }
+        }
+        let mut books = Self { layout, dir, promotions, _lock };
+        begun.map(|promotion| books.finish(promotion)).transpose()?;
+        Ok(books)
+    }
+
+    /// Keeps a version of a file, and gives its name.
+    pub fn store(&self, bytes: Option<&[u8]>) -> Result<Option<String>> {
+        let store = |bytes| {
+            let name = digest([bytes]);
+            fs::write_atomic(&self.dir.join(&name), bytes).map(|()| name)
+        };
+        bytes.map(store).transpose()
+    }
+
+    /// The name of the version that a file now has.
+    pub fn version(&self, file: &str) -> Result<Option<String>> {
+        Ok(self.layout.bytes(file)?.map(|bytes| digest([bytes])))
+    }
+
+    pub fn commit(&mut self, promotion: Promotion) -> Result<&Promotion> {
+        // What would fail half way must fail before it begins.
+        self.layout.path(super::log::NAME)?;
+        promotion
+            .swaps
+            .iter()
+            .filter_map(|swap| swap.after.as_ref())
+            .try_for_each(|name| self.stored(name).map(drop))?;
+        let promotion = Promotion { number: self.promotions.len() + 1, ..promotion };
+        self.append(&Event::Begun(promotion.clone()))?;
+        self.finish(promotion)?;
+        Ok(&self.promotions[self.promotions.len() - 1])
+    }
+
+    fn append(&self, event: &Event) -> Result<()> {
+        journal::append_versioned(&self.dir.join("journal.jsonl"), FORMAT, event)
+    }
+
+    fn stored(&self, name: &str) -> Result<Vec<u8>> {
+        let path = self.dir.join(name);
+        Some(fs::read_small(&path)?).filter(|bytes| digest([bytes]) == name).ok_or_else(|| {
+            Error::invalid("this stored version is damaged")
+                .in_file(path)
+                .with_hint("restore it from a backup")
+        })
+    }
+
+    fn finish(&mut self, promotion: Promotion) -> Result<()> {
+        let mut missed = Vec::new();
+        for swap in &promotion.swaps {
+            let now = self.version(&swap.file)?;
+            if now == swap.before {
+                self.put(swap, promotion.number)?;
+            } else if now != swap.after {
+                missed.push(swap.file.clone());
+            }
+        }
+        let promotion = promotion.without(&missed);
+        super::log::append(self.layout, &promotion)?;
+        self.append(&Event::Done { missed })?;
+        self.promotions.push(promotion);
+        Ok(())
+    }
+
+    fn put(&self, Swap { file, after, .. }: &Swap, number: usize) -> Result<()> {
+        let path = self.layout.path(file)?;
+        let folder = path.parent().unwrap_or(&self.layout.root);
+        match after {
+            Some(name) => {
+                std::fs::create_dir_all(folder).map_err(|e| Error::io("create", folder, &e))?;
+                fs::write_atomic(&path, &self.stored(name)?)
+            }
+            // A skill's folder has its cases too, and by now perhaps its history.
+            None if path.ends_with("SKILL.md") && folder != self.layout.root => {
+                let name = folder.file_name().unwrap_or_default().to_string_lossy();
+                let kept = self.dir.join(format!("{number}-{name}"));
+                std::fs::rename(folder, kept).map_err(|e| Error::io("move", folder, &e))
+            }
+            None => crate::remove_file(&path),
+        }
+    }
+
+    /// The last decision on each item of a plan.
+    pub fn answers(&self, plan: &str) -> Answers {
+        let mut answers = Answers { plan: plan.into(), ..Answers::default() };
+        for promotion in self.promotions.iter().filter(|promotion| promotion.plan == plan) {
+            answers.alert = promotion.alert.clone().or(answers.alert);
+            promotion.lines.iter().for_each(|line| answers.set(line.ruling.clone()));
+        }
+        answers
+    }
+
+    /// The last promotion that changed a file and is not undone.
+    pub fn last_in_force(&self) -> Option<&Promotion> {
+        let stands = |it: &&Promotion| {
+            let is_adopted = |line: &Line| line.ruling.decision == Decision::Adopted;
+            it.lines.iter().any(is_adopted)
+                && self.promotions.iter().all(|later| later.undoes != Some(it.number))
+        };
+        self.promotions.iter().rfind(stands)
+    }
+}

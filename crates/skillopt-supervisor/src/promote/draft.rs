@@ -1,0 +1,182 @@
+//! Works out a promotion in memory: what becomes of each item, and of each file.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use skillopt_base::fs::{self, Saved};
+use skillopt_base::text::one_line;
+use skillopt_base::{Error, Result, journal};
+use skillopt_core::{Case, Limits, internal, read_cases};
+
+use super::books::{Books, Line, Promotion, Swap};
+use crate::layout::{Layout, Names};
+use crate::plan::{Decision, Item, NewSkill, Ruling, Target};
+use crate::safety;
+
+/// The most files that one promotion changes.
+pub const MAX_FILES: usize = 3;
+
+struct Changed {
+    before: Option<Vec<u8>>,
+    text: String,
+    saved: Saved,
+}
+
+pub struct Draft<'a> {
+    layout: &'a Layout,
+    names: Names,
+    at: DateTime<Utc>,
+    files: BTreeMap<String, Changed>,
+    lines: Vec<Line>,
+    /// By the folder of their skill.
+    cases: Vec<(String, Vec<Case>)>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(layout: &'a Layout) -> Self {
+        let (files, lines, cases) = Default::default();
+        Self { layout, names: layout.names(), at: crate::now(), files, lines, cases }
+    }
+
+    pub fn rule(&mut self, item: &Item, decision: Decision, reason: &str) -> &mut Line {
+        let ruling =
+            Ruling { id: item.id().into(), decision, reason: one_line(reason), at: Some(self.at) };
+        self.lines.push(Line { ruling, title: item.title(), file: None, removed: String::new() });
+        let last = self.lines.len() - 1;
+        &mut self.lines[last]
+    }
+
+    /// Takes an item in, as far as the limits allow.
+    pub fn accept(&mut self, item: &Item, reason: &str, may_touch_soul: bool) -> Result<()> {
+        let (decision, why) = match (safety::objection(item, &self.names), item.target(&self.names))
+        {
+            (None, Target::File(file)) => match self.put(item, &file, may_touch_soul)? {
+                Ok(removed) => {
+                    let line = self.rule(
+                        item,
+                        Decision::Adopted,
+                        if reason.is_empty() { item.why() } else { reason },
+                    );
+                    (line.file, line.removed) = (Some(file), removed);
+                    return Ok(());
+                }
+                Err(held_back) => held_back,
+            },
+            (objection, _) => (Decision::Rejected, objection.unwrap_or_default().into()),
+        };
+        self.rule(item, decision, &why);
+        Ok(())
+    }
+
+    /// Gives the text that the item removes, or what becomes of the item instead and why.
+    fn put(
+        &mut self,
+        item: &Item,
+        file: &str,
+        may_touch_soul: bool,
+    ) -> Result<Result<String, (Decision, String)>> {
+        let before = self.layout.bytes(file)?;
+        let decoded = fs::decode(before.as_deref().unwrap_or_default());
+        let (on_disk, saved) = decoded.map_err(|e| e.in_file(self.layout.root.join(file)))?;
+        let text = self.files.get(file).map_or(&on_disk, |changed| &changed.text);
+        let applied = match item
+            .apply(text)
+            .and_then(|applied| self.check_room(item, file).map(|()| applied))
+        {
+            Ok(applied) => applied,
+            Err(why) => return Ok(Err((Decision::Skipped, why))),
+        };
+        // By the real file, since hosts link one name to another.
+        let real =
+            |name: &str| self.layout.root.join(name).canonicalize().unwrap_or_else(|_| name.into());
+        let is_soul = real(file) == real(&self.names.soul);
+        let has_twin = self.files.keys().any(|other| other != file && real(other) == real(file));
+        let held_back = if is_soul
+            && (file != self.names.soul || Limits::parse(text) != Limits::parse(&applied.text))
+        {
+            (
+                Decision::Rejected,
+                "it would change the limits or the immutable rules of SOUL.md".into(),
+            )
+        } else if is_soul && !may_touch_soul {
+            (
+                Decision::Waiting,
+                "a change to SOUL.md needs the user's approval (--approve-soul)".into(),
+            )
+        } else if has_twin || (self.files.len() >= MAX_FILES && !self.files.contains_key(file)) {
+            (Decision::Waiting, format!("one promotion changes at most {MAX_FILES} files"))
+        } else {
+            if let Item::Skill(skill) = item {
+                self.cases.push((file.trim_end_matches("/SKILL.md").into(), cases(skill)?));
+            }
+            self.files.insert(file.into(), Changed { before, text: applied.text, saved });
+            return Ok(Ok(applied.removed));
+        };
+        Ok(Err(held_back))
+    }
+
+    /// A new skill takes a name and a folder that nothing else has. A crash may have left its cases.
+    fn check_room(&self, item: &Item, file: &str) -> Result<(), String> {
+        let Item::Skill(skill) = item else { return Ok(()) };
+        let skills = internal::skills_in(&self.layout.root.join(&self.names.skills_dir));
+        let folder = std::fs::read_dir(self.layout.root.join(file.trim_end_matches("/SKILL.md")));
+        let is_used =
+            folder.into_iter().flatten().flatten().any(|entry| entry.file_name() != "eval");
+        match is_used || skills.iter().any(|known| known.name() == skill.name) {
+            true => Err("there is a skill of that name".into()),
+            false => Ok(()),
+        }
+    }
+
+    pub fn commit(
+        self,
+        books: &mut Books<'_>,
+        plan: &str,
+        alert: Option<String>,
+    ) -> Result<Promotion> {
+        // Cases first: alone they do nothing, and a later line with the same id replaces an earlier.
+        for (folder, cases) in self.cases.iter().filter(|(_, cases)| !cases.is_empty()) {
+            let (skill, path) = (
+                self.layout.path(folder)?,
+                self.layout.path(&format!("{folder}/eval/cases.jsonl"))?,
+            );
+            std::fs::create_dir_all(&skill).map_err(|e| Error::io("create", &skill, &e))?;
+            fs::create_private_dir(&skill.join("eval"))?;
+            journal::append(&path, cases)?;
+        }
+        let swap = |(file, Changed { before, text, saved })| {
+            Ok(Swap {
+                file,
+                before: books.store(Option::as_deref(&before))?,
+                after: books.store(Some(&Saved::encode(saved, &text)))?,
+            })
+        };
+        let swaps = self.files.into_iter().map(swap).collect::<Result<_>>()?;
+        let promotion = Promotion {
+            at: self.at,
+            plan: plan.into(),
+            alert,
+            lines: self.lines,
+            swaps,
+            ..Promotion::default()
+        };
+        books.commit(promotion).cloned()
+    }
+}
+
+/// A skill's cases, fit to be stored. Fields that we do not write could name files, and are dropped.
+fn cases(skill: &NewSkill) -> Result<Vec<Case>> {
+    let broken = |cause: String| {
+        Error::invalid(format!("the cases of `{}` cannot be read: {cause}", skill.name))
+            .with_hint("mend or remove its `cases` in the plan; nothing was changed")
+    };
+    let lines = read_cases(skill.cases.as_bytes()).map_err(|e| broken(e.to_string()))?;
+    let prepare = |(_, case): (usize, Result<Case>)| {
+        let mut case = case.map_err(|e| broken(e.to_string()))?;
+        case.extra.retain(|key, _| ["host", "session"].contains(&key.as_str()));
+        case.skill = Some(skill.name.clone());
+        internal::prepare(&mut case, &Default::default());
+        Ok(case)
+    };
+    lines.into_iter().map(prepare).collect()
+}

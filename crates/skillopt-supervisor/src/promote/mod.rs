@@ -1,0 +1,349 @@
+//! The bot's side: it reads a plan, takes or turns down each item, and answers.
+
+mod books;
+mod draft;
+mod log;
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use skillopt_base::text::one_line;
+use skillopt_base::{Error, ErrorKind, Result, fs};
+use skillopt_core::{Limits, Workspace};
+
+use self::books::{Books, Line, Promotion, Swap};
+use self::draft::Draft;
+use crate::inbox::{Inbox, Slot};
+use crate::layout::Layout;
+use crate::plan::{Ack, Answers, Decision, Item, ItemView, Plan, Ruling, Target};
+use crate::registry::Registry;
+use crate::safety;
+
+/// An acknowledgement repeats the answers on so many earlier plans.
+const EARLIER_PLANS: usize = 5;
+
+/// Promotes plans in one workspace.
+#[derive(Debug)]
+pub struct Promoter {
+    layout: Layout,
+    plan_file: PathBuf,
+    /// The bot's name and inbox, unless the plan is a loose file.
+    bot: Option<(String, Inbox)>,
+}
+
+/// What to do with a plan's items. With nothing chosen, they are only listed.
+#[derive(Debug, Clone, Default)]
+pub struct Choices {
+    /// Ids, each with a reason, which may be empty.
+    pub accept: Vec<(String, String)>,
+    /// Ids, each with a reason.
+    pub reject: Vec<(String, String)>,
+    /// Also accepts every open item that is not named.
+    pub accept_rest: bool,
+    /// The user allows the accepted items to change the style in `SOUL.md`.
+    pub approve_soul: bool,
+}
+
+/// A plan as it now stands.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Review {
+    /// Its id.
+    pub plan: String,
+    /// What it holds, in a sentence.
+    pub summary: String,
+    /// Why it was refused whole.
+    pub alert: Option<String>,
+    /// Its items, each with its decision.
+    pub items: Vec<ItemView>,
+    /// The number of the promotion that was just made.
+    pub promotion: Option<usize>,
+    /// The files that this changed.
+    pub files: Vec<String>,
+}
+
+/// A promotion that was taken back.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Undone {
+    /// Its number.
+    pub undone: usize,
+    /// Its plan's id.
+    pub plan: String,
+    /// The files that are as they were before it.
+    pub files: Vec<String>,
+}
+
+impl Promoter {
+    /// For a bot of the `bots.yaml` in `dir`: the one of this name, else the one in `workspace`,
+    /// else the only one.
+    pub fn of_bot(dir: &Path, name: Option<&str>, workspace: Option<&Path>) -> Result<Self> {
+        let registry = Registry::load(dir)?;
+        let root = workspace.map(Layout::at).transpose()?.map(|layout| layout.root);
+        let is_there = |bot: &&_| {
+            root.is_none() || registry.layout(bot).ok().map(|layout| layout.root) == root
+        };
+        let candidates: Vec<_> = registry.bots.values().filter(is_there).collect();
+        let bot = match (name, &candidates[..]) {
+            (Some(name), _) => registry.bot(name)?,
+            (None, [only]) => only,
+            (None, _) => {
+                return Err(Error::invalid("it is not clear which bot is meant")
+                    .in_file(registry.path())
+                    .with_hint("name it: `skillopt promote BOT`"));
+            }
+        };
+        let inbox = Inbox::new(&registry.dir, &bot.name);
+        Ok(Self {
+            layout: registry.layout(bot)?,
+            plan_file: inbox.path(Slot::Trigger),
+            bot: Some((bot.name.clone(), inbox)),
+        })
+    }
+
+    /// For the plan in `file`, with no registry and no inbox.
+    pub fn of_file(workspace: &Path, file: &Path) -> Result<Self> {
+        Ok(Self { layout: Layout::at(workspace)?, plan_file: file.into(), bot: None })
+    }
+
+    /// Asks the Supervisor for a plan, and says whether there is an inbox to ask in.
+    pub fn request(&self) -> Result<bool> {
+        self.bot.iter().try_for_each(|(_, inbox)| inbox.write(Slot::Request, ""))?;
+        Ok(self.bot.is_some())
+    }
+
+    fn plan(&self) -> Result<Option<Plan>> {
+        let text = match &self.bot {
+            Some((_, inbox)) => inbox.read(Slot::Trigger)?,
+            None => Some(
+                fs::decode(&fs::read_small(&self.plan_file)?)
+                    .map_err(|e| e.in_file(&self.plan_file))?
+                    .0,
+            ),
+        };
+        let plan = text
+            .map(|text| Plan::parse(&text))
+            .transpose()
+            .map_err(|e| e.in_file(&self.plan_file))?;
+        match (&plan, &self.bot) {
+            (Some(plan), Some((name, _))) if !plan.bot.is_empty() && plan.bot != *name => {
+                let error =
+                    Error::invalid(format!("this plan is for the bot `{}`", one_line(&plan.bot)));
+                Err(error.in_file(&self.plan_file).with_hint("move it to that bot's inbox"))
+            }
+            _ => Ok(plan),
+        }
+    }
+
+    /// Carries out `choices`, or gives `None` if no plan waits. An abnormal plan is refused whatever
+    /// was chosen.
+    pub fn promote(&self, choices: &Choices) -> Result<Option<Review>> {
+        // A mere look leaves nothing in the workspace.
+        let mut books =
+            Books::exist(&self.layout).then(|| Books::open(&self.layout)).transpose()?;
+        let Some(plan) = self.plan()? else { return Ok(None) };
+        let (items, alarm) = (plan.items(), self.alarm(&plan)?);
+        let chosen = if alarm.is_some() { Vec::new() } else { choices.resolve(&items)? };
+        if books.is_none() && (alarm.is_some() || !chosen.is_empty()) {
+            books = Some(Books::open(&self.layout)?);
+        }
+        let Some(mut books) = books else {
+            return Ok(Some(self.review(plan, &Answers::default(), None)));
+        };
+
+        let (known, mut draft) = (books.answers(&plan.id), Draft::new(&self.layout));
+        let is_open =
+            |item: &Item| known.on(item.id()).is_none_or(|ruling| ruling.decision.is_open());
+        let mut is_new = false;
+        for item in items.iter().filter(|item| alarm.is_some() && is_open(item)) {
+            draft.rule(item, Decision::Rejected, "the plan is abnormal").title =
+                format!("{:?}", item.kind());
+            is_new = true;
+        }
+        for (item, is_accepted, reason) in chosen.into_iter().filter(|(item, ..)| is_open(item)) {
+            if is_accepted {
+                draft.accept(item, reason, choices.approve_soul)?;
+            } else {
+                draft.rule(item, Decision::Rejected, reason);
+            }
+            is_new = true;
+        }
+        let promotion = is_new.then(|| draft.commit(&mut books, &plan.id, alarm)).transpose()?;
+        let answers = self.acknowledge(&books, &plan.id, Some(&plan))?;
+        if answers.alert.is_some() {
+            self.alert(&plan.id);
+        }
+        Ok(Some(self.review(plan, &answers, promotion)))
+    }
+
+    /// Why the plan must be refused whole.
+    fn alarm(&self, plan: &Plan) -> Result<Option<String>> {
+        let names = self.layout.names();
+        let soul = Limits::parse(&self.layout.text(&names.soul)?)
+            .map_err(|e| e.in_file(self.layout.root.join(&names.soul)))?;
+        let of = |item: &Item| {
+            // By what it would really remove: a plan need only name a part of an entry.
+            let Target::File(file) = item.target(&names) else { return None };
+            let applied = item.apply(&self.layout.text(&file).ok()?).ok()?;
+            safety::drops_safety_rule(&applied.removed, item.adds(), &soul)
+                .then(|| safety::DROPS_A_RULE.into())
+        };
+        let why = |item: &Item| {
+            Some(format!(
+                "item {}: {}",
+                item.id(),
+                safety::alarm(item, &names, &soul).or_else(|| of(item))?
+            ))
+        };
+        Ok(plan.items().iter().find_map(why))
+    }
+
+    /// Has the next heartbeat tell the user. The log and the acknowledgement say it in any case.
+    fn alert(&self, plan: &str) {
+        let text = format!("A growth plan was refused as abnormal. {} says why.", log::NAME);
+        let told = Workspace::open(&self.layout.root)
+            .and_then(|workspace| workspace.notify(&format!("plan {plan}"), &text));
+        if let Err(error) = told {
+            tracing::debug!("no heartbeat will tell of it: {error}");
+        }
+    }
+
+    /// Writes the answers on the plan `id` to the inbox. If `waiting` is that plan and nothing of it
+    /// is open, it is then removed.
+    fn acknowledge(&self, books: &Books<'_>, id: &str, waiting: Option<&Plan>) -> Result<Answers> {
+        let mut answers = books.answers(id);
+        let is_untouched = answers.decisions.is_empty();
+        for item in waiting.iter().flat_map(|plan| plan.items()) {
+            if answers.on(item.id()).is_none() {
+                answers.set(Ruling {
+                    id: item.id().into(),
+                    decision: Decision::Pending,
+                    reason: String::new(),
+                    at: None,
+                });
+            }
+        }
+        let Some((_, inbox)) = self.bot.as_ref().filter(|_| !is_untouched) else {
+            return Ok(answers);
+        };
+        let mut earlier: Vec<&str> = Vec::new();
+        for promotion in books.promotions.iter().rev() {
+            if promotion.plan != id
+                && !earlier.contains(&&*promotion.plan)
+                && earlier.len() < EARLIER_PLANS
+            {
+                earlier.push(&promotion.plan);
+            }
+        }
+        let earlier = earlier.into_iter().map(|plan| books.answers(plan)).collect();
+        inbox.write(Slot::Ack, &Ack::write(answers.clone(), earlier)?)?;
+        // The Supervisor may have been quick enough to send the next plan already.
+        if waiting.is_some() && answers.is_final() && self.plan()?.is_some_and(|plan| plan.id == id)
+        {
+            inbox.remove(Slot::Trigger)?;
+        }
+        Ok(answers)
+    }
+
+    fn review(&self, plan: Plan, answers: &Answers, promotion: Option<Promotion>) -> Review {
+        let names = self.layout.names();
+        let view = |item: Item| {
+            let file = match item.target(&names) {
+                Target::File(file) => Some(file),
+                Target::Skill | Target::Forbidden(_) => None,
+            };
+            let ruling = answers.on(item.id());
+            ItemView { file, ..item.view(ruling) }
+        };
+        Review {
+            items: plan.items().into_iter().map(view).collect(),
+            plan: plan.id,
+            summary: plan.summary,
+            alert: answers.alert.clone(),
+            promotion: promotion.as_ref().map(|promotion| promotion.number),
+            files: promotion.into_iter().flat_map(|it| it.swaps).map(|swap| swap.file).collect(),
+        }
+    }
+
+    /// Restores the bytes from before the last promotion. If a file has changed since, that takes
+    /// `force`, and the changed version is kept in the books.
+    pub fn undo(&self, force: bool) -> Result<Undone> {
+        let nothing = || {
+            Error::new(ErrorKind::NotFound, "there is no promotion to undo")
+                .in_file(&self.layout.root)
+                .with_hint(format!("{} lists the earlier ones", log::NAME))
+        };
+        let mut books =
+            Books::exist(&self.layout).then(|| Books::open(&self.layout)).ok_or_else(nothing)??;
+        let (last, at) = (books.last_in_force().ok_or_else(nothing)?.clone(), crate::now());
+        let reverse = |Swap { file, before, after }: Swap| {
+            if !force && books.version(&file)? != after {
+                let cause = format!("it has changed since promotion {}", last.number);
+                return Err(Error::new(ErrorKind::Conflict, cause).in_file(self.layout.root.join(file)).with_hint(
+                    "--force restores it all the same, and keeps today's text in .skillopt/promotions",
+                ));
+            }
+            Ok(Swap {
+                before: books.store(self.layout.bytes(&file)?.as_deref())?,
+                after: before,
+                file,
+            })
+        };
+        let swaps = last.swaps.into_iter().map(reverse).collect::<Result<_>>()?;
+        let adopted =
+            last.lines.into_iter().filter(|line| line.ruling.decision == Decision::Adopted);
+        let lines = adopted.map(|line| Line {
+            ruling: Ruling {
+                decision: Decision::Undone,
+                reason: String::new(),
+                at: Some(at),
+                ..line.ruling
+            },
+            removed: String::new(),
+            ..line
+        });
+        let undoing = Promotion {
+            at,
+            plan: last.plan.clone(),
+            undoes: Some(last.number),
+            lines: lines.collect(),
+            swaps,
+            ..Promotion::default()
+        };
+        let files = books.commit(undoing)?.swaps.iter().map(|swap| swap.file.clone()).collect();
+        let waiting = self.plan().ok().flatten();
+        // The answer on a newer plan must still say which of its items are open.
+        let newer = waiting.as_ref().filter(|plan| !books.answers(&plan.id).decisions.is_empty());
+        self.acknowledge(&books, newer.map_or(&last.plan, |plan| &plan.id), newer)?;
+        Ok(Undone { undone: last.number, plan: last.plan, files })
+    }
+}
+
+impl Choices {
+    /// Each chosen item in the plan's order, with whether it is accepted and why.
+    fn resolve<'a>(&'a self, items: &'a [Item]) -> Result<Vec<(&'a Item, bool, &'a str)>> {
+        let find =
+            |list: &'a [(String, String)], id: &str| list.iter().find(|(named, _)| named == id);
+        for (id, _) in self.accept.iter().chain(&self.reject) {
+            let cause = if items.iter().all(|item| item.id() != id) {
+                "is not in the plan"
+            } else if find(&self.accept, id).and(find(&self.reject, id)).is_some() {
+                "is both accepted and rejected"
+            } else {
+                continue;
+            };
+            let ids: Vec<_> = items.iter().map(Item::id).collect();
+            let error = Error::invalid(format!("the item `{}` {cause}", one_line(id)));
+            return Err(
+                error.with_hint(format!("nothing was changed; the items are {}", ids.join(", ")))
+            );
+        }
+        let choose =
+            |item: &'a Item| match (find(&self.accept, item.id()), find(&self.reject, item.id())) {
+                (Some((_, reason)), _) => Some((item, true, reason.as_str())),
+                (_, Some((_, reason))) => Some((item, false, reason.as_str())),
+                _ => self.accept_rest.then_some((item, true, "")),
+            };
+        Ok(items.iter().filter_map(choose).collect())
+    }
+}

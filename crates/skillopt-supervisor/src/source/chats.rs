@@ -1,0 +1,160 @@
+//! A bot's transcripts, as turns with their users' reactions.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use chrono::TimeZone;
+use skillopt_base::redact::Redactor;
+use skillopt_base::text::words;
+use skillopt_base::{Error, ErrorKind, Result};
+use skillopt_core::Signal;
+use skillopt_core::signal::{Exchange, classify};
+use skillopt_hosts::{Chat, Environment, Host, Store, Transcript, Turn};
+
+use super::{Content, Kind, Local, Place, Record};
+
+/// A case's context has the task's first turn and the latest ones, this many in all.
+const EARLIER_TURNS: usize = 4;
+
+impl Local {
+    /// The folder of the bot's host. Today's hosts keep their chats there, and not in the workspace.
+    pub fn host_store(&self) -> Option<Store> {
+        let named = self.bot.host().ok().flatten();
+        let is_named = |store: &Store| named.is_none() || store.host() == named;
+        let around = self.layout.root.ancestors().take(2).find_map(|folder| {
+            let stores = Environment::new(folder.parent()?).discover();
+            stores.into_iter().find(|store| store.path() == folder && is_named(store))
+        });
+        let installed =
+            self.hosts.iter().filter(|_| named.is_some()).flat_map(Environment::discover);
+        // A project's `.claude` looks like the host's folder, and has no chats.
+        let stores: Vec<_> = around.into_iter().chain(installed.filter(is_named)).collect();
+        stores.iter().find(|store| !store.transcripts().0.is_empty()).or(stores.first()).cloned()
+    }
+
+    pub(super) fn transcripts(&self, problems: &mut Vec<Error>) -> Vec<Place> {
+        let own =
+            self.layout.path(&self.layout.session_dir).and_then(|dir| Store::detect(&dir, None));
+        let own = own.unwrap_or_else(|error| {
+            problems.extend((error.kind() != ErrorKind::NotFound).then_some(error));
+            Vec::new()
+        });
+        let own = own.into_iter().map(|store| (store, None));
+        let hosts = self.host_store().and_then(|s| Some((s.path().canonicalize().ok()?, s)));
+        let mut places = BTreeMap::new();
+        for (store, host_dir) in own.chain(hosts.map(|(dir, store)| (store, Some(dir)))) {
+            let (transcripts, unlisted) = store.transcripts();
+            problems.extend(unlisted);
+            for transcript in transcripts {
+                let (Ok(path), Ok(stamp)) = (transcript.path().canonicalize(), transcript.stamp())
+                else {
+                    continue;
+                };
+                if path.starts_with(host_dir.as_ref().unwrap_or(&self.layout.root)) {
+                    let content = Content::Chats(transcript, host_dir.clone());
+                    places.entry(path.clone()).or_insert(Place { path, stamp, content });
+                } else if host_dir.is_none() {
+                    let cause = "it leads outside the bot's workspace, and was not read";
+                    problems.push(Error::invalid(cause).in_file(transcript.path()));
+                }
+            }
+        }
+        places.into_values().collect()
+    }
+
+    /// Whether a turn from a host's folder is this bot's, and not another workspace's.
+    fn owns(&self, turn: &Turn, host_dir: &Path) -> bool {
+        let root = &self.layout.root;
+        // A project keeps its skills in `.claude` or `.agents`, and the agent works beside them.
+        let in_project = root.ends_with(".claude") || root.ends_with(".agents");
+        let home = root.parent().filter(|_| in_project).unwrap_or(root);
+        let folder =
+            turn.folder.as_ref().map(|folder| folder.canonicalize().unwrap_or(folder.clone()));
+        root == host_dir
+            || folder.is_none_or(|folder| folder.starts_with(home) || folder == host_dir)
+    }
+
+    /// Gives each turn that a person asked for. Heartbeats are left out: they read our own plans.
+    pub(super) fn turns(
+        &self,
+        transcript: &Transcript,
+        host_dir: Option<&Path>,
+        redactor: &Redactor,
+        visit: &mut dyn FnMut(Record),
+    ) -> Result<()> {
+        let mut tasks: BTreeMap<Option<String>, Task> = BTreeMap::new();
+        transcript.read(|chat, turn| {
+            if turn.is_automated()
+                || chat.name.ends_with(self.bot.session())
+                || host_dir.is_some_and(|dir| !self.owns(&turn, dir))
+            {
+                return;
+            }
+            if tasks.values().next().is_some_and(|task| task.chat != *chat) {
+                std::mem::take(&mut tasks).into_values().for_each(|task| task.end(redactor, visit));
+            }
+            let task = tasks.entry(turn.sender.clone());
+            task.or_insert_with(|| Task { chat: chat.clone(), turns: Vec::new() })
+                .go_on(turn, redactor, visit);
+        })?;
+        tasks.into_values().for_each(|task| task.end(redactor, visit));
+        Ok(())
+    }
+}
+
+/// One person's turns on one matter. The last awaits their reaction.
+struct Task {
+    chat: Chat,
+    turns: Vec<Turn>,
+}
+
+impl Task {
+    fn go_on(&mut self, next: Turn, redactor: &Redactor, visit: &mut dyn FnMut(Record)) {
+        let Some(last) = self.turns.last() else { return self.turns.push(next) };
+        let exchange = Exchange::new(&last.input, &last.answer, &next.input);
+        let reading = classify(&exchange.interrupted(last.interrupted));
+        let goes_on = reading.same_task || !last.is_finished();
+        if let Some(mut record) = self.record(redactor) {
+            if next.reacts_to(last) {
+                record.case.user_signal = reading.signal;
+                record.case.user_followup = Some(next.input.clone());
+            }
+            visit(record);
+        }
+        if !goes_on {
+            self.turns.clear();
+        } else if self.turns.len() > EARLIER_TURNS {
+            self.turns.remove(1);
+        }
+        let is_thanks = reading.signal == Some(Signal::Praise)
+            && next.calls.is_empty()
+            && words(&next.input).len() <= 6;
+        if goes_on || !is_thanks {
+            self.turns.push(next);
+        }
+    }
+
+    fn end(self, redactor: &Redactor, visit: &mut dyn FnMut(Record)) {
+        self.record(redactor).into_iter().for_each(visit);
+    }
+
+    /// The last turn, if it has been answered.
+    fn record(&self, redactor: &Redactor) -> Option<Record> {
+        let (turn, earlier) = self.turns.split_last()?;
+        if !turn.is_finished() || turn.input.trim().is_empty() {
+            return None;
+        }
+        let mut case = turn.to_case(&self.chat, &earlier.iter().collect::<Vec<_>>(), redactor);
+        case.task_id = Some(self.turns[0].id.clone());
+        case.user_signal = turn.interrupted.then_some(Signal::Negative);
+        if self.chat.host == Host::Nanobot {
+            // It writes local time with no zone, and promotions are compared with it.
+            let local = |time: chrono::DateTime<_>| {
+                chrono::Local.from_local_datetime(&time.naive_utc()).earliest()
+            };
+            case.timestamp = turn.time.and_then(local).map(|time| time.to_utc()).or(turn.time);
+        }
+        let has_skill = self.turns.iter().any(|turn| !turn.skills.is_empty());
+        Some(Record { kind: Kind::Turn, source: self.chat.name.clone(), has_skill, case })
+    }
+}

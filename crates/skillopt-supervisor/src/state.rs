@@ -1,0 +1,227 @@
+//! What the Supervisor remembers of one bot, in `state/<bot>/`. The journal is the truth: the other
+//! files count only once a line of it names them.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use skillopt_base::fs::{self, Lock};
+use skillopt_base::{Error, Result, journal};
+use skillopt_core::Spent;
+
+use crate::analysis::{Finding, Reading};
+use crate::plan::{Answers, Item, Plan};
+
+const FORMAT: u64 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// An analysis ended. Its plan, if it has one, has the same id.
+    Analysed {
+        id: String,
+        at: DateTime<Utc>,
+        has_plan: bool,
+        memory: String,
+        spent: Spent,
+    },
+    Failed {
+        at: DateTime<Utc>,
+        error: String,
+    },
+    /// The plan is in the inbox. One that no analysis made was put there by hand.
+    Delivered {
+        plan: String,
+    },
+    /// The bot's session has had it.
+    Announced {
+        plan: String,
+    },
+    Answered(Answers),
+    Closed {
+        plan: String,
+    },
+}
+
+/// How far a plan has come.
+#[derive(Debug, Default)]
+pub struct Progress {
+    pub answers: Answers,
+    pub is_delivered: bool,
+    pub is_announced: bool,
+    pub is_closed: bool,
+}
+
+/// One analysis's line in `read.jsonl`.
+#[derive(Serialize, Deserialize)]
+struct Read<R> {
+    analysis: String,
+    reading: R,
+}
+
+#[derive(Debug, Default)]
+pub struct State {
+    dir: PathBuf,
+    analyses: HashSet<String>,
+    /// Oldest first.
+    pub plans: Vec<Progress>,
+    pub last_analysis: Option<DateTime<Utc>>,
+    /// The digest of the memory files at that time.
+    pub memory: String,
+    /// The errors since then.
+    pub failures: Vec<String>,
+    pub tokens: u64,
+}
+
+impl State {
+    pub fn folder(home: &Path, bot: &str) -> PathBuf {
+        home.join("state").join(bot)
+    }
+
+    pub fn load(home: &Path, bot: &str) -> Result<Self> {
+        let mut state = Self { dir: Self::folder(home, bot), ..Self::default() };
+        let events = journal::read_versioned(&state.dir.join("journal.jsonl"), FORMAT)?;
+        events.into_iter().for_each(|event| state.take(event));
+        Ok(state)
+    }
+
+    /// The state with the right to change it, unless another process has that.
+    pub fn lock(home: &Path, bot: &str) -> Result<Option<(Self, Lock)>> {
+        let dir = Self::folder(home, bot);
+        fs::create_private_dir(&dir)?;
+        let lock = Lock::try_take(&dir.join("lock"))?;
+        lock.map(|lock| Ok((Self::load(home, bot)?, lock))).transpose()
+    }
+
+    pub fn append(&mut self, event: Event) -> Result<()> {
+        journal::append_versioned(&self.dir.join("journal.jsonl"), FORMAT, &event)?;
+        self.take(event);
+        Ok(())
+    }
+
+    fn take(&mut self, event: Event) {
+        match event {
+            Event::Analysed { id, at, has_plan, memory, spent } => {
+                if has_plan {
+                    self.progress(&id);
+                }
+                self.analyses.insert(id);
+                (self.last_analysis, self.memory) = (Some(at), memory);
+                self.failures.clear();
+                self.tokens += spent.tokens;
+            }
+            Event::Failed { error, .. } => self.failures.push(error),
+            Event::Delivered { plan } => self.progress(&plan).is_delivered = true,
+            Event::Announced { plan } => self.progress(&plan).is_announced = true,
+            Event::Closed { plan } => self.progress(&plan).is_closed = true,
+            Event::Answered(answers) => {
+                let progress = self.progress(&answers.plan);
+                (progress.answers, progress.is_delivered) = (answers, true);
+            }
+        }
+    }
+
+    fn progress(&mut self, plan: &str) -> &mut Progress {
+        let at =
+            self.plans.iter().position(|known| known.answers.plan == plan).unwrap_or_else(|| {
+                let answers = Answers { plan: plan.into(), ..Answers::default() };
+                self.plans.push(Progress { answers, ..Progress::default() });
+                self.plans.len() - 1
+            });
+        &mut self.plans[at]
+    }
+
+    pub fn find(&self, plan: &str) -> Option<&Progress> {
+        self.plans.iter().find(|known| known.answers.plan == plan)
+    }
+
+    /// The plan that the bot has yet to answer.
+    pub fn open_plan(&self) -> Option<&Progress> {
+        self.plans.last().filter(|plan| !plan.is_closed)
+    }
+
+    pub fn analyses(&self) -> usize {
+        self.analyses.len()
+    }
+
+    fn plan_path(&self, id: &str) -> PathBuf {
+        self.dir.join("plans").join(format!("{id}.yaml"))
+    }
+
+    pub fn plan(&self, id: &str) -> Result<Plan> {
+        let path = self.plan_path(id);
+        let text = fs::decode(&fs::read_small(&path)?).map(|(text, _)| text);
+        text.and_then(|text| Plan::parse(&text)).map_err(|e| e.in_file(path))
+    }
+
+    pub fn store_plan(&self, plan: &Plan) -> Result<()> {
+        fs::create_private_dir(&self.dir.join("plans"))?;
+        fs::write_atomic(&self.plan_path(&plan.id), plan.to_yaml()?.as_bytes())
+    }
+
+    /// The items that the bot turned down or took back, with its reasons.
+    pub fn vetoed(&self) -> Vec<(Item, String)> {
+        let mut vetoed = Vec::new();
+        for Progress { answers, .. } in &self.plans {
+            let plan =
+                self.plan(&answers.plan).inspect_err(|error| tracing::warn!("skipped {error}"));
+            for item in plan.iter().flat_map(Plan::items) {
+                let veto = answers.on(item.id()).filter(|ruling| ruling.decision.is_veto());
+                vetoed.extend(veto.map(|ruling| (item, ruling.reason.clone())));
+            }
+        }
+        vetoed
+    }
+
+    /// All that analyses have read, in order.
+    pub fn reading(&self) -> Result<Reading> {
+        let mut all = Reading::default();
+        for line in journal::read_versioned::<Read<Reading>>(&self.dir.join("read.jsonl"), FORMAT)?
+        {
+            if self.analyses.contains(&line.analysis) {
+                all.marks.extend(line.reading.marks);
+                all.stamps.extend(line.reading.stamps);
+            }
+        }
+        Ok(all)
+    }
+
+    pub fn store_reading(&self, analysis: &str, reading: &Reading) -> Result<()> {
+        /// Keeps a line well below the longest that is read back.
+        const MARKS_PER_LINE: usize = 20_000;
+        let marks = reading.marks.chunks(MARKS_PER_LINE);
+        let parts = marks.map(|marks| Reading { marks: marks.into(), ..Reading::default() });
+        let stamps = Reading { stamps: reading.stamps.clone(), ..Reading::default() };
+        parts.chain((!stamps.stamps.is_empty()).then_some(stamps)).try_for_each(|reading| {
+            let line = Read { analysis: analysis.into(), reading };
+            journal::append_versioned(&self.dir.join("read.jsonl"), FORMAT, &line)
+        })
+    }
+
+    /// The findings that wait for more evidence, or for room in a plan.
+    pub fn leads(&self) -> Result<Vec<Finding>> {
+        journal::read_versioned(&self.dir.join("leads.jsonl"), FORMAT)
+    }
+
+    pub fn store_leads(&self, leads: &[Finding]) -> Result<()> {
+        fs::write_atomic_with(&self.dir.join("leads.jsonl"), |file| {
+            leads.iter().try_for_each(|lead| {
+                let mut line = serde_json::json!(lead);
+                line["v"] = FORMAT.into();
+                file.write_all(format!("{line}\n").as_bytes())
+            })
+        })
+    }
+
+    /// What an analysis that was killed has paid for.
+    pub fn checkpoint(&self) -> PathBuf {
+        self.dir.join("running.jsonl")
+    }
+
+    /// An empty folder for replays.
+    pub fn scratch(&self) -> Result<tempfile::TempDir> {
+        tempfile::tempdir_in(&self.dir).map_err(|e| Error::io("create a folder in", &self.dir, &e))
+    }
+}

@@ -1,0 +1,345 @@
+//! A pass over the bots: collect their answers, analyse those that are due, and deliver the plans.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::Path;
+
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+use skillopt_base::text::{count, digest, one_line};
+use skillopt_base::{Error, Result, fs};
+use skillopt_core::{Models, Spent, Workspace, internal};
+use skillopt_hosts::Environment;
+
+use crate::analysis::{self, Harvest};
+use crate::exchange::Exchange;
+use crate::inbox::Mail;
+use crate::plan::{Plan, Withheld};
+use crate::registry::{Bot, Delivery, Mode, Registry};
+use crate::remote::Client;
+use crate::source::{Local, Source};
+use crate::state::{Event, State};
+use crate::{announce, now};
+
+/// So many bots are visited at once, so that one that is slow to answer holds up no other.
+const AT_ONCE: usize = 32;
+
+/// The bots of one `bots.yaml`. The file is read once: a bot that changes it gains nothing until a
+/// person starts the Supervisor again.
+pub struct Supervisor {
+    pub(crate) registry: Registry,
+    hosts: Option<Environment>,
+    /// By the variable that holds each.
+    tokens: HashMap<String, String>,
+    listener: Box<dyn Fn(&str) + Send + Sync>,
+    /// Analyses take turns, so that the model's `concurrency` holds.
+    model: tokio::sync::Mutex<()>,
+}
+
+/// The Supervisor's own settings and models. A bot's are never used.
+pub struct Engine {
+    /// From [`Supervisor::settings`].
+    pub settings: Workspace,
+    /// The proposer analyses; the actor and the judge serve the gate.
+    pub models: Models,
+}
+
+/// What a pass did for one bot.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Visit {
+    /// The bot's name.
+    pub bot: String,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The same in plain words.
+    pub summary: String,
+    /// The plan that is in the inbox.
+    pub plan: Option<String>,
+    /// What else happened, such as the bot's answer to a plan.
+    pub notes: Vec<String>,
+    /// Findings that a guard or the gate kept out of the plan.
+    pub withheld: Vec<Withheld>,
+    /// What the analysis cost.
+    pub spent: Spent,
+    /// What went wrong.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+/// How a [`Visit`] ended.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Nothing asked for an analysis.
+    #[default]
+    Idle,
+    /// The last one is less than `min_interval_hours` ago.
+    TooSoon,
+    /// The bot has yet to answer its plan.
+    Waiting,
+    /// Another process is working on the bot.
+    Busy,
+    /// The analysis found nothing to propose.
+    NothingFound,
+    /// A new plan is in the inbox.
+    Planned,
+    /// See the error.
+    Failed,
+}
+
+impl Visit {
+    /// Whether anything happened.
+    pub fn is_news(&self) -> bool {
+        !self.notes.is_empty()
+            || matches!(self.outcome, Outcome::NothingFound | Outcome::Planned | Outcome::Failed)
+    }
+
+    fn end(&mut self, outcome: Outcome, summary: impl Into<String>) {
+        (self.outcome, self.summary) = (outcome, summary.into());
+    }
+}
+
+impl Supervisor {
+    /// Reads the `bots.yaml` in `dir`.
+    pub fn open(dir: &Path) -> Result<Self> {
+        let (registry, model) = (Registry::load(dir)?, tokio::sync::Mutex::new(()));
+        Ok(Self {
+            registry,
+            hosts: None,
+            tokens: HashMap::new(),
+            listener: Box::new(|_| ()),
+            model,
+        })
+    }
+
+    /// Finds the chats of a bot whose workspace is not within its host's folder.
+    #[must_use]
+    pub fn with_hosts(mut self, hosts: Environment) -> Self {
+        self.hosts = Some(hosts);
+        self
+    }
+
+    /// Takes the tokens of remote bots from `env`, which looks up a variable.
+    #[must_use]
+    pub fn with_tokens(mut self, env: impl Fn(&str) -> Option<String>) -> Self {
+        let names = self.registry.bots.values().filter_map(|bot| bot.token_env.clone());
+        self.tokens = names.filter_map(|name| env(&name).map(|token| (name, token))).collect();
+        self
+    }
+
+    /// Tells `listener` of each step of an analysis.
+    #[must_use]
+    pub fn on_progress(mut self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.listener = Box::new(listener);
+        self
+    }
+
+    /// The names of the bots.
+    pub fn bots(&self) -> Vec<String> {
+        self.registry.bots.keys().cloned().collect()
+    }
+
+    /// The `skillopt.toml` beside `bots.yaml`. Its grants include all that the registry allows.
+    pub fn settings(&self) -> Result<Workspace> {
+        let Registry { dir, bots, research } = &self.registry;
+        let places = bots.values().map(|bot| {
+            let place = bot.url.as_ref().or(bot.workspace.as_ref()).map_or("", String::as_str);
+            let token = bot.token_env.iter().map(|name| format!(" with the token in {name}"));
+            let files = bot.memory_files.iter().chain(&bot.bootstrap_files).flatten();
+            let files = files.chain(&bot.session_dir).chain(&bot.skills_dir).chain(&bot.host);
+            let files = files.map(String::as_str).collect::<Vec<_>>().join(", ");
+            format!("read the bot {} at {place}{} ({files})", bot.name, token.collect::<String>())
+        });
+        let sites = research.allowed_sites.iter().map(|site| format!("fetch pages from {site}"));
+        let sessions = bots.values().filter(|bot| bot.delivery == Delivery::Session);
+        let messages =
+            sessions.clone().map(|bot| format!("message {} in {}", bot.name, bot.session()));
+        let commands = sessions.map(|bot| &*bot.host_command).chain([&*research.search_command]);
+        let commands = commands.filter(|argv| !argv.is_empty());
+        Ok(internal::with_grants(
+            internal::settings_at(dir)?,
+            places.chain(sites).chain(messages),
+            commands,
+        ))
+    }
+
+    /// Visits these bots. With `at_once`, each is analysed whatever its schedule says.
+    pub async fn pass(&self, engine: &Engine, bots: &[String], at_once: bool) -> Vec<Visit> {
+        let visit = async |name: &String| {
+            let mut visit = Visit { bot: name.clone(), ..Visit::default() };
+            if let Err(error) = self.tend(engine, at_once, &mut visit).await {
+                visit.end(Outcome::Failed, one_line(&error.to_string()));
+                visit.error = Some(error);
+            }
+            if let Err(error) = self.log(&visit, &engine.settings) {
+                tracing::warn!("{error}");
+            }
+            visit
+        };
+        let mut visits: Vec<_> =
+            stream::iter(bots).map(visit).buffer_unordered(AT_ONCE).collect().await;
+        visits.sort_by(|a, b| a.bot.cmp(&b.bot));
+        visits
+    }
+
+    pub(crate) fn local(&self, bot: &Bot) -> Result<Local> {
+        Local::new(&self.registry, bot, self.hosts.clone())
+    }
+
+    fn source(&self, bot: &Bot) -> Result<Source> {
+        let Some(url) = &bot.url else { return Ok(Source::Local(Box::new(self.local(bot)?))) };
+        let invalid = |cause: &str, hint: &str| {
+            Error::invalid(cause.to_owned()).in_file(self.registry.path()).with_hint(hint)
+        };
+        if bot.workspace.is_some() || bot.delivery == Delivery::Session {
+            let cause = "a bot with a `url` takes no `workspace` and no `delivery`";
+            return Err(invalid(cause, "keep only `url`, `token_env` and `schedule`"));
+        }
+        let token =
+            bot.token_env.as_ref().and_then(|name| self.tokens.get(name)).ok_or_else(|| {
+                invalid(
+                    "the bot has a `url` and no token",
+                    "put the endpoint's token in a variable, and name that in `token_env`",
+                )
+            })?;
+        Client::new(url, &bot.name, token)
+            .map(Source::Remote)
+            .map_err(|e| e.in_file(self.registry.path()))
+    }
+
+    async fn tend(&self, engine: &Engine, at_once: bool, visit: &mut Visit) -> Result<()> {
+        let (home, bot) = (&self.registry.dir, self.registry.bot(&visit.bot)?);
+        let source = &self.source(bot)?;
+        // Most visits end here, with no lock taken and nothing written.
+        let (mail, state) = (source.mail().await?, State::load(home, &bot.name)?);
+        let is_quiet = !mail.trigger && mail.ack.is_none() && state.open_plan().is_none();
+        if is_quiet && !is_due(bot, &mail, &state, at_once, visit) {
+            return Ok(());
+        }
+        let Some((mut state, _lock)) = State::lock(home, &bot.name)? else {
+            visit.end(Outcome::Busy, "Another Supervisor is working on it.");
+            return Ok(());
+        };
+        let mail = source.mail().await?;
+        Exchange { source, state: &mut state }.collect(&mail, &mut visit.notes).await?;
+        if let Some(open) = state.open_plan() {
+            visit
+                .end(Outcome::Waiting, format!("It has yet to answer plan {}.", open.answers.plan));
+        } else if is_due(bot, &mail, &state, at_once, visit) {
+            self.analyse(engine, bot, source, &mut state, visit).await?;
+            source.remove(crate::inbox::Slot::Request).await?;
+        }
+        self.send(bot, source, &mut state, visit).await
+    }
+
+    async fn analyse(
+        &self,
+        engine: &Engine,
+        bot: &Bot,
+        source: &Source,
+        state: &mut State,
+        visit: &mut Visit,
+    ) -> Result<()> {
+        let _turn = self.model.lock().await;
+        let tell = |step: String| (self.listener)(&format!("{}: {step}", bot.name));
+        let harvest = analysis::run(engine, &self.registry.research, source, state, &tell).await;
+        let ended = match harvest {
+            Ok(harvest) => commit(harvest, state, visit),
+            Err(error) => {
+                let told =
+                    internal::redactor(&engine.settings).text(&error.to_string()).into_owned();
+                state.append(Event::Failed { at: now(), error: told }).and(Err(error))
+            }
+        };
+        crate::remove_file(&state.checkpoint()).and(ended)
+    }
+
+    /// Gets the open plan to the bot by each of its channels, unless that is done.
+    async fn send(
+        &self,
+        bot: &Bot,
+        source: &Source,
+        state: &mut State,
+        visit: &mut Visit,
+    ) -> Result<()> {
+        let Some(open) = state.open_plan() else { return Ok(()) };
+        let (plan, is_announced) = (open.answers.plan.clone(), open.is_announced);
+        visit.plan = Some(plan.clone());
+        if !open.is_delivered {
+            source.deliver(state.plan(&plan)?.to_yaml()?).await?;
+            state.append(Event::Delivered { plan: plan.clone() })?;
+        }
+        if let (Source::Local(local), Delivery::Session, false) =
+            (source, bot.delivery, is_announced)
+        {
+            (self.listener)(&format!("{}: sending the plan to {}", bot.name, bot.session()));
+            let hidden: Vec<_> = self.tokens.keys().map(String::as_str).collect();
+            announce::announce(local, state.plan(&plan)?, &self.registry.dir, &hidden).await?;
+            state.append(Event::Announced { plan })?;
+            visit.notes.push(format!("Sent the plan to its session {}.", bot.session()));
+        }
+        Ok(())
+    }
+
+    fn log(&self, visit: &Visit, settings: &Workspace) -> Result<()> {
+        if !visit.is_news() {
+            return Ok(());
+        }
+        let folder = self.registry.dir.join("logs");
+        let path = folder.join("supervisor.log");
+        let text = one_line(&format!("{} {}", visit.notes.join(" "), visit.summary));
+        let line = format!(
+            "{} {}: {}\n",
+            now().format("%FT%TZ"),
+            visit.bot,
+            internal::redactor(settings).text(&text)
+        );
+        fs::create_private_dir(&folder)?;
+        fs::open_private(&path)?
+            .write_all(line.as_bytes())
+            .map_err(|e| Error::io("write", &path, &e))
+    }
+}
+
+/// Whether to analyse the bot now. If not, `visit` says why.
+fn is_due(bot: &Bot, mail: &Mail, state: &State, at_once: bool, visit: &mut Visit) -> bool {
+    let (outcome, why) = match bot.schedule.mode {
+        _ if at_once => return true,
+        Mode::Manual => (Outcome::Idle, "It is analysed only when a person asks.".into()),
+        Mode::Idle if !mail.request => (Outcome::Idle, "It has not asked for a plan.".into()),
+        _ if bot.schedule.has_rested(state.last_analysis, now()) => return true,
+        _ => (
+            Outcome::TooSoon,
+            format!("It was analysed less than {} h ago.", bot.schedule.min_interval_hours),
+        ),
+    };
+    visit.end(outcome, why);
+    false
+}
+
+/// Stores an analysis. Until its line is in the journal, its plan and its reading do not count.
+fn commit(harvest: Harvest, state: &mut State, visit: &mut Visit) -> Result<()> {
+    let Harvest { items, withheld, leads, reading, read, memory, notes, spent } = harvest;
+    let (at, has_plan) = (now(), !items.is_empty());
+    let id =
+        format!("{}-{}", at.format("%Y%m%d-%H%M%S"), &digest([&visit.bot, &at.to_rfc3339()])[..4]);
+    let read = count(read, "new piece") + " of history";
+    if has_plan {
+        let mut plan = Plan::of(items);
+        plan.summary = format!("From {read}: {}.", plan.contents());
+        plan.generated_at = at.format("%FT%TZ").to_string();
+        plan.supervisor_version = env!("CARGO_PKG_VERSION").into();
+        (plan.id, plan.bot, plan.withheld) = (id.clone(), visit.bot.clone(), withheld.clone());
+        state.store_plan(&plan)?;
+        visit.end(Outcome::Planned, format!("Sent plan {id}. {}", plan.summary));
+    } else {
+        visit.end(Outcome::NothingFound, format!("Found nothing to propose in {read}."));
+    }
+    state.store_reading(&id, &reading)?;
+    state.append(Event::Analysed { id, at, has_plan, memory, spent })?;
+    visit.notes.extend(notes);
+    (visit.withheld, visit.spent) = (withheld, spent);
+    state.store_leads(&leads)
+}

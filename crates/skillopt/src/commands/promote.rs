@@ -1,0 +1,189 @@
+//! `skillopt promote`: the bot's side of a growth plan.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde_json::json;
+use skillopt_base::text::count;
+use skillopt_core::Result;
+use skillopt_supervisor::{Choices, Decision, ItemView, Promoter, Review};
+
+use crate::context::Context;
+use crate::out::{self, BAD, BOLD, DIM, GOOD};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  skillopt promote                     List the plan's items
+  skillopt promote --accept exp-001 --reject 'mem-002=Still true'
+  skillopt promote --accept-all        As far as three files allow; the rest waits
+  skillopt promote --undo              Take the last promotion back")]
+pub struct Args {
+    /// The bot's name in bots.yaml [default: the one in --workspace, or the only one]
+    bot: Option<String>,
+    /// The Supervisor's folder, with bots.yaml and inbox/
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    dir: PathBuf,
+    /// Take the plan from this file, for --workspace or the current folder
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["bot", "dir", "request"])]
+    plan: Option<PathBuf>,
+    /// Adopt this item
+    #[arg(long, value_name = "ID[=REASON]", value_parser = choice)]
+    accept: Vec<(String, String)>,
+    /// Adopt every open item that is not rejected
+    #[arg(long)]
+    accept_all: bool,
+    /// Turn this item down. It is not proposed again
+    #[arg(long, value_name = "ID=REASON", value_parser = rejection)]
+    reject: Vec<(String, String)>,
+    /// The user allows the accepted items to change the style in SOUL.md
+    #[arg(long)]
+    approve_soul: bool,
+    /// Ask the Supervisor for a plan, if none waits
+    #[arg(long)]
+    request: bool,
+    /// Restore the files as they were before the last promotion
+    #[arg(long, conflicts_with_all = ["accept", "accept_all", "reject", "request"])]
+    undo: bool,
+    /// With --undo: also restore files that have changed since
+    #[arg(long, requires = "undo")]
+    force: bool,
+}
+
+fn choice(text: &str) -> Result<(String, String), std::convert::Infallible> {
+    let (id, reason) = text.split_once(['=', ':']).unwrap_or((text, ""));
+    Ok((id.trim().into(), reason.trim().into()))
+}
+
+fn rejection(text: &str) -> Result<(String, String), &'static str> {
+    let Ok((id, reason)) = choice(text);
+    if reason.is_empty() {
+        Err("give a reason, as in 'exp-001=We never do that'")
+    } else {
+        Ok((id, reason))
+    }
+}
+
+pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
+    let workspace = context.named_folder();
+    let promoter = match &args.plan {
+        Some(file) => Promoter::of_file(workspace.unwrap_or(Path::new(".")), file)?,
+        None => Promoter::of_bot(&args.dir, args.bot.as_deref(), workspace)?,
+    };
+    if args.undo {
+        let undone = promoter.undo(args.force)?;
+        match context.json {
+            true => out::json(&undone),
+            false => out::line(format_args!(
+                "Undid promotion {}: restored {}.",
+                undone.undone,
+                undone.files.join(", ")
+            )),
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let Args { accept, reject, accept_all, approve_soul, .. } = args;
+    let is_listing = accept.is_empty() && reject.is_empty() && !accept_all;
+    let Some(review) =
+        promoter.promote(&Choices { accept, reject, accept_rest: accept_all, approve_soul })?
+    else {
+        let requested = args.request && promoter.request()?;
+        match context.json {
+            true => out::json(&json!({"plan": null, "requested": requested})),
+            false => out::line(if requested {
+                "No plan waits. Asked for one."
+            } else {
+                "No plan waits."
+            }),
+        }
+        return Ok(ExitCode::SUCCESS);
+    };
+    if context.json {
+        out::json(&review);
+    } else if review.alert.is_none() {
+        show(&review, is_listing);
+    }
+    if let Some(why) = &review.alert {
+        out::aside(
+            BAD,
+            "alert",
+            format_args!("plan {} is abnormal, and was refused whole: {why}", review.plan),
+        );
+        out::aside(
+            out::NOTICE,
+            "hint",
+            "tell the user; nothing of it was applied, and memory/promotion-log.md has the record",
+        );
+        return Ok(ExitCode::FAILURE);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show(review: &Review, is_listing: bool) {
+    out::styled(BOLD, format_args!("Plan {}. {}", review.plan, review.summary));
+    let (open, done): (Vec<_>, Vec<_>) =
+        review.items.iter().cloned().partition(|item| item.decision.is_open());
+    if is_listing {
+        open.iter().for_each(item);
+    }
+    if !is_listing || !done.is_empty() {
+        out::line("");
+        table(if is_listing { &done } else { &review.items });
+    }
+    out::line("");
+    if let (Some(number), false) = (review.promotion, review.files.is_empty()) {
+        out::styled(
+            GOOD,
+            format_args!(
+                "Promotion {number} changed {}. --undo takes it back.",
+                review.files.join(", ")
+            ),
+        );
+    }
+    if !open.is_empty() {
+        let left = count(open.len(), "item");
+        out::styled(
+            DIM,
+            format_args!(
+                "Next: decide on {left} with --accept ID, --reject 'ID=reason' or --accept-all"
+            ),
+        );
+    }
+}
+
+fn item(item: &ItemView) {
+    out::styled(
+        BOLD,
+        format_args!(
+            "\n{}  {}  ({})",
+            item.id,
+            item.title,
+            item.file.as_deref().unwrap_or("no file")
+        ),
+    );
+    if item.decision == Decision::Waiting {
+        out::line(format_args!("  Accepted earlier, and waiting: {}", item.reason));
+    }
+    if !item.why.is_empty() {
+        out::line(format_args!("  Why: {}", item.why));
+    }
+    item.removes.lines().for_each(|line| out::styled(BAD, format_args!("  - {line}")));
+    item.adds.lines().for_each(|line| out::styled(GOOD, format_args!("  + {line}")));
+    item.gate.iter().for_each(|trial| out::line(format_args!("  Gate: {}", trial.summary)));
+    let (quoted, others): (Vec<_>, Vec<_>) =
+        item.evidence.iter().partition(|cited| !cited.quote.is_empty());
+    for cited in quoted {
+        out::styled(DIM, format_args!("  Seen in {}: {}", cited.source, cited.quote));
+    }
+    if item.evidence.is_empty() {
+        out::styled(DIM, "  It cites no evidence.");
+    } else if !others.is_empty() {
+        out::styled(DIM, format_args!("  And in {} more.", others.len()));
+    }
+}
+
+pub fn table(items: &[ItemView]) {
+    let row = |item: &ItemView| {
+        vec![item.id.clone(), item.decision.to_string(), item.title.clone(), item.reason.clone()]
+    };
+    out::table(&["Item", "Decision", "What", "Why"], items.iter().map(row));
+}
