@@ -44,6 +44,11 @@ impl Inbox {
         Self { dir: home.join(FOLDER), bot: bot.into() }
     }
 
+    /// The Supervisor's folder.
+    pub fn home(&self) -> &Path {
+        self.dir.parent().unwrap_or(&self.dir)
+    }
+
     pub fn path(&self, slot: Slot) -> PathBuf {
         self.dir.join(format!("{}.{}", self.bot, slot.name()))
     }

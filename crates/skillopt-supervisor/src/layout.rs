@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use skillopt_base::text::one_line;
 use skillopt_base::{Error, Result, fs};
+use skillopt_hosts::Host;
 
 use crate::registry::{Bot, Registry};
 
@@ -140,12 +141,21 @@ impl Layout {
         }
     }
 
-    /// The memory and bootstrap files that a new entry should list.
-    pub fn likely_files(&self) -> (Vec<String>, Vec<String>) {
-        let Names { methods, tools, soul, user, memory, .. } = self.names();
-        let tools = self.root.join(&tools).exists().then_some(tools);
-        let bootstrap = [soul, methods].into_iter().chain(tools).chain([user]).collect();
-        (vec![memory, "memory/HISTORY.md".into()], bootstrap)
+    /// The memory and bootstrap files for a new entry: only those that its host shows the agent.
+    pub fn likely_files(&self, host: Option<Host>) -> [Vec<String>; 2] {
+        let Names { methods, tools, soul, user, memory, .. } = &self.names();
+        let tools = self.root.join(tools).exists().then_some(tools.as_str());
+        let memory = if host == Some(Host::OpenClaw) { "MEMORY.md" } else { memory };
+        let files = match host {
+            Some(Host::ClaudeCode) => [vec![], vec![&**soul, "CLAUDE.md"]],
+            Some(Host::Codex) => [vec![], vec![&**soul]],
+            Some(Host::Hermes) => [vec!["memories/MEMORY.md"], vec![soul, "memories/USER.md"]],
+            _ => [
+                vec![memory, "memory/HISTORY.md"],
+                [&**soul, methods, user].into_iter().chain(tools).collect(),
+            ],
+        };
+        files.map(|names| names.into_iter().map(String::from).collect())
     }
 }
 

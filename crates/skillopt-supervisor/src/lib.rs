@@ -27,7 +27,7 @@ mod status;
 mod supervisor;
 
 pub use plan::{Citation, Decision, ItemKind, ItemView, Trial, Verdict, Withheld};
-pub use promote::{Choices, Promoter, Review, Undone};
+pub use promote::{Choices, Promoter, Review, Undone, Way};
 pub use registry::{Mode, NewBot, register};
 pub use remote::Endpoint;
 pub use status::{BotStatus, Effect, PlanStatus, Rate, Status};

@@ -193,7 +193,7 @@ pub fn register(dir: &Path, new: &NewBot) -> Result<Option<String>> {
         let error = Error::invalid(format!("another bot is named `{}`", new.name));
         return Err(error.in_file(path).with_hint("choose a name with --name"));
     }
-    let (memory, bootstrap) = layout.likely_files();
+    let [memory, bootstrap] = layout.likely_files(new.host);
     let mut lines = vec![format!("workspace: {}", json!(layout.root.to_string_lossy()))];
     lines.extend(new.host.map(|host| format!("host: {host}")));
     lines.push(format!("memory_files: [{}]", memory.join(", ")));

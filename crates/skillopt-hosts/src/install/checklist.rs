@@ -71,16 +71,28 @@ fn set(draft: &mut Draft<'_>, command: Option<&str>) -> Result<super::receipt::M
     let task = command.map(|command| task(command, &mark));
     // nanobot takes a byte order mark for part of the first line, which is then no heading.
     let has_bom = super::plan::read(&path)?.is_some_and(|b| b.starts_with("\u{feff}".as_bytes()));
-    let needs_heading = draft.target == Target::Nanobot;
+    let heading = (draft.target == Target::Nanobot).then_some(has_bom);
     draft.edit(&path, task.clone(), |text, _| {
-        match (marked::replace(text, &mark, task.as_deref()), &task) {
-            (Some(text), None) => Ok(without_spent_heading(text)),
-            (Some(text), Some(_)) => Ok(text),
-            (None, None) => Ok(text.into()),
-            (None, Some(task)) if needs_heading => add_under_heading(text, task, has_bom),
-            (None, Some(task)) => Ok(marked::insert(text, text.len(), task)),
-        }
+        with_marked_line(text, &mark, task.as_deref(), heading)
     })
+}
+
+/// `text` with `line` as its one line that has `mark`, or with none. With `heading`, which says
+/// whether the file has a byte order mark, a new line goes where nanobot looks for tasks.
+#[doc(hidden)]
+pub fn with_marked_line(
+    text: &str,
+    mark: &str,
+    line: Option<&str>,
+    heading: Option<bool>,
+) -> Result<String> {
+    match (marked::replace(text, mark, line), line, heading) {
+        (Some(text), None, _) => Ok(without_spent_heading(text)),
+        (Some(text), Some(_), _) => Ok(text),
+        (None, None, _) => Ok(text.into()),
+        (None, Some(line), Some(has_bom)) => add_under_heading(text, line, has_bom),
+        (None, Some(line), None) => Ok(marked::insert(text, text.len(), line)),
+    }
 }
 
 fn task(command: &str, mark: &str) -> String {

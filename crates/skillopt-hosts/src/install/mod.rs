@@ -33,6 +33,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use skillopt_base::{Error, Result, text};
 
+#[doc(hidden)]
+pub use self::checklist::with_marked_line;
 use self::draft::Draft;
 pub(crate) use self::hermes::profile as hermes_profile;
 pub use self::plan::{Plan, Step};

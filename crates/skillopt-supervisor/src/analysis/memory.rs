@@ -140,6 +140,9 @@ impl Analyst<'_> {
     }
 
     pub(super) async fn ask_memory(&self, entries: &[Held], page: &[Record]) -> Found {
+        if [true, false].iter().all(|&which| !self.snapshot.files.contains_key(self.file(which))) {
+            return Ok(Vec::new());
+        }
         let lines =
             entries.iter().zip(1..).map(|(held, number)| format!("E{number} {}", self.line(held)));
         let texts =

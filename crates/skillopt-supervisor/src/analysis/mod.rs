@@ -8,6 +8,7 @@ mod questions;
 mod research;
 mod verify;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -72,6 +73,8 @@ struct Analyst<'a> {
     /// The tokens for a page of work. What a question shows beside it may take half as many.
     page_tokens: usize,
     is_forgiving: bool,
+    /// How many questions were answered.
+    answers: Cell<usize>,
     /// The same until an analysis has ended, so that a killed one finds what it paid for.
     seed: u64,
     tell: &'a (dyn Fn(String) + Sync),
@@ -99,6 +102,7 @@ pub async fn run(
         vetoed: state.vetoed(),
         page_tokens: room.min(if is_compact { MAX_COMPACT_PAGE_TOKENS } else { MAX_PAGE_TOKENS }),
         is_forgiving: state.failures.len() >= PATIENCE,
+        answers: Cell::new(0),
         seed: (state.analyses() * 1_000 + state.failures.len()) as u64,
         home: engine.settings.root(),
         calls,
@@ -173,16 +177,16 @@ impl Analyst<'_> {
                     return Ok(false);
                 }
                 (self.tell)(format!("reading {} of its history", count(page.len(), "piece")));
+                let answers = self.answers.get();
                 let (methods, memory, topics) = tokio::join!(
                     self.ask_methods(page, findings),
                     async { self.ask_memory(&self.entries_near(page), page).await },
                     self.ask_topics(page, findings),
                 );
-                if let (Err(error), Err(_)) = (&methods, &memory) {
-                    return Err(error.clone());
-                }
                 for found in [methods, memory, topics] {
-                    let found = self.forgive(found, harvest)?;
+                    // If no question has an answer, the fault is not the page's.
+                    let is_down = self.answers.get() == answers;
+                    let found = if is_down { found? } else { self.forgive(found, harvest)? };
                     found.into_iter().for_each(|(finding, leads)| findings.add(finding, &leads));
                 }
                 harvest.read += page.len();

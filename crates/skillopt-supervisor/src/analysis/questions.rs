@@ -89,7 +89,9 @@ impl Analyst<'_> {
                 .compact_keys
                 .iter()
                 .fold(shape, |shape, key| shape.field(*key, FieldKind::Text));
-            return Ok(vec![self.calls.ask(Job::Proposer, messages, shape, self.seed).await?]);
+            let finding = self.calls.ask(Job::Proposer, messages, shape, self.seed).await?;
+            self.answers.update(|count| count + 1);
+            return Ok(vec![finding]);
         }
         let each = question.keys.iter().fold(Shape::new("finding"), |each, (key, choices)| {
             let choices: Vec<_> = choices.iter().map(|&choice| choice.into()).collect();
@@ -100,6 +102,7 @@ impl Analyst<'_> {
         });
         let shape = shape.field("findings", FieldKind::List(each));
         let reply: Reply<T> = self.calls.ask(Job::Proposer, messages, shape, self.seed).await?;
+        self.answers.update(|count| count + 1);
         Ok(reply.findings)
     }
 
@@ -121,6 +124,9 @@ impl Analyst<'_> {
 
     pub(super) async fn ask_methods(&self, page: &[Record], findings: &Findings) -> Found {
         let (snapshot, names) = (self.snapshot, &self.snapshot.names);
+        if !snapshot.files.contains_key(&names.methods) {
+            return Ok(Vec::new());
+        }
         let mut known = [&names.methods, &names.tools].map(|name| snapshot.text(name).to_owned());
         prompt::fit(&mut known, self.page_tokens / 4);
         let values = json!({

@@ -3,6 +3,7 @@
 mod books;
 mod draft;
 mod log;
+mod teach;
 
 use std::path::{Path, PathBuf};
 
@@ -13,6 +14,7 @@ use skillopt_core::{Limits, Workspace};
 
 use self::books::{Books, Line, Promotion, Swap};
 use self::draft::Draft;
+pub use self::teach::Way;
 use crate::inbox::{Inbox, Slot};
 use crate::layout::Layout;
 use crate::plan::{Ack, Answers, Decision, Item, ItemView, Plan, Ruling, Target};

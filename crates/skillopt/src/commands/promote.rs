@@ -5,11 +5,13 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use skillopt_base::text::count;
-use skillopt_core::Result;
-use skillopt_supervisor::{Choices, Decision, ItemView, Promoter, Review};
+use skillopt_core::{Error, Result};
+use skillopt_supervisor::{Choices, Decision, ItemView, Promoter, Review, Way};
 
 use crate::context::Context;
 use crate::out::{self, BAD, BOLD, DIM, GOOD};
+
+const OTHER_DEEDS: [&str; 6] = ["plan", "accept", "accept_all", "reject", "request", "undo"];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -47,6 +49,15 @@ pub struct Args {
     /// With --undo: also restore files that have changed since
     #[arg(long, requires = "undo")]
     force: bool,
+    /// Teach the bot to ask for plans and take them, with a line in HEARTBEAT.md and in AGENTS.md
+    #[arg(long, conflicts_with_all = OTHER_DEEDS)]
+    install: bool,
+    /// With --install: the bot uses its own file tools, and never runs skillopt
+    #[arg(long, requires = "install")]
+    file_tools: bool,
+    /// Take those lines out again
+    #[arg(long, conflicts_with_all = OTHER_DEEDS, conflicts_with = "install")]
+    uninstall: bool,
 }
 
 fn choice(text: &str) -> Result<(String, String), std::convert::Infallible> {
@@ -69,6 +80,9 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         Some(file) => Promoter::of_file(workspace.unwrap_or(Path::new(".")), file)?,
         None => Promoter::of_bot(&args.dir, args.bot.as_deref(), workspace)?,
     };
+    if args.install || args.uninstall {
+        return teach(context, &promoter, &args);
+    }
     if args.undo {
         let undone = promoter.undo(args.force)?;
         match context.json {
@@ -114,6 +128,30 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
             "tell the user; nothing of it was applied, and memory/promotion-log.md has the record",
         );
         return Ok(ExitCode::FAILURE);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn teach(context: &Context, promoter: &Promoter, args: &Args) -> Result<ExitCode> {
+    let program =
+        std::env::current_exe().map_err(|e| Error::io("find", Path::new("skillopt"), &e))?;
+    let way = if args.file_tools { Way::FileTools } else { Way::Command(&program) };
+    let files = promoter.teach(args.install.then_some(way))?;
+    if context.json {
+        out::json(&json!({"files": files}));
+    } else if files.is_empty() {
+        out::line("Nothing had to change.");
+    } else if args.uninstall {
+        out::line(format_args!("Took our line out of {}.", files.join(" and ")));
+    } else {
+        out::line(format_args!(
+            "Put one line in {}. --uninstall takes it out.",
+            files.join(" and ")
+        ));
+        out::styled(
+            DIM,
+            "Next: keep `skillopt supervisor run` going. If the host reads no HEARTBEAT.md, set `mode: interval` in bots.yaml",
+        );
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -10,10 +10,9 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use skillopt_core::Result;
-use skillopt_hosts::Environment;
 use skillopt_supervisor::Supervisor;
 
-use crate::context::Context;
+use crate::context::{self, Context};
 use crate::{out, progress};
 
 #[derive(clap::Args)]
@@ -76,13 +75,11 @@ pub async fn run(context: &Context, Args { dir, command }: Args) -> Result<ExitC
     }
 }
 
-fn hosts() -> Option<Environment> {
-    Some(Environment::new(std::env::home_dir()?).with_variables(std::env::vars_os()))
-}
-
 fn open(dir: &Path) -> Result<Supervisor> {
     let supervisor = Supervisor::open(dir)?.with_tokens(|name| std::env::var(name).ok());
-    Ok(hosts().into_iter().fold(supervisor.on_progress(progress::say), Supervisor::with_hosts))
+    Ok(context::environment()
+        .into_iter()
+        .fold(supervisor.on_progress(progress::say), Supervisor::with_hosts))
 }
 
 async fn serve(

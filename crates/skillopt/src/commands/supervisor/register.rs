@@ -74,16 +74,15 @@ pub fn run(context: &Context, dir: &Path, args: &Args) -> Result<ExitCode> {
 /// The agents on this machine, of which there is at least one.
 fn agents(only: Option<Host>) -> Result<Vec<NewBot>> {
     let mut found = Vec::new();
-    let environment = super::hosts();
+    let environment = crate::context::environment()?;
     for &host in Host::ALL.iter().filter(|&&host| only.is_none_or(|only| only == host)) {
-        let agents =
-            match environment.as_ref().map(|environment| environment.agents(host)).transpose() {
-                Err(error) if only.is_none() => {
-                    out::problems(&[error]);
-                    continue;
-                }
-                agents => agents?.unwrap_or_default(),
-            };
+        let agents = match environment.agents(host) {
+            Err(error) if only.is_none() => {
+                out::problems(&[error]);
+                continue;
+            }
+            agents => agents?,
+        };
         for (at, agent) in
             agents.into_iter().enumerate().filter(|(_, agent)| agent.workspace.is_dir())
         {

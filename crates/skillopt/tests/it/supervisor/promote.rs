@@ -193,6 +193,21 @@ fn a_broken_plan_or_choice_changes_nothing() {
     }
 }
 
+#[test]
+fn the_bots_lines_go_in_once_and_come_out_without_a_trace() {
+    let rig = rig("");
+    rig.bot.write("HEARTBEAT.md", "## Active Tasks\r\n- Mine\r\n## Done\r\n");
+    let before = tree(&rig.bot.path(""));
+    rig.run(&["promote", "--install", "--file-tools"]).ok();
+    assert!(rig.bot.read("HEARTBEAT.md").contains("- Mine\r\n- Growth: read the file"));
+    rig.run(&["promote", "--install"]).ok();
+    assert_eq!(rig.json(&["promote", "--install"])["files"], json!([]));
+    let rules = rig.bot.read("AGENTS.md");
+    assert!(rules.lines().count() == 3 && rules.contains("promote ada --dir /"), "{rules}");
+    rig.run(&["promote", "--uninstall"]).ok();
+    assert_eq!(tree(&rig.bot.path("")), before);
+}
+
 #[cfg(unix)]
 #[test]
 fn a_link_leads_no_item_out_of_the_workspace_or_into_soul() {
