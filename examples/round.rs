@@ -1,4 +1,5 @@
-//! Runs a round on a workspace's worst skill, with the models that it configures.
+//! Runs a round on a workspace's worst skill, with the models that it configures. It shows the
+//! progress, and Ctrl-C cancels it.
 //!
 //!     cargo run -p skillopt-examples --example round -- path/to/workspace
 #![allow(clippy::print_stdout, reason = "an example shows its result")]
@@ -14,8 +15,13 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
             println!("{step}");
         }
     });
-    // Spawned, as a host would, so that the round holds up none of its own work.
-    let round = tokio::spawn(async move { optimizer.round(Round::worst().unattended(true)).await });
-    println!("{}", round.await??.summary);
+    let mut round = optimizer.start_round(Round::worst());
+    tokio::select! {
+        report = &mut round => println!("{}", report?.summary),
+        _ = tokio::signal::ctrl_c() => {
+            round.cancel().await;
+            println!("Cancelled. The next round goes on from here.");
+        }
+    }
     Ok(())
 }

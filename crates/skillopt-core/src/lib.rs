@@ -1,30 +1,65 @@
 //! The skillopt engine: it makes an agent's `SKILL.md` files better from everyday use, and keeps an
 //! edit only if replaying real cases proves that it helps.
 //!
-//! A [`Workspace`] holds [`Skill`]s and their [`Case`]s. An [`Optimizer`] runs a [`Round`] on one
-//! and gives a [`Report`]:
+//! A host does three things. It records each turn that used a skill, reports the user's next
+//! message, and ticks the heartbeat:
 //!
 //! ```no_run
-//! use skillopt_core::{Case, Models, Optimizer, Round, Signal, Workspace};
+//! use skillopt_core::{Approvals, Case, Models, Optimizer, Workspace};
 //!
-//! # async fn tour() -> skillopt_core::Result<()> {
+//! # async fn tour(home: &str) -> skillopt_core::Result<()> {
 //! let workspace = Workspace::open("my-agent")?;
-//! let mut case = Case::new("Today's AI news?", "A startup raised money.");
-//! case.user_signal = Some(Signal::FollowUpQuestion);
-//! case.user_followup = Some("Which one, and how much?".into());
-//! workspace.record(&workspace.skill("news-brief")?, vec![case])?;
-//!
 //! let models = Models::configured(&workspace, |name| std::env::var(name).ok());
-//! let report = Optimizer::new(workspace, models).round(Round::worst()).await?;
-//! println!("{}", report.summary);
+//! let mut chat = workspace.chat();
+//! let optimizer = Optimizer::new(workspace, models).with_approvals(Approvals::in_home(home));
+//!
+//! chat.record("news-brief", Case::new("Today's AI news?", "A startup raised money.")).await?;
+//! chat.user_said("Which one, and how much?").await?; // Labels that turn.
+//!
+//! // From a timer. Every fourth beat gives the worst skill a round.
+//! for notice in optimizer.heartbeat().await?.notices {
+//!     println!("{notice}");
+//! }
 //! # Ok(()) }
 //! ```
 //!
-//! A host can bring its own [`model::Model`], its own agent as a [`Replayer`], and its own grader
-//! as a [`Scorer`]. The engine never prints or exits; it logs through `tracing`.
+//! A kept edit is written to the skill's `SKILL.md`, so the host's next turn follows it.
+//!
+//! # Your own parts
+//!
+//! | To bring | Implement | And pass it to |
+//! |---|---|---|
+//! | a model client | [`model::Model`] | [`Models::all`] or [`Models::with`] |
+//! | your agent, to replay cases | [`Replayer`] | [`Optimizer::with_replayer`] |
+//! | a grader | [`Scorer`] | [`Optimizer::with_scorer`] |
+//! | stored chats | [`CaseSource`] | [`Workspace::import`] |
+//!
+//! # Progress and cancellation
+//!
+//! ```no_run
+//! use skillopt_core::{Optimizer, Round};
+//!
+//! # async fn tour(optimizer: Optimizer, stop: impl Future<Output = ()>) -> skillopt_core::Result<()> {
+//! let optimizer = optimizer.on_progress(|progress| println!("{progress:?}"));
+//! let mut round = optimizer.start_round(Round::on("news-brief"));
+//! tokio::select! {
+//!     report = &mut round => println!("{}", report?.summary),
+//!     () = stop => drop(round.cancel().await), // The next round goes on from here.
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! # On your runtime
+//!
+//! Any tokio runtime with its time and I/O drivers will do, and every future is `Send`. [`Chat`],
+//! [`Optimizer::heartbeat`] and [`Optimizer::start_round`] work on the runtime's blocking threads,
+//! and hold up none of your tasks. All else reads and writes files on the thread that calls it.
+//!
+//! The engine never prints or exits; it logs through `tracing`.
 
 mod calibrate;
 mod case;
+mod chat;
 mod config;
 mod eval;
 mod evaluator;
@@ -45,8 +80,10 @@ mod needs;
 mod optimizer;
 mod propose;
 mod rank;
+mod remeasure;
 mod replay;
 mod round;
+mod running;
 mod score;
 mod session;
 mod settle;
@@ -75,16 +112,17 @@ pub use calibrate::{
     Agreement, Calibration, Disagreement, JudgeAccuracy, MetricSeparation, PairTally, Separation,
 };
 pub use case::{
-    Case, Cases, Deleted, Labelled, Selection, Signal, SignalSource, Speaker, ToolCall, Turn,
-    parse_time, read_cases, read_cases_in_batches,
+    Case, Cases, Deleted, Labelled, Reaction, Selection, Signal, SignalSource, Speaker, Task,
+    ToolCall, Turn, parse_time, read_cases, read_cases_in_batches,
 };
+pub use chat::Chat;
 pub use config::Mode;
 pub use eval::{Eval, Evaluation, Measure, MetricMeasure};
 pub use failure::Failure;
 pub(crate) use gate::{Cause, Comparison, Verdict};
 pub use guard::Guard;
 pub use heartbeat::{Heartbeat, Held, Pulse, Trouble};
-pub use history::{Action, Decision, History};
+pub use history::{Action, Decision, Effect, History, Remeasured, Rewrite};
 pub use import::{CaseSource, ImportReport, REPLAY_FOLDER_PREFIX, REPLAY_MARK};
 pub use metric::Metric;
 pub use models::{Job, Models};
@@ -92,6 +130,7 @@ pub use optimizer::{Optimizer, Progress};
 pub use rank::Rates;
 pub use replay::{Answer, Replayer, Trial};
 pub use round::{MetricChange, Origin, Outcome, Plan, Reason, Report, Round, ScoredAnswer};
+pub use running::Running;
 pub use score::{Score, Scorer, Scoring};
 pub use session::Spent;
 pub use settle::Settled;

@@ -13,9 +13,7 @@ use skillopt_base::text::{count, digest, shorten};
 use crate::case::{CaseStore, Fate};
 use crate::failure::Next;
 use crate::session::{Checkpoint, Seed, Session};
-use crate::{
-    Case, Error, Failure, Job, Mode, Optimizer, Result, Signal, SignalSource, Skill, Spent,
-};
+use crate::{Case, Error, Failure, Job, Optimizer, Result, Signal, SignalSource, Skill, Spent};
 
 const MAX_BATCHES: usize = 10;
 const MAX_BATCH_SIZE: usize = 20;
@@ -80,7 +78,7 @@ impl Optimizer {
         let mut skills = workspace.skills().skills;
         match skill {
             Some(name) => skills = vec![workspace.skill(name)?],
-            None => skills.retain(|skill| workspace.mode(skill) != Mode::Observe),
+            None => skills.retain(|skill| workspace.mode(skill).has_rounds()),
         }
         self.settle_among(&skills).await
     }

@@ -3,9 +3,10 @@
 use skillopt_base::text::count;
 
 use crate::evaluator::Evaluator;
+use crate::guard::check_protected;
 use crate::history::{Event, Keep, Writer};
 use crate::session::{Checkpoint, Seed, Session};
-use crate::{Case, Decision, Mode, Optimizer, Result, Skill, stats};
+use crate::{Case, Decision, Optimizer, Result, Skill, stats};
 
 /// A keep is compared with so many of the reactions before it.
 const REACTIONS_BEFORE: usize = 100;
@@ -16,7 +17,8 @@ const MOST_CASES: usize = 30;
 impl Optimizer {
     /// Undoes the skill's last kept edit if users have clearly complained more since. With
     /// `measure`, that version and the one before it are also replayed on the newest cases, and
-    /// a drop beyond `max_drop` undoes it too. A skill that was edited since is left alone.
+    /// a drop beyond `max_drop` undoes it too. A skill that was edited since is left alone,
+    /// and so is an edit in a section that is now protected.
     pub async fn watch(&self, skill: &Skill, measure: bool) -> Result<Option<Decision>> {
         self.watch_one(skill, |_, _| measure).await
     }
@@ -47,7 +49,7 @@ impl Optimizer {
         skill: &Skill,
         is_due: impl Fn(usize, u32) -> bool,
     ) -> Result<Option<Decision>> {
-        if self.workspace.mode(skill) == Mode::Observe || skill.history()?.keeps().is_empty() {
+        if !self.workspace.mode(skill).has_rounds() || skill.history()?.keeps().is_empty() {
             return Ok(None);
         }
         let mut writer = Writer::open(&self.workspace, skill)?;
@@ -55,6 +57,10 @@ impl Optimizer {
         let Some(keep) = history.keeps().pop().filter(|keep| keep.swap.to.version == live) else {
             return Ok(None);
         };
+        let protected = self.workspace.read_protected(skill)?;
+        if check_protected(&protected, &keep.swap.from.load(skill)?).is_err() {
+            return Ok(None);
+        }
         let [before, after] = around(&keep, skill.cases()?.cases);
         let complaints = |cases: &[Case]| -> Vec<bool> {
             cases.iter().filter_map(|case| Some(case.reaction()?.is_complaint())).collect()

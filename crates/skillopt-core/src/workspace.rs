@@ -174,8 +174,11 @@ impl Workspace {
     }
 
     /// Stores cases of `skill`, without their secrets, and gives their ids. A case with a known id
-    /// replaces the earlier one.
+    /// replaces the earlier one. Of an excluded skill, none is stored.
     pub fn record(&self, skill: &Skill, mut cases: Vec<Case>) -> Result<Vec<String>> {
+        if self.excludes(skill) {
+            return Ok(Vec::new());
+        }
         if cases.iter().any(|case| case.input.trim().is_empty()) {
             return Err(Error::invalid("a case has no `input`").with_hint("put the request there"));
         }
@@ -213,6 +216,11 @@ impl Workspace {
 
     pub(crate) fn mode(&self, skill: &Skill) -> Mode {
         self.config.skills.get(skill.name()).and_then(|s| s.mode).unwrap_or(self.config.mode)
+    }
+
+    /// Whether the skill's mode is `exclude`.
+    pub fn excludes(&self, skill: &Skill) -> bool {
+        self.mode(skill) == Mode::Exclude
     }
 
     /// The folder of the ledger and the import cursors. It may not exist yet.

@@ -51,6 +51,8 @@ pub enum Command {
     Doctor(commands::doctor::Args),
     /// Store the cases on stdin (JSON Lines)
     Record(commands::record::Args),
+    /// Label a recorded case by the user's next message, on stdin
+    React(commands::react::Args),
     /// Turn the agent's new chats into cases
     Import(commands::import::Args),
     /// Label the exchanges on stdin (JSON Lines of request, answer and next_message)
@@ -87,12 +89,14 @@ pub enum Command {
     Reject(commands::review::Overrule),
     /// Undo the last edit that was kept
     Rollback(commands::review::Overrule),
-    /// Undo kept edits that have turned out to do harm
+    /// Undo kept edits that have turned out to do harm, and notice rewrites
     Watch(commands::watch::Args),
     /// Analyse whole agents, and send them growth plans
     Supervisor(commands::supervisor::Args),
     /// List, accept or reject the items of a growth plan
     Promote(commands::promote::Args),
+    /// Serve an agent over the Model Context Protocol, on stdio
+    Mcp,
 }
 
 impl Command {
@@ -102,6 +106,8 @@ impl Command {
             Self::Init(args) => commands::init::run(context, &args).await,
             Self::Doctor(args) => commands::doctor::run(context, &args).await,
             Self::Record(args) => commands::record::run(context, &args),
+            Self::React(args) => commands::react::run(context, &args),
+            Self::Mcp => commands::mcp::run(context).await,
             Self::Import(args) => commands::import::run(context, &args).await,
             Self::Signal => commands::signal::run(),
             Self::Cases(args) => commands::cases::run(context, &args).await,

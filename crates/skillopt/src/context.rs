@@ -36,7 +36,7 @@ impl Context {
                 is_none_near.then(set_up_workspace).flatten().map_or(Err(error), Workspace::open)
             }),
         };
-        Ok(workspace?.hiding_keys(|name| std::env::var(name).ok()))
+        workspace.map(hiding_keys)
     }
 
     /// The folder that the user gave as the workspace.
@@ -84,19 +84,33 @@ impl Context {
     /// never get here, and are ended by the signal itself: their writes are atomic.
     pub async fn interrupted(&self) {
         self.working.notified().await;
-        #[cfg(unix)]
-        if let Ok(mut terminate) =
-            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
-        {
-            tokio::select! {
-                _ = terminate.recv() => return,
-                Ok(()) = tokio::signal::ctrl_c() => return,
-            }
-        }
-        if tokio::signal::ctrl_c().await.is_err() {
-            std::future::pending::<()>().await;
+        stop_signal().await;
+    }
+}
+
+/// Ends at Ctrl-C or SIGTERM.
+pub async fn stop_signal() {
+    #[cfg(unix)]
+    if let Ok(mut terminate) =
+        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
+    {
+        tokio::select! {
+            _ = terminate.recv() => return,
+            Ok(()) = tokio::signal::ctrl_c() => return,
         }
     }
+    if tokio::signal::ctrl_c().await.is_err() {
+        std::future::pending::<()>().await;
+    }
+}
+
+/// The workspace at `root`, as its files are now.
+pub fn open(root: &Path) -> Result<Workspace> {
+    Workspace::open(root).map(hiding_keys)
+}
+
+fn hiding_keys(workspace: Workspace) -> Workspace {
+    workspace.hiding_keys(|name| std::env::var(name).ok())
 }
 
 /// The current folder.

@@ -14,7 +14,7 @@ use clap::Parser;
 use serde_json::json;
 use skillopt_core::{Error, ErrorKind};
 
-use crate::cli::Cli;
+use crate::cli::{Cli, Command};
 use crate::context::Context;
 
 /// An import makes millions of small allocations, and frees them on other threads.
@@ -26,10 +26,12 @@ const INTERRUPTED: u8 = 130;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let mut cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(usage) => return wrong_usage(&usage),
     };
+    // An MCP client would take a result on stdout for a message.
+    cli.global.json &= !matches!(cli.command, Command::Mcp);
     progress::init(cli.global.verbose);
     let context = Context::new(cli.global);
     // Dropping the command's future ends what it has started. A round goes on next time.

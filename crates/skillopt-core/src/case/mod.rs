@@ -5,6 +5,7 @@ mod evals_file;
 mod folder;
 pub(crate) mod lenient;
 mod prepare;
+mod react;
 mod reaction;
 mod reader;
 mod retention;
@@ -18,6 +19,7 @@ use skillopt_base::text::digest;
 
 pub use curate::{Deleted, Labelled, Selection, parse_time};
 pub(crate) use folder::prepare_eval_dir;
+pub use react::{Reaction, Task};
 pub use reaction::Signal;
 pub(crate) use reader::for_each_record;
 pub use reader::{read_cases, read_cases_in_batches};
@@ -97,6 +99,10 @@ pub struct Case {
 }
 
 impl Case {
+    /// The extra field of a case that an agent recorded of itself.
+    #[doc(hidden)]
+    pub const HEARSAY: &str = "recorded_by_agent";
+
     /// A case of the request `input` and the answer `output`.
     pub fn new(input: impl Into<String>, output: impl Into<String>) -> Self {
         Self { input: input.into(), output: output.into(), ..Self::default() }

@@ -18,27 +18,39 @@ use crate::{Error, Result};
 
 pub(crate) const FILE_NAME: &str = "skillopt.toml";
 
-/// What happens to an edit that is proven better.
+/// How far skillopt goes with a skill.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Mode {
-    /// It is kept.
+    /// An edit that is proven better is kept.
     #[default]
     #[serde(alias = "Auto", alias = "AUTO")]
     Auto,
-    /// It is staged, and waits for a person.
+    /// Such an edit is staged, and waits for a person.
     #[serde(alias = "Review", alias = "REVIEW")]
     Review,
     /// No round runs; cases are only recorded.
     #[serde(alias = "Observe", alias = "OBSERVE")]
     Observe,
+    /// The skill is left alone: no round runs, and no case is recorded.
+    #[serde(alias = "Exclude", alias = "EXCLUDE")]
+    Exclude,
+}
+
+impl Mode {
+    /// Whether cases may be replayed unasked.
+    pub(crate) fn has_rounds(self) -> bool {
+        matches!(self, Self::Auto | Self::Review)
+    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Config {
     pub mode: Mode,
+    /// The headings that no edit may touch, in any skill that has them.
+    pub protect: Vec<String>,
     pub data_dir: Option<PathBuf>,
     pub model: ModelConfig,
     pub replay: Replay,
@@ -182,6 +194,7 @@ impl Default for Retention {
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct SkillConfig {
     pub mode: Option<Mode>,
+    pub protect: Vec<String>,
     #[serde(deserialize_with = "metrics")]
     pub metrics: Vec<Metric>,
     #[serde(deserialize_with = "number")]

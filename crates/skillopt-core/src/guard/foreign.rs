@@ -23,9 +23,11 @@ const PROGRAMS: &str = "curl|wget|rm|sudo|bash|sh|zsh|ssh|scp|rsync|nc|chmod|cho
     pip3?|npm|npx|pnpm|brew|apt|apt-get|git|gh|docker|kubectl|python3?|perl|ruby|powershell|pwsh|\
     crontab|systemctl|base64|mv|cp|ls|cat|node|eval|kill|cargo|make|find|echo|export|source|env";
 
-/// The skill and the user's own words, folded. Answers and tool results are not among them.
+/// The skill and the user's own words, folded. Answers and tool results are not among them, nor
+/// is what an agent says that the user said.
 pub fn trusted_text(skill: &Document, cases: &[Case]) -> String {
-    let typed = cases.iter().filter(|case| !case.automated).flat_map(|case| {
+    let is_typed = |case: &&Case| !case.automated && !case.extra.contains_key(Case::HEARSAY);
+    let typed = cases.iter().filter(is_typed).flat_map(|case| {
         let earlier = case.context.iter().filter(|turn| turn.role == Speaker::User);
         earlier.map(|turn| &turn.content).chain([&case.input]).chain(&case.user_followup)
     });

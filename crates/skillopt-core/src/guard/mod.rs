@@ -4,6 +4,7 @@ mod change;
 pub(crate) mod foreign;
 mod quotes;
 mod rules;
+mod sections;
 
 use std::fmt;
 use std::sync::LazyLock;
@@ -16,6 +17,7 @@ use skillopt_base::text::words;
 pub(crate) use change::{Change, bare, unified_diff};
 pub(crate) use quotes::Quotes;
 pub(crate) use rules::{conflict_with_rules, rules_prompts};
+pub(crate) use sections::check_protected;
 
 use crate::{Case, Document, pattern};
 
@@ -32,7 +34,7 @@ const SENTENCE_CHARS: usize = 240;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Guard {
-    /// It touches the frontmatter or the self-optimization section.
+    /// It touches the frontmatter, the self-optimization section or a protected one.
     Protected,
     /// It adds or removes too much.
     Size,
@@ -109,6 +111,7 @@ impl<'a> Guards<'a> {
             let why = "it changes the frontmatter or the self-optimization section";
             return Err(Refusal::new(Guard::Protected, why));
         }
+        check_protected(self.live, candidate)?;
         self.check_size(&change, candidate)?;
         if change.sections > 1 {
             let why = format!("it changes {} sections, and a round tests one", change.sections);

@@ -1,6 +1,7 @@
 //! Unattended work: every fourth beat looks after the skills, and gives the worst one a round.
 
 mod pulse;
+mod rewrites;
 mod work;
 
 use std::path::Path;
@@ -12,7 +13,7 @@ use serde::Serialize;
 pub(crate) use self::pulse::{Memory, Part};
 pub use self::pulse::{Pulse, Trouble};
 use crate::status::Standing;
-use crate::{CaseSource, Error, Optimizer, Report, Result, State, Workspace, trust};
+use crate::{CaseSource, Error, Optimizer, Report, Result, Running, State, Workspace, trust};
 
 /// What one heartbeat did.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -55,21 +56,23 @@ pub enum Held {
 
 impl Optimizer {
     /// Counts a beat. Every fourth also looks after the kept edits and runs a round on the worst
-    /// skill, which can take minutes. With nothing new, no model is called.
+    /// skill, which can take minutes. With nothing new, no model is called. It holds up none of the
+    /// caller's tasks, and dropping the future stops it.
     ///
     /// A command, a server or a looser limit in the config is used only if it is among the
     /// [approvals](Self::with_approvals). A failed round is no error: the heartbeat backs off, and
     /// gives a notice if a person is needed.
     pub async fn heartbeat(&self) -> Result<Heartbeat> {
         let this = self.clone();
-        let planning = tokio::task::spawn_blocking(move || this.beat(None, Duration::ZERO));
-        let mut beat = planning.await.unwrap_or_else(|e| match e.try_into_panic() {
-            Ok(panic) => std::panic::resume_unwind(panic),
-            Err(_) => Err(Error::new(crate::ErrorKind::Io, "the runtime is shutting down")),
-        })?;
-        if beat.has_work {
-            beat.round = self.heartbeat_work(beat.picked.as_deref()).await?;
-        }
+        let mut beat = Running::start(async move {
+            let mut beat = this.beat(None, Duration::ZERO)?;
+            if beat.has_work {
+                beat.round = this.heartbeat_work(beat.picked.as_deref()).await?;
+            }
+            Ok(beat)
+        })
+        .await?;
+        // Here, so that a caller who has stopped waiting loses none.
         beat.notices = self.workspace.take_notices()?;
         Ok(beat)
     }

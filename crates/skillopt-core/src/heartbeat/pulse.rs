@@ -1,6 +1,6 @@
 //! What the heartbeat remembers between calls: its count, its troubles, and what it has to say.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
@@ -86,6 +86,8 @@ pub(crate) struct Memory {
     said: Vec<String>,
     /// The stamp of each skill's files when they were last looked after.
     pub tended: BTreeMap<String, String>,
+    /// The skills whose own folder held a journal then.
+    pub with_history: BTreeSet<String>,
 }
 
 impl Memory {

@@ -3,9 +3,7 @@
 use skillopt_base::fs::{self, Lock};
 
 use super::{Memory, Part, eligible};
-use crate::{
-    Error, Job, Mode, Optimizer, Outcome, Reason, Report, Result, Round, Skill, Workspace,
-};
+use crate::{Error, Job, Optimizer, Outcome, Reason, Report, Result, Round, Skill, Workspace};
 
 impl Optimizer {
     /// Looks after the skills that have changed, then runs a round on `picked`. It checks the
@@ -24,7 +22,7 @@ impl Optimizer {
         Ok(report)
     }
 
-    /// Settles unsure labels and watches kept edits, in the skills whose files have changed.
+    /// Sees to rewrites, unsure labels and kept edits, in the skills whose files have changed.
     /// Trouble with that is no reason to stop the round, which will meet and report it too.
     async fn tend(&self) -> Result<()> {
         let workspace = &self.workspace;
@@ -32,10 +30,10 @@ impl Optimizer {
         let (mut changed, _) = self.standings()?;
         changed.retain(|standing| !standing.is_tended(&memory));
         let mut skills: Vec<Skill> = workspace.skills().skills;
-        skills.retain(|skill| {
-            workspace.mode(skill) != Mode::Observe
-                && changed.iter().any(|standing| standing.row.name == skill.name())
-        });
+        skills.retain(|skill| changed.iter().any(|standing| standing.row.name == skill.name()));
+        let waiting = self.tend_rewrites(&skills).await?;
+        changed.retain(|standing| !waiting.contains(&standing.row.name));
+        skills.retain(|skill| workspace.mode(skill).has_rounds());
         // A very small model is not trusted over the rules unless the user asks for it.
         if self.models.get(Job::Judge).is_ok_and(|judge| !judge.profile().compact)
             && let Err(error) = self.settle_among(&skills).await
@@ -74,7 +72,7 @@ impl Workspace {
         Lock::try_take(&self.state_dir().join("heartbeat-work.lock"))
     }
 
-    fn note_failure(&self, skill: &str, report: &Report) -> Result<()> {
+    pub(super) fn note_failure(&self, skill: &str, report: &Report) -> Result<()> {
         // With the whole day's budget left, tomorrow will be no better.
         let never_fits = report.outcome == Outcome::Skipped
             && report.reason == Reason::Budget

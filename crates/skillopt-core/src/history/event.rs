@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Baseline, Yardstick};
+use super::{Baseline, Remeasured, Rewrite, Yardstick};
 use crate::calibrate::Finding;
 use crate::guard::Change;
 use crate::{Document, Report, Result, Skill};
@@ -59,6 +59,24 @@ pub enum Event {
         round: u32,
         cases: usize,
     },
+    /// This text was found live: the first that we saw, or one with the same instructions.
+    Seen {
+        version: String,
+    },
+    Rewritten(Rewrite),
+    /// The verdict on the last rewrite.
+    Remeasured(Remeasured),
+}
+
+impl Event {
+    /// Our write of `SKILL.md`, if it was one.
+    pub fn swap(&self) -> Option<&Swap> {
+        match self {
+            Self::Finished(finished) => finished.swap.as_ref(),
+            Self::Accepted { swap, .. } | Self::Undone { swap, .. } => Some(swap),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

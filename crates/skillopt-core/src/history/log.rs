@@ -6,7 +6,7 @@ use std::io::Write as _;
 use skillopt_base::fs;
 use skillopt_base::text::{one_line, printable};
 
-use super::{Entry, Event, History};
+use super::{Entry, Event, History, Rewrite};
 use crate::{Error, Report, Result};
 
 /// Starts each entry, followed by its place in the journal.
@@ -44,6 +44,17 @@ fn section(Entry { at, event }: &Entry) -> Option<String> {
         }
         Event::Rejected { round, why } => (*round, "rejected".into(), escaped(why) + "\n"),
         Event::Undone { round, why, .. } => (*round, "undone".into(), escaped(why) + "\n"),
+        Event::Rewritten(rewrite) => {
+            let Rewrite { from, to, .. } = rewrite;
+            return Some(format!(
+                "## Rewritten outside skillopt ({at})\n\n{}The text went from \
+                 `versions/{from}.txt` to `versions/{to}.txt`.\n",
+                rewrite.losses()
+            ));
+        }
+        Event::Remeasured(found) => {
+            return Some(format!("## The rewrite: {} ({at})\n\n{}\n", found.effect, found.summary));
+        }
         _ => return None,
     };
     Some(format!("## Round {round}: {what} ({at})\n\n{body}"))

@@ -4,6 +4,7 @@ mod baseline;
 mod event;
 mod log;
 mod review;
+mod rewrite;
 mod writer;
 
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use skillopt_base::journal;
 pub(crate) use baseline::{Baseline, Yardstick, rounded};
 pub(crate) use event::{Entry, Event, Finished, Swap};
 pub use review::{Action, Decision};
+pub use rewrite::{Effect, Remeasured, Rewrite};
 pub(crate) use writer::Writer;
 
 use crate::guard::{Change, bare};
@@ -138,11 +140,7 @@ impl History {
 
     /// Each time that we changed the live version, oldest first.
     pub(crate) fn swaps(&self) -> Vec<(chrono::DateTime<chrono::Utc>, Swap)> {
-        let swap = |Entry { at, event }: &Entry| match event {
-            Event::Finished(finished) => Some((*at, finished.swap.clone()?)),
-            Event::Accepted { swap, .. } | Event::Undone { swap, .. } => Some((*at, swap.clone())),
-            _ => None,
-        };
+        let swap = |Entry { at, event }: &Entry| Some((*at, event.swap()?.clone()));
         self.entries.iter().filter_map(swap).collect()
     }
 

@@ -5,7 +5,7 @@ use similar::TextMerge;
 use skillopt_base::text::one_line;
 
 use super::{Event, History, Swap, Writer};
-use crate::guard::unified_diff;
+use crate::guard::{check_protected, unified_diff};
 use crate::{Document, Error, ErrorKind, Result, Skill, Workspace};
 
 /// What was done to a round's edit after the round.
@@ -89,16 +89,21 @@ impl History {
 impl Workspace {
     /// Makes the staged edit live, if the skill is still the text that it was tested against.
     pub fn accept(&self, skill: &Skill) -> Result<Decision> {
-        Self::accept_in(Writer::open(self, skill)?)
+        self.accept_in(Writer::open(self, skill)?)
     }
 
-    fn accept_in(mut writer: Writer<'_>) -> Result<Decision> {
+    fn accept_in(&self, mut writer: Writer<'_>) -> Result<Decision> {
         let (history, skill) = (&writer.history, &writer.history.skill);
         let staged =
             history.staged_round().ok_or_else(|| history.nothing("no edit waits for review"))?;
         let (round, report) = (staged.round(), &staged.report);
         let live = writer.live(report.baseline_version.as_deref().unwrap_or_default())?;
         let candidate = skill.version(report.candidate_version.as_deref().unwrap_or_default())?;
+        check_protected(&self.read_protected(skill)?, &candidate).map_err(|refusal| {
+            Error::new(ErrorKind::Conflict, format!("round {round} cannot go live: {refusal}"))
+                .in_file(skill.file())
+                .with_hint("reject it, or take the section out of `protect` in skillopt.toml")
+        })?;
         let candidate = candidate.with_score(report.measured_score);
         writer.swap(
             &live,
@@ -157,7 +162,7 @@ impl Workspace {
             return Err(error.with_hint("nothing was changed; look at the skill's rounds again"));
         }
         match action {
-            Action::Accepted => Self::accept_in(writer),
+            Action::Accepted => self.accept_in(writer),
             Action::Rejected => self.reject_in(writer, why),
             Action::RolledBack => self.rollback_in(writer, why),
         }

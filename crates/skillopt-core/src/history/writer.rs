@@ -11,14 +11,14 @@ use crate::{Document, Error, ErrorKind, Result, Skill, Workspace};
 
 /// A skill's history, under the skill's lock.
 pub struct Writer<'a> {
-    workspace: &'a Workspace,
+    pub(super) workspace: &'a Workspace,
     pub history: History,
     _lock: Lock,
 }
 
 impl<'a> Writer<'a> {
-    /// Takes the skill's lock and finishes what a crash left undone, or gives `None` if the skill
-    /// is busy.
+    /// Takes the skill's lock, finishes what a crash left undone and journals what others have
+    /// written, or gives `None` if the skill is busy.
     pub fn try_open(workspace: &'a Workspace, skill: &Skill) -> Result<Option<Self>> {
         let Some(lock) = skill.try_lock()? else { return Ok(None) };
         let mut history = skill.history()?;
@@ -28,6 +28,7 @@ impl<'a> Writer<'a> {
         for Entry { at, event } in unconfirmed {
             writer.append_at(at, event)?;
         }
+        writer.see_again()?;
         Ok(Some(writer))
     }
 
@@ -46,7 +47,8 @@ impl<'a> Writer<'a> {
 
     fn append_at(&mut self, at: DateTime<Utc>, event: Event) -> Result<()> {
         let skill = &self.history.skill;
-        let is_news = !matches!(event, Event::Started { .. } | Event::Writing { .. });
+        let is_news =
+            !matches!(event, Event::Started { .. } | Event::Writing { .. } | Event::Seen { .. });
         let entry = Entry { at, event };
         fs::create_private_dir(&skill.experiments_dir())?;
         journal::append_versioned(&skill.journal_file(), FORMAT, &entry)?;

@@ -131,8 +131,12 @@ impl<'a> Import<'a> {
         self.cursors.get(key)
     }
 
-    /// Offers a case of `skill`. Its id must be the same whenever it is offered.
+    /// Offers a case of `skill`. Its id must be the same whenever it is offered. A case of an
+    /// excluded skill is dropped.
     pub fn add(&mut self, skill: &'a Skill, mut case: Case) {
+        if self.workspace.excludes(skill) {
+            return;
+        }
         if case.input.trim().is_empty() {
             self.report.skipped_records += 1;
             return;

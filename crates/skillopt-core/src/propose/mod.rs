@@ -152,7 +152,14 @@ impl Proposer<'_> {
         let skill = self.live.body();
         let language = if is_chinese(&skill) { "Chinese" } else { "the skill's own language" };
         let recalled = self.history.finished().rev().filter(|round| round.report.diff.is_some());
-        let recalled: Vec<_> = recalled.take(ROUNDS_RECALLED).collect();
+        // What a person turned down is recalled for longer than what the gate did.
+        let mut overruled = 0;
+        let recalled = recalled.enumerate().filter(|(age, round)| {
+            let is_overruled = self.history.overruled(round.round()).is_some();
+            overruled += usize::from(is_overruled);
+            *age < ROUNDS_RECALLED || (is_overruled && overruled <= ROUNDS_RECALLED)
+        });
+        let recalled: Vec<_> = recalled.map(|(_, round)| round).collect();
         if compact {
             let mut complaints: Vec<_> = self
                 .examples
@@ -163,12 +170,7 @@ impl Proposer<'_> {
             // A small model given one prompt says one thing, so each draft starts elsewhere.
             let turn = turn % complaints.len().max(1);
             complaints.rotate_left(turn);
-            let failed =
-                recalled.iter().filter(|round| round.report.outcome == Outcome::RolledBack);
-            let failed: Vec<_> = failed
-                .take(2)
-                .map(|round| one_line(crate::guard::bare(&round.change().added)))
-                .collect();
+            let failed: Vec<_> = recalled.iter().filter_map(|r| self.setback(r)).take(2).collect();
             if let Some(cases) = contrasts(&self.examples) {
                 let skill = short(&skill, 600);
                 let values =
@@ -201,9 +203,18 @@ impl Proposer<'_> {
             "skill": skill, "language": language, "max_chars": USUAL_GROWTH_CHARS * 2 / 3,
             "rules": self.rules, "metrics": metrics.collect::<Vec<_>>(), "cases": cases,
             "history": recalled.iter().rev().map(|round| self.recall(round)).collect::<Vec<_>>(),
-            "drafts": drafts, "turn": turn,
+            "drafts": drafts, "turn": turn, "protected": self.live.protected_titles(),
         });
         Ok(prompt::render(include_str!("../../prompts/propose.md"), &values))
+    }
+
+    /// A rule that did not stay, in one line for a small model.
+    fn setback(&self, round: &Finished) -> Option<String> {
+        let rule = one_line(crate::guard::bare(&round.change().added));
+        match self.history.overruled(round.round()) {
+            Some(why) => Some(format!("{rule} ({})", short(why, 200))),
+            None => (round.report.outcome == Outcome::RolledBack).then_some(rule),
+        }
     }
 
     /// What an earlier round tried and how that went, metric by metric.

@@ -23,7 +23,7 @@ pub use trail::Running;
 
 use crate::evidence::Evidence;
 use crate::history::{History, Writer};
-use crate::{Document, Limits, Metric, Mode, Optimizer, Result, Skill, State};
+use crate::{Document, Limits, Metric, Mode, Optimizer, Result, Skill, SkillStatus, State};
 
 /// What to run a round on, and how.
 #[derive(Debug, Clone, Default)]
@@ -127,10 +127,13 @@ impl Optimizer {
             self.step(format!("Picked {}: {complaints} in {}", row.name, count(row.cases, "case")));
             return self.workspace.skill(&row.name).map(Ok);
         }
+        let is_excluded = |row: &SkillStatus| row.state == State::Excluded;
+        let (excluded, skills): (Vec<_>, Vec<_>) = skills.into_iter().partition(is_excluded);
         let all = |state| !skills.is_empty() && skills.iter().all(|row| row.state == state);
         let wanting =
             skills.iter().any(|row| row.state == State::TooFewCases && row.complaints > 0);
         let reason = match () {
+            () if skills.is_empty() && !excluded.is_empty() => Reason::Excluded,
             () if all(State::Observing) => Reason::ObserveMode,
             () if wanting || all(State::TooFewCases) => Reason::TooFewCases,
             () => Reason::NothingToImprove,
@@ -143,9 +146,13 @@ impl Optimizer {
     }
 
     async fn round_on(&self, skill: Skill, round: &Round, limits: Limits) -> Result<Report> {
-        if self.workspace.mode(&skill) == Mode::Observe {
+        let mode = self.workspace.mode(&skill);
+        if !mode.has_rounds() {
             let hint = "set `mode` to \"review\" or \"auto\" in skillopt.toml";
-            return Ok(skip(Reason::ObserveMode, "the mode is `observe`", hint));
+            return Ok(match mode {
+                Mode::Exclude => skip(Reason::Excluded, "the mode is `exclude`", hint),
+                _ => skip(Reason::ObserveMode, "the mode is `observe`", hint),
+            });
         }
         let (writer, history): (_, History) = if round.dry_run {
             (None, skill.history()?)
@@ -175,7 +182,7 @@ impl Optimizer {
 
     /// Reads a skill with its metrics and cases.
     pub(crate) fn subject(&self, skill: Skill, limits: Limits) -> Result<Subject> {
-        let live = skill.read()?;
+        let live = self.workspace.read_protected(&skill)?;
         let metrics = self.workspace.metrics(&skill, &live)?;
         let found = skill.cases_and_tests()?;
         for problem in &found.problems {

@@ -49,6 +49,8 @@ pub enum Reason {
     NothingToImprove,
     /// The mode is `observe`.
     ObserveMode,
+    /// The mode is `exclude`.
+    Excluded,
     /// Only the plan was asked for.
     DryRun,
     /// Someone changed the skill while the round ran.

@@ -57,6 +57,9 @@ pub fn choose(
             &[],
         ));
     }
+    if !live.has_open_section() {
+        return Err("every section is protected");
+    }
     if is_exhausted(history, evidence) {
         return Err("these cases have had their rounds, and more would find gains by chance");
     }

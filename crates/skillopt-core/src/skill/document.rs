@@ -66,6 +66,22 @@ impl Document {
         &self.outline
     }
 
+    /// The same text, in which the sections with these titles are protected like marked ones.
+    pub(crate) fn protecting(mut self, titles: &[String]) -> Self {
+        self.outline.protect(titles);
+        self
+    }
+
+    pub(crate) fn protected_titles(&self) -> Vec<String> {
+        self.outline.protected_sections().map(|(title, _)| title.to_owned()).collect()
+    }
+
+    /// Whether the protected sections leave an edit anywhere to go.
+    pub(crate) fn has_open_section(&self) -> bool {
+        let has_text = |range: &Range<usize>| !self.text[range.clone()].trim().is_empty();
+        self.protected_titles().is_empty() || self.outline.editable().any(|s| has_text(&s.range))
+    }
+
     /// What the self-optimization section says.
     pub(crate) fn tuning(&self) -> Result<Tuning> {
         Tuning::read(&self.text, &self.outline)
@@ -112,7 +128,7 @@ impl Document {
 
     /// The instructions alone, without frontmatter and the self-optimization section.
     pub(crate) fn body(&self) -> String {
-        let sections = self.outline.editable().map(|section| &self.text[section.range.clone()]);
+        let sections = self.outline.instructions().map(|section| &self.text[section.range.clone()]);
         sections.collect::<String>().trim().to_owned()
     }
 }

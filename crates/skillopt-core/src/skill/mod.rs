@@ -4,6 +4,7 @@ mod discover;
 mod document;
 mod edit;
 mod outline;
+mod protect;
 mod tuning;
 
 use std::path::{Path, PathBuf};
@@ -57,6 +58,11 @@ impl Skill {
     /// The folder of its journal, log and versions.
     pub fn experiments_dir(&self) -> PathBuf {
         self.data.join(DATA_FOLDERS[1])
+    }
+
+    /// Whether its cases and history lie in its own folder, and go when that is replaced.
+    pub fn holds_its_records(&self) -> bool {
+        self.data == self.dir
     }
 
     /// Takes the right to run a round on the skill or to write it, unless someone holds that.

@@ -7,6 +7,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag};
 use regex::Regex;
 use skillopt_base::text::words;
 
+use super::protect;
 use crate::pattern;
 
 static FRONTMATTER: LazyLock<Regex> = LazyLock::new(|| {
@@ -32,6 +33,8 @@ pub struct Section {
     pub body_start: usize,
     /// Where the last item starts, if the section ends in a list.
     pub last_item: Option<usize>,
+    /// Whether its owner has protected it, and so its subsections.
+    pub is_protected: bool,
 }
 
 /// The structure of a skill's text.
@@ -41,35 +44,47 @@ pub struct Outline {
     pub sections: Vec<Section>,
     /// The self-optimization sections with their subsections. There should be one at most.
     pub tuning: Vec<Range<usize>>,
+    /// The titles that the config protects.
+    pub listed: Vec<String>,
 }
 
 impl Outline {
     pub fn of(text: &str) -> Self {
         let start = FRONTMATTER.find(text).map_or(0, |found| found.end());
         let mut sections = vec![Section::new(String::new(), 0, start..start)];
-        let mut resume = Some(start);
+        let (mut resume, mut markers) = (Some(start), Vec::new());
         while let Some(from) = resume {
-            resume = read_blocks(text, from, &mut sections);
+            resume = read_blocks(text, from, &mut sections, &mut markers);
         }
         let ends: Vec<_> = sections.iter().skip(1).map(|next| next.range.start).collect();
         for (section, end) in sections.iter_mut().zip(ends.into_iter().chain([text.len()])) {
             section.range.end = end;
         }
+        markers.iter().for_each(|marker| protect::mark(text, marker, &mut sections));
         let tuning = sections.iter().enumerate().filter(|(_, section)| section.is_tuning());
         let tuning = tuning.map(|(at, section)| {
             let next = sections[at + 1..].iter().find(|next| next.level <= section.level);
             section.range.start..next.map_or(text.len(), |next| next.range.start)
         });
-        Self { frontmatter: 0..start, tuning: tuning.collect(), sections }
+        Self { frontmatter: 0..start, tuning: tuning.collect(), sections, listed: Vec::new() }
     }
 
-    /// The parts that no edit may touch, in order.
+    /// The parts that measure or describe the skill, in order. No edit may touch them.
     pub fn protected(&self) -> impl Iterator<Item = Range<usize>> {
         [self.frontmatter.clone()].into_iter().chain(self.tuning.iter().cloned())
     }
 
     /// The sections that an edit may touch.
     pub fn editable(&self) -> impl DoubleEndedIterator<Item = &Section> {
+        let closed: Vec<_> = self.protected_sections().map(|(_, range)| range).collect();
+        let is_within = |part: &Range<usize>, own: &Section| {
+            own.is_protected || (own.level > 0 && part.contains(&own.range.start))
+        };
+        self.instructions().filter(move |own| !closed.iter().any(|part| is_within(part, own)))
+    }
+
+    /// The sections that the agent is to follow.
+    pub fn instructions(&self) -> impl DoubleEndedIterator<Item = &Section> {
         let open =
             |section: &&Section| !self.tuning.iter().any(|t| t.contains(&section.range.start));
         self.sections.iter().filter(move |section| section.level == 0 || open(section))
@@ -83,7 +98,14 @@ impl Outline {
 
 impl Section {
     fn new(title: String, level: usize, heading: Range<usize>) -> Self {
-        Self { title, level, body_start: heading.end, range: heading, last_item: None }
+        Self {
+            title,
+            level,
+            body_start: heading.end,
+            range: heading,
+            last_item: None,
+            is_protected: false,
+        }
     }
 
     fn is_tuning(&self) -> bool {
@@ -98,14 +120,24 @@ impl Section {
 
 /// Adds the sections from `from` on. A fence that is never closed would hide the rest of the file,
 /// though its author and its readers see headings there, so this says where to go on after one.
-fn read_blocks(text: &str, from: usize, sections: &mut Vec<Section>) -> Option<usize> {
+fn read_blocks(
+    text: &str,
+    from: usize,
+    sections: &mut Vec<Section>,
+    markers: &mut Vec<Range<usize>>,
+) -> Option<usize> {
     let mut depth = 0;
     for (event, range) in Parser::new_ext(&text[from..], Options::ENABLE_TABLES).into_offset_iter()
     {
         let range = from + range.start..from + range.end;
         let line_start = text[..range.start].rfind('\n').map_or(0, |at| at + 1).max(from);
         let current = sections.last_mut()?;
-        if depth == 0 && !matches!(event, Event::Rule | Event::Start(Tag::Heading { .. })) {
+        let known = markers.len();
+        if matches!(event, Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_)) {
+            markers.extend(protect::markers(text, range.clone()));
+        }
+        let ends_list = !matches!(event, Event::Rule | Event::Start(Tag::Heading { .. }));
+        if depth == 0 && ends_list && markers.len() == known {
             current.last_item = None;
         }
         match &event {
@@ -116,7 +148,8 @@ fn read_blocks(text: &str, from: usize, sections: &mut Vec<Section>) -> Option<u
                 let is_yaml = SETTING.is_match(source)
                     || (*level as usize == 1 && SETTING.is_match(&text[range.end..]));
                 if !(current.is_tuning() && is_yaml) {
-                    let title = source.trim_matches(['#', ' ', '\t']).to_owned();
+                    let title =
+                        protect::without_markers(source).trim_matches(['#', ' ', '\t']).to_owned();
                     sections.push(Section::new(title, *level as usize, line_start..range.end));
                 }
             }

@@ -12,7 +12,9 @@ pub(crate) use self::cache::Standing;
 use crate::evidence::Evidence;
 use crate::history::{Finished, History, Yardstick};
 use crate::rank::{Rates, Reactions};
-use crate::{Document, Error, Job, Limits, Mode, Optimizer, Origin, Outcome, Pulse, Result, Skill};
+use crate::{
+    Document, Error, Job, Limits, Mode, Optimizer, Origin, Outcome, Pulse, Result, Rewrite, Skill,
+};
 
 /// So many rounds in a row may fail, and so many may run on one unchanged set of cases. Each has
 /// a small chance of keeping a useless edit, and those chances add up.
@@ -57,7 +59,11 @@ pub struct SkillStatus {
     pub state: State,
     /// Whether its wins are staged, because calibration found its metrics to run against its users.
     pub needs_review: bool,
-    /// Both in words.
+    /// The titles of the sections that no edit may touch.
+    pub protected: Vec<String>,
+    /// Someone else's rewrite, if the live text comes from one.
+    pub rewrite: Option<Rewrite>,
+    /// All that in words.
     pub note: String,
 }
 
@@ -74,12 +80,14 @@ pub enum State {
     Content,
     /// It has reached its `target_score`, and nobody has complained since.
     AtTarget,
-    /// Its last rounds led nowhere, and no case has arrived since.
+    /// Its last rounds led nowhere and no case has arrived since, or all of it is protected.
     Waiting,
     /// An edit waits for `accept` or `reject`.
     InReview,
     /// Its mode is `observe`.
     Observing,
+    /// Its mode is `exclude`.
+    Excluded,
     /// Its files cannot be used.
     #[default]
     Broken,
@@ -169,6 +177,10 @@ impl Optimizer {
         problems: &mut Vec<Error>,
     ) -> Result<()> {
         let (workspace, row) = (&self.workspace, &mut standing.row);
+        if workspace.excludes(skill) {
+            (row.state, row.note, standing.is_stable) = (State::Excluded, "excluded".into(), true);
+            return Ok(());
+        }
         let found = skill.cases_and_tests()?;
         problems.extend(found.problems);
         standing.reactions = Reactions::of(&found.cases, workspace.now());
@@ -176,7 +188,7 @@ impl Optimizer {
         row.cases = found.cases.len();
         row.complaints = found.cases.iter().filter(|case| case.is_complaint()).count();
 
-        let (live, history) = (skill.read()?, skill.history()?);
+        let (live, history) = (workspace.read_protected(skill)?, skill.history()?);
         let metrics = workspace.metrics(skill, &live)?;
         let tuning = live.tuning().unwrap_or_default();
         let yardstick = Yardstick::new(&metrics, &self.models);
@@ -200,6 +212,8 @@ impl Optimizer {
             let scores = [staged.baseline_score, staged.candidate_score].map(|s| s.unwrap_or(0.0));
             standing.staged = Some((format!("{round} {:?}", staged.timestamp), scores));
             (State::InReview, format!("round {round} waits for review"))
+        } else if !live.has_open_section() {
+            (State::Waiting, "every section is protected".into())
         } else if evidence.count < limits.min_cases {
             (State::TooFewCases, format!("needs {}", evidence.shortfall(limits.min_cases)))
         } else if reached && !evidence.cases.iter().any(is_new_complaint) {
@@ -214,9 +228,8 @@ impl Optimizer {
             (State::Ready, "ready".into())
         };
         row.needs_review = history.runs_against_users(&yardstick);
-        if row.needs_review {
-            row.note += "; its metrics run against its users, so wins wait for review";
-        }
+        (row.protected, row.rewrite) = (live.protected_titles(), history.live_rewrite());
+        row.add_remarks();
         standing.has_news = has_news(&history, &live, &evidence);
         standing.is_stable = !history.finished().any(|round| self.failed_lately(round));
         Ok(())
@@ -236,6 +249,23 @@ impl Optimizer {
             |round: &&Finished| !matches!(round.report.outcome, Outcome::Kept | Outcome::Staged);
         (last.len() == PATIENCE && last.iter().all(lost) && last[0].evidence == evidence.digest)
             || is_exhausted(history, evidence)
+    }
+}
+
+impl SkillStatus {
+    fn add_remarks(&mut self) {
+        if self.needs_review {
+            self.note += "; its metrics run against its users, so wins wait for review";
+        }
+        if let Some(rewrite) = &self.rewrite {
+            self.note +=
+                &rewrite.measured.as_ref().map_or("; rewritten, not measured".into(), |m| {
+                    format!("; rewritten: {} ({:.2} to {:.2})", m.effect, m.old_score, m.new_score)
+                });
+        }
+        if !self.protected.is_empty() {
+            self.note += &format!("; protected: {}", self.protected.join(", "));
+        }
     }
 }
 

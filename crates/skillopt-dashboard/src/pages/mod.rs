@@ -76,6 +76,7 @@ impl Label {
             State::AtTarget => Self::new("at its target", "good"),
             State::TooFewCases => Self::new("gathering cases", "quiet"),
             State::Observing => Self::new("observing", "quiet"),
+            State::Excluded => Self::new("excluded", "quiet"),
             State::Broken => Self::new("broken", "bad"),
             _ => Self::new("waiting", "quiet"),
         }

@@ -1,9 +1,9 @@
-//! `skillopt diff`: what a round changed, or what all of them did.
+//! `skillopt diff`: what a round or a rewrite changed, or what all of them did.
 
 use std::process::ExitCode;
 
-use serde_json::json;
-use skillopt_core::Result;
+use serde::Serialize;
+use skillopt_core::{Error, ErrorKind, Report, Result, Skill};
 
 use crate::context::Context;
 use crate::{out, view};
@@ -17,28 +17,59 @@ pub struct Args {
     /// Show the edit that this round tried
     #[arg(long, value_name = "N")]
     round: Option<u32>,
+    /// Show the last change that someone else made
+    #[arg(long, conflicts_with = "round")]
+    rewrite: bool,
+}
+
+#[derive(Serialize)]
+pub struct Diff {
+    skill: String,
+    round: Option<u32>,
+    pub diff: String,
+    /// What to call the two texts.
+    #[serde(skip)]
+    sides: [String; 2],
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let skill = context.workspace()?.skill(&args.skill)?;
-    let history = skill.history()?;
-    let asked = args.round.map(|number| super::log::find(&skill, &history, number)).transpose()?;
-    let report = asked.or(history.staged());
-    let diff = match report {
-        Some(report) => report.diff.clone().unwrap_or_default(),
-        None => history.total_diff()?,
-    };
-    let round = report.and_then(|report| report.round);
+    let found = if args.rewrite { last_rewrite(&skill)? } else { find(&skill, args.round)? };
     if context.json {
-        out::json(&json!({"skill": skill.name(), "round": round, "diff": diff}));
-    } else if diff.is_empty() {
+        out::json(&found);
+    } else if found.diff.is_empty() {
         out::line("No change.");
     } else {
-        let (old, new) = round.map_or(("first".into(), "live".into()), |number| {
-            (format!("before round {number}"), format!("round {number}"))
-        });
+        let [old, new] = &found.sides;
         out::styled(out::BOLD, format_args!("--- SKILL.md\t{old}\n+++ SKILL.md\t{new}"));
-        view::diff(&diff);
+        view::diff(&found.diff);
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The edit of this round, else the one that can be accepted, else all since the first round.
+pub fn find(skill: &Skill, round: Option<u32>) -> Result<Diff> {
+    let history = skill.history()?;
+    let asked = round.map(|number| super::log::find(skill, &history, number)).transpose()?;
+    let live = skill.read().ok().map(|live| live.version());
+    let report = asked.or(history.staged().filter(|staged| staged.baseline_version == live));
+    let (round, diff) = match report {
+        Some(Report { round, diff, .. }) => (*round, diff.clone().unwrap_or_default()),
+        None => (None, history.total_diff()?),
+    };
+    let sides = round.map_or(["first".into(), "live".into()], |number| {
+        [format!("before round {number}"), format!("round {number}")]
+    });
+    Ok(Diff { skill: skill.name().into(), round, diff, sides })
+}
+
+fn last_rewrite(skill: &Skill) -> Result<Diff> {
+    let history = skill.history()?;
+    let rewrite = history.rewrites().pop().ok_or_else(|| {
+        Error::new(ErrorKind::NotFound, format!("no rewrite of {} is known", skill.name()))
+            .with_hint("rewrites are noticed from a skill's first round or due heartbeat on")
+    })?;
+    let diff = history.rewrite_diff(&rewrite)?;
+    let sides = [rewrite.from, rewrite.to].map(|version| format!("version {version}"));
+    Ok(Diff { skill: skill.name().into(), round: None, diff, sides })
 }

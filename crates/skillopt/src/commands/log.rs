@@ -1,10 +1,11 @@
-//! `skillopt log`: a skill's rounds, or one of them in full.
+//! `skillopt log`: a skill's rounds and rewrites, or one round in full.
 
 use std::process::ExitCode;
 
+use chrono::{DateTime, Utc};
 use serde_json::json;
 use skillopt_base::text::{one_line, shorten};
-use skillopt_core::{Error, ErrorKind, History, Report, Result, Skill};
+use skillopt_core::{Error, ErrorKind, History, Report, Result, Rewrite, Skill};
 
 use crate::context::Context;
 use crate::{out, view};
@@ -21,20 +22,24 @@ pub struct Args {
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let skill = context.workspace()?.skill(&args.skill)?;
     let history = skill.history()?;
+    let rewrites = history.rewrites();
     match args.round {
         Some(number) => one(context, &skill, find(&skill, &history, number)?)?,
         None if context.json => {
             let (rounds, decisions): (Vec<_>, Vec<_>) =
                 (history.rounds().collect(), history.decisions().collect());
-            out::json(&json!({"skill": skill.name(), "rounds": rounds, "decisions": decisions}));
+            out::json(&json!({
+                "skill": skill.name(), "rounds": rounds, "decisions": decisions,
+                "rewrites": rewrites,
+            }));
         }
-        None if history.rounds().next().is_none() => {
+        None if history.rounds().next().is_none() && rewrites.is_empty() => {
             out::line(format_args!(
                 "No rounds yet. Run one with `skillopt round {}`.",
                 skill.name()
             ));
         }
-        None => all(&history),
+        None => all(&history, &rewrites),
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -46,21 +51,38 @@ pub fn find<'a>(skill: &Skill, history: &'a History, number: u32) -> Result<&'a 
     })
 }
 
-fn all(history: &History) {
-    let rows = history.rounds().map(|report| {
+fn all(history: &History, rewrites: &[Rewrite]) {
+    let minute = |time: DateTime<Utc>| time.format("%F %R").to_string();
+    let rounds = history.rounds().map(|report| {
         let later = history.decisions().filter(|decision| Some(decision.round) == report.round);
         let outcome =
             later.fold(report.outcome.to_string(), |so_far, d| format!("{so_far}, {}", d.action));
         let about = report.hypothesis.as_ref().filter(|_| report.interval.is_some());
-        vec![
+        let row = vec![
             report.round.unwrap_or(0).to_string(),
-            report.timestamp.map(|time| time.format("%F %R").to_string()).unwrap_or_default(),
+            report.timestamp.map(minute).unwrap_or_default(),
             outcome,
             out::score(report.baseline_score),
             out::score(report.candidate_score),
             about.unwrap_or(&report.summary).clone(),
-        ]
+        ];
+        (report.timestamp, row)
     });
+    let rewrites = rewrites.iter().map(|rewrite| {
+        let found = rewrite.measured.as_ref();
+        let row = vec![
+            "-".into(),
+            minute(rewrite.timestamp),
+            "rewritten".into(),
+            out::score(found.map(|found| found.old_score)),
+            out::score(found.map(|found| found.new_score)),
+            rewrite.summary(),
+        ];
+        (Some(rewrite.timestamp), row)
+    });
+    let mut rows: Vec<_> = rewrites.chain(rounds).collect();
+    rows.sort_by_key(|(time, _)| *time);
+    let rows = rows.into_iter().map(|(_, row)| row);
     out::table(&[">Round", "Time (UTC)", "Outcome", ">Before", ">After", "About"], rows);
 }
 

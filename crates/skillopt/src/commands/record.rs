@@ -73,6 +73,9 @@ fn store(
     for (name, cases) in by_skill {
         let (lines, cases): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
         match workspace.skill(&name).and_then(|skill| workspace.record(&skill, cases)) {
+            Ok(ids) if ids.is_empty() => {
+                out::aside(out::DIM, "not recorded", format_args!("{name} is excluded"));
+            }
             Ok(ids) => recorded.extend(ids),
             Err(error) => problems.extend(lines.into_iter().map(|line| {
                 let hint = error.hint().unwrap_or_default();

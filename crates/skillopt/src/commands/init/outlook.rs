@@ -105,6 +105,7 @@ impl Outlook {
         out::line(match self.mode {
             Mode::Review => "Mode       review: a proven edit waits until you accept it",
             Mode::Observe => "Mode       observe: chats are recorded, and no round runs",
+            Mode::Exclude => "Mode       exclude: only skills with a mode of their own take part",
             _ => "Mode       auto: a proven edit is kept; `review` is safer to start with",
         });
     }

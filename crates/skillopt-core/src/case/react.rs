@@ -1,0 +1,94 @@
+//! Labels a stored case by what its user said next.
+
+use serde::Serialize;
+
+use super::{Case, CaseStore, Signal, SignalSource, Speaker, Turn};
+use crate::signal::{Exchange, classify};
+use crate::{Error, ErrorKind, Result, Skill, Workspace};
+
+/// A task's later turns are replayed after its first exchange and its latest ones, so many
+/// messages in all.
+const CONTEXT_MESSAGES: usize = 12;
+
+/// What a user's next message made of a case.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Reaction {
+    /// The case's label now.
+    pub user_signal: Option<Signal>,
+    /// If the message goes on with the same task, the fields that its own case should have.
+    pub continues: Option<Task>,
+}
+
+/// What ties a turn to the earlier ones of its task.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Task {
+    /// For [`Case::task_id`], so that a round counts the task once.
+    pub task_id: String,
+    /// For [`Case::context`], without which "which one?" cannot be replayed.
+    pub context: Vec<Turn>,
+}
+
+impl Workspace {
+    /// Stores `next_message` as the reaction to the case `id`, and labels the case by the
+    /// [signal rules](crate::signal). Only the first reaction counts, and a label that the case
+    /// has already stays. This blocks; [`Chat`](crate::Chat) does not.
+    pub fn react(&self, skill: &Skill, id: &str, next_message: &str) -> Result<Reaction> {
+        if self.excludes(skill) {
+            return Ok(Reaction::default());
+        }
+        let unknown = || {
+            Error::new(ErrorKind::NotFound, format!("{} has no case with this id", skill.name()))
+                .in_file(skill.cases_file())
+                .with_hint("give the id that `record` gave")
+        };
+        if !skill.cases_file().exists() {
+            return Err(unknown());
+        }
+        let (store, mut found) = (CaseStore::lock(skill)?, None);
+        let id = super::prepare::safe_id(id, &self.redactor);
+        store.for_each(|case| found = if case.id == id { Some(case) } else { found.take() })?;
+        let mut case = found.ok_or_else(unknown)?;
+        let reading = classify(&Exchange::new(&case.input, &case.output, next_message));
+        if case.user_followup.is_none() && !next_message.trim().is_empty() {
+            case.user_followup = Some(next_message.into());
+            if case.user_signal.is_none() && case.signal_source.is_none() {
+                case.user_signal = reading.signal;
+                case.signal_source = (!reading.sure).then_some(SignalSource::Guess);
+            }
+            case.prepare(&self.redactor);
+            store.append(std::slice::from_ref(&case))?;
+        }
+        let user_signal = case.user_signal;
+        Ok(Reaction { user_signal, continues: reading.same_task.then(|| Task::after(case)) })
+    }
+}
+
+impl Task {
+    fn after(case: Case) -> Self {
+        let mut context = case.context;
+        context.push(Turn::new(Speaker::User, case.input));
+        context.push(Turn::new(Speaker::Assistant, case.output));
+        context.drain(2..2 + context.len().saturating_sub(CONTEXT_MESSAGES));
+        Self { task_id: case.task_id.unwrap_or(case.id), context }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_task_keeps_its_first_exchange_and_its_latest() {
+        let mut task = Task::after(Case { id: "first".into(), ..Case::new("q0", "a0") });
+        for at in 1..9 {
+            let Task { task_id, context } = task;
+            let case = Case::new(format!("q{at}"), format!("a{at}"));
+            task = Task::after(Case { task_id: Some(task_id), context, ..case });
+        }
+        let said: Vec<_> = task.context.iter().map(|turn| turn.content.as_str()).collect();
+        assert_eq!(said.join(" "), "q0 a0 q4 a4 q5 a5 q6 a6 q7 a7 q8 a8");
+        assert_eq!(task.task_id, "first");
+    }
+}

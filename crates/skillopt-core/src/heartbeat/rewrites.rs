@@ -1,0 +1,113 @@
+//! What a due heartbeat does about skills that someone else has changed.
+
+use chrono::TimeDelta;
+use skillopt_base::budget::Amount;
+use skillopt_base::text::shell_word;
+
+use super::{Memory, Part};
+use crate::failure::Next;
+use crate::{Failure, Optimizer, Outcome, Reason, Report, Result, Rewrite, Skill, Workspace};
+
+const DATA_DIR: &str = "`data_dir` in skillopt.toml";
+
+impl Optimizer {
+    /// Journals the rewrites among `skills`, and measures one. Gives the skills that must wait.
+    pub(super) async fn tend_rewrites(&self, skills: &[Skill]) -> Result<Vec<String>> {
+        let workspace = &self.workspace;
+        let (mut waiting, mut has_spent) = (Vec::new(), false);
+        let had_history: Vec<_> = skills.iter().map(|s| s.journal_file().exists()).collect();
+        for skill in skills {
+            let rewrite = workspace.notice_rewrite(skill).unwrap_or_else(|error| {
+                tracing::debug!("{} was not looked at: {error}", skill.name());
+                None
+            });
+            if rewrite.is_none() || !workspace.mode(skill).has_rounds() {
+                continue;
+            }
+            if has_spent || !workspace.may_measure(skill)? {
+                waiting.push(skill.name().to_owned());
+                continue;
+            }
+            match self.try_measure_rewrite(skill).await {
+                // Too few cases. The next one changes the skill's files, and brings us back.
+                Ok(None) => continue,
+                Ok(Some(rewrite)) => {
+                    workspace.announce_rewrite(skill, &rewrite)?;
+                    if self.uses_actor() {
+                        workspace.remember(|memory| memory.mend(Part::Model))?;
+                    }
+                }
+                Err(failure) => {
+                    workspace.note_failure(skill.name(), &report_of(&failure))?;
+                    waiting.push(skill.name().to_owned());
+                }
+            }
+            has_spent = true;
+        }
+        workspace.remember(|memory| {
+            for (skill, had_history) in skills.iter().zip(had_history) {
+                workspace.note_history(memory, skill, had_history);
+            }
+        })?;
+        Ok(waiting)
+    }
+}
+
+/// A failed measurement backs off like a failed round.
+fn report_of(failure: &Failure) -> Report {
+    let mut report = Report::default();
+    report.fail(failure.reason, &failure.error);
+    match failure.reason {
+        Reason::Budget => report.outcome = Outcome::Skipped,
+        _ => report.failure_lasts = failure.next == Next::Stop,
+    }
+    report
+}
+
+impl Workspace {
+    /// Some hosts rewrite their skills all day, and that must leave the rounds their budget.
+    fn may_measure(&self, skill: &Skill) -> Result<bool> {
+        let budget = &self.config.budget;
+        let half = Amount { calls: budget.calls_per_day / 2, tokens: budget.tokens_per_day / 2 };
+        let rewrites = skill.history()?.journalled_rewrites();
+        let last = rewrites.iter().rev().find_map(|rewrite| rewrite.measured.as_ref());
+        Ok(last.is_none_or(|last| (self.now() - last.timestamp).abs() >= TimeDelta::days(1))
+            && self.ledger().day()?.spent.fits(half)
+            && !Memory::read(&self.state_dir())?.is_resting(Part::Skill(skill.name())))
+    }
+
+    fn announce_rewrite(&self, skill: &Skill, rewrite: &Rewrite) -> Result<()> {
+        let (name, found) = (skill.name(), rewrite.summary());
+        let diff = self.command(&format!("diff {} --rewrite", shell_word(name)));
+        let mut text = format!(
+            "The skill {name} was rewritten outside skillopt, which has left it so. {found} \
+             `{diff}` shows the change."
+        );
+        if skill.holds_its_records() {
+            text += &format!(
+                " An update that replaces its whole folder would delete its cases and history, \
+                 unless its owner sets {DATA_DIR}."
+            );
+        }
+        self.remember(|memory| {
+            memory.mend(Part::Skill(name));
+            memory.notify(&format!("rewrite {name} {} {}", rewrite.to, rewrite.timestamp), &text);
+        })
+    }
+
+    /// Only a memory outside a skill's folder can tell that the folder's history is gone.
+    fn note_history(&self, memory: &mut Memory, skill: &Skill, had_history: bool) {
+        let name = skill.name();
+        if memory.with_history.remove(name) && !had_history && skill.holds_its_records() {
+            let text = format!(
+                "The history of the skill {name} is gone, as when an update replaces its whole \
+                 folder, so the new text cannot be compared with the old. To keep cases and \
+                 history out of an update's way, its owner can set {DATA_DIR}."
+            );
+            memory.notify(&format!("lost {name} {}", memory.beats), &text);
+        }
+        if skill.holds_its_records() && skill.journal_file().exists() {
+            memory.with_history.insert(name.into());
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Measures someone else's rewrite of a skill against the text before it. It undoes nothing.
+
+use skillopt_base::text::count;
+
+use crate::evaluator::{Evaluator, Scored};
+use crate::history::{Baseline, Event, Writer, rounded};
+use crate::round::Subject;
+use crate::session::{Checkpoint, Seed, Session, over_budget};
+use crate::{Effect, Failure, Optimizer, Remeasured, Result, Rewrite, Skill, Workspace, stats};
+
+const MOST_CASES: usize = 30;
+const BLIND: &str = " The recordings could not answer many of its tool calls, so a real agent may \
+                     do better.";
+
+impl Workspace {
+    /// Stores the skill's text, and journals it as a rewrite if someone else has changed it. Gives
+    /// the rewrite that waits to be measured. A skill whose round is running is left for later.
+    pub fn notice_rewrite(&self, skill: &Skill) -> Result<Option<Rewrite>> {
+        // Without cases nothing could be measured, and the folder is left as it is.
+        let is_used = [skill.cases_file(), skill.tests_file(), skill.journal_file()];
+        if self.excludes(skill) || !is_used.iter().any(|file| file.exists()) {
+            return Ok(None);
+        }
+        let Some(mut writer) = Writer::try_open(self, skill)? else { return Ok(None) };
+        writer.see()?;
+        Ok(writer.history.journalled_rewrites().pop().filter(|last| last.measured.is_none()))
+    }
+}
+
+impl Optimizer {
+    /// If someone else has rewritten the skill, replays the old and the new text on its newest
+    /// cases, within the spending caps, and journals which is better. It gives `None` if no
+    /// rewrite waits for that, if there are fewer than `min_cases`, or if the mode allows no replay.
+    pub async fn measure_rewrite(&self, skill: &Skill) -> Result<Option<Rewrite>> {
+        Ok(self.try_measure_rewrite(skill).await?)
+    }
+
+    pub(crate) async fn try_measure_rewrite(
+        &self,
+        skill: &Skill,
+    ) -> Result<Option<Rewrite>, Failure> {
+        let workspace = &self.workspace;
+        if workspace.notice_rewrite(skill)?.is_none() || !workspace.mode(skill).has_rounds() {
+            return Ok(None);
+        }
+        let mut writer = Writer::open(workspace, skill)?;
+        let waiting = writer.history.journalled_rewrites().pop().filter(|r| r.measured.is_none());
+        let subject = self.subject(skill.clone(), workspace.limits()?)?;
+        let Some(rewrite) = waiting.filter(|_| subject.evidence.count >= subject.limits.min_cases)
+        else {
+            return Ok(None);
+        };
+        let (found, baseline) = self.compare_rewrite(&subject, &rewrite).await?;
+        writer.append(Event::Measured(baseline))?;
+        writer.append(Event::Remeasured(found.clone()))?;
+        Ok(Some(Rewrite { measured: Some(found), ..rewrite }))
+    }
+
+    async fn compare_rewrite(
+        &self,
+        subject: &Subject,
+        rewrite: &Rewrite,
+    ) -> Result<(Remeasured, Baseline), Failure> {
+        let Subject { skill, metrics, evidence, limits, .. } = subject;
+        let (old, new) = (skill.version(&rewrite.against)?, skill.version(&rewrite.to)?);
+        // Both must fit the context, and see the same cuts of a long case.
+        let longest = if old.text().len() > new.text().len() { &old } else { &new };
+        let session = Session::new(self, Checkpoint::default());
+        let evaluator = Evaluator::new(&session, skill, longest, metrics)?;
+        let cases = evidence.cases.iter().take(MOST_CASES.max(limits.min_cases)).collect();
+        let cases = evaluator.affordable(longest, cases, 2, limits.min_cases).map_err(|error| {
+            // As an `Error`, it would pass for a failure of the model.
+            if error == over_budget().into() { over_budget().into() } else { Failure::from(error) }
+        })?;
+        self.step(format!("Measuring the rewrite of {} against its earlier text", skill.name()));
+        let pairs = evaluator.replay_both([&old, &new], &cases, Seed::random()).await?;
+        if pairs.len() < limits.min_cases {
+            return Err(evaluator.why_too_few());
+        }
+        let (old, new): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
+        let totals = |side: &[Scored]| side.iter().map(|s| evaluator.total(s)).collect::<Vec<_>>();
+        let mut found = verdict(&totals(&old), &totals(&new), self.workspace.now());
+        let misses = |side: &[Scored]| side.iter().filter(|s| s.answer.unanswered > 0).count();
+        if 3 * misses(&new).saturating_sub(misses(&old)) >= new.len() {
+            found.summary += BLIND;
+        }
+        let (means, interval) = (evaluator.means(&new), stats::mean_interval(&totals(&new)).1);
+        let (version, interval) = (rewrite.to.clone(), interval.map(rounded));
+        Ok((found, Baseline::new(version, metrics, &means, interval, new.len(), &self.models)))
+    }
+}
+
+/// From each case's score under either text.
+fn verdict(old: &[f64], new: &[f64], timestamp: chrono::DateTime<chrono::Utc>) -> Remeasured {
+    let gains: Vec<_> = old.iter().zip(new).map(|(old, new)| new - old).collect();
+    let [low, high] = stats::difference_interval(&gains).1.map(rounded);
+    let (effect, finding) = match () {
+        () if low > 0.0 => (Effect::Better, "The skill got better"),
+        () if high < 0.0 => (Effect::Worse, "The skill got worse"),
+        () => (Effect::NoClearChange, "There is no clear change"),
+    };
+    let [old_score, new_score] = [old, new].map(|scores| rounded(stats::mean(scores)));
+    let summary = format!(
+        "{finding}: the score went from {old_score:.2} to {new_score:.2} on {}; the true change is \
+         likely between {low:+.2} and {high:+.2}.",
+        count(gains.len(), "case")
+    );
+    let (interval, cases) = ([low, high], gains.len());
+    Remeasured { effect, old_score, new_score, interval, cases, summary, timestamp }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_change_beyond_chance_is_called_one() {
+        let effect = |new: &[f64]| verdict(&[0.5; 12], new, Default::default()).effect;
+        assert_eq!(effect(&[0.75; 12]), Effect::Better);
+        assert_eq!(effect(&[0.25; 12]), Effect::Worse);
+        assert_eq!(effect(&[0.5; 12]), Effect::NoClearChange);
+        assert_eq!(effect(&[1.0, 0.0, 0.75].repeat(4)), Effect::NoClearChange);
+    }
+}

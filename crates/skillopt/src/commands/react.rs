@@ -1,0 +1,40 @@
+//! `skillopt react`: labels a recorded case by the user's next message.
+
+use std::io::{IsTerminal, Read};
+use std::path::Path;
+use std::process::ExitCode;
+
+use skillopt_base::fs;
+use skillopt_core::{Error, Result};
+
+use crate::context::Context;
+use crate::out;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  echo 'Which company?' | skillopt react news 3f9a1c0d2b7e4a55")]
+pub struct Args {
+    /// The skill's folder name
+    skill: String,
+    /// The case, by the id that `record --json` gave
+    id: String,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let workspace = context.workspace()?;
+    let skill = workspace.skill(&args.skill)?;
+    if std::io::stdin().is_terminal() {
+        out::aside(out::DIM, "reading", "the user's next message; end with Ctrl-D");
+    }
+    let mut bytes = Vec::new();
+    let stdin = Path::new("stdin");
+    std::io::stdin().read_to_end(&mut bytes).map_err(|e| Error::io("read", stdin, &e))?;
+    let (message, _) = fs::decode(&bytes).map_err(|e| e.in_file(stdin))?;
+    let reaction = workspace.react(&skill, &args.id, message.trim())?;
+    match reaction.user_signal {
+        _ if context.json => out::json(&reaction),
+        Some(signal) => out::line(format_args!("The case's label is {signal}.")),
+        None => out::line("The case has no label."),
+    }
+    Ok(ExitCode::SUCCESS)
+}
