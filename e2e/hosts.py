@@ -19,14 +19,16 @@ import struct
 import subprocess
 import sys
 import time
+import urllib.request
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import ClassVar
 
 from scripted import MODEL, Json
+from websocket import WebSocket
 
 KEY = "dummy"
 TIMEOUT = 600
@@ -113,6 +115,10 @@ class Host(ABC):
     def ask(self, text: str, session: str = "chat") -> str:
         """Takes one turn of the chat named `session`, and gives the answer."""
 
+    def gateway(self) -> AbstractContextManager[None]:
+        """Keeps the host's service running, if it has one."""
+        return nullcontext()
+
     def run(self, *argv: str | Path, stdin: str = "") -> str:
         """Runs a program in this home and gives its stdout. A failure raises."""
         done = subprocess.run(
@@ -170,6 +176,7 @@ class Nanobot(Host):
 
     def configure(self) -> None:
         self.port = free_port()
+        self.chats: dict[str, WebSocket] = {}
         socket_chat = {"enabled": True, "host": "127.0.0.1", "port": self.port}
         settings: Json = {
             "agents": {"defaults": {"model": MODEL, "provider": "custom"}},
@@ -185,7 +192,16 @@ class Nanobot(Host):
         write(self.home / ".nanobot/config.json", settings)
 
     def ask(self, text: str, session: str = "chat") -> str:
-        return self.cli("agent", "--no-markdown", "-s", f"cli:{session}", "-m", text)
+        if not listens(self.port):
+            return self.cli("agent", "--no-markdown", f"-scli:{session}", "-m", text)
+        if session not in self.chats:
+            self.chats[session] = WebSocket(self.port, f"/?token={KEY}", TIMEOUT)
+        self.chats[session].send(text)
+        answer = ""
+        while (event := json.loads(self.chats[session].read()))["event"] != "turn_end":
+            if event["event"] in ("delta", "message") and "kind" not in event:
+                answer += event["text"]
+        return answer
 
     def gateway(self) -> AbstractContextManager[None]:
         return self.serving("gateway", port=self.port)
@@ -225,6 +241,7 @@ class OpenClaw(Host):
                 "port": self.port,
                 "auth": {"mode": "token", "token": KEY},
                 "controlUi": {"enabled": False},
+                "http": {"endpoints": {"chatCompletions": {"enabled": True}}},
             },
             "agents": {"defaults": defaults},
             "models": {
@@ -234,12 +251,29 @@ class OpenClaw(Host):
         }
 
     def ask(self, text: str, session: str = "chat") -> str:
-        local = [] if listens(self.port) else ["--local"]
         key = f"agent:main:{session}"
-        return self.cli("agent", *local, "--session-key", key, "--message", text)
+        if not listens(self.port):
+            return self.cli("agent", "--local", "--session-key", key, "--message", text)
+        # The program takes seconds to start, so a running gateway is asked directly.
+        body = {"model": "openclaw", "messages": [{"role": "user", "content": text}]}
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{self.port}/v1/chat/completions",
+            json.dumps(body).encode(),
+            {
+                "Authorization": f"Bearer {KEY}",
+                "Content-Type": "application/json",
+                "x-openclaw-session-key": key,
+            },
+        )
+        with urllib.request.urlopen(request, timeout=TIMEOUT) as response:
+            return str(json.load(response)["choices"][0]["message"]["content"])
 
-    def gateway(self) -> AbstractContextManager[None]:
-        return self.serving("gateway", "run", port=self.port)
+    @contextmanager
+    def gateway(self) -> Iterator[None]:
+        log = self.home / "gateway.log"
+        with self.serving("gateway", "run", port=self.port):
+            wait_for("the gateway", lambda: "[gateway] ready" in log.read_text())
+            yield
 
 
 class OldOpenClaw(OpenClaw):
@@ -252,6 +286,7 @@ class OldOpenClaw(OpenClaw):
         settings = super().settings()
         del settings["memory"], settings["models"]["catalogRefresh"]
         settings["agents"]["defaults"]["memorySearch"] = {"enabled": False}
+        settings["agents"]["defaults"]["heartbeat"]["every"] = "10s"
         return settings
 
 
@@ -339,13 +374,13 @@ class Codex(Host):
 
     def configure(self) -> None:
         self.env["LOCAL_KEY"] = KEY
-        self.options = ["--json", "--skip-git-repo-check"]
         settings = CODEX_SETTINGS.format(model=MODEL, url=self.url)
         write(self.home / ".codex/config.toml", settings)
 
     def ask(self, text: str, session: str = "chat") -> str:
         resume = ["resume", self.sessions[session]] if session in self.sessions else []
-        lines = self.run(self.binary, "exec", *self.options, *resume, "-", stdin=text)
+        options = ["--json", "--skip-git-repo-check"]
+        lines = self.run(self.binary, "exec", *options, *resume, "-", stdin=text)
         answer = ""
         for event in map(json.loads, lines.splitlines()):
             if event["type"] == "thread.started":
@@ -353,6 +388,48 @@ class Codex(Host):
             elif event.get("item", {}).get("type") == "agent_message":
                 answer = event["item"]["text"]
         return answer
+
+    @contextmanager
+    def front_end(self) -> Iterator[Callable[[str, Json, str], list[Json]]]:
+        """Speaks to Codex as its terminal does. A call gives all events up to the one named."""
+        with subprocess.Popen(
+            [self.binary, "app-server"],
+            env=self.env,
+            cwd=self.project,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as server:
+
+            def call(method: str, params: Json, until: str) -> list[Json]:
+                assert server.stdin and server.stdout
+                request = {"id": "reply", "method": method, "params": params}
+                print(json.dumps(request), file=server.stdin, flush=True)
+                events: list[Json] = []
+                for event in map(json.loads, server.stdout):
+                    events.append(event)
+                    if until in (event.get("id"), event.get("method")):
+                        break
+                return events
+
+            call("initialize", {"clientInfo": {"name": "e2e", "version": "0"}}, "reply")
+            yield call
+
+    def trust_hooks(self) -> None:
+        """Does what a user does with /hooks."""
+        with self.front_end() as call:
+            hooks = call("hooks/list", {}, "reply")[-1]["result"]["data"][0]["hooks"]
+        with (self.home / ".codex/config.toml").open("a") as settings:
+            for hook in hooks:
+                settings.write(f"\n[hooks.state.{json.dumps(hook['key'])}]\n")
+                settings.write(f"trusted_hash = {json.dumps(hook['currentHash'])}\n")
+
+    def events(self, text: str) -> list[Json]:
+        """What a terminal is told during one turn. `codex exec` prints no hook's message."""
+        with self.front_end() as call:
+            chat = call("thread/start", {}, "reply")[-1]["result"]["thread"]["id"]
+            turn = {"threadId": chat, "input": [{"type": "text", "text": text}]}
+            return call("turn/start", turn, "turn/completed")
 
 
 HOSTS: dict[str, type[Host]] = {

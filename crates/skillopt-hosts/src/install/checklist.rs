@@ -141,7 +141,7 @@ fn is_section(line: &str) -> bool {
 /// Our heading stays if the user has put tasks under it since.
 fn without_spent_heading(text: String) -> String {
     let is_spent = |span: &Range<usize>| {
-        let next = text[span.end..].lines().map(str::trim).find(|line| !line.is_empty());
+        let next = lines(&text[span.end..]).map(|(line, _)| line.trim()).find(|l| !l.is_empty());
         next.is_none_or(is_section)
     };
     let spent = lines(&text).find(|(line, span)| *line == HEADING && is_spent(span));

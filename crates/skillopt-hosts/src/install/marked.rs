@@ -2,23 +2,29 @@
 
 use std::ops::Range;
 
+const ENDS: [char; 2] = ['\r', '\n'];
+
 /// The line end that `text` uses.
 pub fn line_end(text: &str) -> &'static str {
-    if text.contains("\r\n") { "\r\n" } else { "\n" }
+    ["\r\n", "\n", "\r"].into_iter().find(|end| text.contains(end)).unwrap_or("\n")
 }
 
 /// Each line without its end, and where it stands with it.
 pub fn lines(text: &str) -> impl Iterator<Item = (&str, Range<usize>)> {
-    text.split_inclusive('\n').scan(0, |end, line| {
-        *end += line.len();
-        Some((line.trim_end_matches(['\r', '\n']), *end - line.len()..*end))
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let rest = Some(&text[start..]).filter(|rest| !rest.is_empty())?;
+        let (line, after) = rest.split_at(rest.find(ENDS).unwrap_or(rest.len()));
+        let length = line.len() + if after.starts_with("\r\n") { 2 } else { after.len().min(1) };
+        start += length;
+        Some((line, start - length..start))
     })
 }
 
 /// Adds `line` at `at`, which is the start of a line or the end of the text.
 pub fn insert(text: &str, at: usize, line: &str) -> String {
     let ((above, below), end) = (text.split_at(at), line_end(text));
-    if above.is_empty() || above.ends_with('\n') {
+    if above.is_empty() || above.ends_with(ENDS) {
         [above, line, end, below].concat()
     } else {
         // A text that had no final line end still has none.
@@ -29,8 +35,8 @@ pub fn insert(text: &str, at: usize, line: &str) -> String {
 /// `text` without the line at `span`.
 pub fn cut(text: &str, span: Range<usize>) -> String {
     let mut above = &text[..span.start];
-    if !text[..span.end].ends_with('\n') {
-        above = above.strip_suffix(line_end(text)).or(above.strip_suffix('\n')).unwrap_or(above);
+    if !text[..span.end].ends_with(ENDS) {
+        above = above.strip_suffix(line_end(text)).or(above.strip_suffix(ENDS)).unwrap_or(above);
     }
     [above, &text[span.end..]].concat()
 }
@@ -55,7 +61,7 @@ mod tests {
 
     #[test]
     fn lines_come_out_in_any_order_and_leave_no_trace() {
-        for text in ["", "\n", "a", "a\n", "a\r\nb", "a\r\nb\n", "a\n\n\n"] {
+        for text in ["", "\n", "a", "a\n", "a\r\nb", "a\r\nb\n", "a\n\n\n", "a\rb", "a\nb\r"] {
             let one = insert(text, text.len(), "x #1");
             let both = insert(&one, one.len(), "y #2");
             for [first, second] in [["#1", "#2"], ["#2", "#1"]] {

@@ -20,7 +20,10 @@ pub async fn plan(draft: &mut Draft<'_>) -> Result<()> {
         _ => is_current(draft).await?,
     };
     if uses_job {
-        job(draft).await?;
+        // The jobs went with OpenClaw's folder, if that is gone.
+        if draft.wanted.is_some() || folder.exists() {
+            job(draft).await?;
+        }
         checklist::retire(draft)?;
         draft.record(Some(&folder), Made::default());
         draft.note("The job runs while the gateway does. Notices go to your last chat with it.");

@@ -46,14 +46,10 @@ fn from_events(
 
 fn answer(text: String, mut calls: Vec<ToolCall>) -> Answer {
     // The judge must not see the skill's text, which would tell it the version.
-    calls.retain(|call| call.name != "Skill" && !names_skill(&call.arguments.to_string()));
+    calls.retain(|call| call.name != "Skill" && !call.arguments.to_string().contains("SKILL.md"));
     let mut answer = Answer::new(text);
     answer.tool_calls = calls;
     answer
-}
-
-fn names_skill(arguments: &str) -> bool {
-    arguments.contains("SKILL.md")
 }
 
 fn call(name: &str, arguments: Value, result: String, is_error: bool) -> ToolCall {
@@ -118,4 +114,37 @@ fn from_chat(host: Host, chats: &Path) -> Option<Answer> {
         call(&used.name, arguments, used.result, used.error)
     });
     Some(answer(turn.answer, calls.collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_judge_gets_each_call_with_its_result_but_never_the_skill() {
+        let message = |parts: Value| json!({"message": {"content": parts}});
+        let used =
+            |id, name, input| json!({"type": "tool_use", "id": id, "name": name, "input": input});
+        let events = [
+            message(json!([
+                used("a", "Skill", json!({"skill": "news"})),
+                used("b", "Read", json!({"file_path": "/tmp/news/SKILL.md"})),
+                used("c", "Bash", json!({"command": "feed"})),
+            ])),
+            message(json!([{"tool_use_id": "b", "content": "The skill."}])),
+            message(json!([{"tool_use_id": "c", "content": [{"text": "down"}], "is_error": true}])),
+            json!({"type": "result", "subtype": "success", "result": "No news."}),
+        ];
+        let read = |events: &[Value]| {
+            let stdout: String = events.iter().map(|event| format!("{event}\n")).collect();
+            from_events(Cli::Claude, &stdout, claude_calls).unwrap()
+        };
+        let answer = read(&events).unwrap();
+        assert_eq!(answer.text, "No news.");
+        assert_eq!(
+            answer.tool_calls,
+            [call("Bash", json!({"command": "feed"}), "down".into(), true)]
+        );
+        assert_eq!(read(&events[..3]), None);
+    }
 }

@@ -1,13 +1,13 @@
 //! How each host is started on a scratch folder.
 //!
-//! Settings and logins are linked or read in place, never copied: a copy would spread keys, and a
-//! token that was renewed in a copy would log the user out.
+//! Logins are linked or read in place, never copied: a token that was renewed in a copy would log
+//! the user out.
 
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use skillopt_base::{Error, Result};
+use skillopt_base::{Error, Result, fs};
 use skillopt_core::Failure;
 
 use crate::{Environment, Host};
@@ -72,7 +72,12 @@ impl Launch {
     }
 
     fn nanobot(real: &Path, own: PathBuf) -> Result<Self> {
-        link(real, &own, &["config.json", "auth"])?;
+        link(real, &own, &["auth"])?;
+        // nanobot would follow a link, and store the chat beside the real file.
+        let config = real.join("config.json");
+        if config.exists() {
+            fs::write_atomic(&own.join("config.json"), &fs::read_small(&config)?)?;
+        }
         let dir = own.join("workspace");
         let arguments = ["agent", "--no-markdown", "--workspace", &dir.to_string_lossy()];
         let this = Self::new_in(dir.clone(), &arguments);

@@ -3,6 +3,7 @@
 mod answer;
 mod launch;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -66,7 +67,9 @@ impl HostReplayer {
         }
         for (name, text) in self.workspace.standing_instructions() {
             let path = launch.dir.join(name);
-            std::fs::write(&path, text).map_err(|e| Error::io("write", &path, &e))?;
+            // A project may have one beside its `.claude` folder and one in it.
+            let mut file = skillopt_base::fs::open_private(&path)?;
+            writeln!(file, "{text}").map_err(|e| Error::io("write", &path, &e))?;
         }
         Ok(request(trial, name, Some(file.as_path()).filter(|_| has_skill)))
     }

@@ -14,8 +14,8 @@ use crate::out;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  skillopt install nanobot --dry-run          See what it would change
-  skillopt install claude-code                A hook that runs after each turn
+  skillopt install nanobot --dry-run           See what it would change
+  skillopt install claude-code                 A hook that runs after each turn
   skillopt -w ~/agent install cron --every 60  For any host, once an hour")]
 pub struct Args {
     #[command(flatten)]
@@ -51,23 +51,18 @@ pub async fn install(context: &Context, args: &Args) -> Result<ExitCode> {
         context::refuse_if_nested("install a trigger")?;
         plan.apply().await?;
     }
-    let root = workspace.root().display();
-    show(context, &args.what, &plan, workspace.root(), &grants);
-    if *dry_run && !context.json {
-        trust::show("It would approve that unattended runs may:", &grants);
-    } else if !dry_run {
+    show_steps(context, &plan);
+    if !dry_run {
         trust::approve(context, &workspace)?;
+    } else if !context.json {
+        trust::show("It would approve that unattended runs may:", &grants);
     }
-    conclude(
-        context,
-        &plan,
-        match (plan.steps.is_empty(), dry_run) {
-            (true, _) => format!("{target} already has the trigger for {root}."),
-            (false, true) => "Nothing was changed.".into(),
-            (false, false) => format!("Installed: {target} has the trigger for {root}."),
-        },
-    );
-    Ok(ExitCode::SUCCESS)
+    let root = workspace.root().display();
+    let outcome = match plan.steps.is_empty() {
+        true => format!("{target} already has the trigger for {root}."),
+        false => format!("Installed: {target} has the trigger for {root}."),
+    };
+    Ok(conclude(context, &args.what, &plan, workspace.root(), &grants, &outcome))
 }
 
 pub async fn uninstall(context: &Context, what: &What) -> Result<ExitCode> {
@@ -80,18 +75,12 @@ pub async fn uninstall(context: &Context, what: &What) -> Result<ExitCode> {
     if !what.dry_run {
         plan.apply().await?;
     }
-    show(context, what, &plan, &root, &[]);
-    let root = root.display();
-    conclude(
-        context,
-        &plan,
-        match (plan.steps.is_empty(), what.dry_run) {
-            (true, _) => format!("{target} has no trigger for {root}."),
-            (false, true) => "Nothing was changed.".into(),
-            (false, false) => format!("Uninstalled. The skills and cases in {root} stay."),
-        },
-    );
-    Ok(ExitCode::SUCCESS)
+    show_steps(context, &plan);
+    let outcome = match plan.steps.is_empty() {
+        true => format!("{target} has no trigger for {}.", root.display()),
+        false => format!("Uninstalled. The skills and cases in {} stay.", root.display()),
+    };
+    Ok(conclude(context, what, &plan, &root, &[], &outcome))
 }
 
 /// The workspace that was named, else the nearest one if the host works there, else the host's own.
@@ -149,24 +138,36 @@ fn trigger(workspace: &Workspace, environment: &Environment) -> Result<Trigger> 
     Ok(Trigger::new(binary).with_programs(programs).with_variables(variables))
 }
 
-fn show(context: &Context, what: &What, plan: &Plan, workspace: &Path, grants: &[Grant]) {
-    if context.json {
-        return out::json(&json!({
-            "host": what.target, "workspace": workspace.to_string_lossy(), "dry_run": what.dry_run,
-            "changed": !what.dry_run && !plan.steps.is_empty(), "steps": plan.steps,
-            "notes": plan.notes, "approved": grants,
-        }));
-    }
-    for step in &plan.steps {
+fn show_steps(context: &Context, plan: &Plan) {
+    for step in plan.steps.iter().filter(|_| !context.json) {
         out::line(&step.summary);
         let lines = step.text.iter().flat_map(|text| text.lines());
         lines.for_each(|line| out::styled(out::DIM, format!("    {line}").trim_end()));
     }
 }
 
-fn conclude(context: &Context, plan: &Plan, outcome: String) {
-    if !context.json {
-        out::styled(out::BOLD, outcome);
+fn conclude(
+    context: &Context,
+    what: &What,
+    plan: &Plan,
+    workspace: &Path,
+    grants: &[Grant],
+    outcome: &str,
+) -> ExitCode {
+    let has_steps = !plan.steps.is_empty();
+    if context.json {
+        out::json(&json!({
+            "host": what.target, "workspace": workspace.to_string_lossy(), "dry_run": what.dry_run,
+            "changed": has_steps && !what.dry_run, "steps": plan.steps, "notes": plan.notes,
+            "grants": grants,
+        }));
+    } else {
+        let is_pending = has_steps && what.dry_run;
+        out::styled(
+            out::BOLD,
+            if is_pending { "That is the plan. Nothing was changed." } else { outcome },
+        );
         plan.notes.iter().for_each(|note| out::line(format_args!("  - {note}")));
     }
+    ExitCode::SUCCESS
 }

@@ -253,6 +253,7 @@ fn hermes_gets_a_script_and_one_job() {
 #[test]
 fn an_upgrade_of_openclaw_turns_the_task_into_a_job() {
     let sandbox = sandbox();
+    sandbox.write("../.openclaw/openclaw.json", "{}");
     sandbox.write("../answer--version", "OpenClaw 2026.7.35 (abc)");
     sandbox.run(&["install", "openclaw"]).ok();
     assert!(sandbox.read("HEARTBEAT.md").starts_with("- Every time, run `"));
