@@ -35,6 +35,8 @@ pub struct Rates {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Reactions(Vec<(Option<i64>, [u32; 4])>);
 
+/// So many of the newest reactions have an entry each. It is no less than `WINDOW`.
+const UNPOOLED: usize = 30;
 const SIGNALS: [Signal; 4] =
     [Signal::Negative, Signal::FollowUpQuestion, Signal::Satisfied, Signal::Praise];
 
@@ -49,7 +51,7 @@ impl Reactions {
         let newest = all.iter().find_map(|(time, _)| *time).map_or(now, |time| time.min(now));
         // Each span is an eighth longer than the last.
         let span = |time: i64| (((newest - time).max(0) as f64 / 3_600.0).ln_1p() * 8.0) as u32;
-        let (recent, older) = all.split_at(WINDOW.min(all.len()));
+        let (recent, older) = all.split_at(UNPOOLED.min(all.len()));
         let groups = recent.chunks(1).chain(older.chunk_by(|a, b| a.0.map(span) == b.0.map(span)));
         let entry = |group: &[(Option<i64>, Signal)]| {
             let sum: Option<i64> = group.iter().map(|(time, _)| *time).sum();
@@ -132,7 +134,7 @@ mod tests {
             (0..5_000).map(|at| (Some(2_000_000_000 - at * 3_000), signal(at))).collect();
         let exact = all.iter().map(|&(time, own)| (time, SIGNALS.map(|s| u32::from(s == own))));
         let (exact, pooled) = (Reactions(exact.collect()), Reactions::pool(all, 2_000_000_000));
-        assert!(pooled.0.len() < 80);
+        assert!(pooled.0.len() < 100);
         for days in [0, 5, 60] {
             let now = DateTime::from_timestamp(2_000_000_000 + days * 86_400, 0).unwrap();
             let [exact, pooled] = [&exact, &pooled].map(|all| Rates::of(all, now).unwrap().trouble);

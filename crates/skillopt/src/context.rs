@@ -39,11 +39,6 @@ impl Context {
         workspace.map(hiding_keys)
     }
 
-    /// The folder that the user gave as the workspace.
-    pub fn named_workspace(&self) -> Option<&Path> {
-        self.workspace.as_deref()
-    }
-
     /// Whether the user said which workspace is meant.
     pub fn names_workspace(&self) -> bool {
         self.workspace.is_some()

@@ -78,6 +78,16 @@ mod tests {
     }
 
     #[test]
+    fn a_heading_is_protected_whatever_space_follows_its_marks() {
+        for space in ["\u{a0}", "\u{3000}"] {
+            let live = SKILL.replace("## Tone", &format!("##{space}Tone"));
+            let [live, other] = [live.clone(), live.replace("Dry.", "Warm.")]
+                .map(|text| Document::from_bytes(text.as_bytes()).unwrap());
+            assert!(check_protected(&live.protecting(&["Tone of voice".into()]), &other).is_err());
+        }
+    }
+
+    #[test]
     fn the_rest_stays_open() {
         for (old, new) in [("Read.", "Read all."), ("Dry.", "Dry.\n## New\nx"), ("\n", "\r\n")] {
             assert_eq!(refusal(old, new), None, "{new}");

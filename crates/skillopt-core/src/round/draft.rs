@@ -2,7 +2,7 @@
 
 use futures_util::future::{join_all, try_join};
 use skillopt_base::model::{ModelError, ModelErrorKind};
-use skillopt_base::text::{count, is_chinese, is_han, one_line, similarity};
+use skillopt_base::text::{count, is_chinese, is_han, one_line, similarity, words};
 
 use super::experiment::Experiment;
 use super::plan::{Fitted, SCREEN_CASES};
@@ -185,6 +185,10 @@ impl<'a> Experiment<'a> {
             return Ok(Some(Refusal::new(Guard::Repeat, format!("round {round} tried the same"))));
         }
         let body = self.subject.live.body();
+        let is_said = |line: &str| body.lines().any(|old| words(bare(old)) == words(bare(line)));
+        if change.removed.is_empty() && change.added.lines().all(is_said) {
+            return Ok(Some(Refusal::new(Guard::Repeat, "the skill says so already")));
+        }
         let is_foreign = match is_chinese(&body) {
             true => !change.added.contains(is_han),
             false => is_chinese(&change.added) && !body.contains(is_han),

@@ -53,8 +53,9 @@ impl Outline {
         let start = FRONTMATTER.find(text).map_or(0, |found| found.end());
         let mut sections = vec![Section::new(String::new(), 0, start..start)];
         let (mut resume, mut markers) = (Some(start), Vec::new());
+        let spaced = with_plain_heading_spaces(text);
         while let Some(from) = resume {
-            resume = read_blocks(text, from, &mut sections, &mut markers);
+            resume = read_blocks(&spaced, from, &mut sections, &mut markers);
         }
         let ends: Vec<_> = sections.iter().skip(1).map(|next| next.range.start).collect();
         for (section, end) in sections.iter_mut().zip(ends.into_iter().chain([text.len()])) {
@@ -116,6 +117,16 @@ impl Section {
         });
         TITLE.is_match(&words(&self.title).concat())
     }
+}
+
+/// Markdown sees no heading where a no-break or full-width space follows the `#`, but its author
+/// does. Every offset stays as it is.
+fn with_plain_heading_spaces(text: &str) -> std::borrow::Cow<'_, str> {
+    static ODD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(#{1,6})([\u00a0\u3000])"));
+    if !text.contains("#\u{a0}") && !text.contains("#\u{3000}") {
+        return text.into();
+    }
+    ODD.replace_all(text, |it: &regex::Captures<'_>| it[1].to_owned() + &" ".repeat(it[2].len()))
 }
 
 /// Adds the sections from `from` on. A fence that is never closed would hide the rest of the file,

@@ -203,6 +203,16 @@ fn a_small_proposer_explains_the_labels_of_a_skill_that_sorts() {
 }
 
 #[test]
+fn a_rule_that_the_skill_has_is_not_tried_again() {
+    let sandbox = Sandbox::with_cases(14, 4);
+    let server =
+        script::server_but(|r| (role(r) == "proposal").then(|| script::insert("read the feed")));
+    sandbox.use_model(&server, "");
+    assert_eq!(sandbox.json(&["round"])["guard"], "repeat");
+    assert!(requests(&server, "actor").is_empty());
+}
+
+#[test]
 fn skips_call_no_model() {
     let server = script::server();
     for (cases, complaints, config, soul, reason) in [

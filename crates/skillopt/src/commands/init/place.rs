@@ -103,7 +103,7 @@ impl Init<'_> {
     /// The workspace that the user has named, or is standing in.
     fn meant(&self, agents: &[Agent]) -> Result<Option<PathBuf>> {
         let is_missing = |error: &Error| error.kind() == ErrorKind::NotFound;
-        if let Some(named) = self.context.named_workspace() {
+        if let Some(named) = self.context.named_folder() {
             return match Workspace::open(named) {
                 Ok(workspace) => Ok(Some(workspace.root().into())),
                 Err(error) if is_missing(&error) && named.is_dir() => Ok(Some(real(named))),
