@@ -27,8 +27,12 @@ impl Exchange<'_> {
                 ));
                 vec![Answers::default()]
             });
+            let latest = all.first().map(|answers| &answers.plan).filter(|plan| !plan.is_empty());
+            if let Some(plan) = latest.filter(|plan| self.state.find(plan).is_none()) {
+                notes.push(format!("It answered a plan `{}` that was never sent.", one_line(plan)));
+            }
             for answers in all.into_iter().rev() {
-                is_answered |= self.note(answers, notes)?;
+                is_answered |= self.note(answers)?;
             }
         }
         if let Some(open) = self.state.open_plan() {
@@ -38,9 +42,9 @@ impl Exchange<'_> {
             }
             let plan = open.answers.plan.clone();
             notes.push(closing_words(&open.answers));
-            self.state.append(Event::Closed { plan: plan.clone() })?;
             // The cases are chat, and are the bot's now.
             self.state.store_plan(&self.state.plan(&plan)?.without_cases())?;
+            self.state.append(Event::Closed { plan })?;
         }
         if mail.trigger {
             self.source.remove(Slot::Trigger).await?;
@@ -68,22 +72,14 @@ impl Exchange<'_> {
     }
 
     /// Journals what is new in `given`, and says whether it is the last word on the open plan.
-    fn note(&mut self, mut given: Answers, notes: &mut Vec<String>) -> Result<bool> {
+    fn note(&mut self, mut given: Answers) -> Result<bool> {
         let open =
             self.state.open_plan().map(|open| (open.answers.plan.clone(), open.is_delivered));
         if given.plan.is_empty() {
             given.plan =
                 open.clone().filter(|(_, is_delivered)| *is_delivered).unwrap_or_default().0;
         }
-        let Some(known) = self.state.find(&given.plan) else {
-            if !given.plan.is_empty() {
-                notes.push(format!(
-                    "It answered a plan `{}` that was never sent.",
-                    one_line(&given.plan)
-                ));
-            }
-            return Ok(false);
-        };
+        let Some(known) = self.state.find(&given.plan) else { return Ok(false) };
         let mut merged = known.answers.clone();
         merged.alert = given.alert.or(merged.alert);
         for mut ruling in given.decisions {

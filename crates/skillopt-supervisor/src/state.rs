@@ -15,6 +15,8 @@ use crate::analysis::{Finding, Reading};
 use crate::plan::{Answers, Item, Plan};
 
 const FORMAT: u64 = 1;
+/// An empty file that is there whenever a plan is open, so that most passes need no journal.
+const OPEN_MARK: &str = "open";
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -80,6 +82,10 @@ impl State {
         home.join("state").join(bot)
     }
 
+    pub fn may_have_open_plan(home: &Path, bot: &str) -> bool {
+        Self::folder(home, bot).join(OPEN_MARK).exists()
+    }
+
     pub fn load(home: &Path, bot: &str) -> Result<Self> {
         let mut state = Self { dir: Self::folder(home, bot), ..Self::default() };
         let events = journal::read_versioned(&state.dir.join("journal.jsonl"), FORMAT)?;
@@ -96,9 +102,13 @@ impl State {
     }
 
     pub fn append(&mut self, event: Event) -> Result<()> {
+        let mark = self.dir.join(OPEN_MARK);
+        if matches!(event, Event::Analysed { has_plan: true, .. } | Event::Delivered { .. }) {
+            fs::write_atomic(&mark, b"")?;
+        }
         journal::append_versioned(&self.dir.join("journal.jsonl"), FORMAT, &event)?;
         self.take(event);
-        Ok(())
+        if self.open_plan().is_none() { crate::remove_file(&mark) } else { Ok(()) }
     }
 
     fn take(&mut self, event: Event) {
@@ -220,8 +230,10 @@ impl State {
         self.dir.join("running.jsonl")
     }
 
-    /// An empty folder for replays.
+    /// An empty folder for replays, in place of one that a killed analysis left.
     pub fn scratch(&self) -> Result<tempfile::TempDir> {
-        tempfile::tempdir_in(&self.dir).map_err(|e| Error::io("create a folder in", &self.dir, &e))
+        let _ = std::fs::remove_dir_all(self.dir.join("scratch"));
+        let made = tempfile::Builder::new().prefix("scratch").rand_bytes(0).tempdir_in(&self.dir);
+        made.map_err(|e| Error::io("create a folder in", &self.dir, &e))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::path::Path;
 
+use chrono::{DateTime, Utc};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use skillopt_base::text::{count, digest, one_line};
@@ -213,9 +214,11 @@ impl Supervisor {
         let (home, bot) = (&self.registry.dir, self.registry.bot(&visit.bot)?);
         let source = &self.source(bot)?;
         // Most visits end here, with no lock taken and nothing written.
-        let (mail, state) = (source.mail().await?, State::load(home, &bot.name)?);
-        let is_quiet = !mail.trigger && mail.ack.is_none() && state.open_plan().is_none();
-        if is_quiet && !is_due(bot, &mail, &state, at_once, visit) {
+        let mail = source.mail().await?;
+        let is_quiet =
+            !mail.trigger && mail.ack.is_none() && !State::may_have_open_plan(home, &bot.name);
+        let last = || Ok(State::load(home, &bot.name)?.last_analysis);
+        if is_quiet && !is_due(bot, &mail, last, at_once, visit)? {
             return Ok(());
         }
         let Some((mut state, _lock)) = State::lock(home, &bot.name)? else {
@@ -227,7 +230,7 @@ impl Supervisor {
         if let Some(open) = state.open_plan() {
             visit
                 .end(Outcome::Waiting, format!("It has yet to answer plan {}.", open.answers.plan));
-        } else if is_due(bot, &mail, &state, at_once, visit) {
+        } else if is_due(bot, &mail, || Ok(state.last_analysis), at_once, visit)? {
             self.analyse(engine, bot, source, &mut state, visit).await?;
             source.remove(crate::inbox::Slot::Request).await?;
         }
@@ -304,19 +307,25 @@ impl Supervisor {
 }
 
 /// Whether to analyse the bot now. If not, `visit` says why.
-fn is_due(bot: &Bot, mail: &Mail, state: &State, at_once: bool, visit: &mut Visit) -> bool {
+fn is_due(
+    bot: &Bot,
+    mail: &Mail,
+    last_analysis: impl FnOnce() -> Result<Option<DateTime<Utc>>>,
+    at_once: bool,
+    visit: &mut Visit,
+) -> Result<bool> {
     let (outcome, why) = match bot.schedule.mode {
-        _ if at_once => return true,
+        _ if at_once => return Ok(true),
         Mode::Manual => (Outcome::Idle, "It is analysed only when a person asks.".into()),
         Mode::Idle if !mail.request => (Outcome::Idle, "It has not asked for a plan.".into()),
-        _ if bot.schedule.has_rested(state.last_analysis, now()) => return true,
+        _ if bot.schedule.has_rested(last_analysis()?, now()) => return Ok(true),
         _ => (
             Outcome::TooSoon,
             format!("It was analysed less than {} h ago.", bot.schedule.min_interval_hours),
         ),
     };
     visit.end(outcome, why);
-    false
+    Ok(false)
 }
 
 /// Stores an analysis. Until its line is in the journal, its plan and its reading do not count.

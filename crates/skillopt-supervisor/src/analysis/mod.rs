@@ -168,7 +168,12 @@ impl Analyst<'_> {
         harvest: &mut Harvest,
     ) -> Result<bool> {
         loop {
-            let news = source.news(&cursor).await?;
+            let mut news = source.news(&cursor).await?;
+            // The source knows neither our keys nor our own `[privacy]`.
+            let redactor = internal::redactor(self.optimizer.workspace());
+            news.records
+                .iter_mut()
+                .for_each(|record| internal::prepare(&mut record.case, redactor));
             let first_mark = harvest.reading.marks.len();
             harvest.notes.extend(news.problems.iter().map(|problem| format!("Skipped {problem}")));
             harvest.reading.marks.extend(news.settled);

@@ -10,9 +10,9 @@ use skillopt_core::{Job, Signal};
 
 use super::Analyst;
 use super::finding::{Finding, Findings};
-use super::page::{View, labels, language, list, stems};
+use super::page::{View, labels, language, list, stems, typed};
 use crate::plan::{Item, ItemKind, Method, NewSkill, is_skill_name};
-use crate::source::Record;
+use crate::source::{Kind, Record};
 
 /// Findings, each with the earlier ones that the model took it for.
 pub type Found = Result<Vec<(Finding, Vec<usize>)>>;
@@ -40,7 +40,7 @@ const METHODS: Question = Question {
         ("about", &["method", "tool", "style"]),
         ("priority", &["high", "medium", "low"]),
     ],
-    compact_keys: &["evidence", "scene", "suggested"],
+    compact_keys: &["scene", "suggested", "evidence"],
 };
 
 const TOPICS: Question = Question {
@@ -50,7 +50,7 @@ const TOPICS: Question = Question {
         include_str!("../../prompts/topics-compact.md"),
     ],
     keys: &[("evidence", &[]), ("name", &[]), ("reason", &[])],
-    compact_keys: &["name", "evidence"],
+    compact_keys: &["name"],
 };
 
 #[derive(Default, Deserialize)]
@@ -124,13 +124,17 @@ impl Analyst<'_> {
 
     pub(super) async fn ask_methods(&self, page: &[Record], findings: &Findings) -> Found {
         let (snapshot, names) = (self.snapshot, &self.snapshot.names);
-        if !snapshot.files.contains_key(&names.methods) {
+        let shown: Vec<_> = page
+            .iter()
+            .filter(|record| !self.is_compact || record.kind == Kind::Note || stands_out(record))
+            .collect();
+        if shown.is_empty() || !snapshot.files.contains_key(&names.methods) {
             return Ok(Vec::new());
         }
         let mut known = [&names.methods, &names.tools].map(|name| snapshot.text(name).to_owned());
         prompt::fit(&mut known, self.page_tokens / 4);
         let values = json!({
-            "work": self.work(page, View::Whole), "known": known.join("\n").trim(),
+            "work": self.work(shown.iter().copied(), View::Whole), "known": known.join("\n").trim(),
             "vetoed": self.vetoes(&[ItemKind::Method]), "leads": self.leads(findings, ItemKind::Method),
             "language": language(page.iter().map(|record| &*record.case.input)),
         });
@@ -143,7 +147,7 @@ impl Analyst<'_> {
             };
             let subject = format!("{} {} {}", advice.scene, advice.current, advice.suggested);
             // Advice is more abstract than its cause, so a turn that stands out needs no word of it.
-            let records = self.cited(page.iter().collect(), &advice.evidence, &subject, stands_out);
+            let records = cited(&shown, &advice.evidence, &subject, stands_out);
             let method = Method {
                 scene: one_line(&advice.scene),
                 current: one_line(&advice.current),
@@ -181,8 +185,10 @@ impl Analyst<'_> {
         });
         let finding = |Topic { evidence, name, reason }| {
             let name = words(&name).join("-");
-            let records =
-                self.cited(unaided.clone(), &evidence, &format!("{name} {reason}"), |_| false);
+            let records = match self.is_compact {
+                true => naming(&unaided, &name),
+                false => cited(&unaided, &evidence, &format!("{name} {reason}"), |_| false),
+            };
             let is_whole = is_skill_name(&name) && !records.is_empty();
             let item =
                 Item::Skill(NewSkill { name, reason: one_line(&reason), ..NewSkill::default() });
@@ -190,30 +196,31 @@ impl Analyst<'_> {
         };
         Ok(self.ask(&TOPICS, values).await?.into_iter().filter_map(finding).collect())
     }
+}
 
-    /// The records that `evidence` names, if they were `shown` and have to do with `subject`.
-    fn cited(
-        &self,
-        shown: Vec<&Record>,
-        evidence: &str,
-        subject: &str,
-        counts_anyway: fn(&Record) -> bool,
-    ) -> Vec<Record> {
-        let subject = stems(subject);
-        let bears = |record: &&Record| {
-            let calls = record
-                .case
-                .tool_calls
-                .iter()
-                .map(|call| format!("{} {}", call.name, call.arguments));
-            let mut texts = [super::page::typed(&record.case), record.case.output.clone()]
-                .into_iter()
-                .chain(calls);
-            counts_anyway(record) || texts.any(|text| !stems(&text).is_disjoint(&subject))
-        };
-        let named = labels(evidence, 't').into_iter().filter_map(|at| shown.get(at).copied());
-        named.filter(bears).cloned().collect()
-    }
+/// The records that `evidence` names, if they were `shown` and have to do with `subject`.
+fn cited(
+    shown: &[&Record],
+    evidence: &str,
+    subject: &str,
+    counts_anyway: fn(&Record) -> bool,
+) -> Vec<Record> {
+    let subject = stems(subject);
+    let bears = |record: &&Record| {
+        let calls =
+            record.case.tool_calls.iter().map(|call| format!("{} {}", call.name, call.arguments));
+        let mut texts = [typed(&record.case), record.case.output.clone()].into_iter().chain(calls);
+        counts_anyway(record) || texts.any(|text| !stems(&text).is_disjoint(&subject))
+    };
+    let named = labels(evidence, 't').into_iter().filter_map(|at| shown.get(at).copied());
+    named.filter(bears).cloned().collect()
+}
+
+/// The records whose request has every word of `name`.
+fn naming(shown: &[&Record], name: &str) -> Vec<Record> {
+    let name = stems(name);
+    let has_it = |record: &&Record| !name.is_empty() && name.is_subset(&stems(&record.case.input));
+    shown.iter().copied().filter(has_it).cloned().collect()
 }
 
 fn stands_out(Record { case, .. }: &Record) -> bool {

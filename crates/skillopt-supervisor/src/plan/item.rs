@@ -169,6 +169,7 @@ impl Item {
     pub fn title(&self) -> String {
         let title = match self {
             Self::Method(it) => it.scene.clone(),
+            Self::Memory(it) if self.removes().is_empty() => format!("Add: {}", it.content),
             Self::Memory(it) => format!("{:?}: {}", it.action, it.content),
             Self::User(it) if it.new.is_empty() => format!("Remove: {}", it.old),
             Self::User(it) if it.field.is_empty() => it.new.clone(),

@@ -139,11 +139,10 @@ impl<'a> Books<'a> {
     fn finish(&mut self, promotion: Promotion) -> Result<()> {
         let mut missed = Vec::new();
         for swap in &promotion.swaps {
-            let now = self.version(&swap.file)?;
-            if now == swap.before {
-                self.put(swap, promotion.number)?;
-            } else if now != swap.after {
-                missed.push(swap.file.clone());
+            match self.version(&swap.file)? {
+                now if now == swap.after => {}
+                now if now == swap.before => self.put(swap, promotion.number)?,
+                _ => missed.push(swap.file.clone()),
             }
         }
         let promotion = promotion.without(&missed);

@@ -133,12 +133,19 @@ fn a_small_model_is_asked_for_one_flat_finding() {
     let rig = Rig::new(|request| {
         Some(Response::object(match script::role(request) {
             "methods" => json!({"evidence": "1, 2", "scene": "Many files", "suggested": ADVICE}),
+            "missing_skills" => json!({"name": "Docker"}),
+            "skill" => {
+                json!({"description": "For containers.", "instructions": "1. Read the logs."})
+            }
             _ => json!({"evidence": ""}),
         }))
     });
     rig.configure("compact = true\ncontext_tokens = 4096");
     (0..2).for_each(|number| rig.fumble(number));
-    assert_eq!(rig.request()["outcome"], "planned");
+    docker_chats(&rig, 3);
+    rig.request();
+    let items = &rig.json(&["promote"])["items"];
+    assert_eq!([0, 1].map(|at| items[at]["evidence"].as_array().unwrap().len()), [2, 3]);
     assert!(
         rig.server.received().iter().all(|request| !request.body.to_string().contains("\"array\""))
     );
