@@ -179,8 +179,9 @@ pub struct NewBot {
 pub fn register(dir: &Path, new: &NewBot) -> Result<Option<String>> {
     check_name(&new.name)?;
     let path = dir.join(FILE_NAME);
-    let bytes = if path.exists() { fs::read_small(&path)? } else { b"bots:\n".to_vec() };
+    let bytes = if path.exists() { fs::read_small(&path)? } else { Vec::new() };
     let (text, saved) = fs::decode(&bytes).map_err(|e| e.in_file(&path))?;
+    let text = if text.trim().is_empty() { "bots:\n".into() } else { text };
     let dir = dir.canonicalize().map_err(|e| Error::io("open", dir, &e))?;
     let known = Registry { dir, ..Registry::parse(&text).map_err(|e| e.in_file(&path))? };
     let entry = Bot { workspace: Some(new.workspace.display().to_string()), ..Bot::default() };

@@ -50,7 +50,7 @@ impl Item {
             Self::Method(it) => it.target_file.trim(),
         };
         let path = plain_path(given.replace('\\', "/").as_ref()).unwrap_or_default();
-        let allowed = [&names.methods, &names.tools, &names.soul];
+        let allowed = [&names.methods, &names.tools, &names.soul, &names.user, &names.memory];
         match allowed.into_iter().find(|name| **name == path || is_named(name, &path)) {
             Some(name) => Target::File(name.clone()),
             None if path.eq_ignore_ascii_case("AGENTS.md") => Target::File(names.methods.clone()),

@@ -43,6 +43,24 @@ fn an_analysis_that_was_not_journaled_is_made_again() {
 }
 
 #[test]
+fn a_killed_analysis_pays_for_no_answer_twice() {
+    let (began, waiting) = std::sync::mpsc::channel();
+    // One call at a time: by the third, the first two are on disk.
+    let rig = Rig::new(move |request| match request.index {
+        2 => began.send(()).ok().map(|()| Response::hang()),
+        _ => advise(request),
+    });
+    rig.configure("concurrency = 1");
+    (0..2).for_each(|number| rig.fumble(number));
+    let mut first =
+        rig.bot.command(&["supervisor", "plan", "ada", "--dir", "../coach"]).spawn().unwrap();
+    waiting.recv().unwrap();
+    assert_eq!(rig.request()["outcome"], "busy");
+    first.kill().and_then(|()| first.wait()).unwrap();
+    assert_eq!((rig.pass()["outcome"].as_str(), rig.server.count()), (Some("planned"), 4));
+}
+
+#[test]
 fn a_bot_with_only_file_tools_may_answer_in_any_way() {
     let decided = "decisions:\n  - {id: exp-001, decision: accepted}\n";
     for (ack, decision) in [
