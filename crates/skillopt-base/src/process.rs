@@ -1,11 +1,15 @@
 //! Runs a configured command without a shell, within a time and an output limit.
 
+mod watch;
+
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+pub use watch::{Ending, Stream};
 
 use crate::text;
 
