@@ -8,6 +8,7 @@ use skillopt_base::budget::Amount;
 use skillopt_base::model::{Message, Profile, Reply, Request, Shape};
 use skillopt_base::redact::Redactor;
 
+pub use crate::config::number;
 pub use crate::gate::{Comparison, Verdict};
 
 use crate::config::{self, Config};

@@ -57,6 +57,7 @@
 //!
 //! The engine never prints or exits; it logs through `tracing`.
 
+mod advice;
 mod calibrate;
 mod case;
 mod chat;

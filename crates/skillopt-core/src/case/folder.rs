@@ -9,7 +9,7 @@ use crate::{Error, Result};
 
 const HEADING: &str = "# skillopt: these files hold private chat";
 const OURS: &str = "/cases.jsonl\n/archive.jsonl\n/retired.jsonl\n/criteria.jsonl\n/metrics.json\n\
-                    /.lock\n/.skillopt-*\n";
+                    /advice.jsonl\n/.lock\n/.skillopt-*\n";
 
 /// Makes `dir` ready for chat. A folder that was there keeps its permissions, and git goes on seeing
 /// the user's own files in it. Our lines are added once, so whoever takes one out is obeyed.

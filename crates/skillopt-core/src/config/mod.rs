@@ -11,7 +11,8 @@ use skillopt_base::fs;
 use skillopt_base::redact::Redactor;
 
 pub(crate) use model::ModelConfig;
-pub(crate) use value::{CommandLine, explain, nearest, number, positive};
+pub use value::number;
+pub(crate) use value::{CommandLine, explain, nearest, positive};
 
 use crate::metric::{self, Metric, MetricSpec};
 use crate::{Error, Result};

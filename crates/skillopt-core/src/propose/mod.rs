@@ -127,6 +127,8 @@ pub struct Proposer<'a> {
     pub examples: Vec<Example>,
     /// All the right answers, if they are few.
     pub labels: Vec<String>,
+    /// Fixes that have helped elsewhere.
+    pub advice: Vec<String>,
 }
 
 #[derive(Deserialize, Default)]
@@ -166,6 +168,7 @@ impl Proposer<'_> {
                 .iter()
                 .filter(|case| case.fell_short)
                 .map(Example::complaint)
+                .chain(self.advice.iter().map(|advice| short(advice, 200)))
                 .collect();
             // A small model given one prompt says one thing, so each draft starts elsewhere.
             let turn = turn % complaints.len().max(1);
@@ -204,6 +207,7 @@ impl Proposer<'_> {
             "rules": self.rules, "metrics": metrics.collect::<Vec<_>>(), "cases": cases,
             "history": recalled.iter().rev().map(|round| self.recall(round)).collect::<Vec<_>>(),
             "drafts": drafts, "turn": turn, "protected": self.live.protected_titles(),
+            "advice": self.advice,
         });
         Ok(prompt::render(include_str!("../../prompts/propose.md"), &values))
     }

@@ -12,7 +12,7 @@ use crate::failure::Next;
 use crate::guard::{Change, Refusal, bare};
 use crate::propose::{Example, Proposer, labels};
 use crate::session::Session;
-use crate::{Case, Document, Failure, Guard, stats};
+use crate::{Case, Document, Failure, Guard, advice, stats};
 
 /// So many more attempts are made if no draft has been usable.
 const SPARE_ATTEMPTS: usize = 2;
@@ -38,6 +38,7 @@ impl<'a> Experiment<'a> {
             history,
             examples,
             labels: labels(&subject.evidence.cases, subject.live.text()),
+            advice: advice::waiting(&subject.skill, history),
         }
     }
 
@@ -49,7 +50,7 @@ impl<'a> Experiment<'a> {
     ) -> Result<Option<(Candidate, Option<Refusal>)>, Failure> {
         let proposer = self.proposer(self.examples().await?);
         let faults = proposer.examples.iter().filter(|example| example.fell_short()).count();
-        if faults == 0 {
+        if faults == 0 && proposer.advice.is_empty() {
             return Ok(None);
         }
         let what = if self.subject.evidence.complaints() > 0 { "complaint" } else { "poor answer" };
