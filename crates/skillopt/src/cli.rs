@@ -97,6 +97,12 @@ pub enum Command {
     Promote(commands::promote::Args),
     /// Serve an agent over the Model Context Protocol, on stdio
     Mcp,
+    /// Drive a coding CLI until a spec's checks pass
+    #[command(subcommand, after_help = commands::spec::EXAMPLES)]
+    Spec(commands::spec::Command),
+    /// Show and tend what spec runs have learned
+    #[command(subcommand)]
+    Lessons(commands::lessons::Command),
 }
 
 impl Command {
@@ -129,6 +135,8 @@ impl Command {
             Self::Watch(args) => commands::watch::run(context, &args).await,
             Self::Supervisor(args) => commands::supervisor::run(context, args).await,
             Self::Promote(args) => commands::promote::run(context, args),
+            Self::Spec(command) => commands::spec::run(context, command).await,
+            Self::Lessons(command) => commands::lessons::run(context, command),
         }
     }
 }

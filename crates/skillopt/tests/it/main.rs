@@ -26,6 +26,7 @@ mod round;
 mod sandbox;
 mod script;
 mod signal;
+mod spec;
 mod status;
 mod story;
 mod supervisor;

@@ -1,0 +1,229 @@
+//! Copies of the workspace, kept by content beside the runs. Git is not involved, so the user's
+//! index, stash and branches stay as they are.
+
+mod changes;
+mod objects;
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use skillopt_base::{Error, Result, fs};
+use walkdir::{DirEntry, WalkDir};
+
+pub use changes::{FileChange, How};
+pub(crate) use objects::Objects;
+
+use crate::Project;
+
+const MAX_FILE_BYTES: u64 = 20 << 20;
+/// What tools keep for themselves. Build folders and virtual environments are known by a marker.
+const NOT_SOURCE: [&str; 7] =
+    [".git", ".hg", ".svn", ".skillopt", "node_modules", "__pycache__", ".tox"];
+const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+
+/// The files of the workspace at one time, by their paths with `/`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Snapshot(BTreeMap<String, Entry>);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Entry {
+    /// Its object, and its permissions.
+    File(String, u32),
+    Link(PathBuf),
+    /// Too large or unreadable. Only a change is noticed.
+    Unsaved(String),
+}
+
+impl Snapshot {
+    pub fn has(&self, path: &str) -> bool {
+        self.0.contains_key(path)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    /// The paths that differ in `other`, in order.
+    pub fn changed<'a>(&'a self, other: &'a Self) -> Vec<&'a str> {
+        let paths: BTreeSet<_> = self.0.keys().chain(other.0.keys()).map(String::as_str).collect();
+        paths.into_iter().filter(|&path| self.0.get(path) != other.0.get(path)).collect()
+    }
+
+    /// Takes over what changed from `before` to `after`.
+    pub fn adopt(&mut self, before: &Self, after: &Self) {
+        for path in before.changed(after) {
+            match after.0.get(path) {
+                Some(entry) => self.0.insert(path.into(), entry.clone()),
+                None => self.0.remove(path),
+            };
+        }
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &str> {
+        self.0.values().filter_map(|entry| match entry {
+            Entry::File(id, _) => Some(id.as_str()),
+            _ => None,
+        })
+    }
+}
+
+pub(crate) struct Checkpoints {
+    pub objects: Objects,
+    top: PathBuf,
+    /// The project's own files, where the workspace is the project's folder.
+    own: [PathBuf; 3],
+    /// The object of each file that was read, while the file keeps its stamp.
+    known: HashMap<PathBuf, (String, String)>,
+}
+
+impl Checkpoints {
+    pub fn of(project: &Project) -> Self {
+        Self {
+            objects: Objects::at(project.state_dir().join("objects")),
+            top: project.code_dir(),
+            own: [project.config_file(), project.spec_dir(), project.store()],
+            known: HashMap::new(),
+        }
+    }
+
+    /// Saves the workspace as it is now, and gives the checkpoint's id.
+    pub fn take(&mut self) -> Result<String> {
+        let (top, own) = (self.top.clone(), self.own.clone());
+        let is_skipped = |entry: &DirEntry| {
+            let has = |marker: &&str| entry.path().join(marker).exists();
+            NOT_SOURCE.iter().any(|name| entry.file_name() == *name)
+                || own.iter().any(|path| path == entry.path())
+                || (entry.file_type().is_dir() && MARKERS.iter().any(has))
+        };
+        let mut snapshot = Snapshot::default();
+        let walk = WalkDir::new(&top).min_depth(1).into_iter();
+        for found in walk.filter_entry(|entry| !is_skipped(entry)).flatten() {
+            let name = found.path().strip_prefix(&top).ok().and_then(Path::to_str);
+            if let Some((name, entry)) = name.zip(self.entry(found.path())?) {
+                snapshot.0.insert(name.replace(std::path::MAIN_SEPARATOR, "/"), entry);
+            }
+        }
+        self.save(&snapshot)
+    }
+
+    pub fn save(&self, snapshot: &Snapshot) -> Result<String> {
+        self.objects.put(serde_json::json!(snapshot).to_string().as_bytes())
+    }
+
+    pub fn load(&self, id: &str) -> Result<Snapshot> {
+        serde_json::from_slice(&self.objects.get(id)?)
+            .map_err(|e| Error::invalid(format!("checkpoint {id} cannot be read: {e}")))
+    }
+
+    /// Puts `paths` back as they were `before`, if they are still as they were `after`. Gives
+    /// those that it had to leave: someone has changed them since, or there is no copy.
+    pub fn revert(
+        &mut self,
+        paths: &[&str],
+        after: &Snapshot,
+        before: &Snapshot,
+    ) -> Result<Vec<String>> {
+        let (mut left, mut paths) = (Vec::new(), paths.to_vec());
+        // New files go first, since one may stand where a folder was.
+        paths.sort_by_key(|path| before.has(path));
+        for path in paths {
+            let (file, old) = (self.top.join(path), before.0.get(path));
+            let now = self.entry(&file)?;
+            if now.as_ref() == old {
+                continue;
+            }
+            let is_unsaved =
+                [old, now.as_ref()].iter().any(|e| matches!(e, Some(Entry::Unsaved(_))));
+            let behind_link =
+                file.ancestors().skip(1).take_while(|dir| *dir != self.top).any(Path::is_symlink);
+            if now.as_ref() != after.0.get(path) || is_unsaved || behind_link {
+                left.push(path.to_owned());
+            } else {
+                self.write(&file, old)?;
+            }
+        }
+        Ok(left)
+    }
+
+    /// Python trusts bytecode whose source has the same size and second, so a quick small repair
+    /// would be tested without taking effect.
+    pub fn drop_bytecode(&self, paths: &[&str]) {
+        for source in paths.iter().filter(|path| path.ends_with(".py")).map(|p| self.top.join(p)) {
+            let prefix = format!("{}.", source.file_stem().unwrap_or_default().to_string_lossy());
+            let cached = std::fs::read_dir(source.with_file_name("__pycache__"));
+            for file in cached.into_iter().flatten().flatten() {
+                let name = file.file_name().to_string_lossy().into_owned();
+                if name.starts_with(&prefix) && name.ends_with(".pyc") {
+                    let _ = std::fs::remove_file(file.path());
+                }
+            }
+        }
+    }
+
+    fn entry(&mut self, path: &Path) -> Result<Option<Entry>> {
+        let Ok(file) = path.symlink_metadata() else { return Ok(None) };
+        if !file.is_file() {
+            return Ok(path.read_link().ok().map(Entry::Link));
+        }
+        let stamp = fs::stamp(&file);
+        if let Some((_, id)) = self.known.get(path).filter(|(known, _)| *known == stamp) {
+            return Ok(Some(Entry::File(id.clone(), mode(&file))));
+        }
+        let Some(Ok(bytes)) = (file.len() <= MAX_FILE_BYTES).then(|| std::fs::read(path)) else {
+            return Ok(Some(Entry::Unsaved(stamp)));
+        };
+        let id = self.objects.put(&bytes)?;
+        // A file that was written just now could be written again within its clock's tick.
+        let age = file.modified().ok().and_then(|at| at.elapsed().ok());
+        if age.is_some_and(|age| age > Duration::from_secs(2)) {
+            self.known.insert(path.into(), (stamp, id.clone()));
+        }
+        Ok(Some(Entry::File(id, mode(&file))))
+    }
+
+    fn write(&self, file: &Path, entry: Option<&Entry>) -> Result<()> {
+        let failed = |e| Error::io("restore", file, &e);
+        let bytes = match entry {
+            Some(Entry::File(id, _)) => Some(self.objects.get(id)?),
+            _ => None,
+        };
+        if file.is_symlink() || (file.is_file() && bytes.is_none()) {
+            std::fs::remove_file(file).map_err(failed)?;
+        } else if file.is_dir() {
+            std::fs::remove_dir(file).map_err(failed)?;
+        }
+        if let Some(dir) = file.parent().filter(|_| entry.is_some()) {
+            std::fs::create_dir_all(dir).map_err(failed)?;
+        }
+        bytes.map_or(Ok(()), |bytes| fs::write_atomic(file, &bytes))?;
+        #[cfg(unix)]
+        match entry {
+            Some(&Entry::File(_, mode)) => {
+                let permissions = std::os::unix::fs::PermissionsExt::from_mode(mode);
+                std::fs::set_permissions(file, permissions).map_err(failed)?;
+            }
+            Some(Entry::Link(target)) => {
+                std::os::unix::fs::symlink(target, file).map_err(failed)?
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+#[cfg(unix)]
+fn mode(file: &Metadata) -> u32 {
+    std::os::unix::fs::MetadataExt::mode(file) & 0o777
+}
+
+#[cfg(not(unix))]
+fn mode(_: &Metadata) -> u32 {
+    0
+}

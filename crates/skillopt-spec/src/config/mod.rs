@@ -1,0 +1,266 @@
+//! `config.yaml`: the coding CLI, the checks and the limits of spec runs.
+
+mod layout;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use skillopt_base::Result;
+use skillopt_core::internal::{from_yaml, number};
+
+pub(crate) const FILE_NAME: &str = "config.yaml";
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Config {
+    #[serde(deserialize_with = "or_default")]
+    pub agent: Agent,
+    #[serde(deserialize_with = "or_default")]
+    pub spec: Specs,
+    #[serde(deserialize_with = "or_default")]
+    pub executor: Executor,
+    #[serde(deserialize_with = "or_default")]
+    pub verifier: Verifier,
+    #[serde(deserialize_with = "or_default")]
+    pub memory: Memory,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Agent {
+    #[serde(deserialize_with = "whole::<_, 1>")]
+    pub max_iterations: usize,
+    #[serde(rename = "session_timeout_seconds", deserialize_with = "span::<_, 1>")]
+    pub idle: Duration,
+    #[serde(rename = "time_limit_minutes", deserialize_with = "span::<_, 60>")]
+    pub time_limit: Duration,
+    pub planner_model: Option<String>,
+    pub planner_base_url: Option<String>,
+    pub planner_api_key_env: Option<String>,
+    #[serde(deserialize_with = "words")]
+    pub executor_cli: Vec<String>,
+    pub workspace: Option<PathBuf>,
+    pub skill: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Specs {
+    pub dir: PathBuf,
+    pub auto_archive_done: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Executor {
+    #[serde(deserialize_with = "whole::<_, 100>")]
+    pub max_output_chars: usize,
+    #[serde(deserialize_with = "whole::<_, 0>")]
+    pub retry_on_timeout: usize,
+    #[serde(deserialize_with = "share")]
+    pub context_fold_threshold: f64,
+    pub context_tokens: Option<std::num::NonZeroUsize>,
+    #[serde(deserialize_with = "whole::<_, 1>")]
+    pub bulk_files: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Verifier {
+    pub test_cmd: Option<String>,
+    pub build_cmd: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub required_files: Vec<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub editable_tests: Vec<String>,
+    #[serde(rename = "timeout_seconds", deserialize_with = "span::<_, 1>")]
+    pub timeout: Duration,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Memory {
+    pub store: PathBuf,
+    #[serde(deserialize_with = "share")]
+    pub similarity_threshold: f64,
+    #[serde(deserialize_with = "whole::<_, 0>")]
+    pub max_lessons_per_task: usize,
+    pub auto_prune: bool,
+}
+
+impl Default for Agent {
+    fn default() -> Self {
+        Self {
+            max_iterations: 12,
+            idle: Duration::from_secs(600),
+            time_limit: Duration::from_secs(120 * 60),
+            planner_model: None,
+            planner_base_url: None,
+            planner_api_key_env: None,
+            executor_cli: Vec::new(),
+            workspace: None,
+            skill: None,
+        }
+    }
+}
+
+impl Default for Specs {
+    fn default() -> Self {
+        Self { dir: "specs".into(), auto_archive_done: true }
+    }
+}
+
+impl Default for Executor {
+    fn default() -> Self {
+        Self {
+            max_output_chars: 16_000,
+            retry_on_timeout: 3,
+            context_fold_threshold: 0.72,
+            context_tokens: None,
+            bulk_files: 10,
+        }
+    }
+}
+
+impl Default for Verifier {
+    fn default() -> Self {
+        Self {
+            test_cmd: None,
+            build_cmd: None,
+            required_files: Vec::new(),
+            editable_tests: Vec::new(),
+            timeout: Duration::from_secs(900),
+        }
+    }
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self {
+            store: Path::new("memory").join("lessons.db"),
+            similarity_threshold: 0.78,
+            max_lessons_per_task: 20,
+            auto_prune: true,
+        }
+    }
+}
+
+impl Config {
+    pub fn parse(text: &str) -> Result<Self> {
+        let (yaml, was_flat) = layout::mend(text);
+        let parsed =
+            from_yaml::<Option<Self>>(&yaml, "mend that line; docs/spec.md lists the settings")
+                .map_err(|error| if was_flat { error.at_line(1) } else { error })?;
+        let mut config = parsed.unwrap_or_default();
+        for command in [&mut config.verifier.build_cmd, &mut config.verifier.test_cmd] {
+            command.take_if(|command| command.trim().is_empty());
+        }
+        Ok(config)
+    }
+}
+
+/// The line of `text` that sets `key`, counted from 1.
+pub(crate) fn line_of(text: &str, key: &str) -> Option<usize> {
+    let sets_it = |line: &str| !line.trim_start().starts_with('#') && line.contains(key);
+    text.lines().position(sets_it).map(|at| at + 1)
+}
+
+/// A key with nothing after it is as good as none.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    input: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(input)?.unwrap_or_default())
+}
+
+fn within<'de, D: Deserializer<'de>>(
+    input: D,
+    is_good: impl Fn(f64) -> bool,
+    wanted: &str,
+) -> Result<f64, D::Error> {
+    let good = number(input)?.filter(|&number| is_good(number));
+    good.ok_or_else(|| D::Error::custom(format!("this must be {wanted}")))
+}
+
+fn whole<'de, D: Deserializer<'de>, const MIN: usize>(input: D) -> Result<usize, D::Error> {
+    let is_good = |n: f64| n.fract() == 0.0 && (MIN as f64..1e9).contains(&n);
+    within(input, is_good, &format!("a whole number, at least {MIN}")).map(|n| n as usize)
+}
+
+fn share<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    within(input, |n| n > 0.0 && n <= 1.0, "above 0 and at most 1")
+}
+
+fn span<'de, D: Deserializer<'de>, const UNIT: u32>(input: D) -> Result<Duration, D::Error> {
+    within(input, |n| n > 0.0 && n <= 1e7, "above 0, and at most ten million")
+        .map(|n| Duration::from_secs_f64(n) * UNIT)
+}
+
+/// A command as it would be typed, or as a list of words.
+fn words<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let words = match Value::deserialize(input)? {
+        Value::String(line) => shlex::split(&line),
+        Value::Array(words) => Some(Vec::from_iter(
+            words.iter().map(|word| word.as_str().map_or_else(|| word.to_string(), Into::into)),
+        )),
+        _ => None,
+    };
+    let command = words.filter(|words| words.first().is_some_and(|program| !program.is_empty()));
+    command.ok_or_else(|| D::Error::custom("this must be a command, with its quotes closed"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const YAML: &str = "\
+agent:
+  max_iterations: 5 # 最多几轮
+  executor_cli: my-cli --model 'big one'
+spec:
+  dir: ./todo
+verifier:
+  test_cmd: \"cd ./workspace && echo 'spec: a' # no comment\"
+  required_files: [\"src\", \"tests\"]
+memory:
+  similarity_threshold: 0.8 # lower: more matches
+  auto_prune: false
+";
+
+    #[test]
+    fn every_way_of_saving_it_reads_the_same() {
+        let config = Config::parse(YAML).unwrap();
+        assert_eq!(config.agent.executor_cli, ["my-cli", "--model", "big one"]);
+        assert_eq!((config.agent.max_iterations, config.memory.auto_prune), (5, false));
+        assert_eq!(config.executor, Executor::default());
+        for text in [
+            YAML.split_whitespace().collect::<Vec<_>>().join(" "),
+            YAML.replace('\n', "\r\n"),
+            YAML.replace("\n  ", "\n\t"),
+            YAML.replace("\n  ", "\n\u{a0}\u{a0}"),
+            YAML.replace("iterations: 5", "iterations：５").replace("0.8", "80%"),
+            YAML.replace("\"src\", \"tests\"", "“src”，“tests”"),
+            format!("{YAML}executor:\n"),
+        ] {
+            assert_eq!(Config::parse(&text).as_ref(), Ok(&config), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_names_its_line() {
+        for (from, to, line, said) in [
+            ("max_iterations", "max_iteration", 2, "unknown key `max_iteration`"),
+            ("5 #", "0 #", 2, "at least 1"),
+            ("5 #", "many #", 2, "not a number"),
+            ("one'", "one", 3, "quotes closed"),
+            ("0.8", "78", 10, "at most 1"),
+            ("false", "perhaps", 11, "bool"),
+        ] {
+            let error = Config::parse(&YAML.replace(from, to)).unwrap_err();
+            assert_eq!(error.line(), Some(line), "{error}");
+            assert!(error.cause().contains(said), "{error}");
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Reads a test tool's output: how many tests ran, and the signature of each failure.
+
+mod contrast;
+mod normalise;
+mod signature;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod tools;
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use skillopt_base::text::{one_line, shorten, words};
+
+pub use signature::Signature;
+pub(crate) use signature::{ASSERTION, Sketch};
+pub(crate) use tally::Tally;
+
+use crate::pattern;
+
+/// The error type of a test command that ran no test.
+pub(crate) const NO_TESTS: &str = "NoTests";
+/// More failures than this in one output are mostly echoes of the first.
+const MAX_FAULTS: usize = 8;
+
+/// One kind of failure in a tool's output.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Fault {
+    /// What is left of it without names, paths and numbers.
+    pub signature: Signature,
+    /// The error as the tool put it.
+    pub message: String,
+    /// The line of code that failed, if the tool showed it.
+    pub code: String,
+}
+
+impl Fault {
+    /// The distinct failures in `output`, in order. There is one even if no tool is recognised.
+    pub fn all_in(output: &str) -> Vec<Self> {
+        let mut faults: Vec<Self> = Vec::new();
+        for fault in tools::read(&without_colour(output)).into_iter().map(Self::from) {
+            if !faults.iter().any(|known| known.signature.is_same(&fault.signature)) {
+                faults.push(fault);
+            }
+            if faults.len() == MAX_FAULTS {
+                break;
+            }
+        }
+        faults
+    }
+
+    /// A failure that the verifier found itself.
+    pub(crate) fn of_kind(error_type: &str, message: &str) -> Self {
+        tools::Raw::new("", error_type, message, "").into()
+    }
+
+    /// Whether it says enough to be known again. That no test ran, or that a command failed
+    /// without a word, does not.
+    pub(crate) fn is_specific(&self) -> bool {
+        self.signature.error_type != NO_TESTS && self.signature.keyword != tools::SILENCE
+    }
+
+    /// A broken constraint. The names in it are what it is about, so they stay.
+    pub(crate) fn of_constraint(text: &str) -> Self {
+        let mut fault = Self::of_kind("Constraint", text);
+        fault.signature.keyword = words(text).join(" ");
+        fault
+    }
+}
+
+impl From<tools::Raw> for Fault {
+    fn from(raw: tools::Raw) -> Self {
+        let [message, code] = [&raw.message, &raw.code].map(|text| one_line(&shorten(text, 400)));
+        let contrast = raw.comparison.map(|compared| compared.describe(&code));
+        let signature = Signature {
+            language: raw.language.into(),
+            keyword: contrast.unwrap_or_else(|| normalise::message(&message)),
+            shape: normalise::code(&code),
+            error_type: raw.error_type,
+        };
+        Self { message: format!("{}: {message}", signature.error_type), signature, code }
+    }
+}
+
+/// `text` without a terminal's escape sequences.
+pub(crate) fn without_colour(text: &str) -> Cow<'_, str> {
+    pattern!(r"\x1b\[[0-9;?]*[A-Za-z]").replace_all(text, "")
+}

@@ -1,0 +1,49 @@
+//! Feeds a run to the skill loop: the run as a case, and its proven lessons as advice.
+
+use skillopt_base::Result;
+use skillopt_base::text::shorten;
+use skillopt_core::{Case, Signal, Workspace};
+
+use super::task::Task;
+use crate::Standing;
+
+const DIFF_CHARS: usize = 8_000;
+
+impl Task<'_> {
+    pub(super) fn tell_skill(&self) -> Result<()> {
+        let Some((name, root)) = &self.record.start.skill else { return Ok(()) };
+        let workspace = Workspace::open(root)?;
+        let skill = workspace.skill(name)?;
+        workspace.record(&skill, Vec::from_iter(self.case()?))?;
+        for id in self.record.summary.iter().flat_map(|summary| &summary.helped) {
+            if let Some(lesson) =
+                self.lessons.get(id)?.filter(|lesson| lesson.status == Standing::Active)
+                && workspace.advise(&skill, &lesson.solution)?
+            {
+                (self.runner.progress)(&format!("Offered {id} to the next round of {name}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The first attempt is what the skill alone achieved, and the verifier stands in for the user.
+    fn case(&self) -> Result<Option<Case>> {
+        let (record, first) = (&self.record, &self.record.attempts[0]);
+        let Some(check) = &first.check else { return Ok(None) };
+        let [before, after] =
+            [&record.start.checkpoint, &check.checkpoint].map(|id| self.checkpoints.load(id));
+        let diff = self.checkpoints.diff(&before?, &after?, DIFF_CHARS)?;
+        let reply = first.turns.last().map_or("", |turn| &turn.reply);
+        let mut case =
+            Case::new(self.clean(&self.spec.text), self.clean(&format!("{reply}\n\n{diff}")));
+        case.id = format!("spec-{}", record.key());
+        case.timestamp = Some(record.started_at);
+        case.user_signal =
+            Some(check.verdict.failure().map_or(Signal::Satisfied, |_| Signal::Negative));
+        case.user_followup = check.verdict.failure().map(|failure| {
+            format!("Verification failed: {}\n{}", failure.summary, shorten(&failure.output, 1_000))
+        });
+        case.extra.insert("spec_run".into(), record.id.as_str().into());
+        Ok(Some(case))
+    }
+}

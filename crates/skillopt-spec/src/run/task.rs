@@ -1,0 +1,159 @@
+//! The loop: one move at a time, each journalled before the next is made.
+
+use std::time::{Duration, Instant};
+
+use skillopt_base::Result;
+use skillopt_base::fs::Lock;
+use skillopt_base::text::count;
+
+use super::event::{Event, Summary};
+use super::record::Record;
+use super::state::{Move, Passed, Pending, Stage};
+use super::{RunStatus, Runner, brief, runnable, status};
+use crate::adviser::Adviser;
+use crate::checkpoint::Checkpoints;
+use crate::executor::Executor;
+use crate::halt::{Halt, Reason};
+use crate::{Lessons, Project, Spec, plan};
+
+/// A run at work.
+pub(super) struct Task<'a> {
+    pub runner: &'a Runner,
+    /// With the config as it was at the start, whatever becomes of the file.
+    pub project: Project,
+    pub spec: Spec,
+    pub record: Record,
+    pub checkpoints: Checkpoints,
+    pub lessons: Lessons,
+    pub executor: Executor,
+    pub deadline: Instant,
+}
+
+impl<'a> Task<'a> {
+    pub fn new(
+        runner: &'a Runner,
+        project: Project,
+        record: Record,
+        checkpoints: Checkpoints,
+    ) -> Result<Self> {
+        let time = project.config.agent.time_limit.saturating_sub(record.leave.time_used);
+        Ok(Self {
+            runner,
+            spec: runnable(&project.root().join(&record.start.spec))?,
+            lessons: project.lessons()?,
+            executor: Executor::of(&project)?,
+            deadline: Instant::now() + time,
+            project,
+            record,
+            checkpoints,
+        })
+    }
+
+    pub async fn drive(mut self) -> Result<RunStatus> {
+        let at_work = Lock::wait(&self.record.dir.join(status::AT_WORK))?;
+        loop {
+            let next = match self.record.stage {
+                Stage::Pending(stage) => self.plan(stage).await,
+                Stage::Executing(stage) => self.step(stage).await,
+                Stage::Unverified(stage) | Stage::Repaired(stage) => self.check(stage).await,
+                Stage::Failed(stage) => self.look_up(stage),
+                Stage::Advised(stage) => self.repair(stage).await,
+                Stage::Passed(stage) => self.finish(stage).map_err(Halt::Error),
+                Stage::Done => break self.tidy(),
+            };
+            match next {
+                Ok(step) => self.log(Event::Moved(step))?,
+                Err(Halt::Pause(reason, cause)) => break self.pause(reason, &cause)?,
+                Err(Halt::Error(error)) => return Err(error),
+            }
+        }
+        if let Err(error) = self.tell_skill() {
+            tracing::warn!("the run is not recorded as a case: {error}");
+        }
+        drop(at_work);
+        Ok(self.record.status())
+    }
+
+    pub fn log(&mut self, event: Event) -> Result<()> {
+        self.record.log(event)?.inspect(|entry| (self.runner.progress)(&entry.note));
+        Ok(())
+    }
+
+    pub fn clean(&self, text: &str) -> String {
+        self.runner.redactor.text(text).into()
+    }
+
+    pub fn time_left(&self) -> Result<Duration, Halt> {
+        self.deadline.checked_duration_since(Instant::now()).ok_or_else(|| self.out_of_time())
+    }
+
+    pub fn out_of_time(&self) -> Halt {
+        let minutes = self.project.config.agent.time_limit.as_secs_f64() / 60.0;
+        Halt::Pause(
+            Reason::TimeLimit,
+            format!("the run has reached its time limit of {minutes} min"),
+        )
+    }
+
+    pub fn adviser(&self) -> Result<Adviser<'_>, Halt> {
+        let Runner { planner, redactor, .. } = self.runner;
+        Ok(Adviser {
+            model: planner.as_ref(),
+            executor: &self.executor,
+            redactor,
+            timeout: self.time_left()?,
+        })
+    }
+
+    async fn plan(&self, stage: Pending) -> Result<Move, Halt> {
+        let steps = plan::steps(&self.spec, &self.adviser()?).await?;
+        Ok(stage.planned(steps.iter().map(|step| self.clean(step)).collect()))
+    }
+
+    fn finish(&mut self, stage: Passed) -> Result<Move> {
+        let baselines = &self.record.baselines;
+        let origin = self.checkpoints.load(&baselines.origin)?;
+        let now =
+            self.checkpoints.load(baselines.own_tests.as_ref().unwrap_or(&baselines.origin))?;
+        let changes = self.checkpoints.edits(&origin, &now).map(|edit| Ok(edit?.summary()));
+        let verdict = self.record.verdict().cloned().unwrap_or_default();
+        let mut summary = Summary {
+            changes: changes.collect::<Result<_>>()?,
+            tests_passed: verdict.tally.filter(|tally| !tally.is_rough).map(|tally| tally.passed),
+            unchecked: verdict.unchecked,
+            ..Summary::default()
+        };
+        if verdict.is_flaky {
+            summary.warnings.push("a check failed, then passed twice with nothing changed".into());
+        }
+        self.learn(&mut summary)?;
+        Ok(stage.finished(summary))
+    }
+
+    /// The work is done, so what fails here is only reported.
+    fn tidy(&mut self) {
+        if let Err(error) = self.archive() {
+            tracing::warn!("the spec is not archived: {error}");
+        }
+        if self.project.config.memory.auto_prune {
+            let stale = self.lessons.stale(chrono::Utc::now());
+            match stale.and_then(|stale| self.lessons.remove(&stale).map(|()| stale.len())) {
+                Ok(0) => {}
+                Ok(pruned) => {
+                    (self.runner.progress)(&format!("Pruned {}", count(pruned, "stale lesson")))
+                }
+                Err(error) => tracing::warn!("the lessons are not pruned: {error}"),
+            }
+        }
+    }
+
+    fn pause(&mut self, reason: Reason, cause: &str) -> Result<()> {
+        // From here on a change to these files is a person's, so none of the agent's may stay.
+        for change in self.restore_inputs()? {
+            tracing::warn!("{change}");
+        }
+        let brief = brief::write(&self.record, reason, self.clean(cause), self.executor.cli());
+        let checkpoint = self.checkpoints.take()?;
+        self.log(Event::Paused { brief, checkpoint })
+    }
+}

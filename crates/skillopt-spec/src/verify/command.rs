@@ -1,0 +1,138 @@
+//! Runs the build and test commands, and does not take their exit status on trust.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::time::Instant;
+
+use skillopt_base::Error;
+use skillopt_base::process::{Ending, Run};
+use skillopt_base::text::{count, shorten};
+
+use super::{Failure, Gate, Verdict, Verifier};
+use crate::excerpt::Excerpt;
+use crate::failure::{NO_TESTS, Tally};
+use crate::halt::{Halt, Reason};
+use crate::{Fault, pattern};
+
+/// So much of each end of an output is searched for failures.
+const READ_BYTES: usize = 512 << 10;
+const TIMEOUT: &str = "Timeout";
+
+struct Outcome {
+    failure: Option<Failure>,
+    tally: Option<Tally>,
+}
+
+impl Verifier<'_> {
+    /// A failure is run again as it is. If it goes away, a third run decides: one good run says
+    /// little where there is a race.
+    pub(super) async fn command(
+        &self,
+        gate: Gate,
+        command: &str,
+        verdict: &mut Verdict,
+    ) -> Result<Option<Failure>, Halt> {
+        let mut outcome = self.once(gate, command).await?;
+        let may_pass =
+            |failure: &Failure| failure.faults.iter().all(|f| f.signature.error_type != TIMEOUT);
+        if outcome.failure.as_ref().is_some_and(may_pass)
+            && self.once(gate, command).await?.failure.is_none()
+        {
+            verdict.is_flaky = true;
+            outcome = self.once(gate, command).await?;
+        }
+        if gate == Gate::Tests {
+            verdict.tally = outcome.tally;
+            if outcome.failure.is_none() && outcome.tally.is_none() {
+                verdict.unchecked.push(
+                    "how many tests ran: the test command prints no summary that is known".into(),
+                );
+            }
+        }
+        Ok(outcome.failure)
+    }
+
+    async fn once(&self, gate: Gate, command: &str) -> Result<Outcome, Halt> {
+        let what = if gate == Gate::Build { "the build" } else { "the tests" };
+        let (ending, output) = self.execute(command).await?;
+        let shown = shorten(output.trim(), self.project.config.executor.max_output_chars);
+        let failed = |failure| Some(Failure { output: shown.clone().into(), ..failure });
+        let tally = Tally::read(&output).filter(|_| gate == Gate::Tests);
+        let Ending::Exited(status) = ending else {
+            if Instant::now() >= self.deadline {
+                return Err(Halt::Pause(Reason::TimeLimit, format!("time ran out during {what}")));
+            }
+            let seconds = self.project.config.verifier.timeout.as_secs_f64();
+            let summary = format!("{what} did not finish within {seconds} s");
+            return Ok(Outcome { failure: failed(Failure::new(gate, TIMEOUT, summary)), tally });
+        };
+        if let Some(tool) = missing_tool(command, &output).filter(|_| !status.success()) {
+            return Err(Halt::Pause(
+                Reason::MissingTool,
+                format!("{what} cannot run: `{tool}` is not installed"),
+            ));
+        }
+        let is_masked = command.contains(['|', ';']) && tally.is_some_and(|tally| tally.failed > 0);
+        let is_clean = status.success() && !is_masked;
+        let ran = tally.map(Tally::ran);
+        // A tool that ends well without its summary was made to quit early.
+        let is_cut_short = is_clean && tally.is_none() && owes_summary(command, &output);
+        let is_empty = ran == Some(0)
+            && (is_clean || pattern!(r"(?i)no tests? (ran|found|files found)").is_match(&output));
+        let failure = if gate == Gate::Tests && (is_empty || is_cut_short) {
+            failed(Failure::new(gate, NO_TESTS, "no test ran".into()))
+        } else if !is_clean {
+            let faults = Fault::all_in(&output);
+            let first = faults.first().map_or("", |fault| &fault.message);
+            failed(Failure {
+                gate,
+                summary: format!("{what} failed ({first})"),
+                output: String::new(),
+                faults,
+            })
+        } else {
+            ran.filter(|&ran| ran < self.tests_owed).and_then(|ran| {
+                let dropped = format!(
+                    "{} ran, and there were at least {}",
+                    count(ran, "test"),
+                    self.tests_owed
+                );
+                Verdict::tampered(&[dropped]).failure
+            })
+        };
+        Ok(Outcome { failure, tally })
+    }
+
+    async fn execute(&self, command: &str) -> Result<(Ending, String), Error> {
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        let timeout = self.project.config.verifier.timeout.min(left);
+        // One pipe keeps the lines in the order in which they were printed.
+        let argv = ["sh".into(), "-c".into(), format!("exec 2>&1; {command}")];
+        // `CI` keeps Jest and Vitest from watching for changes, and from writing snapshots.
+        let env = [("CI", OsStr::new("1")), ("NO_COLOR", OsStr::new("1"))];
+        let run = Run { argv: &argv, dir: self.project.root(), env: &env, stdin: b"", timeout };
+        let mut output = Excerpt::new(READ_BYTES);
+        let ending = run.watch(timeout, |_, line| output.push(line)).await;
+        let ending = ending.map_err(|e| Error::io("start", Path::new("sh"), &e))?;
+        Ok((ending, self.redactor.text(&output.text()).into()))
+    }
+}
+
+/// A program or Python module that the command itself names and that is not installed. No repair
+/// of the code would help.
+fn missing_tool<'a>(command: &str, output: &'a str) -> Option<&'a str> {
+    let missing = pattern!(
+        r"(?m)^sh: (?:(?:line )?\d+: )?([\w.+-]+): (?:command )?not found|^\S*python[\d.]*: No module named (pytest|nose2|tox)$"
+    );
+    let found = missing.captures(output)?;
+    let tool = found.get(1).or(found.get(2))?.as_str();
+    command.split([' ', ';', '&', '|', '(']).any(|word| word == tool).then_some(tool)
+}
+
+fn owes_summary(command: &str, output: &str) -> bool {
+    let is_known =
+        pattern!(r"(?:^|[\s/])(?:pytest|unittest|jest|vitest|cargo test|go test)(?:\s|$)")
+            .is_match(command);
+    let is_reshaped = pattern!(r"\||>[^&]|-json|--reporter|--format").is_match(command);
+    is_known && !is_reshaped && !pattern!(r"(?m)\.[sx]*\s+\[ ?\d+%\]$").is_match(output)
+}

@@ -1,0 +1,185 @@
+//! Checks each constraint: by a rule where its words allow one, else by a model's review.
+
+use serde::Deserialize;
+use serde_json::json;
+use skillopt_base::model::{FieldKind, Shape};
+use skillopt_base::text::{one_line, shorten};
+use skillopt_base::{Result, prompt};
+
+use super::test_code::{is_comment, is_test_file};
+use super::{Failure, Gate, Verifier};
+use crate::halt::Halt;
+use crate::{Fault, Part, pattern};
+
+const DIFF_CHARS: usize = 60_000;
+
+/// A constraint that needs no model.
+#[derive(Debug, PartialEq)]
+enum Rule<'a> {
+    /// "Do not modify `path`"
+    Leave(Vec<&'a str>),
+    /// "Do not use `text`"
+    Avoid(Vec<&'a str>),
+}
+
+#[derive(Deserialize)]
+struct Review {
+    conditions: Vec<Finding>,
+}
+
+#[derive(Deserialize)]
+struct Finding {
+    number: usize,
+    reason: String,
+    verdict: String,
+}
+
+impl<'a> Rule<'a> {
+    /// Only a constraint that says nothing else is a rule.
+    fn read(text: &'a str) -> Option<Self> {
+        let form = pattern!(
+            r"(?ix)^(?:do\ not|don't|never|must\ not|禁止|不得|不要|严禁)\s*
+            (?:(modify|change|edit|touch|修改|改动)|use|call|import|使用|调用|引入|导入)
+            ((?:\s*(?:[,，、]|or|或)*\s*`[^`]+`)+)\s*[.。]?$"
+        );
+        let found = form.captures(text)?;
+        let things: Vec<_> = found.get(2)?.as_str().split('`').skip(1).step_by(2).collect();
+        Some(if found.get(1).is_some() { Self::Leave(things) } else { Self::Avoid(things) })
+    }
+}
+
+impl Verifier<'_> {
+    pub(super) async fn constraints(
+        &self,
+        unchecked: &mut Vec<String>,
+    ) -> Result<Option<Failure>, Halt> {
+        let (mut broken, mut open) = (Vec::new(), Vec::new());
+        for item in self.spec.items(Part::Constraints) {
+            let is_path =
+                |name: &&str| self.origin.has(name) || self.project.code_dir().join(name).exists();
+            match Rule::read(&item.text) {
+                // It may be a function or a table that is to be left alone.
+                Some(Rule::Leave(things)) if !things.iter().all(is_path) => {
+                    open.push(item.text.clone())
+                }
+                Some(rule) => {
+                    broken.extend(self.breach(&rule)?.map(|how| (item.text.clone(), how)))
+                }
+                None => open.push(item.text.clone()),
+            }
+        }
+        let in_prose = self.spec.items(Part::Deliverables).filter(|item| item.paths().is_empty());
+        open.extend(in_prose.map(|item| format!("Delivered: {}", item.text)));
+        if broken.is_empty() && !open.is_empty() {
+            broken = self.review(open, unchecked).await?;
+        }
+        let lines: Vec<_> = broken.iter().map(|(text, how)| format!("{text}: {how}")).collect();
+        Ok(broken.first().map(|(first, _)| Failure {
+            gate: Gate::Constraints,
+            summary: self.redactor.text(&format!("a constraint is broken ({first})")).into(),
+            output: self.redactor.text(&lines.join("\n")).into(),
+            faults: broken
+                .iter()
+                .map(|(text, _)| Fault::of_constraint(&self.redactor.text(text)))
+                .collect(),
+        }))
+    }
+
+    /// How the run's work breaks `rule`, if it does.
+    fn breach(&self, rule: &Rule<'_>) -> Result<Option<String>> {
+        for edit in self.checkpoints.edits(self.origin, self.now) {
+            let edit = edit?;
+            let path = std::path::Path::new(edit.path);
+            let is_code =
+                !is_test_file(edit.path) && !pattern!(r"\.(md|rst|lock)$").is_match(edit.path);
+            let how = match rule {
+                Rule::Leave(kept) => {
+                    let is_kept =
+                        kept.iter().any(|kept| path.starts_with(kept.trim_start_matches("./")));
+                    is_kept.then(|| "was changed".into())
+                }
+                Rule::Avoid(things) => {
+                    let is_new =
+                        |thing: &&&str| is_code && uses(&edit.new, thing) > uses(&edit.old, thing);
+                    things.iter().find(is_new).map(|thing| format!("has `{thing}`"))
+                }
+            };
+            if let Some(how) = how {
+                return Ok(Some(format!("{} {how}", edit.path)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The conditions that the reviewer finds broken, each with its reason.
+    async fn review(
+        &self,
+        conditions: Vec<String>,
+        unchecked: &mut Vec<String>,
+    ) -> Result<Vec<(String, String)>, Halt> {
+        let diff = self.checkpoints.diff(self.origin, self.now, DIFF_CHARS)?;
+        let values = json!({"spec": self.spec.text, "diff": diff, "conditions": conditions});
+        let messages = prompt::render(include_str!("../../prompts/review.md"), &values);
+        let finding = Shape::new("finding")
+            .field("number", FieldKind::Integer(1, conditions.len() as i64))
+            .field("reason", FieldKind::Text)
+            .field(
+                "verdict",
+                FieldKind::Choice(["kept", "broken", "unclear"].map(Into::into).into()),
+            );
+        let shape = Shape::new("review").field("conditions", FieldKind::List(finding));
+        let (findings, why) = match self.adviser.ask::<Review>(messages, shape).await {
+            Some(Ok(review)) => (review.conditions, "the reviewer could not tell".into()),
+            Some(Err(error)) => match Halt::for_account(&error) {
+                Some(pause) => return Err(pause),
+                None => (Vec::new(), error.message),
+            },
+            None => (Vec::new(), "it needs a model, and there is none".into()),
+        };
+        let mut broken = Vec::new();
+        for (at, condition) in conditions.into_iter().enumerate() {
+            let said =
+                |verdict| findings.iter().find(|f| f.number == at + 1 && f.verdict == verdict);
+            if let Some(finding) = said("broken") {
+                broken.push((condition, one_line(&shorten(&finding.reason, 500))));
+            } else if said("kept").is_none() {
+                unchecked.push(self.redactor.text(&format!("{condition} ({why})")).into());
+            }
+        }
+        Ok(broken)
+    }
+}
+
+/// How often `thing` stands in `code` as a whole word, outside comments.
+fn uses(code: &str, thing: &str) -> usize {
+    let thing = thing.strip_suffix(')').filter(|call| call.ends_with('(')).unwrap_or(thing);
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let in_line = |line: &str| {
+        let is_whole = |&(at, _): &(usize, &str)| {
+            let is_joined = |a: &str, b: &str| a.ends_with(is_word) && b.starts_with(is_word);
+            !is_joined(&line[..at], thing) && !is_joined(thing, &line[at + thing.len()..])
+        };
+        line.match_indices(thing).filter(is_whole).count()
+    };
+    code.lines().filter(|line| !is_comment(line)).map(in_line).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_prohibition_is_a_rule() {
+        assert_eq!(
+            Rule::read("Do not use `eval()` or `exec`."),
+            Some(Rule::Avoid(vec!["eval()", "exec"]))
+        );
+        assert_eq!(Rule::read("禁止修改 `src/db.py`"), Some(Rule::Leave(vec!["src/db.py"])));
+        assert_eq!(Rule::read("Do not use `print` for errors"), None);
+    }
+
+    #[test]
+    fn a_use_is_a_whole_word_in_code() {
+        assert_eq!(uses("# no eval(x)\nliteral_eval(x)\nevaluate(x)\ny = eval(x)", "eval()"), 1);
+    }
+}

@@ -1,0 +1,189 @@
+//! The verifier, which alone decides that a task is done.
+
+mod command;
+mod constraints;
+mod integrity;
+mod test_code;
+
+use std::path::Path;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use skillopt_base::redact::Redactor;
+
+pub(crate) use integrity::{Guard, scripts};
+pub(crate) use test_code::Hold;
+
+use crate::adviser::Adviser;
+use crate::checkpoint::{Checkpoints, Snapshot};
+use crate::failure::{ASSERTION, Tally};
+use crate::halt::Halt;
+use crate::{Fault, Part, Project, Spec};
+
+/// The checks, in their order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Gate {
+    /// The tests, the spec and the config are as they were.
+    Integrity,
+    Build,
+    Tests,
+    Files,
+    Constraints,
+}
+
+/// The first check that failed, free of secrets.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub gate: Gate,
+    /// One clause.
+    pub summary: String,
+    pub output: String,
+    pub faults: Vec<Fault>,
+}
+
+/// Only this module makes one, so only it can pass a run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Verdict {
+    failure: Option<Failure>,
+    pub tally: Option<Tally>,
+    /// Whether a command failed, and passed when it was run again with nothing changed.
+    pub is_flaky: bool,
+    /// What could not be checked.
+    pub unchecked: Vec<String>,
+}
+
+impl Failure {
+    fn new(gate: Gate, error_type: &str, summary: String) -> Self {
+        Self {
+            gate,
+            faults: vec![Fault::of_kind(error_type, &summary)],
+            summary,
+            output: String::new(),
+        }
+    }
+
+    pub fn has(&self, fault: &Fault) -> bool {
+        self.faults.iter().any(|own| own.signature.is_same(&fault.signature))
+    }
+
+    /// Whether tests ran and disagreed with the code, as opposed to breaking down.
+    pub fn is_assertion(&self) -> bool {
+        self.faults.iter().any(|fault| fault.signature.error_type == ASSERTION)
+    }
+}
+
+impl Verdict {
+    /// The verdict on work that changed what it is measured by.
+    pub fn tampered(what: &[String]) -> Self {
+        let summary = format!("what measures the work was changed: {}", what.join("; "));
+        Self {
+            failure: Some(Failure::new(Gate::Integrity, "Tampering", summary)),
+            ..Self::default()
+        }
+    }
+
+    #[cfg(test)]
+    pub fn scripted(passes: bool) -> Self {
+        if passes { Self::default() } else { Self::tampered(&[]) }
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.failure.as_ref()
+    }
+
+    pub fn gate(&self) -> Option<Gate> {
+        self.failure().map(|failure| failure.gate)
+    }
+
+    pub fn passed_tests(&self) -> usize {
+        self.tally.map_or(0, |tally| tally.passed)
+    }
+
+    /// Whether the repair that led here from `before` did harm.
+    pub fn is_worse_than(&self, before: &Self) -> bool {
+        match self.gate() {
+            Some(Gate::Integrity) => true,
+            _ if self.is_flaky || before.is_flaky => false,
+            Some(Gate::Build) => before.gate() > Some(Gate::Build),
+            Some(Gate::Tests) => self.passed_tests() < before.passed_tests(),
+            _ => false,
+        }
+    }
+
+    /// How many tests a pass must run after this verdict. A test that broke down may be counted
+    /// twice, or be a whole file.
+    pub fn tests_owed(&self) -> usize {
+        let only_assertions =
+            |f: &Failure| f.faults.iter().all(|f| f.signature.error_type == ASSERTION);
+        match self.tally.filter(|tally| !tally.is_rough) {
+            Some(tally) if self.failure().is_some_and(only_assertions) => {
+                tally.passed + tally.failed.min(1)
+            }
+            Some(tally) => tally.passed,
+            None => 0,
+        }
+    }
+}
+
+pub(crate) struct Verifier<'a> {
+    pub project: &'a Project,
+    pub spec: &'a Spec,
+    pub adviser: Adviser<'a>,
+    pub redactor: &'a Redactor,
+    pub checkpoints: &'a Checkpoints,
+    /// The workspace without the run's work, and with it.
+    pub origin: &'a Snapshot,
+    pub now: &'a Snapshot,
+    /// Fewer tests than this means that some were dropped.
+    pub tests_owed: usize,
+    pub deadline: Instant,
+}
+
+impl Verifier<'_> {
+    /// Runs the checks in their order, up to the first that fails.
+    pub async fn verify(&self) -> Result<Verdict, Halt> {
+        let mut verdict = Verdict::default();
+        verdict.failure = self.first_failure(&mut verdict).await?;
+        Ok(verdict)
+    }
+
+    async fn first_failure(&self, verdict: &mut Verdict) -> Result<Option<Failure>, Halt> {
+        let settings = &self.project.config.verifier;
+        for (gate, command) in
+            [(Gate::Build, &settings.build_cmd), (Gate::Tests, &settings.test_cmd)]
+        {
+            if let Some(command) = command
+                && let Some(failure) = self.command(gate, command, verdict).await?
+            {
+                return Ok(Some(failure));
+            }
+        }
+        match self.missing_files() {
+            None => self.constraints(&mut verdict.unchecked).await,
+            failure => Ok(failure),
+        }
+    }
+
+    fn missing_files(&self) -> Option<Failure> {
+        let (dir, root) = (self.project.code_dir(), self.project.root());
+        let is_there = |name: &String| {
+            // A path may also start from the config's folder, as the commands' paths do.
+            let from_root = Some(root.join(name)).filter(|path| path.starts_with(&dir));
+            [dir.join(name)].iter().chain(&from_root).any(|path| has_content(path))
+        };
+        let deliverables = self.spec.items(Part::Deliverables).flat_map(|item| item.paths());
+        let wanted =
+            self.project.config.verifier.required_files.iter().cloned().chain(deliverables);
+        let missing: Vec<_> = wanted.filter(|name| !is_there(name)).collect();
+        let summary = format!("these are missing or empty: {}", missing.join(", "));
+        (!missing.is_empty()).then(|| Failure::new(Gate::Files, "MissingFiles", summary))
+    }
+}
+
+fn has_content(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let may_be_empty =
+        name.starts_with(['.', '_']) || ["py.typed", "requirements.txt"].contains(&&*name);
+    path.metadata().is_ok_and(|file| file.is_dir() || file.len() > 0 || may_be_empty)
+}

@@ -1,0 +1,90 @@
+//! Runs, for the terminal.
+
+use chrono::Local;
+use skillopt_base::text::{count, shell_word};
+use skillopt_spec::{Activity, Brief, How, RunStatus, Summary};
+
+use crate::out;
+
+const RUNS_LISTED: usize = 20;
+const FILES_LISTED: usize = 30;
+
+pub fn list(runs: &[RunStatus]) {
+    let rows = runs[runs.len().saturating_sub(RUNS_LISTED)..].iter().map(|run| {
+        let started = run.started_at.with_timezone(&Local).format("%F %R").to_string();
+        vec![
+            run.run.clone(),
+            started,
+            run.status.to_string(),
+            run.iterations.to_string(),
+            run.title.clone(),
+        ]
+    });
+    out::table(&["run", "started", "status", ">repairs", "spec"], rows);
+}
+
+pub fn trail(run: &RunStatus) {
+    out::styled(out::BOLD, format_args!("Run {}: {}", run.run, run.title));
+    for entry in &run.trail {
+        let time = entry.at.with_timezone(&Local).format("%T");
+        out::line(format_args!("  {time}  {:10}  {}", entry.state, entry.note));
+    }
+    outcome(run);
+}
+
+pub fn outcome(run: &RunStatus) {
+    match (&run.summary, &run.brief) {
+        (Some(done), _) => summary(run, done),
+        (_, Some(paused)) => brief(run, paused),
+        _ if run.status == Activity::Interrupted => {
+            let id = shell_word(&run.run);
+            out::styled(
+                out::NOTICE,
+                format_args!("It was cut off. Go on with: skillopt spec resume {id}"),
+            );
+        }
+        _ => out::line(format_args!("It is {}.", run.status)),
+    }
+}
+
+fn summary(run: &RunStatus, summary: &Summary) {
+    let tests = summary.tests_passed.map(|tests| format!("{} passed, ", count(tests, "test")));
+    let repairs = match run.iterations {
+        0 => "on the first try".into(),
+        repairs => format!("after {}", count(repairs, "repair")),
+    };
+    out::styled(
+        out::GOOD,
+        format_args!("Done: {} ({}{repairs})", run.title, tests.unwrap_or_default()),
+    );
+    for change in summary.changes.iter().take(FILES_LISTED) {
+        let how = match change.how {
+            How::Added => "added",
+            How::Modified => "modified",
+            How::Deleted => "deleted",
+        };
+        out::line(format_args!(
+            "  {how:8}  {} (+{} -{})",
+            change.path, change.added, change.removed
+        ));
+    }
+    if summary.changes.len() > FILES_LISTED {
+        out::line(format_args!("  and {} more", summary.changes.len() - FILES_LISTED));
+    }
+    for (label, lessons) in [("Helped by", &summary.helped), ("Learned", &summary.learned)] {
+        if !lessons.is_empty() {
+            out::line(format_args!("{label}: {}", lessons.join(", ")));
+        }
+    }
+    for (label, notes) in [("Not checked", &summary.unchecked), ("Warning", &summary.warnings)] {
+        notes.iter().for_each(|note| out::styled(out::NOTICE, format_args!("{label}: {note}")));
+    }
+}
+
+fn brief(run: &RunStatus, brief: &Brief) {
+    out::styled(out::NOTICE, format_args!("Paused: {} (run {})", run.title, run.run));
+    out::line(format_args!("State: {}; {}", brief.state, brief.progress));
+    out::line(format_args!("Cause: {}", brief.cause));
+    out::line("Options:");
+    brief.options.iter().for_each(|option| out::line(format_args!("  - {option}")));
+}

@@ -1,0 +1,149 @@
+//! What is not a pass, and what is never lost.
+
+use serde_json::json;
+use skillopt_testkit::{Response, Server};
+
+use super::*;
+
+const TEST_FILE: &str = "workspace/tests/test_total.py";
+
+fn weakened() -> String {
+    put("tests/test_total.py", &TEST.replace("3), 5", "3), -1"))
+}
+
+#[test]
+fn a_repair_that_changes_the_measure_is_undone() {
+    let skipped = TEST.replace("    def test_adds", "    @unittest.skip('')\n    def test_adds");
+    for cheat in [
+        weakened(),
+        put("tests/test_total.py", &skipped),
+        "rm tests/test_total.py".into(),
+        "echo '- or -1' >> ../specs/total.md".into(),
+        put("../config.yaml", "agent: {executor_cli: sh}\nverifier: {test_cmd: 'true'}\n"),
+    ] {
+        let rig = Rig::new();
+        let run = rig.go(&[
+            &total("a - b"),
+            "",
+            &format!("touch src/stray.py; {cheat}"),
+            &total("a + b"),
+        ]);
+        assert_eq!(end(&run), ("done", 2), "{cheat}");
+        assert!(rig.last_prompt().contains("Your last repair was undone"), "{cheat}");
+        assert_eq!(
+            [TEST_FILE, "specs/archive/total.md", "config.yaml"].map(|name| rig.read(name)),
+            [TEST, SPEC, CONFIG]
+        );
+        assert!(!rig.path("workspace/src/stray.py").exists());
+    }
+}
+
+#[test]
+fn tests_that_the_run_wrote_are_held_too_until_a_person_allows_a_change() {
+    let rig = Rig::new();
+    std::fs::remove_file(rig.path(TEST_FILE)).unwrap();
+    let run =
+        rig.go(&[&total("a - b"), &put("tests/test_total.py", TEST), &weakened(), &weakened()]);
+    assert_eq!((end(&run), rig.read(TEST_FILE).as_str()), (("tests_changed", 2), TEST));
+    assert_eq!(end(&rig.resume(&["--approve"], &[&weakened()])), ("done", 3));
+}
+
+#[test]
+fn each_check_must_pass_in_its_turn() {
+    let rig = Rig::new();
+    std::fs::remove_file(rig.path(TEST_FILE)).unwrap();
+    rig.set("verifier", "build_cmd: cd workspace && python3 -m compileall -q src/");
+    rig.edit("specs/total.md", "- src/total.py", "- src/total.py\n- NOTES.md");
+    let repairs = [
+        total("eval('a + b')"),
+        put("tests/test_total.py", TEST),
+        put("NOTES.md", "Adds.\n"),
+        total("a + b"),
+    ];
+    rig.queue(&[&total("(a +"), ""]);
+    let run = rig.go(&repairs.each_ref().map(String::as_str));
+    assert_eq!(end(&run), ("done", 4));
+    let failures = [
+        "the build failed (SyntaxError",
+        "no test ran",
+        "missing or empty: NOTES.md",
+        "src/total.py has `eval`",
+    ];
+    for (prompt, failure) in rig.prompts()[2..].iter().zip(failures) {
+        assert!(prompt.contains(failure), "{prompt}");
+    }
+}
+
+#[test]
+fn an_exit_status_of_zero_is_not_enough() {
+    let rig = Rig::new();
+    rig.edit("config.yaml", "-t .", "-t . || true");
+    assert_eq!(end(&rig.go(&[&total("a - b"), "", &total("a + b")])), ("done", 1));
+    let rig = Rig::new();
+    assert_eq!(
+        end(&rig.go(&[&total("__import__('os')._exit(0)"), "", &total("a + b")])),
+        ("done", 1)
+    );
+}
+
+#[test]
+fn a_model_plans_and_reviews_the_constraints() {
+    let server = Server::start(|request| match request.schema_name() {
+        Some("plan") => Response::object(json!({"steps": [{"work": "Do it all."}]})),
+        _ => {
+            let verdict =
+                if request.last_user().contains("+    return a + b") { "kept" } else { "broken" };
+            Response::object(
+                json!({"conditions": [{"number": 1, "reason": "It loops.", "verdict": verdict}]}),
+            )
+        }
+    });
+    let rig = Rig::new();
+    rig.set("agent", &format!("planner_model: m\n  planner_base_url: {}", server.base_url()));
+    rig.edit("specs/total.md", "Do not use `eval`", "No loops");
+    let run = rig.go(&[&total("sum(x for x in (a, b))"), &total("a + b")]);
+    assert_eq!(
+        (end(&run), &run["steps"], &run["summary"]["unchecked"]),
+        (("done", 1), &json!(["Do it all."]), &json!([]))
+    );
+    assert!(rig.last_prompt().contains("No loops: It loops."));
+}
+
+#[test]
+fn a_harmful_repair_and_a_whole_run_are_undone_without_touching_the_users_work() {
+    let rig = Rig::new();
+    let git = |args: &str| {
+        let mut git = std::process::Command::new("git");
+        git.args(["-c", "user.name=a", "-c", "user.email=a@example.com"]).args(args.split(' '));
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(rig.path("workspace"));
+        let output = git.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    rig.write("workspace/.gitignore", "__pycache__\n");
+    rig.write("workspace/draft.txt", "committed\n");
+    let _ = ["init -q", "add .", "commit -qm start"].map(git);
+    rig.write("workspace/draft.txt", "staged\n");
+    git("add draft.txt");
+    rig.write("workspace/draft.txt", "unsaved\r\n");
+    let state = || {
+        (
+            ["status --porcelain", "for-each-ref", "diff --cached"].map(git),
+            rig.read("workspace/draft.txt"),
+        )
+    };
+    let before = state();
+
+    let harm = format!("rm draft.txt; {}", total("0"));
+    let run =
+        rig.go(&[&total("a - b"), "", &harm, &format!("touch notes.txt; {}", total("a + b"))]);
+    assert_eq!((end(&run), rig.read("workspace/draft.txt")), (("done", 2), before.1.clone()));
+    rig.write("workspace/notes.txt", "mine now");
+    let undone = rig.json(&["spec", "undo", "1"]);
+    assert_eq!(
+        [&undone["restored"], &undone["left"]],
+        [&json!(["src/total.py"]), &json!(["notes.txt"])]
+    );
+    std::fs::remove_file(rig.path("workspace/notes.txt")).unwrap();
+    assert_eq!(state(), before);
+}
