@@ -13,9 +13,9 @@ const EXAMPLES: &str = "\
 Examples:
   skillopt demo                      Watch a real round on a sample workspace
   skillopt init                      Set it up for your own agent
-  skillopt -w ~/.claude import       Turn your agent's chats into cases
-  skillopt -w ~/.claude status       See which skill does worst
-  skillopt -w ~/.claude round        Try to improve it";
+  skillopt install claude-code       Have your agent run it from then on
+  skillopt status                    See which skill does worst
+  skillopt -w ~/.claude round        Try to improve it now";
 
 /// Makes an agent's SKILL.md files better from everyday use, and proves each edit.
 #[derive(Parser)]
