@@ -23,7 +23,8 @@ from pathlib import Path
 BUSY = "skill-0"
 MOST_CASES = 5_000
 FIRST_CASES = 12
-WORDS = "report figure source value error build cache market price 数据 新闻".split(" ")
+VOCABULARY = "report figure source value error build cache market price 数据 新闻"
+WORDS = VOCABULARY.split()
 SIGNALS = ["praise", "satisfied", "satisfied", "follow_up_question", "negative", None]
 SKILL = """# Steps
 
@@ -128,6 +129,7 @@ def measure(workspace: Workspace, skills: list[str], rounds: Counter[str]) -> No
                 row(f"Cases{label}", [f"/skills/{name}/cases" for name in names])
                 each = [(s, n + 1) for s in names for n in range(rounds[s])]
                 row(f"Round{label}", [f"/skills/{s}/rounds/{n}" for s, n in each])
+            row("Bots and Spec runs, with none", ["/bots", "/specs"])
             for skill in skills[1:6]:
                 workspace.record(skill, 1)
             row("Overview, after new cases in 5 skills", ["/"])

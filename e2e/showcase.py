@@ -182,7 +182,7 @@ def main() -> None:
         workspace = Backdated(options.binary, home, server.url, config)
         live(workspace, model)
         with workspace.dashboard() as url, chromium() as browser:
-            page = browser.new_page(viewport={"width": 1160, "height": 1100})
+            page = browser.new_page(viewport={"width": 1160, "height": 1087})
             page.goto(url)
             page.get_by_role("link", name="news-brief", exact=True).click()
             page.screenshot(path=options.output)

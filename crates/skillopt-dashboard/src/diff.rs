@@ -53,6 +53,18 @@ pub fn lines(diff: &str) -> Vec<Line<'_>> {
     lines
 }
 
+/// One passage in the place of another. Either may be empty.
+pub fn replacing<'a>(old: &'a str, new: &'a str) -> Vec<Line<'a>> {
+    let side = |kind, text: &'a str| {
+        text.lines().zip(1..).map(move |(line, number)| Line {
+            kind,
+            number,
+            parts: [line, "", ""],
+        })
+    };
+    side(Kind::Removed, old).chain(side(Kind::Added, new)).collect()
+}
+
 /// Both lines, cut where they begin and cease to differ. Lines with little in common stay whole.
 fn marked<'a>(old: &'a str, new: &'a str) -> [[&'a str; 3]; 2] {
     let words = |text: &'a str| text.split_inclusive(|c: char| !c.is_ascii_alphanumeric());

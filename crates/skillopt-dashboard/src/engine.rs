@@ -76,7 +76,11 @@ impl Engine {
             "skill.html",
             "cases.html",
             "round.html",
-            "running.html"
+            "running.html",
+            "bots.html",
+            "bot.html",
+            "specs.html",
+            "spec_run.html"
         ) {
             engine.add_template(name, source).expect("a built-in template is valid");
         }

@@ -12,14 +12,8 @@ mod links;
 mod pages;
 mod report;
 mod server;
-
-use skillopt_core::{Optimizer, Result};
+mod sources;
 
 pub use report::report;
 pub use server::Server;
-
-/// Where the pages come from.
-pub struct Sources {
-    /// Opens the workspace. It is called for each page, so that a changed config shows at once.
-    pub open: Box<dyn Fn() -> Result<Optimizer> + Send + Sync>,
-}
+pub use sources::{Opener, Sources};

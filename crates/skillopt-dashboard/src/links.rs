@@ -6,13 +6,17 @@ use skillopt_base::text::digest;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
-/// A page. The texts are skills' names.
+/// A page. Each text is the name of a skill, a bot or a run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Place {
     Overview,
     Skill(String),
     Cases(String),
     Round(String, u32),
+    Bots,
+    Bot(String),
+    Specs,
+    SpecRun(String),
 }
 
 /// What an address says besides its place.
@@ -49,6 +53,19 @@ impl Place {
             Self::Skill(name) => format!("skill-{}", digest([name])),
             Self::Cases(name) => format!("skill-{}-cases", digest([name])),
             Self::Round(name, number) => format!("skill-{}-round-{number}", digest([name])),
+            Self::Bots => "bots".into(),
+            Self::Bot(name) => format!("bot-{}", digest([name])),
+            Self::Specs => "specs".into(),
+            Self::SpecRun(name) => format!("spec-{}", digest([name])),
+        }
+    }
+
+    /// The first page of its section.
+    pub fn section(&self) -> Self {
+        match self {
+            Self::Bots | Self::Bot(_) => Self::Bots,
+            Self::Specs | Self::SpecRun(_) => Self::Specs,
+            _ => Self::Overview,
         }
     }
 
@@ -58,6 +75,10 @@ impl Place {
             Self::Skill(name) => format!("/skills/{}", encoded(name)),
             Self::Cases(name) => format!("/skills/{}/cases", encoded(name)),
             Self::Round(name, number) => format!("/skills/{}/rounds/{number}", encoded(name)),
+            Self::Bots => "/bots".into(),
+            Self::Bot(name) => format!("/bots/{}", encoded(name)),
+            Self::Specs => "/specs".into(),
+            Self::SpecRun(name) => format!("/specs/{}", encoded(name)),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Dossier, Record};
+use super::Record;
 use crate::score::Criteria;
 use crate::{Case, Error, Result, ScoredAnswer, Skill, Workspace};
 
@@ -29,17 +29,15 @@ pub struct Pair {
     pub after: ScoredAnswer,
 }
 
-impl<'a> Dossier<'a> {
+impl<'a> Chats<'a> {
     /// Reads the skill's cases.
-    pub fn chats(&self) -> Result<Chats<'a>> {
-        let crate::Cases { mut cases, problems } = self.skill.cases()?;
+    pub fn read(workspace: &'a Workspace, skill: &Skill) -> Result<Self> {
+        let crate::Cases { mut cases, problems } = skill.cases()?;
         cases.reverse();
         cases.sort_by_cached_key(|case| Reverse(case.timestamp));
-        Ok(Chats { workspace: self.workspace, skill: self.skill.clone(), cases, problems })
+        Ok(Self { workspace, skill: skill.clone(), cases, problems })
     }
-}
 
-impl Chats<'_> {
     /// The cases as they are stored. Pass each through [`Chats::shown`] before showing it.
     pub fn cases(&self) -> &[Case] {
         &self.cases

@@ -21,7 +21,9 @@ pub use timeline::{Level, Moment, Point};
 pub use versions::{Mix, Version};
 
 use crate::history::{Entry, Event, Finished};
-use crate::{Action, Decision, Document, History, Outcome, Report, Result, Skill, Workspace};
+use crate::{
+    Action, Decision, Document, History, Outcome, Report, Result, Rewrite, Skill, Workspace,
+};
 
 /// A skill's journal and live text, as they were when read.
 #[derive(Debug)]
@@ -132,6 +134,15 @@ impl<'a> Dossier<'a> {
     /// All that differs between the text that the first round met and the live one.
     pub fn total_diff(&self) -> Result<String> {
         Ok(self.workspace.redactor.text(&self.history.total_diff()?).into_owned())
+    }
+
+    /// The newest changes that others made to the text, each with its diff if that is stored.
+    pub fn rewrites(&self, most: usize) -> Vec<(Rewrite, String)> {
+        let with_diff = |rewrite| {
+            let diff = self.history.rewrite_diff(&rewrite).unwrap_or_default();
+            (rewrite, self.workspace.redactor.text(&diff).into_owned())
+        };
+        self.history.rewrites().into_iter().rev().take(most).map(with_diff).collect()
     }
 
     /// The last calibration whose finding was stored.

@@ -28,6 +28,8 @@ pub enum Moment {
     Accepted(u32),
     /// That round's edit was undone.
     Undone(u32),
+    /// Someone else changed the text.
+    Rewritten,
 }
 
 /// One step of a skill's life.
@@ -69,7 +71,10 @@ impl Dossier<'_> {
                 Event::Finished(finished) => {
                     line.round(*at, finished, self.record(finished).standing)
                 }
-                Event::Measured(baseline) => line.push(*at, Moment::Measured, Some(baseline), None),
+                Event::Measured(baseline) => line.measure(*at, baseline),
+                Event::Rewritten(rewrite) => {
+                    line.push(*at, Moment::Rewritten, line.comparable(&rewrite.to), None);
+                }
                 Event::Accepted { round, swap } => line.accept(*at, *round, &swap.to.version),
                 Event::Undone { round, swap, .. } => {
                     line.push(*at, Moment::Undone(*round), line.comparable(&swap.to.version), None);
@@ -103,7 +108,7 @@ impl<'a> Timeline<'a> {
                 .last
                 .is_none_or(|l| (&l.version, &l.yardstick) != (&before.version, &before.yardstick))
         {
-            self.push(at, Moment::Measured, Some(before), None);
+            self.measure(at, before);
         }
         self.known.extend(finished.baselines.iter().map(|one| (one.version.as_str(), one)));
         let moment = Moment::Round(finished.round(), standing);
@@ -111,6 +116,14 @@ impl<'a> Timeline<'a> {
             Some(_) => self.push(at, moment, winner, None),
             None => self.push(at, moment, before, finished.report.candidate_score),
         }
+    }
+
+    /// The first measurement of a rewrite is that rewrite's score.
+    fn measure(&mut self, at: DateTime<Utc>, baseline: &'a Baseline) {
+        let rewrite =
+            self.points.pop_if(|last| last.moment == Moment::Rewritten && last.live.is_none());
+        let (at, moment) = rewrite.map_or((at, Moment::Measured), |own| (own.at, own.moment));
+        self.push(at, moment, Some(baseline), None);
     }
 
     /// An edit that is accepted before anything else happens shares its round's point.

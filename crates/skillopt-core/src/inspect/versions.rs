@@ -118,6 +118,10 @@ impl Dossier<'_> {
                 }
                 Event::Accepted { round, swap } => (Some(swap), Some(*round)),
                 Event::Undone { swap, .. } => (Some(swap), None),
+                Event::Rewritten(rewrite) => {
+                    reigns.extend([(*at, &*rewrite.from, None), (*at, &*rewrite.to, None)]);
+                    continue;
+                }
                 _ => continue,
             };
             if let Some(swap) = swap {

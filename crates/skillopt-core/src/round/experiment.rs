@@ -1,5 +1,6 @@
 //! The stages of a round, from its plan to its entry in the journal.
 
+use skillopt_base::fs::Lock;
 use skillopt_base::text::count;
 
 use super::plan::{self, Fitted, Prices, Wishes};
@@ -80,7 +81,7 @@ pub(super) async fn run(
     {
         experiment.refuse(&mut record, writer.as_ref(), candidate, &refusal)?;
         return match writer {
-            Some(mut writer) => experiment.finish(&mut writer, record, None),
+            Some(mut writer) => experiment.finish(&mut writer, record, None, None),
             None => Ok(Report { round: None, ..record.report }),
         };
     }
@@ -111,7 +112,7 @@ pub(super) async fn run(
         })?;
     }
     record.report.plan = Some(fitted.plan.clone());
-    let running = trail.begin(optimizer, skill, identity.number);
+    let alive = trail.begin(optimizer, skill, identity.number);
     let winner =
         experiment.conduct(&writer, &fitted, &mut record).await.unwrap_or_else(|failure| {
             record.report.fail(failure.reason, &failure.error);
@@ -119,8 +120,7 @@ pub(super) async fn run(
                 failure.next == Next::Stop && failure.reason != Reason::Budget;
             None
         });
-    drop(running);
-    experiment.finish(&mut writer, record, winner)
+    experiment.finish(&mut writer, record, winner, alive)
 }
 
 impl Experiment<'_> {
@@ -358,6 +358,7 @@ impl Experiment<'_> {
         writer: &mut Writer<'_>,
         mut record: Finished,
         winner: Option<Document>,
+        alive: Option<Lock>,
     ) -> Result<Report> {
         let Subject { skill, live, .. } = self.subject;
         let workspace = &self.optimizer.workspace;
@@ -386,6 +387,8 @@ impl Experiment<'_> {
         if written != Ok(true) {
             writer.append(event(&record))?;
         }
+        // Only now has it a verdict to show. Not every system can remove a file that is open.
+        drop(alive);
         discard_work(skill)?;
         record.report.error =
             record.report.error.map(|error| workspace.redactor.text(&error).into());

@@ -170,7 +170,7 @@ fn slot(point: &Point, at: usize, scale: &Scale, link: impl Fn(u32) -> String) -
         whisker: None,
         value: score.filter(|_| is_notable && point.tried.is_none()),
         is_rescaled: point.is_rescaled,
-        label: Some(label),
+        label: Some(if at == 0 && label.is_empty() { "start".into() } else { label }),
         date: Some(day(point.at)),
         is_minor: false,
         link: round.map(link),
@@ -187,8 +187,13 @@ fn describe(point: &Point) -> (Option<u32>, String, Mark) {
     };
     match point.moment {
         Moment::Measured => {
-            (None, "measured".into(), Mark { shape: "dot", tone: "good", word: "measured".into() })
+            (None, String::new(), Mark { shape: "dot", tone: "good", word: "measured".into() })
         }
+        Moment::Rewritten => (
+            None,
+            "rewrite".into(),
+            Mark { shape: "square", tone: "busy", word: "rewritten outside skillopt".into() },
+        ),
         Moment::Accepted(round) => (Some(round), format!("#{round}"), mark("tick", Standing::Kept)),
         Moment::Undone(round) => {
             (Some(round), format!("undo #{round}"), mark("back", Standing::Undone))

@@ -1,20 +1,24 @@
 //! Fills each page's template. Nothing here writes to disk.
 
+mod bots;
 mod cases;
+mod find;
 mod overview;
 mod round;
 mod skill;
+mod specs;
 
 use std::ops::Range;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 use skillopt_base::text::{one_line, shell_word, shorten};
-use skillopt_core::inspect::{Dossier, Record, Running, Standing, Surveyor};
-use skillopt_core::{Error, ErrorKind, Optimizer, Reason, Report, Result, SkillStatus, State};
+use skillopt_core::inspect::{Record, Running, Standing};
+use skillopt_core::{Error, Reason, Report, Result, SkillStatus, State};
 
 use crate::engine::{Engine, Frame};
 use crate::links::{Links, Options, Place};
+use crate::sources::{Present, Sources};
 
 /// A long answer is cut in the middle to so many characters.
 const TEXT_CHARS: usize = 6_000;
@@ -31,7 +35,7 @@ pub struct Sheet {
 
 /// What every page is made with.
 pub struct View<'a> {
-    pub optimizer: &'a Optimizer,
+    pub sources: &'a Sources,
     pub engine: &'a Engine,
     pub links: &'a Links,
     /// Whether pages may hold chat, or what models wrote about it.
@@ -84,45 +88,28 @@ impl Label {
 }
 
 impl View<'_> {
-    /// The page at `place`, read afresh.
-    pub fn page(&self, place: &Place, options: &Options, surveyor: &Surveyor) -> Result<Sheet> {
-        let workspace = self.optimizer.workspace();
-        let open = |name| Dossier::open(workspace, &workspace.skill(name)?);
-        match place {
-            Place::Overview => self.overview(&surveyor.survey(self.optimizer)?),
-            Place::Skill(name) => {
-                let dossier = open(name)?;
-                let status = surveyor.status_of(self.optimizer, dossier.skill())?;
-                self.skill(&dossier, &dossier.chats()?, &status, options)
-            }
-            Place::Cases(name) => {
-                let dossier = open(name)?;
-                self.cases(dossier.skill().name(), &dossier.chats()?, options)
-            }
-            Place::Round(name, number) => {
-                let dossier = open(name)?;
-                if let Some(running) = dossier.running().filter(|run| run.round == *number) {
-                    return self.running(name, &running, options);
-                }
-                let rounds: Vec<_> = dossier.rounds().collect();
-                let at = rounds.iter().rposition(|round| round.number == *number);
-                let missing =
-                    || Error::new(ErrorKind::NotFound, format!("{name} has no round {number}"));
-                let at = at.ok_or_else(missing)?;
-                self.round(&dossier, &rounds, at, Some(&dossier.chats()?), options)
-            }
-        }
+    /// The frame of the page at `place`, or of them all.
+    pub fn frame(&self, present: Present, place: Option<&Place>) -> Frame {
+        // Live, an empty section says how to fill it.
+        let tabs = [
+            ("Skills", Place::Overview, present.skills),
+            ("Bots", Place::Bots, present.bots || self.links.is_live()),
+            ("Spec runs", Place::Specs, present.specs || self.links.is_live()),
+        ];
+        let tabs = tabs.into_iter().filter(|tab| tab.2).map(|(name, own, _)| {
+            let is_current = place.is_some_and(|place| place.section() == own);
+            json!({"name": name, "link": self.links.to(&own), "is_current": is_current})
+        });
+        Frame { workspace: self.sources.name.clone(), tabs: tabs.collect(), ..Frame::default() }
     }
 
-    /// The frame of the page at `place`, or of them all.
-    pub fn frame(&self, place: Option<&Place>) -> Frame {
-        let tab = |name, own: Place| json!({"name": name, "link": self.links.to(&own), "is_current": place.is_some()});
-        let folder = self.optimizer.workspace().root().file_name().unwrap_or_default();
-        Frame {
-            workspace: folder.to_string_lossy().into(),
-            tabs: vec![tab("Skills", Place::Overview)],
-            ..Frame::default()
-        }
+    /// `value`, if the page may hold chat.
+    pub fn private<T>(&self, value: T) -> Option<T> {
+        self.chat.then_some(value)
+    }
+
+    fn pause_link(&self, place: &Place) -> String {
+        self.links.with(place, &Options { paused: true, ..Options::default() })
     }
 
     fn sheet(&self, place: &Place, title: String, template: &str, values: &Value) -> Result<Sheet> {

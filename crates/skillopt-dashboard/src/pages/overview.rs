@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use chrono::Local;
 use serde_json::{Value, json};
 use skillopt_core::inspect::{self, Dossier, Glance, Running, Standing, Survey};
-use skillopt_core::{Result, SkillStatus, State};
+use skillopt_core::{Result, SkillStatus, State, Workspace};
 
 use super::{Label, Sheet, View, sentence};
 use crate::charts::{self, Bar};
@@ -15,7 +15,11 @@ use crate::links::Place;
 const SHOWN: usize = 5;
 
 impl View<'_> {
-    pub fn overview(&self, Survey { status, glances }: &Survey) -> Result<Sheet> {
+    pub fn overview(
+        &self,
+        workspace: &Workspace,
+        Survey { status, glances }: &Survey,
+    ) -> Result<Sheet> {
         // Like the ranking, the trend ends at the last use of any skill.
         let today = Local::now().date_naive();
         let used = glances.iter().filter_map(|glance| Some(glance.days.last()?.0)).max();
@@ -24,7 +28,7 @@ impl View<'_> {
         let skills = rows.clone().map(|(row, glance)| self.skill_row(row, glance, last));
         let in_review = rows.filter(|(row, _)| row.state == State::InReview);
         let waiting = in_review.clone().take(SHOWN).filter_map(|(row, glance)| {
-            let dossier = Dossier::open(self.optimizer.workspace(), &glance.skill).ok()?;
+            let dossier = Dossier::open(workspace, &glance.skill).ok()?;
             let staged = dossier.rounds().rfind(|round| round.standing == Standing::Staged)?;
             Some(self.round_row(&row.name, &staged))
         });
@@ -45,7 +49,7 @@ impl View<'_> {
             "ready": status.skills.iter().filter(|row| row.state == State::Ready).count(),
             "cases": status.skills.iter().map(|row| row.cases).sum::<usize>(),
             "running": running.collect::<Vec<_>>(),
-            "latest": self.latest(glances),
+            "latest": self.latest(workspace, glances),
             "rounds": [status.rounds_today, status.limits.max_rounds_per_day],
             "tokens": [status.tokens_today, status.tokens_per_day],
             "min_cases": status.limits.min_cases,
@@ -69,7 +73,7 @@ impl View<'_> {
     }
 
     /// The newest rounds of all. They are in the journals that were written last.
-    fn latest(&self, glances: &[Glance]) -> Vec<Value> {
+    fn latest(&self, workspace: &Workspace, glances: &[Glance]) -> Vec<Value> {
         let dated =
             glances.iter().filter_map(|g| Some((inspect::last_written(&g.skill)?, &g.skill)));
         let mut skills: Vec<_> = dated.collect();
@@ -79,7 +83,7 @@ impl View<'_> {
             if rounds.get(SHOWN - 1).is_some_and(|(at, _)| *at > Some(written.into())) {
                 break;
             }
-            let Ok(dossier) = Dossier::open(self.optimizer.workspace(), skill) else { continue };
+            let Ok(dossier) = Dossier::open(workspace, skill) else { continue };
             let newest = dossier.rounds().rev().take(SHOWN);
             rounds.extend(
                 newest.map(|round| (round.report.timestamp, self.round_row(skill.name(), &round))),

@@ -53,7 +53,7 @@ impl View<'_> {
             "decisions": round.decisions.iter().map(decision).collect::<Vec<_>>(),
             "can_undo": can_undo,
             // It retells the complaints.
-            "diagnosis": report.diagnosis.as_ref().filter(|_| self.chat),
+            "diagnosis": self.private(&report.diagnosis),
             "hypothesis": edit.and_then(|report| report.hypothesis.as_ref()),
             "diff": edit.and_then(|report| report.diff.as_deref()).map(diff::lines),
             "complaints": complaints.collect::<Vec<_>>(),
@@ -71,7 +71,7 @@ impl View<'_> {
         let values = json!({
             "skill": self.skill_links(name), "run": self.running_row(name, running),
             "steps": running.steps, "scored": running.scored, "paused": options.paused,
-            "pause": self.links.with(&place, &Options { paused: true, ..Options::default() }),
+            "pause": self.pause_link(&place),
         });
         let sheet = self.sheet(
             &place,

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use skillopt_core::inspect::{
     Calibrated, Chats, Dossier, Moment, Point, Record, Standing, Version,
 };
-use skillopt_core::{Agreement, Result, SkillStatus};
+use skillopt_core::{Agreement, Effect, Result, Rewrite, SkillStatus};
 
 use super::{Label, Sheet, View, cases};
 use crate::charts::{self, Bar};
@@ -15,6 +15,7 @@ const ROUNDS_A_PAGE: usize = 25;
 /// The chart shows so many steps at most.
 const POINTS: usize = 40;
 const VERSIONS: usize = 12;
+const REWRITES: usize = 5;
 
 impl View<'_> {
     pub fn skill(
@@ -62,6 +63,7 @@ impl View<'_> {
             "diff_error": total_diff.as_ref().err().map(|error| error.cause()),
             "samples": self.chat.then(|| samples(&versions, chats)),
             "undo": dossier.last_keep().map(|number| json!({"number": number, "link": link(number)})),
+            "rewrites": dossier.rewrites(REWRITES).iter().map(rewrite).collect::<Vec<_>>(),
             "calibration": dossier.calibration().map(calibration),
         });
         self.sheet(&place, name.into(), "skill.html", &values)
@@ -113,6 +115,16 @@ fn samples(versions: &[Version], chats: &Chats<'_>) -> Option<[Value; 2]> {
     let first = versions.iter().find(|version| version.number == Some(1) && !version.is_live)?;
     let live = versions.iter().find(|version| version.is_live)?;
     Some([first.sample?, live.sample?].map(|at| cases::exchange(&chats.shown(&chats.cases()[at]))))
+}
+
+fn rewrite((rewrite, diff): &(Rewrite, String)) -> Value {
+    let label = match rewrite.measured.as_ref().map(|found| found.effect) {
+        Some(effect @ Effect::Better) => Label::new(effect, "good"),
+        Some(effect @ Effect::Worse) => Label::new(effect, "bad"),
+        Some(effect) => Label::new(effect, "quiet"),
+        None => Label::new("not measured", "quiet"),
+    };
+    json!({"at": rewrite.timestamp, "label": label, "summary": rewrite.summary(), "diff": diff::lines(diff)})
 }
 
 fn calibration(Calibrated { at, finding, is_current }: Calibrated<'_>) -> Value {

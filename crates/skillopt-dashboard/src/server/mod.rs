@@ -16,10 +16,10 @@ use skillopt_core::{Error, ErrorKind, Result};
 use tokio::net::TcpListener;
 
 use self::actions::Asked;
-use crate::Sources;
 use crate::engine::{Engine, Frame};
 use crate::links::{Links, Options, Place};
 use crate::pages::{self, View};
+use crate::sources::{Present, Sources};
 
 const REFRESH_SECONDS: u32 = 2;
 
@@ -32,6 +32,7 @@ pub struct Server {
 
 struct App {
     sources: Sources,
+    present: Present,
     engine: Engine,
     links: Links,
     surveyor: Surveyor,
@@ -48,10 +49,14 @@ impl Server {
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(refused)?;
         let (address, surveyor) = (listener.local_addr().map_err(refused)?, Surveyor::default());
-        surveyor.survey(&(sources.open)()?)?;
+        let present = sources.present()?;
+        if present.skills {
+            surveyor.survey(&(sources.workspace)()?)?;
+        }
         let links = Links::Live { token: format!("{:032x}", rand::random::<u128>()) };
         let app = App {
             sources,
+            present,
             engine: Engine::new(true, true),
             links,
             surveyor,
@@ -60,9 +65,9 @@ impl Server {
         Ok(Self { listener, address, app: Arc::new(app) })
     }
 
-    /// The overview's address, with this launch's token.
+    /// The first page's address, with this launch's token.
     pub fn url(&self) -> String {
-        format!("http://{}{}", self.address, self.app.links.to(&Place::Overview))
+        format!("http://{}{}", self.address, self.app.links.to(&self.app.home()))
     }
 
     /// Answers requests until the process ends.
@@ -90,11 +95,15 @@ fn routes(app: Arc<App>) -> Router {
         )
         .route("/skills/{name}/cases", cases)
         .route("/skills/{name}/rounds/{number}", round)
+        .route("/bots", get(|app, options| show(app, Place::Bots, options)))
+        .route("/bots/{name}", get(|app, Path(name), options| show(app, Place::Bot(name), options)))
+        .route("/specs", get(|app, options| show(app, Place::Specs, options)))
+        .route("/specs/{id}", get(|app, Path(id), options| show(app, Place::SpecRun(id), options)))
         .fallback(|State(app): Shared| async move {
             app.failed(
                 "Not found",
                 &Error::new(ErrorKind::NotFound, "there is no such page"),
-                &Place::Overview,
+                &app.home(),
             )
         })
         .layer(middleware::from_fn_with_state(app.clone(), guard::admit))
@@ -105,9 +114,9 @@ async fn show(State(app): Shared, place: Place, Query(options): Query<Options>) 
     off_thread(move || match app.document(&place, &options) {
         Ok(html) => Html(html).into_response(),
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            app.failed("Not found", &error, &Place::Overview)
+            app.failed("Not found", &error, &app.home())
         }
-        Err(error) => app.failed("This page cannot be shown", &error, &Place::Overview),
+        Err(error) => app.failed("This page cannot be shown", &error, &app.home()),
     })
     .await
 }
@@ -120,8 +129,8 @@ async fn act(
 ) -> Response {
     off_thread(move || {
         let mut done = app.done.lock().unwrap_or_else(PoisonError::into_inner);
-        let result =
-            (app.sources.open)().and_then(|o| asked.carry_out(o.workspace(), &place, &options));
+        let result = (app.sources.workspace)()
+            .and_then(|o| asked.carry_out(o.workspace(), &place, &options));
         match result {
             Ok(message) => {
                 done.push(message);
@@ -142,16 +151,24 @@ async fn off_thread(work: impl FnOnce() -> Response + Send + 'static) -> Respons
 }
 
 impl App {
+    fn home(&self) -> Place {
+        match self.present {
+            Present { skills: true, .. } => Place::Overview,
+            Present { bots: true, .. } => Place::Bots,
+            _ => Place::Specs,
+        }
+    }
+
     fn document(&self, place: &Place, options: &Options) -> Result<String> {
-        let optimizer = &(self.sources.open)()?;
-        let view = View { optimizer, engine: &self.engine, links: &self.links, chat: true };
+        let view =
+            View { sources: &self.sources, engine: &self.engine, links: &self.links, chat: true };
         let sheet = view.page(place, options, &self.surveyor)?;
         let done = |at: usize| self.done.lock().ok()?.get(at).cloned();
         let frame = Frame {
             title: sheet.title.clone(),
             done: options.done.and_then(done),
             refresh: sheet.follows.then_some(REFRESH_SECONDS),
-            ..view.frame(Some(place))
+            ..view.frame(self.present, Some(place))
         };
         self.engine.document(&frame, vec![sheet])
     }

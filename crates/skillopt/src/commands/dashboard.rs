@@ -1,10 +1,13 @@
 //! `skillopt dashboard`: serves the web view on loopback.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde_json::json;
-use skillopt_core::{Optimizer, Result, Workspace};
+use skillopt_core::{Error, Optimizer, Result, Workspace};
 use skillopt_dashboard::{Server, Sources};
+use skillopt_spec::Project;
+use skillopt_supervisor::Supervisor;
 
 use crate::context::{self, Context};
 use crate::out;
@@ -18,11 +21,23 @@ pub struct Args {
     /// The port [default: a free one]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
+    #[command(flatten)]
+    places: Places,
+}
+
+#[derive(clap::Args)]
+pub struct Places {
+    /// The folder with bots.yaml [default: the current one]
+    #[arg(long, value_name = "DIR")]
+    bots: Option<PathBuf>,
+    /// The project with the spec runs [default: the current folder]
+    #[arg(long, value_name = "DIR")]
+    specs: Option<PathBuf>,
 }
 
 /// A signal ends it as it does any command that only reads and writes files.
 pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    let server = Server::bind(sources(context)?, args.port.unwrap_or(0)).await?;
+    let server = Server::bind(args.places.sources(context)?, args.port.unwrap_or(0)).await?;
     if context.json {
         out::json(&json!({"url": server.url()}));
     } else {
@@ -33,13 +48,32 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     server.run().await.map(|()| ExitCode::SUCCESS)
 }
 
-/// No model is called. The judge's name tells whether a stored score still holds.
-pub fn sources(context: &Context) -> Result<Sources> {
-    let root = context.workspace()?.root().to_owned();
-    let open = move || {
-        let workspace = Workspace::open(&root)?.hiding_keys(|name| std::env::var(name).ok());
-        let models = context::models(&workspace);
-        Ok(Optimizer::new(workspace, models))
-    };
-    Ok(Sources { open: Box::new(open) })
+impl Places {
+    /// No model is called. The judge's name only tells whether a stored score still holds.
+    pub fn sources(self, context: &Context) -> Result<Sources> {
+        let here = std::env::current_dir().map_err(|e| Error::io("open", Path::new("."), &e))?;
+        let root = context.workspace().map(|workspace| workspace.root().to_owned());
+        // What was named must be there.
+        if context.names_workspace() {
+            root.clone()?;
+        }
+        self.bots.as_deref().map(Supervisor::open).transpose()?;
+        self.specs.as_deref().map(Project::open).transpose()?;
+
+        let name =
+            root.as_ref().unwrap_or(&here).file_name().unwrap_or_default().to_string_lossy().into();
+        let workspace = move || {
+            let workspace =
+                Workspace::open(root.clone()?)?.hiding_keys(|name| std::env::var(name).ok());
+            let models = context::models(&workspace);
+            Ok(Optimizer::new(workspace, models))
+        };
+        let bots = self.bots.unwrap_or_else(|| here.clone());
+        Ok(Sources {
+            name,
+            workspace: Box::new(workspace),
+            supervisor: Box::new(move || super::supervisor::open(&bots)),
+            project: self.specs.unwrap_or(here),
+        })
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
-use std::process::Child;
+use std::process::{Child, Command};
 
 use serde_json::Value;
 
@@ -23,11 +23,15 @@ pub struct Dashboard {
 
 impl Dashboard {
     pub fn of(sandbox: &Sandbox) -> Self {
-        let (mut child, mut line) =
-            (sandbox.command(&["dashboard"]).spawn().unwrap(), String::new());
+        Self::with(sandbox.command(&["dashboard"]))
+    }
+
+    pub fn with(mut command: Command) -> Self {
+        let (mut child, mut line) = (command.spawn().unwrap(), String::new());
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
         let address = line.trim().strip_prefix("http://").unwrap();
-        let (host, token) = address.split_once("/?token=").unwrap();
+        let (host, token) = address.split_once("?token=").unwrap();
+        let (host, _) = host.split_once('/').unwrap();
         Self { child, host: host.into(), token: token.into() }
     }
 
@@ -215,6 +219,23 @@ fn the_pages_say_what_the_commands_say_and_follow_later_changes() {
 }
 
 #[test]
+fn a_rewrite_by_someone_else_is_shown_with_what_it_cost() {
+    let (sandbox, server) = (after_a_round("auto"), script::server());
+    sandbox.use_model(&server, "");
+    let dashboard = Dashboard::of(&sandbox);
+    sandbox.write(FILE, format!("{SKILL}3. Be quick.\n"));
+    let says =
+        ["It took out the edit of round 1.", "3. Be quick.", "v3 edited outside skillopt live"];
+    assert_has(&dashboard.text("/skills/news"), &[&says[..], &["not measured"]].concat());
+    sandbox.run(&["watch", "--measure"]).ok();
+    let text = dashboard.text("/skills/news");
+    assert_has(
+        &text,
+        &[&says[..], &["worse", "Score now 0.25", "rewritten outside skillopt,"]].concat(),
+    );
+}
+
+#[test]
 fn a_killed_round_is_not_shown_as_running() {
     let (sender, began) = std::sync::mpsc::channel();
     let (hold, held) = std::sync::mpsc::channel::<()>();
@@ -242,6 +263,8 @@ fn what_is_empty_or_broken_says_what_to_do() {
     let sandbox = Sandbox::new();
     let dashboard = Dashboard::of(&sandbox);
     assert_has(&dashboard.text("/"), &["No skills yet", "skillopt demo"]);
+    assert_has(&dashboard.text("/bots"), &["No bots here", "supervisor register"]);
+    assert_has(&dashboard.text("/specs"), &["No spec runs here", "spec run"]);
     sandbox.write(FILE, SKILL);
     sandbox.write("skills/torn/SKILL.md", b"\xff\xff");
     assert_has(

@@ -75,7 +75,7 @@ pub async fn run(context: &Context, Args { dir, command }: Args) -> Result<ExitC
     }
 }
 
-fn open(dir: &Path) -> Result<Supervisor> {
+pub fn open(dir: &Path) -> Result<Supervisor> {
     let supervisor = Supervisor::open(dir)?.with_tokens(|name| std::env::var(name).ok());
     Ok(context::environment()
         .into_iter()

@@ -1,6 +1,7 @@
 //! Spec runs with a scripted coding CLI and Python's own test runner.
 #![cfg(unix)]
 
+mod dashboard;
 mod guards;
 mod hosts;
 mod mistakes;

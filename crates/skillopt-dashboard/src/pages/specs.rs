@@ -1,0 +1,91 @@
+//! Spec runs, and whether their lessons pay off.
+
+use serde_json::{Value, json};
+use skillopt_base::text::shell_word;
+use skillopt_core::Result;
+use skillopt_spec::{Activity, Lesson, Project, RunStatus, Runs, Standing, State};
+
+use super::{Label, Sheet, View, gist, long};
+use crate::links::{Options, Place};
+
+const RUNS_A_PAGE: usize = 25;
+const LESSONS_SHOWN: usize = 30;
+const WEEKS_SHOWN: usize = 12;
+
+impl View<'_> {
+    pub fn specs(
+        &self,
+        project: &Project,
+        Runs { runs, problems, .. }: &Runs,
+        options: &Options,
+    ) -> Result<Sheet> {
+        let (report, lessons) =
+            (project.report()?, project.lessons_if_any()?.list(None, LESSONS_SHOWN)?);
+        let size = self.part_size(RUNS_A_PAGE, runs.len());
+        let (part, paging) = self.paging(&Place::Specs, options, runs.len(), size);
+        let rows = runs.iter().rev().skip(part.start).take(part.len());
+        let paused = runs.iter().rev().filter(|run| run.status == Activity::Paused);
+        let values = json!({
+            "rates": report.rates, "counts": report.lessons,
+            "weeks": report.weeks.iter().rev().take(WEEKS_SHOWN).rev().collect::<Vec<_>>(),
+            "paused": paused.map(|run| self.run_row(run)).collect::<Vec<_>>(),
+            "runs": rows.map(|run| self.run_row(run)).collect::<Vec<_>>(), "paging": paging,
+            "lessons": self.private(lessons.iter().map(lesson).collect::<Vec<_>>()),
+            "problems": self.problems(problems),
+        });
+        self.sheet(&Place::Specs, "Spec runs".into(), "specs.html", &values)
+    }
+
+    pub fn spec_run(&self, run: &RunStatus, options: &Options) -> Result<Sheet> {
+        let place = Place::SpecRun(run.run.clone());
+        let trail = run.trail.iter().map(|entry| {
+            let tone = match entry.state {
+                State::Failed => "bad",
+                State::Passed | State::Done => "good",
+                State::Advised | State::Repaired => "wait",
+                _ => "quiet",
+            };
+            let note = self.private(long(&entry.note));
+            json!({"at": entry.at, "label": Label::new(entry.state, tone), "note": note})
+        });
+        let is_running = run.status == Activity::Running && self.links.is_live();
+        let values = json!({
+            "run": self.run_row(run), "back": self.links.to(&Place::Specs),
+            "trail": trail.collect::<Vec<_>>(), "steps": self.private(&run.steps),
+            "summary": self.private(&run.summary), "status": run.status, "word": shell_word(&run.run),
+            "pause": (is_running && !options.paused).then(|| self.pause_link(&place)),
+        });
+        let sheet = self.sheet(&place, run.title.clone(), "spec_run.html", &values)?;
+        Ok(Sheet { follows: is_running && !options.paused, ..sheet })
+    }
+
+    /// A brief is private, since it quotes the coding agent and the tests.
+    fn run_row(&self, run: &RunStatus) -> Value {
+        let tone = match run.status {
+            Activity::Done => "good",
+            Activity::Paused => "wait",
+            Activity::Running => "busy",
+            _ => "quiet",
+        };
+        json!({
+            "id": run.run, "title": run.title, "link": self.links.to(&Place::SpecRun(run.run.clone())),
+            "label": Label::new(run.status, tone), "state": run.state.to_string(), "at": run.started_at,
+            "repairs": run.iterations, "first_try": run.first_try, "brief": self.private(&run.brief),
+        })
+    }
+}
+
+fn lesson(lesson: &Lesson) -> Value {
+    let tone = match lesson.status {
+        Standing::Active => "good",
+        Standing::Probation => "wait",
+        Standing::Retired => "quiet",
+    };
+    let signature = &lesson.error_signature;
+    json!({
+        "id": lesson.id, "gist": gist(&format!("{}: {}", signature.error_type, signature.keyword)).0,
+        "label": Label::new(lesson.status, tone), "hits": lesson.hit_count, "misses": lesson.miss_count,
+        "failure": long(&lesson.trigger_context), "solution": long(&lesson.solution),
+        "source": lesson.source_spec, "at": lesson.created_at,
+    })
+}

@@ -1,0 +1,58 @@
+//! Where the pages come from.
+
+use std::path::PathBuf;
+
+use skillopt_core::{Error, ErrorKind, Optimizer, Result};
+use skillopt_spec::Project;
+use skillopt_supervisor::{BotStatus, Supervisor};
+
+/// It is called for each page, so that a changed config shows at once.
+pub type Opener<T> = Box<dyn Fn() -> Result<T> + Send + Sync>;
+
+/// What there is to show. Any of the three may be missing, which is [`ErrorKind::NotFound`].
+pub struct Sources {
+    /// Stands in the head of each page: the name of a folder.
+    pub name: String,
+    /// Opens the workspace.
+    pub workspace: Opener<Optimizer>,
+    /// Opens the registry of bots.
+    pub supervisor: Opener<Supervisor>,
+    /// The folder of the spec runs.
+    pub project: PathBuf,
+}
+
+/// Which of the sources are there.
+#[derive(Clone, Copy)]
+pub(crate) struct Present {
+    pub skills: bool,
+    pub bots: bool,
+    pub specs: bool,
+}
+
+impl Sources {
+    /// It is an error if there is nothing at all, or if the workspace is there and cannot be used.
+    pub(crate) fn present(&self) -> Result<Present> {
+        let bots = !(self.supervisor)().is_err_and(|error| is_missing(&error));
+        // Other programs have a `config.yaml` too, so only runs make a project.
+        let specs = self.project().is_ok_and(|project| !project.runs().runs.is_empty());
+        match (self.workspace)() {
+            Err(error) if !is_missing(&error) || !(bots || specs) => Err(error),
+            workspace => Ok(Present { skills: workspace.is_ok(), bots, specs }),
+        }
+    }
+
+    pub(crate) fn bots(&self) -> Result<Vec<BotStatus>> {
+        match (self.supervisor)() {
+            Err(error) if is_missing(&error) => Ok(Vec::new()),
+            supervisor => Ok(supervisor?.status().bots),
+        }
+    }
+
+    pub(crate) fn project(&self) -> Result<Project> {
+        Project::open(&self.project)
+    }
+}
+
+fn is_missing(error: &Error) -> bool {
+    error.kind() == ErrorKind::NotFound
+}
