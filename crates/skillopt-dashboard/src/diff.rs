@@ -43,7 +43,7 @@ pub fn lines(diff: &str) -> Vec<Line<'_>> {
         new += usize::from(kind != Kind::Removed);
         lines.push(Line { kind, number, parts: [line.get(1..).unwrap_or(line), "", ""] });
     }
-    for run in lines.chunk_by_mut(|a, b| a.kind != Kind::Same && b.kind != Kind::Same) {
+    for run in lines.split_mut(|line| matches!(line.kind, Kind::Same | Kind::Gap)) {
         if let [old, new] = run
             && (old.kind, new.kind) == (Kind::Removed, Kind::Added)
         {
