@@ -1,4 +1,5 @@
-//! Mends what typing and pasting do to YAML: tabs, full-width punctuation, and lost line breaks.
+//! Mends what typing and pasting do to YAML: tabs, full-width punctuation, code fences and
+//! lost line breaks.
 
 use crate::pattern;
 
@@ -36,6 +37,9 @@ fn unflatten(line: &str) -> String {
 
 fn mend_line(line: &str) -> String {
     let content = line.trim_start();
+    if line.starts_with("```") {
+        return String::new();
+    }
     let indent = line[..line.len() - content.len()].replace(['\t', '\u{3000}'], "  ");
     let indent = " ".repeat(indent.chars().count());
     let Some(found) = pattern!(r"^([a-z_]+) *(?:：|:(?:\s|$))\s*(.*)").captures(content) else {

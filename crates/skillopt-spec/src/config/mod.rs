@@ -243,6 +243,7 @@ memory:
             YAML.replace("iterations: 5", "iterations：５").replace("0.8", "80%"),
             YAML.replace("\"src\", \"tests\"", "“src”，“tests”"),
             format!("{YAML}executor:\n"),
+            format!("```yaml\n{YAML}```\n"),
         ] {
             assert_eq!(Config::parse(&text).as_ref(), Ok(&config), "{text}");
         }
