@@ -14,7 +14,7 @@ use crate::config::{self, ModelConfig};
 use crate::setup::Destination;
 use crate::{Error, ErrorKind, Result, Workspace};
 
-const OPENAI_URL: &str = "https://api.openai.com/v1";
+pub(crate) const OPENAI_URL: &str = "https://api.openai.com/v1";
 
 /// What a model does in a round.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

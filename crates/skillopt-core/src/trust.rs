@@ -12,8 +12,10 @@ use skillopt_base::fs;
 use skillopt_base::model::KeyFile;
 use skillopt_base::text::{count, digest, one_line};
 
-use crate::config::{self, Budget, ModelConfig};
+use crate::config::{self, Budget, ModelConfig, Retention};
+use crate::heartbeat::Part;
 use crate::metric::Method;
+use crate::models::OPENAI_URL;
 use crate::{Error, Limits, Result, Workspace};
 
 const FORMAT: u64 = 1;
@@ -93,8 +95,10 @@ impl Approvals {
             return Err(error);
         }
         let grants = grants.iter().map(|grant| (grant.id.clone(), grant.looseness)).collect();
-        let workspace = workspace.root().display().to_string();
-        fs::write_json(&file, &Approved { v: FORMAT, workspace, grants })
+        let root = workspace.root().display().to_string();
+        fs::write_json(&file, &Approved { v: FORMAT, workspace: root, grants })?;
+        // The next beat finds whatever is still wrong.
+        workspace.remember_if_beating(|memory| memory.mend(Part::Setup))
     }
 
     /// The workspace's grants that are not approved.
@@ -114,6 +118,7 @@ impl Approvals {
             return Err(error.in_file(workspace.root().join(config::FILE_NAME)));
         }
         let (approved, mut workspace) = (self.read(workspace)?, workspace.clone());
+        workspace.config.retention.delete &= self.missing(&workspace)?.is_empty();
         for ((name, cap), (_, default)) in
             workspace.config.budget.caps().into_iter().zip(Budget::default().caps())
         {
@@ -168,7 +173,15 @@ impl Workspace {
         let model = &config.model;
         let roles = [&model.actor, &model.judge, &model.proposer];
         let settings = roles.map(|own| own.as_ref().map_or(model.clone(), |own| own.over(model)));
-        grants.extend(settings.iter().filter_map(model_grant));
+        grants.extend(settings.iter().filter_map(|settings| self.model_grant(settings)));
+        if config.retention.delete {
+            let Retention { max_cases, max_age_days, keep_newest, .. } = config.retention;
+            let allows = format!(
+                "delete a skill's cases beyond {max_cases}, and beyond {keep_newest} once they are \
+                 {max_age_days} days old"
+            );
+            grants.push(Grant { looseness: Some(0.0), ..Grant::plain(allows) });
+        }
         grants.extend(config.replay.command.iter().map(|command| self.command_grant(&command.0)));
         grants.extend(config.replay.host.map(|host| {
             let allows = format!("replay cases through {}, which runs its real tools", host.name());
@@ -188,43 +201,55 @@ impl Workspace {
         Ok(grants)
     }
 
-    /// Whoever can write the config can write the script beside it, so its text is approved too.
     pub(crate) fn command_grant(&self, argv: &[String]) -> Grant {
-        let line = serde_json::json!(argv).to_string();
-        let files = argv.iter().map(|word| (word, self.root().join(word)));
-        let mut own = files.filter(|(_, path)| path.starts_with(self.root()) && path.is_file());
-        match own.next().map(|(name, path)| (name, std::fs::read(path).unwrap_or_default())) {
+        let files = argv.iter().map(|word| self.root().join(word));
+        self.with_script(format!("run {}", serde_json::json!(argv)), files)
+    }
+
+    /// Whoever can write the config can write a script beside it, so the text of the first of
+    /// `files` that lies in the workspace is approved too.
+    fn with_script(&self, allows: String, mut files: impl Iterator<Item = PathBuf>) -> Grant {
+        let own = files.find_map(|path| {
+            let real = path.canonicalize().ok().filter(|real| real.is_file())?;
+            let name = real.strip_prefix(self.root()).or(path.strip_prefix(self.root())).ok()?;
+            Some((name.display().to_string(), std::fs::read(&real).unwrap_or_default()))
+        });
+        match own {
             Some((name, bytes)) => Grant::action(
-                format!("run {line}, with {name} as it is now"),
-                &[line.as_bytes(), &bytes],
+                format!("{allows}, with {name} as it is now"),
+                &[allows.as_bytes(), &bytes],
             ),
-            None => Grant::action(format!("run {line}"), &[line.as_bytes()]),
+            None => Grant::plain(allows),
         }
     }
-}
 
-/// What the environment names is the user's own choice, and needs no grant.
-fn model_grant(settings: &ModelConfig) -> Option<Grant> {
-    if settings.embedded == Some(true) {
-        let name = settings.name.as_deref()?;
-        return Some(Grant::plain(format!("load the model {name}")));
+    /// What the environment names is the user's own choice, and needs no grant.
+    fn model_grant(&self, settings: &ModelConfig) -> Option<Grant> {
+        if settings.embedded == Some(true) {
+            let name = settings.name.as_deref()?;
+            return Some(Grant::plain(format!("load the model {name}")));
+        }
+        if let Some(cli) = settings.cli {
+            let at = settings.cli_path.as_ref().map(|path| format!(" at {}", path.display()));
+            let allows =
+                format!("run `{cli}`{}, and send chat text through it", at.unwrap_or_default());
+            let program = settings.cli_path.iter().map(|path| self.resolve(path));
+            return Some(self.with_script(allows, program));
+        }
+        let file = settings.api_key_file.as_ref();
+        let file = file.map(|path| KeyFile::new(path, settings.api_key_field.clone()).to_string());
+        let key = file.as_deref().or(settings.api_key_env.as_deref());
+        let server = match (&settings.base_url, key) {
+            (Some(url), _) => url.trim().trim_end_matches('/'),
+            (None, Some(key)) if key != "OPENAI_API_KEY" => "the default server",
+            _ if settings.name.is_some() && self.defaults_to_openai => OPENAI_URL,
+            _ => return None,
+        };
+        let file =
+            if file.is_some() && settings.api_key_field.is_none() { "the file " } else { "" };
+        let with = key.map_or(String::new(), |key| format!(", with the key in {file}{key}"));
+        Some(Grant::plain(format!("send chat text to {server}{with}")))
     }
-    if let Some(cli) = settings.cli {
-        let at = settings.cli_path.as_ref().map(|path| format!(" at {}", path.display()));
-        let at = at.unwrap_or_default();
-        return Some(Grant::plain(format!("run `{cli}`{at}, and send chat text through it")));
-    }
-    let file = settings.api_key_file.as_ref();
-    let file = file.map(|path| KeyFile::new(path, settings.api_key_field.clone()).to_string());
-    let key = file.as_deref().or(settings.api_key_env.as_deref());
-    let server = match (&settings.base_url, key) {
-        (Some(url), _) => url.trim().trim_end_matches('/'),
-        (None, Some(key)) if key != "OPENAI_API_KEY" => "the default server",
-        _ => return None,
-    };
-    let file = if file.is_some() && settings.api_key_field.is_none() { "the file " } else { "" };
-    let with = key.map_or(String::new(), |key| format!(", with the key in {file}{key}"));
-    Some(Grant::plain(format!("send chat text to {server}{with}")))
 }
 
 fn limit_grants(limits: &Limits, mut budget: Budget) -> Vec<Grant> {

@@ -25,6 +25,8 @@ pub struct Workspace {
     state: PathBuf,
     pub(crate) config: Config,
     pub(crate) redactor: Redactor,
+    /// Whether the environment names no server, so that a model without one is OpenAI's.
+    pub(crate) defaults_to_openai: bool,
     /// For unattended work: how loose the limits may be.
     pub(crate) approved: Option<Approved>,
     /// What other files in the folder ask for, such as a Supervisor's registry.
@@ -69,6 +71,7 @@ impl Workspace {
             root,
             config,
             clock,
+            defaults_to_openai: true,
             approved: None,
             more_grants: Vec::new(),
         }
@@ -103,6 +106,7 @@ impl Workspace {
     /// like. `env` looks up a variable.
     #[must_use]
     pub fn hiding_keys(mut self, env: impl Fn(&str) -> Option<String>) -> Self {
+        self.defaults_to_openai = env("OPENAI_BASE_URL").is_none_or(|url| url.trim().is_empty());
         let model = &self.config.model;
         let names = model.tables().flat_map(|table| table.api_key_env.as_deref());
         let mut keys: Vec<_> = names.chain(["OPENAI_API_KEY"]).filter_map(env).collect();

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
-use skillopt_core::Result;
+use skillopt_core::{Action, Result};
 
 use crate::commands;
 use crate::context::Context;
@@ -129,9 +129,9 @@ impl Command {
             Self::Diff(args) => commands::diff::run(context, &args),
             Self::Dashboard(args) => commands::dashboard::run(context, args).await,
             Self::Report(args) => commands::report::run(context, args),
-            Self::Accept(args) => commands::review::accept(context, &args),
-            Self::Reject(args) => commands::review::reject(context, &args),
-            Self::Rollback(args) => commands::review::rollback(context, &args),
+            Self::Accept(args) => commands::review::accept(context, args),
+            Self::Reject(args) => commands::review::decide(context, Action::Rejected, &args),
+            Self::Rollback(args) => commands::review::decide(context, Action::RolledBack, &args),
             Self::Watch(args) => commands::watch::run(context, &args).await,
             Self::Supervisor(args) => commands::supervisor::run(context, args).await,
             Self::Promote(args) => commands::promote::run(context, args),

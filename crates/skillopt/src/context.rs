@@ -31,10 +31,17 @@ impl Context {
     pub fn workspace(&self) -> Result<Workspace> {
         let workspace = match &self.workspace {
             Some(dir) => Workspace::open(dir),
-            None => Workspace::find(here()?).or_else(|error| {
-                let is_none_near = error.kind() == ErrorKind::NotFound;
-                is_none_near.then(set_up_workspace).flatten().map_or(Err(error), Workspace::open)
-            }),
+            None => {
+                let (here, nearest) = (here()?, Workspace::find(here()?));
+                let is_unclear = match &nearest {
+                    Ok(found) => {
+                        is_near_by_chance(found.root(), &here)
+                            && !found.root().join(CONFIG_FILE).exists()
+                    }
+                    Err(error) => error.kind() == ErrorKind::NotFound,
+                };
+                is_unclear.then(set_up_workspace).flatten().map_or(nearest, Workspace::open)
+            }
         };
         workspace.map(hiding_keys)
     }
@@ -111,6 +118,13 @@ fn hiding_keys(workspace: Workspace) -> Workspace {
 /// The current folder.
 pub fn here() -> Result<PathBuf> {
     std::env::current_dir().map_err(|e| Error::io("open", Path::new("."), &e))
+}
+
+/// Every folder in a home is near `~/.claude`, which says nothing of what the user means.
+pub fn is_near_by_chance(root: &Path, here: &Path) -> bool {
+    let Some(home) = std::env::home_dir() else { return false };
+    let is_root = |name: &&str| home.join(name).canonicalize().is_ok_and(|real| real == root);
+    [".claude", ".agents"].iter().any(is_root) && !here.starts_with(root)
 }
 
 /// The workspace of a host that has a config, if there is just one.

@@ -85,7 +85,10 @@ impl Optimizer {
         if beat.held.is_some() {
             return Ok(beat);
         }
-        let import_problem = source.map(|source| match workspace.import(source) {
+        let mut importer = workspace.clone();
+        // Until all is approved, old cases are archived rather than deleted.
+        importer.config.retention.delete &= self.approvals.missing(workspace) == Ok(Vec::new());
+        let import_problem = source.map(|source| match importer.import(source) {
             Ok(report) => report.problems.into_iter().next(),
             Err(error) => Some(error),
         });
@@ -107,7 +110,7 @@ impl Optimizer {
             if !beat.due {
                 return;
             }
-            beat.picked = eligible(&standings, memory).next().map(Into::into);
+            beat.picked = eligible(&standings, memory).first().map(|&name| name.into());
             beat.held = match () {
                 () if cleared.is_none() => Some(Held::Setup),
                 () if is_busy => Some(Held::Busy),
@@ -144,10 +147,14 @@ impl Optimizer {
     }
 }
 
-/// The skills that a heartbeat may pick, worst first.
-fn eligible<'a>(standings: &'a [Standing], memory: &Memory) -> impl Iterator<Item = &'a str> {
+/// The skills that a heartbeat may pick, worst first. A provider may refuse the text of just one,
+/// so those that met a failing model go last.
+fn eligible<'a>(standings: &'a [Standing], memory: &Memory) -> Vec<&'a str> {
     let ready = standings.iter().filter(|s| s.row.state == State::Ready && s.has_news);
-    ready.map(|s| s.row.name.as_str()).filter(|name| !memory.is_resting(Part::Skill(name)))
+    let mut names: Vec<_> = ready.map(|s| s.row.name.as_str()).collect();
+    names.retain(|name| !memory.is_resting(Part::Skill(name)));
+    names.sort_by_key(|name| memory.suspects.iter().position(|suspect| suspect == name));
+    names
 }
 
 impl Standing {
@@ -201,18 +208,26 @@ impl Workspace {
         }
     }
 
-    /// Queues a notice for each edit that waits for review.
+    /// Queues a notice for each edit that waits for review, and each used skill that is broken.
     fn announce(&self, memory: &mut Memory, standings: &[Standing]) {
+        let mut notices = Vec::new();
         for Standing { row, staged, .. } in standings {
-            let (name, Some((id, scores))) = (&row.name, staged) else { continue };
-            let text = format!(
-                "skillopt has a proven edit to the skill {name} ({:.2} to {:.2}), which waits for \
-                 its owner's review. `{}` shows it, and the owner can then accept or reject it.",
-                scores[0],
-                scores[1],
-                self.command(&format!("diff {}", skillopt_base::text::shell_word(name))),
-            );
-            memory.notify(&format!("staged {name} {id}"), &text);
+            let name = &row.name;
+            if let Some((id, [before, after])) = staged {
+                let diff = self.command(&format!("diff {}", skillopt_base::text::shell_word(name)));
+                let text = format!(
+                    "skillopt has a proven edit to the skill {name} ({before:.2} to {after:.2}), \
+                     which waits for its owner's review. `{diff}` shows it, and the owner can then \
+                     accept or reject it."
+                );
+                notices.push((format!("staged {name} {id}"), text));
+            } else if row.state == State::Broken && row.cases > 0 {
+                let status = self.command("status");
+                let text =
+                    format!("skillopt cannot work on the skill {name}. `{status}` says why.");
+                notices.push((format!("broken {name} {}", row.note), text));
+            }
         }
+        memory.notify_while_true(&notices);
     }
 }

@@ -84,6 +84,8 @@ pub(crate) struct Memory {
     /// By key, in order.
     unsaid: Vec<(String, String)>,
     said: Vec<String>,
+    /// The skills whose last round met a failing model, which may be their own fault. Latest last.
+    pub suspects: Vec<String>,
     /// The stamp of each skill's files when they were last looked after.
     pub tended: BTreeMap<String, String>,
     /// The skills whose own folder held a journal then.
@@ -113,7 +115,18 @@ impl Memory {
     }
 
     pub fn notify(&mut self, key: &str, text: &str) {
-        let key = digest([key]);
+        self.queue(digest([key]), text);
+    }
+
+    /// Queues these notices, by key and text. Those of an earlier call that have not been said
+    /// and are not among them are out of date, and go.
+    pub fn notify_while_true(&mut self, notices: &[(String, String)]) {
+        let keys: Vec<_> = notices.iter().map(|(key, _)| format!("~{}", digest([key]))).collect();
+        self.unsaid.retain(|(key, _)| !key.starts_with('~') || keys.contains(key));
+        keys.into_iter().zip(notices).for_each(|(key, (_, text))| self.queue(key, text));
+    }
+
+    fn queue(&mut self, key: String, text: &str) {
         if !self.said.contains(&key) && self.unsaid.iter().all(|(known, _)| *known != key) {
             self.unsaid.push((key, one_line(text)));
         }
@@ -167,6 +180,7 @@ impl Memory {
     /// Forgets the troubles of skills that are gone.
     pub fn keep_skills(&mut self, exists: impl Fn(&str) -> bool) {
         self.troubles.retain(|key, _| key.strip_prefix("skill ").is_none_or(&exists));
+        self.suspects.retain(|name| exists(name));
         self.tended.retain(|name, _| exists(name));
     }
 

@@ -49,7 +49,7 @@ impl Optimizer {
     async fn round_from(&self, picked: &str) -> Result<Option<Report>> {
         let memory = Memory::read(&self.workspace.state_dir())?;
         let (standings, _) = self.standings()?;
-        let mut names: Vec<_> = eligible(&standings, &memory).collect();
+        let mut names = eligible(&standings, &memory);
         names.sort_by_key(|name| *name != picked);
         let mut first_skip = None;
         for name in names {
@@ -94,20 +94,33 @@ impl Workspace {
                 Error::invalid(format!("no verdict on {skill}. {}", report.summary)).with_hint(hint)
             }
         };
-        self.remember(|memory| self.note(memory, part, Some(&error), report.failure_lasts))
+        self.remember(|memory| {
+            self.note(memory, part, Some(&error), report.failure_lasts);
+            if matches!(part, Part::Model) {
+                memory.suspects.retain(|suspect| suspect != skill);
+                memory.suspects.push(skill.into());
+            }
+        })
     }
 
     /// A round that reached a verdict, unattended or not, shows that its failures are over.
     pub(crate) fn note_success(&self, report: &Report) -> Result<()> {
         let has_verdict = report.round.is_some() && report.outcome != Outcome::Failed;
-        if !has_verdict || self.pulse()?.troubles.is_empty() {
+        if !has_verdict {
             return Ok(());
         }
-        self.remember(|memory| {
-            memory.mend(Part::Skill(report.skill.as_deref().unwrap_or_default()));
+        let skill = report.skill.as_deref().unwrap_or_default();
+        self.remember_if_beating(|memory| {
+            memory.mend(Part::Skill(skill));
+            memory.suspects.retain(|suspect| suspect != skill);
             if report.spent.calls > 0 {
                 memory.mend(Part::Model);
             }
         })
+    }
+
+    /// For commands that mend a trouble, and leave no trace where no heartbeat runs.
+    pub(crate) fn remember_if_beating(&self, change: impl FnOnce(&mut Memory)) -> Result<()> {
+        if self.pulse()?.beats > 0 { self.remember(change) } else { Ok(()) }
     }
 }

@@ -2,9 +2,10 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use skillopt_base::text::similarity;
 
 use super::{Entry, Event, History, Writer};
-use crate::guard::{Change, unified_diff};
+use crate::guard::{Change, bare, unified_diff};
 use crate::{Document, Result};
 
 /// Someone else's change to a skill's instructions. It is never undone for them.
@@ -108,6 +109,15 @@ impl History {
         let mut rewrites = self.rewrites();
         let is_journalled = rewrites.len() == self.journalled_rewrites().len();
         rewrites.pop().filter(|_| !is_journalled || self.is_as_rewritten())
+    }
+
+    /// Whether `change` is much the same as a kept edit that a rewrite has since removed. That may
+    /// have been an update's accident, or a person's will.
+    pub(crate) fn was_taken_out(&self, change: &Change) -> bool {
+        let dropped: Vec<_> =
+            self.rewrites().into_iter().flat_map(|it| it.dropped_rounds).collect();
+        let mut rounds = self.finished().filter(|round| dropped.contains(&round.round()));
+        rounds.any(|round| similarity(bare(&round.change().added), bare(&change.added)) >= 0.5)
     }
 
     fn is_as_rewritten(&self) -> bool {

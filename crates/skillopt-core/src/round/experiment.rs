@@ -287,18 +287,22 @@ impl Experiment<'_> {
             Baseline::new(candidate.text.version(), metrics, &means, interval, cases, models);
         record.report.measured_score = Some(baseline.score);
         record.baselines.push(baseline);
-        let why_staged = self.reason_to_stage(compared.is_blind());
+        let why_staged = self.reason_to_stage(&candidate.text, compared.is_blind());
         verdict::win(&mut record.report, why_staged);
         Ok(Some(candidate.text.with_score(record.report.measured_score)))
     }
 
-    fn reason_to_stage(&self, is_blind: bool) -> Option<&'static str> {
+    fn reason_to_stage(&self, winner: &Document, is_blind: bool) -> Option<&'static str> {
         let Subject { skill, metrics, .. } = self.subject;
         if self.optimizer.workspace.mode(skill) == Mode::Review {
             Some("the mode is `review`")
         } else if self.history.runs_against_users(&Yardstick::new(metrics, &self.optimizer.models))
         {
             Some("calibration found that the metrics run against the users' reactions")
+        } else if self.source.origin != Origin::Candidate
+            && self.history.was_taken_out(&Change::between(&self.subject.live, winner))
+        {
+            Some("it puts back an edit that someone took out")
         } else if self.unattended && self.source.split.overlapped {
             Some("the proposer had read some of the gate's cases")
         } else {

@@ -168,7 +168,13 @@ impl Optimizer {
             (Some(writer), history)
         };
         let subject = self.subject(skill, limits)?;
-        let Subject { evidence, limits, .. } = &subject;
+        let Subject { evidence, limits, live, .. } = &subject;
+        let staged = history.staged().filter(|it| it.baseline_version == Some(live.version()));
+        if round.unattended && staged.is_some() {
+            // A win would take its place, and a person would accept an edit that they never read.
+            let why = "an edit waits for its owner's review";
+            return Ok(skip(Reason::Busy, why, "a round can run once that is decided"));
+        }
         if evidence.count < limits.min_cases {
             let why = format!("a round needs {}", evidence.shortfall(limits.min_cases));
             return Ok(skip(

@@ -80,9 +80,10 @@ pub fn names_a_model(workspace: &Workspace) -> bool {
     workspace.config.model != ModelConfig::default()
 }
 
-/// Whether calling the config's models would read a file or start a program of its choosing.
-pub fn reaches_into_files(workspace: &Workspace) -> bool {
-    workspace.config.model.tables().any(|t| t.api_key_file.is_some() || t.cli_path.is_some())
+/// Whether calling the config's models would send a key or start a program of its choosing.
+pub fn reaches_for_secrets(workspace: &Workspace) -> bool {
+    let mut tables = workspace.config.model.tables();
+    tables.any(|t| t.api_key_env.is_some() || t.api_key_file.is_some() || t.cli_path.is_some())
 }
 
 /// The mode of skills that have none of their own.
@@ -141,5 +142,6 @@ pub async fn probe(optimizer: &Optimizer, job: Job) -> Result<()> {
     let session = Session::new(optimizer, Checkpoint::default());
     let greeting = vec![Message::new(Role::User, "Reply with the word OK.")];
     session.call(job, session.request(job, greeting, Seed(0))?).await?;
-    Ok(())
+    // If the trigger's own environment is at fault, the next try says so again.
+    optimizer.workspace.remember_if_beating(|memory| memory.mend(crate::heartbeat::Part::Model))
 }

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 use skillopt_base::{Error, Result, fs};
 
@@ -14,6 +16,9 @@ use crate::store::expand;
 pub const FILE_NAME: &str = "HEARTBEAT.md";
 /// nanobot reads tasks only under a heading that starts like this one.
 const HEADING: &str = "## Active Tasks <!-- added by skillopt -->";
+
+static MARK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("<!-- skillopt-[0-9a-f]{8} -->").expect("the pattern is valid"));
 
 pub fn nanobot(draft: &mut Draft<'_>) -> Result<()> {
     plan(draft)?;
@@ -73,7 +78,12 @@ fn set(draft: &mut Draft<'_>, command: Option<&str>) -> Result<super::receipt::M
     let has_bom = super::plan::read(&path)?.is_some_and(|b| b.starts_with("\u{feff}".as_bytes()));
     let heading = (draft.target == Target::Nanobot).then_some(has_bom);
     draft.edit(&path, task.clone(), |text, _| {
-        with_marked_line(text, &mark, task.as_deref(), heading)
+        // A workspace that was moved or copied brings the task of its old place along.
+        let mut text = text.to_owned();
+        for old in MARK.find_iter(&text.clone()).map(|it| it.as_str()).filter(|old| *old != mark) {
+            text = with_marked_line(&text, old, None, None)?;
+        }
+        with_marked_line(&text, &mark, task.as_deref(), heading)
     })
 }
 

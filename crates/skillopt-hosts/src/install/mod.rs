@@ -145,6 +145,21 @@ impl<'a> Installer<'a> {
         Ok(all)
     }
 
+    /// Why a trigger cannot fire: its program is gone, or its entry in a file or the crontab.
+    pub async fn problem(&self, installed: &Installed) -> Option<Error> {
+        if installed.target != Target::Cron || installed.problem().is_some() {
+            return installed.problem();
+        }
+        // With nothing to take out, it is not there.
+        match self.uninstall(Target::Cron).await {
+            Ok(plan) => plan.steps.is_empty().then(|| {
+                Error::invalid("the trigger is no longer in your crontab")
+                    .with_hint("run `skillopt install cron` again")
+            }),
+            Err(error) => Some(error),
+        }
+    }
+
     async fn plan(&self, target: Target, wanted: Option<&Trigger>) -> Result<Plan> {
         let mut draft = Draft::new(self.environment, self.workspace, target, wanted)?;
         match target {

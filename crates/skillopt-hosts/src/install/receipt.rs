@@ -46,7 +46,7 @@ pub(super) struct Made {
 
 impl Installed {
     /// Why it cannot fire, as far as files tell: its program or its entry is gone.
-    pub fn problem(&self) -> Option<Error> {
+    pub(super) fn problem(&self) -> Option<Error> {
         let gone = |cause: String, path: &Path| {
             let hint = format!("run `skillopt install {}` again", self.target);
             Error::new(ErrorKind::NotFound, cause).in_file(path).with_hint(hint)

@@ -49,13 +49,12 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let beat = match beat(context, args).await {
         Ok(beat) => beat,
         Err(error) if has_been_said(context, args, &error) => Heartbeat::default(),
-        // A failing hook shows its user only an exit status.
-        Err(error) if args.hook => {
-            let hint = error.hint().map_or(String::new(), |hint| format!(" ({hint})"));
-            out::json(&json!({"systemMessage": format!("skillopt needs help: {error}{hint}")}));
-            return Ok(ExitCode::SUCCESS);
+        Err(error) if error.kind() == ErrorKind::NotFound && (args.hook || args.quiet) => {
+            let uninstall =
+                "if it is gone for good, `skillopt -w THAT_FOLDER uninstall HOST` ends this";
+            return fail(args, error.with_hint(uninstall));
         }
-        Err(error) => return Err(error),
+        Err(error) => return fail(args, error),
     };
     if context.json {
         out::json(&beat);
@@ -68,6 +67,16 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     } else {
         beat.notices.iter().for_each(out::line);
     }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A failing hook would show its user only an exit status.
+fn fail(args: &Args, error: Error) -> Result<ExitCode> {
+    if !args.hook {
+        return Err(error);
+    }
+    let hint = error.hint().map_or(String::new(), |hint| format!(" ({hint})"));
+    out::json(&json!({"systemMessage": format!("skillopt needs help: {error}{hint}")}));
     Ok(ExitCode::SUCCESS)
 }
 

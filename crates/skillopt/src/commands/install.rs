@@ -105,7 +105,8 @@ fn workspace(context: &Context, environment: &Environment, target: Target) -> Re
     let is_chosen = |root: &PathBuf| {
         is_hosts(root) || std::env::current_dir().is_ok_and(|here| here.starts_with(root))
     };
-    match own.first().filter(|_| !root.as_ref().is_some_and(is_chosen)) {
+    let set_up = own.iter().find(|folder| folder.join(skillopt_core::setup::CONFIG_FILE).is_file());
+    match set_up.or(own.first()).filter(|_| !root.as_ref().is_some_and(is_chosen)) {
         Some(folder) => Workspace::open(folder),
         None => nearest,
     }

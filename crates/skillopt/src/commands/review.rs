@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use skillopt_core::{Decision, Result};
+use skillopt_core::{Action, Result};
 
 use crate::context::Context;
 use crate::out;
@@ -11,36 +11,40 @@ use crate::out;
 pub struct Accept {
     /// The skill's folder name
     skill: String,
+    /// Act only if this round's edit is the one concerned
+    #[arg(long, value_name = "N")]
+    round: Option<u32>,
 }
 
 #[derive(clap::Args)]
 pub struct Overrule {
     /// The skill's folder name
     skill: String,
+    /// Act only if this round's edit is the one concerned
+    #[arg(long, value_name = "N")]
+    round: Option<u32>,
     /// Why. It goes into the log, and to the next proposer
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
 }
 
-pub fn accept(context: &Context, args: &Accept) -> Result<ExitCode> {
-    let workspace = context.workspace()?;
-    Ok(show(context, &workspace.accept(&workspace.skill(&args.skill)?)?))
+pub fn accept(context: &Context, args: Accept) -> Result<ExitCode> {
+    let Accept { skill, round } = args;
+    decide(context, Action::Accepted, &Overrule { skill, round, reason: None })
 }
 
-pub fn reject(context: &Context, args: &Overrule) -> Result<ExitCode> {
+pub fn decide(context: &Context, action: Action, args: &Overrule) -> Result<ExitCode> {
     let workspace = context.workspace()?;
-    Ok(show(context, &workspace.reject(&workspace.skill(&args.skill)?, args.reason.as_deref())?))
-}
-
-pub fn rollback(context: &Context, args: &Overrule) -> Result<ExitCode> {
-    let workspace = context.workspace()?;
-    Ok(show(context, &workspace.rollback(&workspace.skill(&args.skill)?, args.reason.as_deref())?))
-}
-
-fn show(context: &Context, decision: &Decision) -> ExitCode {
+    let (skill, why) = (workspace.skill(&args.skill)?, args.reason.as_deref());
+    let decision = match (args.round, action) {
+        (Some(round), _) => workspace.decide(&skill, round, action, why),
+        (None, Action::Accepted) => workspace.accept(&skill),
+        (None, Action::Rejected) => workspace.reject(&skill, why),
+        (None, _) => workspace.rollback(&skill, why),
+    }?;
     match context.json {
-        true => out::json(decision),
+        true => out::json(&decision),
         false => out::line(decision),
     }
-    ExitCode::SUCCESS
+    Ok(ExitCode::SUCCESS)
 }

@@ -125,11 +125,12 @@ fn a_script_that_changed_since_it_was_approved_is_not_run() {
 
 #[test]
 fn a_looser_limit_holds_only_as_far_as_it_was_approved() {
-    let server = script::server();
+    let server = script::server_but(|request| {
+        (script::role(request) == "proposal").then(|| script::insert("Be bold."))
+    });
     let sandbox = ready(&server, "[heartbeat]\nevery = 1");
     let rounds_after_beats = |first: usize| {
         for at in first..first + 6 {
-            sandbox.write(FILE, SKILL);
             sandbox.record("news", [case(100 + at, true)]);
             beat(&sandbox);
         }
@@ -227,4 +228,78 @@ fn the_cached_status_follows_every_file() {
     assert_eq!(row()["state"], "too_few_cases");
     sandbox.write("skillopt.toml", "mode = 'observe'");
     assert_eq!(row()["state"], "observing");
+}
+
+#[test]
+fn an_edit_under_review_is_not_swapped_nor_announced_once_it_is_decided() {
+    let server = script::server();
+    let sandbox = ready(&server, "mode = 'review'\n[heartbeat]\nevery = 1");
+    sandbox.run(&["heartbeat", "--work=news"]).ok();
+    let again = sandbox.json(&["round", "news", "--unattended"]);
+    assert_eq!(script::verdict(&again), ["skipped", "busy"]);
+    sandbox.run(&["accept", "news", "--round", "2"]).failed();
+    sandbox.run(&["accept", "news", "--round", "1"]).ok();
+    assert_eq!(said(&sandbox, 1), [""; 0]);
+}
+
+#[test]
+fn a_line_that_was_deleted_by_hand_is_not_put_back_unasked() {
+    let server = script::server();
+    let sandbox = ready(&server, "[heartbeat]\nevery = 1");
+    assert_eq!(beat(&sandbox)["round"]["outcome"], "kept");
+    sandbox.write(FILE, SKILL);
+    sandbox.record("news", [case(50, true)]);
+    assert_eq!(beat(&sandbox)["round"]["outcome"], "staged");
+    assert_eq!(sandbox.read(FILE), SKILL);
+}
+
+#[test]
+fn a_skill_that_the_provider_refuses_goes_last_and_a_broken_one_is_said_once() {
+    let server = script::server_but(|request| {
+        request.text().contains("Taboo").then(|| Response::error(400, "Filtered"))
+    });
+    let sandbox = ready(&server, "[heartbeat]\nevery = 1\n[skills.lost]\nprotect = ['Legal']");
+    sandbox.write(FILE, format!("{SKILL}Taboo\n"));
+    for name in ["next", "lost"] {
+        sandbox.write(&format!("skills/{name}/SKILL.md"), SKILL);
+        sandbox.record(name, (100..116).map(|at| case(at, at < 104)));
+    }
+    let beats = [(); 3].map(|()| beat(&sandbox));
+    assert_eq!([&beats[0]["picked"], &beats[0]["round"]["outcome"]], ["news", "failed"]);
+    assert_eq!([&beats[2]["picked"], &beats[2]["round"]["outcome"]], ["next", "kept"]);
+    assert_eq!(json!(beats).to_string().matches("cannot work on the skill lost").count(), 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn whatever_could_leak_or_destroy_cases_needs_approval() {
+    let sandbox = Sandbox::new();
+    let link = sandbox.home().join("link");
+    std::os::unix::fs::symlink(sandbox.path(""), &link).unwrap();
+    let linked = format!("[replay]\ncommand = ['{}/ask']", link.display());
+    let missing = || sandbox.json(&["trust", "--dry-run"])["missing"].as_array().unwrap().len();
+    for config in [&linked, "[model]\ncli = 'claude'\ncli_path = './ask'"] {
+        sandbox.write("skillopt.toml", config);
+        sandbox.write("ask", "old");
+        sandbox.run(&["trust"]).ok();
+        sandbox.write("ask", "new");
+        assert_eq!(missing(), 1, "{config}");
+    }
+    for config in ["[model]\nname = 'gpt'", "[retention]\ndelete = true"] {
+        sandbox.write("skillopt.toml", config);
+        assert_eq!(missing(), 1, "{config}");
+    }
+}
+
+#[test]
+fn doctor_sends_no_key_to_an_unapproved_server_and_forgets_what_is_mended() {
+    let (mut sandbox, server) = (Sandbox::with_cases(1, 0), script::server());
+    sandbox.use_model(&server, "api_key_env = 'OTHER_TOKEN'");
+    sandbox.set_env("OTHER_TOKEN", "not-for-this-server");
+    beat(&sandbox);
+    sandbox.run(&["doctor"]).failed();
+    assert_eq!(server.count(), 0);
+    sandbox.run(&["trust"]).ok();
+    sandbox.run(&["doctor"]).ok();
+    assert_eq!(server.count(), 1);
 }

@@ -275,19 +275,55 @@ fn an_upgrade_of_openclaw_turns_the_task_into_a_job() {
     assert_eq!(calls(&sandbox).last().unwrap(), "cron rm j");
 }
 
-#[test]
-fn a_trigger_that_was_taken_out_by_hand_is_reported() {
+#[tokio::test]
+async fn a_trigger_that_was_taken_out_by_hand_is_reported() {
     use skillopt_hosts::{Environment, install::Installer};
     let sandbox = sandbox();
     let (home, root) = (Environment::new(sandbox.home()), sandbox.path("").canonicalize().unwrap());
-    let installed = || Installer::new(&home, &root).installed().unwrap();
+    let installer = Installer::new(&home, &root);
+    let installed = || installer.installed().unwrap();
     sandbox.run(&["install", "codex"]).ok();
     let mut trigger = installed().remove(0);
-    assert_eq!(trigger.problem(), None);
+    assert_eq!(installer.problem(&trigger).await, None);
     sandbox.write("../.codex/hooks.json", "{}");
-    assert_eq!(trigger.problem().unwrap().cause(), "the trigger is no longer here");
+    assert_eq!(installer.problem(&trigger).await.unwrap().cause(), "the trigger is no longer here");
     trigger.binary.set_extension("old");
-    assert_eq!(trigger.problem().unwrap().cause(), "codex calls this program, which is gone");
+    assert_eq!(
+        installer.problem(&trigger).await.unwrap().cause(),
+        "codex calls this program, which is gone"
+    );
     sandbox.run(&["uninstall", "codex"]).ok();
     assert_eq!(installed(), []);
+}
+
+#[test]
+fn doctor_misses_a_trigger_that_left_the_crontab() {
+    let sandbox = sandbox();
+    sandbox.run(&["install", "cron"]).ok();
+    let is_missed = || sandbox.run(&["doctor"]).stdout.contains("no longer in your crontab");
+    assert!(!is_missed());
+    sandbox.write("../table", "");
+    assert!(is_missed());
+}
+
+#[test]
+fn a_task_that_moved_with_its_workspace_is_replaced() {
+    let sandbox = sandbox();
+    let (old, new) = (odd_workspace(&sandbox), sandbox.home().join("moved"));
+    sandbox.run(&["-w", &old, "install", "nanobot"]).ok();
+    fs::rename(&old, &new).unwrap();
+    sandbox.run(&["-w", new.to_str().unwrap(), "install", "nanobot"]).ok();
+    let text = sandbox.read("../moved/HEARTBEAT.md");
+    assert!(text.matches("<!-- skillopt-").count() == 1 && text.contains("moved"), "{text}");
+}
+
+#[test]
+fn from_the_home_folder_the_workspace_that_is_set_up_is_meant() {
+    let sandbox = sandbox();
+    sandbox.write("../.claude/skills/other/SKILL.md", "Text.");
+    sandbox.write("../.nanobot/config.json", "{}");
+    sandbox.write("../.nanobot/workspace/skills/news/SKILL.md", "Text.");
+    sandbox.write("../.nanobot/workspace/skillopt.toml", "mode = 'review'");
+    sandbox.command(&["install", "cron"]).current_dir(sandbox.home()).output().unwrap();
+    assert!(sandbox.read("../table").contains(".nanobot/workspace"));
 }

@@ -4,7 +4,7 @@ use chrono::{Local, TimeDelta, Utc};
 use skillopt_base::text::count;
 use skillopt_core::setup::{self, Assignment, CONFIG_FILE, Destination};
 use skillopt_core::{Grant, Job, Optimizer, Pulse, Result, State, Status, Workspace};
-use skillopt_hosts::install::{Installed, Installer};
+use skillopt_hosts::install::Installer;
 use skillopt_hosts::{Environment, Store};
 
 use super::Finding;
@@ -101,7 +101,7 @@ impl<'a> Doctor<'a> {
             _ if !may_call => Some("as you asked"),
             Destination::InProcess => Some("since that could download it"),
             // One asks a doctor about a config that one does not trust yet.
-            _ if !is_approved && setup::reaches_into_files(self.workspace) => {
+            _ if !is_approved && setup::reaches_for_secrets(self.workspace) => {
                 Some("until the config is approved")
             }
             _ => None,
@@ -180,18 +180,17 @@ impl<'a> Doctor<'a> {
         Ok(findings)
     }
 
-    fn installed(&self) -> Result<Vec<Installed>> {
-        Installer::new(self.environment, self.workspace.root()).installed()
-    }
-
-    pub fn trigger(&self) -> Result<Vec<Finding>> {
-        let installed = self.installed()?;
-        let finding = |one: &Installed| match one.problem() {
-            Some(error) => error.into(),
-            None => Finding::ok(format!("{} is set to call the heartbeat", one.target)),
-        };
-        Ok(if !installed.is_empty() {
-            installed.iter().map(finding).collect()
+    pub async fn trigger(&self) -> Result<Vec<Finding>> {
+        let installer = Installer::new(self.environment, self.workspace.root());
+        let mut findings = Vec::new();
+        for one in installer.installed()? {
+            findings.push(match installer.problem(&one).await {
+                Some(error) => error.into(),
+                None => Finding::ok(format!("{} is set to call the heartbeat", one.target)),
+            });
+        }
+        Ok(if !findings.is_empty() {
+            findings
         } else if self.workspace.pulse().is_ok_and(|pulse| is_beating(&pulse)) {
             vec![Finding::ok("none is installed, but something calls the heartbeat")]
         } else {

@@ -95,7 +95,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             add("limits", doctor.limits());
             add("skills", doctor.skills());
             add("transcripts", doctor.transcripts());
-            add("trigger", doctor.trigger());
+            add("trigger", doctor.trigger().await);
             add("heartbeat", doctor.heartbeat());
         }
         Err(error) if error.kind() == skillopt_core::ErrorKind::NotFound => {

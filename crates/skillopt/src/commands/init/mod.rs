@@ -178,7 +178,7 @@ impl Init<'_> {
         outcome: &mut Outcome,
     ) -> Result<Workspace> {
         let (approvals, is_new) = (self.context.approvals(), file.is_new());
-        let found = if is_new { Vec::new() } else { approvals.missing(&file.preview("")?)? };
+        let found = approvals.missing(&file.preview("")?)?;
         let path = file.path.display().to_string();
         outcome.wrote_config = !addition.is_empty();
         self.say(match (is_new, outcome.wrote_config) {

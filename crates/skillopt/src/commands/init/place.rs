@@ -116,11 +116,7 @@ impl Init<'_> {
             Err(error) if is_missing(&error) => return Ok(None),
             Err(error) => return Err(error),
         };
-        // Every folder in a home is near `~/.claude`, which says nothing of what the user means.
-        let in_home = std::env::home_dir().is_some_and(|home| {
-            [".claude", ".agents"].iter().any(|name| real(&home.join(name)) == root)
-        });
-        let is_by_chance = in_home && !here.starts_with(&root) && !agents.is_empty();
+        let is_by_chance = context::is_near_by_chance(&root, &here) && !agents.is_empty();
         let is_others = self.args.host.is_some() && owner(agents, &root).is_none();
         Ok(Some(root).filter(|_| !is_by_chance && !is_others))
     }
