@@ -54,6 +54,16 @@ pub fn privacy_in(config: &str) -> Result<[bool; 2]> {
     Ok([privacy.redact_emails, privacy.redact_phones])
 }
 
+/// The folder that holds the records of a workspace's skills, if `data_dir` names one.
+pub fn data_dir(workspace: &Workspace) -> Option<PathBuf> {
+    workspace.config.data_dir.as_ref().map(|dir| workspace.resolve(dir))
+}
+
+/// Whether `error` is that of a call which a spending cap kept from being made.
+pub fn is_over_budget(error: &Error) -> bool {
+    error.cause().contains(Error::from(crate::session::over_budget()).cause())
+}
+
 /// What removes a workspace's secrets.
 pub fn redactor(workspace: &Workspace) -> &Redactor {
     &workspace.redactor

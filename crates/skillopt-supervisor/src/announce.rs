@@ -8,6 +8,7 @@ use skillopt_base::process::Run;
 use skillopt_base::text::shorten;
 use skillopt_base::{Error, ErrorKind, Result};
 use skillopt_hosts::Host;
+use skillopt_hosts::settings::Agent;
 
 use crate::inbox::Slot;
 use crate::plan::Plan;
@@ -22,11 +23,15 @@ const MAX_PLAN_CHARS: usize = 8_000;
 pub fn command(local: &Local) -> Result<Vec<String>> {
     let (bot, root) = (&local.bot, local.layout.root.to_string_lossy());
     let host = bot.host()?.or_else(|| local.host_store()?.host());
+    let key;
     let words = match host {
         Some(Host::Nanobot) => {
             vec!["nanobot", "agent", "--workspace", &root, "--session", bot.session()]
         }
-        Some(Host::OpenClaw) => vec!["openclaw", "agent", "--session-key", bot.session()],
+        Some(Host::OpenClaw) => {
+            key = openclaw_key(local)?;
+            vec!["openclaw", "agent", "--session-key", &key]
+        }
         _ => {
             return Err(Error::invalid("`delivery: session` needs a host that has named sessions")
                 .with_hint(
@@ -37,6 +42,22 @@ pub fn command(local: &Local) -> Result<Vec<String>> {
     let own =
         words.into_iter().chain(["--message"]).skip(usize::from(!bot.host_command.is_empty()));
     Ok(bot.host_command.iter().cloned().chain(own.map(String::from)).collect())
+}
+
+/// A key that names no agent goes to the default one.
+fn openclaw_key(local: &Local) -> Result<String> {
+    let (session, agents) = (local.bot.session(), local.agents(Host::OpenClaw));
+    let is_ours =
+        |agent: &&Agent| agent.workspace.canonicalize().is_ok_and(|dir| dir == local.layout.root);
+    if session.starts_with("agent:") || agents.iter().all(|agent| agent.name.is_none()) {
+        return Ok(session.into());
+    }
+    match agents.iter().find(is_ours).map(|agent| &agent.name) {
+        Some(Some(id)) => Ok(format!("agent:{id}:{session}")),
+        Some(None) => Ok(session.into()),
+        None => Err(Error::invalid("none of OpenClaw's agents has this workspace")
+            .with_hint(format!("set `supervisor_session: agent:ID:{session}` in bots.yaml"))),
+    }
 }
 
 /// Has the bot take a turn on `plan`. The variables in `hidden` are emptied for it.

@@ -1,6 +1,7 @@
 //! Takes in what a bot has left in its inbox. Each step is journaled before a file goes, and may be
 //! repeated, so a crash at any point loses nothing.
 
+use skillopt_base::redact::Redactor;
 use skillopt_base::text::one_line;
 use skillopt_base::{Error, Result};
 
@@ -12,111 +13,165 @@ use crate::state::{Event, State};
 pub struct Exchange<'a> {
     pub source: &'a Source,
     pub state: &'a mut State,
+    pub redactor: &'a Redactor,
+    /// What there is to tell of it.
+    pub notes: &'a mut Vec<String>,
 }
 
 impl Exchange<'_> {
-    pub async fn collect(&mut self, mail: &Mail, notes: &mut Vec<String>) -> Result<()> {
-        if mail.trigger && self.state.open_plan().is_none() {
-            self.adopt().await?;
+    pub async fn collect(&mut self, mail: &Mail) -> Result<()> {
+        let trigger = if mail.trigger { self.source.trigger().await? } else { None };
+        if mail.trigger && trigger.is_none() {
+            // The bot has just finished, and `mail` may lack its last word.
+            return Ok(());
         }
-        let mut is_answered = false;
-        if let Some(text) = &mail.ack {
-            let all = Ack::read(text).unwrap_or_else(|error| {
-                notes.push(format!(
-                    "Its acknowledgement gives no decisions that can be read: {error}."
-                ));
-                vec![Answers::default()]
-            });
-            let latest = all.first().map(|answers| &answers.plan).filter(|plan| !plan.is_empty());
-            if let Some(plan) = latest.filter(|plan| self.state.find(plan).is_none()) {
-                notes.push(format!("It answered a plan `{}` that was never sent.", one_line(plan)));
+        let acks = mail.ack.as_deref().map(|text| self.read(text)).unwrap_or_default();
+        let sent = self.state.open_plan().filter(|open| open.is_delivered);
+        let sent = sent.map(|open| open.answers.plan.clone());
+        let waiting = match &trigger {
+            // A bot that cannot remove a file may empty it.
+            Some(text) if text.trim().is_empty() && mail.ack.is_some() => sent.clone(),
+            Some(text) => Some(self.take(text, acks.first())?),
+            None => None,
+        };
+        let mut answered = Vec::new();
+        for (at, mut answers) in acks.into_iter().enumerate().rev() {
+            if answers.plan.is_empty() {
+                answers.plan = sent.clone().or(waiting.clone()).unwrap_or_default();
             }
-            for answers in all.into_iter().rev() {
-                is_answered |= self.note(answers)?;
+            let plan = answers.plan.clone();
+            if self.state.find(&plan).is_some() {
+                let is_last_word = self.note(answers, waiting.as_ref() == Some(&plan))?;
+                answered.extend(is_last_word.then_some(plan));
+            } else if at == 0 && !plan.is_empty() {
+                let plan = self.clean(&plan);
+                self.notes.push(format!("It answered a plan `{plan}` that was never sent."));
             }
         }
-        if let Some(open) = self.state.open_plan() {
-            // A bot with only file tools may just remove the plan when it is done.
-            if !is_answered && (mail.trigger || !open.is_delivered) {
-                return self.drop_stray_ack(mail).await;
-            }
-            let plan = open.answers.plan.clone();
-            notes.push(closing_words(&open.answers));
-            // The cases are chat, and are the bot's now.
-            self.state.store_plan(&self.state.plan(&plan)?.without_cases())?;
-            self.state.append(Event::Closed { plan })?;
-        }
-        if mail.trigger {
+        self.close(&answered, waiting.as_ref())?;
+
+        // Each file goes only if it is still what was read.
+        let is_done = waiting.and_then(|id| self.state.find(&id)).is_none_or(|it| it.is_closed);
+        if trigger.is_some() && is_done && self.source.trigger().await? == trigger {
             self.source.remove(Slot::Trigger).await?;
         }
-        // Only if it is still what was read: an undo may have replaced it since.
         if mail.ack.is_some() && self.source.mail().await?.ack == mail.ack {
             self.source.remove(Slot::Ack).await?;
         }
         Ok(())
     }
 
-    /// A plan that someone put in the inbox by hand is followed like our own.
-    async fn adopt(&mut self) -> Result<()> {
-        let Some(text) = self.source.trigger().await? else { return Ok(()) };
-        let in_inbox = |error: Error| match self.source {
+    fn clean(&self, text: &str) -> String {
+        one_line(&self.redactor.text(text))
+    }
+
+    fn read(&mut self, ack: &str) -> Vec<Answers> {
+        Ack::read(ack).unwrap_or_else(|error| {
+            let why = self.clean(&error.to_string());
+            self.notes
+                .push(format!("Its acknowledgement gives no decisions that can be read: {why}."));
+            vec![Answers::default()]
+        })
+    }
+
+    /// Gives the id of the plan in the inbox. One that a person wrote or edited is followed like
+    /// our own.
+    fn take(&mut self, text: &str, ack: Option<&Answers>) -> Result<String> {
+        let source = self.source;
+        let in_inbox = |error: Error| match source {
             Source::Local(local) => error.in_file(local.inbox.path(Slot::Trigger)),
             Source::Remote(_) => error.in_file("the trigger in its inbox"),
         };
-        let plan = Plan::parse(&text).map_err(in_inbox)?;
+        let mut plan = Plan::parse(text).map_err(in_inbox)?.with_clean_reasons(self.redactor);
         if self.state.find(&plan.id).is_none() {
-            self.state.store_plan(&plan)?;
-            self.state.append(Event::Delivered { plan: plan.id })?;
+            let last = self.state.plans.last().map(|last| &last.answers);
+            plan.follow(ack.into_iter().chain(last));
         }
-        Ok(())
+        if let Some(known) = self.state.find(&plan.id) {
+            let keys = self.state.plan(&plan.id)?.keys();
+            // One that was closed with items undecided gets another chance.
+            let answers = known.answers.about(&keys);
+            let is_back = known.is_closed && answers.alert.is_none() && !answers.is_final();
+            if keys == plan.keys() && known.is_delivered && !is_back {
+                return Ok(plan.id);
+            }
+            if known.is_closed {
+                plan.check_id_is_free(&answers, true).map_err(in_inbox)?;
+            }
+        }
+        self.state.store_plan(&plan)?;
+        if let Some(known) = self.state.find(&plan.id) {
+            let answers = known.answers.about(&plan.keys());
+            self.state.append(Event::Answered(answers))?;
+        }
+        self.state.append(Event::Delivered { plan: plan.id.clone() })?;
+        Ok(plan.id)
     }
 
-    /// Journals what is new in `given`, and says whether it is the last word on the open plan.
-    fn note(&mut self, mut given: Answers) -> Result<bool> {
-        let open =
-            self.state.open_plan().map(|open| (open.answers.plan.clone(), open.is_delivered));
-        if given.plan.is_empty() {
-            given.plan =
-                open.clone().filter(|(_, is_delivered)| *is_delivered).unwrap_or_default().0;
-        }
+    /// Journals what is new in `given`, and says whether it is the last word on its plan.
+    fn note(&mut self, mut given: Answers, is_in_inbox: bool) -> Result<bool> {
+        let keys = self.state.plan(&given.plan)?.keys();
         let Some(known) = self.state.find(&given.plan) else { return Ok(false) };
-        let mut merged = known.answers.clone();
-        merged.alert = given.alert.or(merged.alert);
-        for mut ruling in given.decisions {
-            let same = merged.on(&ruling.id).filter(|old| old.decision == ruling.decision);
-            ruling.at = ruling.at.or(same.and_then(|old| old.at)).or(Some(crate::now()));
-            merged.set(ruling);
+        for ruling in &mut given.decisions {
+            // The item was edited, and the plan was gone before we could read it again.
+            if !is_in_inbox && keys.iter().all(|key| key.digest != ruling.digest) {
+                ruling.digest.clear();
+            }
         }
-        let is_last_word = open.is_some_and(|(plan, _)| plan == merged.plan) && merged.is_final();
+        let mut merged = known.answers.about(&keys);
+        merged.alert = given.alert.as_ref().map(|alert| self.clean(alert)).or(merged.alert);
+        for (old, mut new) in merged.decisions.iter_mut().zip(given.about(&keys).decisions) {
+            if new.decision != Decision::Pending {
+                let since = old.at.filter(|_| old.decision == new.decision);
+                new.at = new.at.or(since).or(Some(crate::now()));
+                new.reason = self.clean(&new.reason);
+                *old = new;
+            }
+        }
+        let is_last_word = given.decisions.is_empty() || given.alert.is_some() || merged.is_final();
+        // `promote` gives a digest with each ruling, and knows what it has left open.
+        if !is_last_word && is_in_inbox && given.decisions.iter().all(|it| it.digest.is_empty()) {
+            let open = merged.decisions.iter().filter(|ruling| ruling.decision.is_open());
+            let open: Vec<_> = open.map(|ruling| ruling.id.as_str()).collect();
+            self.notes.push(format!("Its acknowledgement leaves {} open.", open.join(", ")));
+        }
         if merged != known.answers {
             self.state.append(Event::Answered(merged))?;
         }
         Ok(is_last_word)
     }
 
-    /// An answer to no open plan is in the journal by now, and must not be taken for a later one.
-    async fn drop_stray_ack(&self, mail: &Mail) -> Result<()> {
-        let latest = mail.ack.as_ref().map(|text| Ack::read(text).unwrap_or_default());
-        let is_partial = |all: Vec<Answers>| all.first().is_some_and(|answers| !answers.is_final());
-        match latest.map(is_partial) {
-            Some(false) if self.source.mail().await?.ack == mail.ack => {
-                self.source.remove(Slot::Ack).await
-            }
-            _ => Ok(()),
+    /// Closes each plan that is answered, or that has left the inbox: a bot with only file tools
+    /// may just remove it, and a person may put another in its place.
+    fn close(&mut self, answered: &[String], waiting: Option<&String>) -> Result<()> {
+        let open = self.state.plans.iter().filter(|it| !it.is_closed && it.is_delivered);
+        let ended: Vec<_> = (open.map(|it| it.answers.clone()))
+            .filter(|it| answered.contains(&it.plan) || waiting != Some(&it.plan))
+            .collect();
+        for answers in ended {
+            self.notes.push(closing_words(&answers));
+            // The cases are chat, and are the bot's now.
+            self.state.store_plan(&self.state.plan(&answers.plan)?.without_cases())?;
+            self.state.append(Event::Closed { plan: answers.plan })?;
         }
+        Ok(())
     }
 }
 
 fn closing_words(answers: &Answers) -> String {
     let tally =
         |decision| answers.decisions.iter().filter(|ruling| ruling.decision == decision).count();
-    let (plan, adopted, rejected) =
-        (&answers.plan, tally(Decision::Adopted), tally(Decision::Rejected));
+    let [adopted, rejected, pending] =
+        [Decision::Adopted, Decision::Rejected, Decision::Pending].map(tally);
+    let plan = &answers.plan;
     match &answers.alert {
         Some(alert) => format!("ALERT: it refused plan {plan} as abnormal: {}.", one_line(alert)),
-        None if answers.decisions.is_empty() => {
+        None if pending == answers.decisions.len() => {
             format!("It closed plan {plan} without naming its decisions.")
         }
-        None => format!("It closed plan {plan}: {adopted} adopted, {rejected} rejected."),
+        None => {
+            let rest = if pending > 0 { format!(", {pending} undecided") } else { String::new() };
+            format!("It closed plan {plan}: {adopted} adopted, {rejected} rejected{rest}.")
+        }
     }
 }

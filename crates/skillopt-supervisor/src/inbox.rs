@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::{Error, Result, fs};
+use skillopt_base::{Error, ErrorKind, Result, fs};
 
 pub const FOLDER: &str = "inbox";
 
@@ -56,7 +56,19 @@ impl Inbox {
     pub fn mail(&self) -> Result<Mail> {
         // A bot acknowledges before it removes the plan, so in this order no answer is missed.
         let trigger = self.has(Slot::Trigger)?;
-        Ok(Mail { trigger, ack: self.read(Slot::Ack)?, request: self.has(Slot::Request)? })
+        Ok(Mail { trigger, ack: self.ack()?, request: self.has(Slot::Request)? })
+    }
+
+    /// Ids and decisions are ASCII, so they can be read whatever the encoding of the reasons.
+    fn ack(&self) -> Result<Option<String>> {
+        let bytes = match self.has(Slot::Ack)?.then(|| fs::read_small(&self.path(Slot::Ack))) {
+            Some(Err(error)) if error.kind() == ErrorKind::NotFound => None,
+            read => read.transpose()?,
+        };
+        Ok(bytes.map(|bytes| match fs::decode(&bytes) {
+            Ok((text, _)) => text,
+            Err(_) => String::from_utf8_lossy(&bytes).replace('\0', ""),
+        }))
     }
 
     /// Bots write here, so a link is never followed.

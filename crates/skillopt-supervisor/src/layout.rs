@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use skillopt_base::text::one_line;
-use skillopt_base::{Error, Result, fs};
+use skillopt_base::{Error, ErrorKind, Result, fs};
 use skillopt_hosts::Host;
 
 use crate::registry::{Bot, Registry};
@@ -75,6 +75,17 @@ impl Layout {
             bootstrap_files: BOOTSTRAP_FILES.map(String::from).into(),
             session_dir: "sessions".into(),
             skills_dir: "skills".into(),
+        })
+    }
+
+    /// The nearest folder at or above `start` that is a bot's. It need not have `skills/`.
+    pub fn find(start: &Path) -> Result<&Path> {
+        let signs = ["skills", "SOUL.md", "AGENTS.md", "CLAUDE.md", "memory/MEMORY.md"];
+        let is_bots = |dir: &&Path| signs.iter().any(|sign| dir.join(sign).exists());
+        start.ancestors().find(is_bots).ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, "there is no bot's folder here or above")
+                .in_file(start)
+                .with_hint("name it with --workspace")
         })
     }
 

@@ -45,6 +45,11 @@ fn or_empty<'de, D: serde::Deserializer<'de>, T: serde::Deserialize<'de> + Defau
     <Option<T> as serde::Deserialize>::deserialize(input).map(Option::unwrap_or_default)
 }
 
+/// `text` without its secrets.
+fn redacted(text: &str) -> String {
+    skillopt_base::redact::Redactor::default().text(text).into_owned()
+}
+
 /// The time, to the millisecond.
 fn now() -> chrono::DateTime<chrono::Utc> {
     chrono::SubsecRound::trunc_subsecs(chrono::Utc::now(), 3)

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::text::fold;
+use skillopt_base::text::{fold, is_han};
 
 use crate::pattern;
 
@@ -34,6 +34,18 @@ impl Entry {
     pub fn field(&self) -> Option<(&str, &str)> {
         split_field(&self.text)
     }
+
+    /// Whether the next lines of `text` belong under it.
+    pub fn has_children(&self, text: &str) -> bool {
+        let depth = |line: &str| {
+            let indent = &line[..line.len() - line.trim_start().len()];
+            indent.replace('\t', "    ").len()
+        };
+        let own = &text[self.lines.clone()];
+        let heads_a_list = !BULLET.is_match(own) && key(own).ends_with(':');
+        let next = text[self.lines.end..].lines().find(|line| !line.trim().is_empty());
+        next.is_some_and(|next| depth(next) > depth(own) || (heads_a_list && BULLET.is_match(next)))
+    }
 }
 
 pub fn split_field(text: &str) -> Option<(&str, &str)> {
@@ -56,6 +68,21 @@ pub fn key(text: &str) -> String {
     let text = fold(without_bullet(text));
     let letters = text.chars().filter(|c| !c.is_whitespace() && *c != '*');
     letters.collect::<String>().trim_end_matches(['.', '。']).to_owned()
+}
+
+/// Where `part` stands in `text` as whole words: `Java` is not in `JavaScript`, nor `C` in `C++`.
+pub fn whole_words(text: &str, part: &str) -> Vec<Range<usize>> {
+    fn joins(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
+        let is_letter = |c: char| (c.is_alphanumeric() && !is_han(c)) || "+#_".contains(c);
+        let next = beyond.next();
+        let next = if next.is_some_and(|c| ".-".contains(c)) { beyond.next() } else { next };
+        edge.is_some_and(is_letter) && next.is_some_and(is_letter)
+    }
+    let is_whole = |at: &Range<usize>| {
+        !joins(part.chars().next(), text[..at.start].chars().rev())
+            && !joins(part.chars().next_back(), text[at.end..].chars())
+    };
+    text.match_indices(part).map(|(at, _)| at..at + part.len()).filter(is_whole).collect()
 }
 
 pub fn without_bullet(text: &str) -> &str {

@@ -123,7 +123,10 @@ impl State {
                 self.tokens += spent.tokens;
             }
             Event::Failed { error, .. } => self.failures.push(error),
-            Event::Delivered { plan } => self.progress(&plan).is_delivered = true,
+            Event::Delivered { plan } => {
+                let progress = self.progress(&plan);
+                (progress.is_delivered, progress.is_closed) = (true, false);
+            }
             Event::Announced { plan } => self.progress(&plan).is_announced = true,
             Event::Closed { plan } => self.progress(&plan).is_closed = true,
             Event::Answered(answers) => {
@@ -147,9 +150,9 @@ impl State {
         self.plans.iter().find(|known| known.answers.plan == plan)
     }
 
-    /// The plan that the bot has yet to answer.
+    /// The plan that the bot has yet to answer. One that is in the inbox comes first.
     pub fn open_plan(&self) -> Option<&Progress> {
-        self.plans.last().filter(|plan| !plan.is_closed)
+        self.plans.iter().filter(|plan| !plan.is_closed).max_by_key(|plan| plan.is_delivered)
     }
 
     pub fn analyses(&self) -> usize {

@@ -82,6 +82,8 @@ pub enum Outcome {
     Waiting,
     /// Another process is working on the bot.
     Busy,
+    /// The analysis would pass a spending cap. It is still due.
+    Skipped,
     /// The analysis found nothing to propose.
     NothingFound,
     /// A new plan is in the inbox.
@@ -94,7 +96,10 @@ impl Visit {
     /// Whether anything happened.
     pub fn is_news(&self) -> bool {
         !self.notes.is_empty()
-            || matches!(self.outcome, Outcome::NothingFound | Outcome::Planned | Outcome::Failed)
+            || matches!(
+                self.outcome,
+                Outcome::Skipped | Outcome::NothingFound | Outcome::Planned | Outcome::Failed
+            )
     }
 
     fn end(&mut self, outcome: Outcome, summary: impl Into<String>) {
@@ -226,13 +231,18 @@ impl Supervisor {
             return Ok(());
         };
         let mail = source.mail().await?;
-        Exchange { source, state: &mut state }.collect(&mail, &mut visit.notes).await?;
+        let redactor = internal::redactor(&engine.settings);
+        Exchange { source, state: &mut state, redactor, notes: &mut visit.notes }
+            .collect(&mail)
+            .await?;
         if let Some(open) = state.open_plan() {
             visit
                 .end(Outcome::Waiting, format!("It has yet to answer plan {}.", open.answers.plan));
         } else if is_due(bot, &mail, || Ok(state.last_analysis), at_once, visit)? {
             self.analyse(engine, bot, source, &mut state, visit).await?;
-            source.remove(crate::inbox::Slot::Request).await?;
+            if visit.outcome != Outcome::Skipped {
+                source.remove(crate::inbox::Slot::Request).await?;
+            }
         }
         self.send(bot, source, &mut state, visit).await
     }
@@ -250,6 +260,13 @@ impl Supervisor {
         let harvest = analysis::run(engine, &self.registry.research, source, state, &tell).await;
         let ended = match harvest {
             Ok(harvest) => commit(harvest, state, visit),
+            // The checkpoint stays, so the next try does not pay for these answers again.
+            Err(error) if internal::is_over_budget(&error) => {
+                let why = "Skipped: the analysis would pass a spending cap. Wait for tomorrow, or \
+                           raise the caps under [budget] in skillopt.toml.";
+                visit.end(Outcome::Skipped, why);
+                return Ok(());
+            }
             Err(error) => {
                 let told =
                     internal::redactor(&engine.settings).text(&error.to_string()).into_owned();
@@ -271,6 +288,10 @@ impl Supervisor {
         let (plan, is_announced) = (open.answers.plan.clone(), open.is_announced);
         visit.plan = Some(plan.clone());
         if !open.is_delivered {
+            if source.mail().await?.trigger {
+                visit.end(Outcome::Waiting, format!("Plan {plan} waits behind one in its inbox."));
+                return Ok(());
+            }
             source.deliver(state.plan(&plan)?.to_yaml()?).await?;
             state.append(Event::Delivered { plan: plan.clone() })?;
         }

@@ -213,7 +213,7 @@ impl Analyst<'_> {
     }
 
     fn forgive<T>(&self, answer: Result<Vec<T>>, harvest: &mut Harvest) -> Result<Vec<T>> {
-        answer.or_else(|error| match self.is_forgiving {
+        answer.or_else(|error| match self.is_forgiving && !internal::is_over_budget(&error) {
             true => {
                 harvest.notes.push(format!("Passed over a question that keeps failing: {error}"));
                 Ok(Vec::new())

@@ -6,20 +6,21 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use skillopt_base::Result;
+use skillopt_base::text::fold;
 use skillopt_core::internal::from_yaml;
+
+use super::Key;
 
 /// What has become of an item.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", from = "String")]
 #[non_exhaustive]
 pub enum Decision {
     /// The bot has said nothing of it.
     Pending,
     /// It is in the bot's files.
-    #[serde(alias = "accepted", alias = "accept", alias = "adopt", alias = "采纳")]
     Adopted,
     /// The bot turned it down.
-    #[serde(alias = "refused", alias = "reject", alias = "拒绝")]
     Rejected,
     /// The bot wants it, but it has to wait for the next promotion or for a person.
     Waiting,
@@ -40,6 +41,24 @@ impl Decision {
     }
 }
 
+/// A word that is not known decides nothing, and costs no other item its decision.
+impl From<String> for Decision {
+    fn from(word: String) -> Self {
+        match fold(&word).trim_matches(|c: char| !c.is_alphanumeric()).trim_start_matches('已') {
+            "adopted" | "adopt" | "accepted" | "accept" | "applied" | "采纳" | "接受" => {
+                Self::Adopted
+            }
+            "rejected" | "reject" | "refused" | "declined" | "拒绝" | "不采纳" => {
+                Self::Rejected
+            }
+            "waiting" | "等待" => Self::Waiting,
+            "skipped" | "跳过" => Self::Skipped,
+            "undone" => Self::Undone,
+            _ => Self::Pending,
+        }
+    }
+}
+
 impl fmt::Display for Decision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
@@ -53,8 +72,16 @@ pub struct Ruling {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[serde(deserialize_with = "crate::or_empty")]
     pub reason: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "time")]
     pub at: Option<DateTime<Utc>>,
+    /// Of the item as it then was. A ruling that is written by hand has none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub digest: String,
+}
+
+/// A time that cannot be read is as good as none.
+fn time<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<DateTime<Utc>>, D::Error> {
+    Ok(Option::<String>::deserialize(input)?.and_then(|text| text.parse().ok()))
 }
 
 /// The rulings on one plan.
@@ -73,12 +100,26 @@ impl Answers {
         self.decisions.iter().find(|ruling| ruling.id == id)
     }
 
-    /// Takes a ruling, in place of an earlier one on the same item.
-    pub fn set(&mut self, ruling: Ruling) {
-        match self.decisions.iter_mut().find(|known| known.id == ruling.id) {
-            Some(known) => *known = ruling,
-            None => self.decisions.push(ruling),
-        }
+    /// The last ruling on an item that said the same.
+    pub fn by_digest(&self, key: &Key) -> Option<&Ruling> {
+        self.decisions.iter().rfind(|ruling| ruling.digest == key.digest)
+    }
+
+    /// The answers with one ruling for each of these items, in their order.
+    pub fn about(&self, keys: &[Key]) -> Self {
+        let on = |key: &Key| {
+            let is_named = |it: &&Ruling| it.digest.is_empty() && fold(&it.id) == fold(&key.id);
+            let given = self.by_digest(key).or_else(|| self.decisions.iter().rfind(is_named));
+            Ruling {
+                id: key.id.clone(),
+                decision: given.map_or(Decision::Pending, |it| it.decision),
+                reason: given.map(|it| it.reason.clone()).unwrap_or_default(),
+                at: given.and_then(|it| it.at),
+                digest: key.digest.clone(),
+            }
+        };
+        let decisions = keys.iter().map(on).collect();
+        Self { plan: self.plan.clone(), alert: self.alert.clone(), decisions }
     }
 
     pub fn is_final(&self) -> bool {

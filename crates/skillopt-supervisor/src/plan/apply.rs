@@ -9,7 +9,10 @@ use skillopt_core::internal::{from_yaml, frontmatter};
 
 use super::{Action, Item, MemoryUpdate, NewSkill, UserUpdate};
 use crate::layout::{Names, is_named, plain_path};
-use crate::markdown::{self, Entry, entries, is_placeholder, key, same, splice, without_bullet};
+use crate::markdown::{
+    self, Entry, entries, is_placeholder, key, same, splice, whole_words, without_bullet,
+};
+use crate::safety::is_about_style;
 
 /// Where an item wants to go.
 #[derive(Debug, PartialEq)]
@@ -64,7 +67,11 @@ impl Item {
         match self {
             Self::Method(it) if key(text).contains(&key(&it.suggested)) => Err(PRESENT.into()),
             Self::Method(it) => {
-                Ok(added(markdown::with_section(text, &line(&it.scene), &it.suggested)))
+                // The bot reads a heading in SOUL.md as it reads the rest.
+                let is_soul = is_named(&it.target_file.trim().replace('\\', "/"), "SOUL.md");
+                let is_fit = !is_soul || is_about_style(&it.scene);
+                let title = if is_fit { line(&it.scene) } else { "Style".into() };
+                Ok(added(markdown::with_section(text, &title, &it.suggested)))
             }
             Self::Memory(it) => it.apply(text),
             Self::User(it) => it.apply(text),
@@ -102,8 +109,16 @@ fn exchange(text: &str, section: &str, old: &str, new: &str) -> Result<Applied, 
         return Ok(added(markdown::with_bullet(text, &line(section), &new)));
     }
     let entry = find(text, section, old).ok_or(GONE)?;
-    let range = if new.is_empty() { entry.lines } else { entry.body };
-    Ok(Applied { text: splice(text, range, &new), removed: entry.text })
+    replace(text, &entry, &new)
+}
+
+/// Gives an entry new words. With none, it goes.
+fn replace(text: &str, entry: &Entry, new: &str) -> Result<Applied, String> {
+    if new.is_empty() && entry.has_children(text) {
+        return Err("other entries stand under it".into());
+    }
+    let range = if new.is_empty() { &entry.lines } else { &entry.body };
+    Ok(Applied { text: splice(text, range.clone(), new), removed: entry.text.clone() })
 }
 
 impl MemoryUpdate {
@@ -126,8 +141,16 @@ impl UserUpdate {
                 && entry.field().is_some_and(|(name, _)| same(name, &field))
         };
         let named: Vec<_> = entries(text).into_iter().filter(is_it).collect();
-        let holding = named.iter().find(|entry| entry.text.contains(old));
-        let Some(entry) = holding.or(named.first()) else {
+        let holds = |entry: &&Entry| {
+            let value = entry.field().map_or("", |(_, value)| value);
+            !old.is_empty() && (same(value, old) || !whole_words(value, old).is_empty())
+        };
+        let holding: Vec<_> = named.iter().filter(holds).collect();
+        let ambiguous = || format!("`{field}` says `{old}` more than once");
+        if holding.iter().any(|entry| !same(&entry.text, &holding[0].text)) {
+            return Err(ambiguous());
+        }
+        let Some(entry) = holding.first().copied().or(named.first()) else {
             // The profile may hold the old value as a plain entry, or not at all.
             let is_whole = field.is_empty() || new.is_empty();
             let old = if is_whole || find(text, &self.section, old).is_some() { old } else { "" };
@@ -138,17 +161,20 @@ impl UserUpdate {
         let changed = match () {
             () if same(value, &new) => return Err(PRESENT.into()),
             () if is_placeholder(value) || same(value, old) => new,
+            () if old.is_empty() && value.split([',', '，', '、']).any(|it| same(it, &new)) => {
+                return Err(PRESENT.into());
+            }
             () if old.is_empty() => format!("{value}, {new}"),
-            () if value.contains(old) => value.replacen(old, &new, 1),
-            () => return Err(format!("`{field}` no longer says what the plan found there")),
+            () => match &whole_words(value, old)[..] {
+                [only] => splice(value, only.clone(), &new),
+                [] => return Err(format!("`{field}` no longer says what the plan found there")),
+                _ => return Err(ambiguous()),
+            },
         };
         let label = &entry.text[..entry.text.len() - value.len()];
         let gap = if label.ends_with([':', '*']) && value.is_empty() { " " } else { "" };
-        let text = match changed.is_empty() {
-            true => splice(text, entry.lines.clone(), ""),
-            false => splice(text, entry.body.clone(), &format!("{label}{gap}{changed}")),
-        };
-        Ok(Applied { text, removed: entry.text.clone() })
+        let words = if changed.is_empty() { changed } else { format!("{label}{gap}{changed}") };
+        replace(text, entry, &words)
     }
 }
 
@@ -223,6 +249,32 @@ mod tests {
             "- Likes tea\n- Likes tea and cake\n"
         );
         assert_eq!(exchange(text, "", "cake", "").unwrap_err(), GONE);
+    }
+
+    #[test]
+    fn only_whole_words_of_a_field_change_and_only_if_they_stand_once() {
+        let change = |value: &str, old| user(&format!("- Uses: {value}"), ["Uses", old, "Go"]);
+        assert_eq!(change("JavaScript, Java.", "Java").unwrap(), "- Uses: JavaScript, Go.");
+        assert_eq!(
+            change("C++, C#, Objective-C, C", "C").unwrap(),
+            "- Uses: C++, C#, Objective-C, Go"
+        );
+        assert_eq!(change("主要用Java写", "Java").unwrap(), "- Uses: 主要用Go写");
+        assert!(change("Node.js", "Node").unwrap_err().contains("no longer"));
+        for value in ["Java EE, Java", "Java\n- Uses: Java EE"] {
+            assert!(change(value, "Java").unwrap_err().contains("more than once"));
+        }
+        assert_eq!(change("C, Go", "").unwrap_err(), PRESENT);
+    }
+
+    #[test]
+    fn an_entry_with_others_under_it_is_not_removed() {
+        let text = "- Ann\n- Bob\n\n\t- Is allergic\n\t- Rows\n\nPets:\n- A cat\n";
+        let remove = |entry| exchange(text, "", entry, "");
+        assert!(remove("Bob").is_err() && remove("Pets:").is_err());
+        assert!(remove("Ann").is_ok() && remove("Is allergic").is_ok());
+        assert!(exchange(text, "", "Bob", "Robert").is_ok());
+        assert!(user("- Team: red\n  - Ann\n", ["Team", "red", ""]).is_err());
     }
 
     #[test]

@@ -5,6 +5,7 @@ use skillopt_base::text::{one_line, shorten, similarity};
 
 use super::{Citation, Decision, Ruling, Trial};
 use crate::markdown::same;
+use crate::redacted;
 
 /// Two items whose words are this much alike say the same.
 const ALIKE: f64 = 0.6;
@@ -176,7 +177,7 @@ impl Item {
             Self::User(it) => format!("{}: {}", it.field, it.new),
             Self::Skill(it) => it.name.clone(),
         };
-        shorten(&one_line(&title), 70).into_owned()
+        shorten(&one_line(&redacted(&title)), 70).into_owned()
     }
 
     pub fn why(&self) -> &str {
@@ -250,9 +251,9 @@ impl Item {
             id: self.id().into(),
             kind: self.kind(),
             title: self.title(),
-            why: self.why().into(),
-            removes: self.removes().into(),
-            adds: self.adds().into(),
+            why: redacted(self.why()),
+            removes: redacted(self.removes()),
+            adds: redacted(self.adds()),
             evidence: std::mem::take(self.evidence_mut()),
             decision: ruling.map_or(Decision::Pending, |ruling| ruling.decision),
             reason: ruling.map(|ruling| ruling.reason.clone()).unwrap_or_default(),

@@ -2,18 +2,21 @@
 
 mod ack;
 mod apply;
+mod identity;
 mod item;
 
 use std::collections::HashSet;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use skillopt_base::redact::Redactor;
 use skillopt_base::text::{count, digest, one_line};
 use skillopt_base::{Error, Result};
 use skillopt_core::internal::from_yaml;
 
 pub use ack::{Ack, Answers, Decision, Ruling};
 pub use apply::{Target, is_skill_name};
+pub use identity::Key;
 pub use item::{Action, Item, ItemKind, ItemView, MemoryUpdate, Method, NewSkill, UserUpdate};
 
 const FORMAT: u64 = 1;
@@ -24,6 +27,9 @@ const HINT: &str = "mend that line, or remove the file to drop the plan; nothing
 pub struct Plan {
     v: u64,
     pub id: String,
+    /// Whether its file gave no id.
+    #[serde(skip)]
+    is_unnamed: bool,
     pub bot: String,
     pub generated_at: String,
     pub supervisor_version: String,
@@ -104,6 +110,20 @@ pub enum Verdict {
     NotTested,
 }
 
+impl Trial {
+    /// Its summary or, if it has none, its verdict in words.
+    pub fn words(&self) -> &str {
+        match self.verdict {
+            _ if !self.summary.trim().is_empty() => &self.summary,
+            Verdict::Better => "It helps.",
+            Verdict::Worse => "It does harm.",
+            Verdict::Unproven => "No gain was shown.",
+            Verdict::TooFewCases => "It has too few cases to be replayed.",
+            Verdict::NotTested => "It was not replayed.",
+        }
+    }
+}
+
 /// A finding that was kept out of a plan.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -145,6 +165,7 @@ impl Plan {
         if plan.id.is_empty() {
             // From what it says rather than from its bytes: saving it anew makes no new plan.
             plan.id = digest([serde_json::json!(plan).to_string()]);
+            plan.is_unnamed = true;
         }
         plan.check().map_err(|cause| Error::invalid(cause).with_hint(HINT))?;
         Ok(plan)
@@ -155,9 +176,8 @@ impl Plan {
         if items.is_empty() {
             return Err("the plan has no items".into());
         }
-        let is_plain = |c: char| c.is_alphanumeric() || "-_".contains(c);
         let mut all = items.iter().map(Item::id).chain([self.id.as_str()]);
-        if let Some(id) = all.find(|id| id.len() > 64 || !id.chars().all(is_plain)) {
+        if let Some(id) = all.find(|id| !is_id(id)) {
             return Err(format!("`{}` is no id: use letters, digits, `-` and `_`", one_line(id)));
         }
         for item in &items {
@@ -209,9 +229,25 @@ impl Plan {
         self
     }
 
+    /// The plan without the secrets in its summary and its reasons.
+    pub fn with_clean_reasons(mut self, redactor: &Redactor) -> Self {
+        let Refinements { memory_updates, user_updates } = &mut self.refine_memory;
+        (self.task_exp.iter_mut().map(|it| &mut it.current))
+            .chain(memory_updates.iter_mut().map(|it| &mut it.reason))
+            .chain(user_updates.iter_mut().map(|it| &mut it.reason))
+            .chain(self.new_skills.iter_mut().map(|it| &mut it.reason))
+            .chain([&mut self.summary])
+            .for_each(|text| *text = redactor.text(text).into_owned());
+        self
+    }
+
     pub fn to_yaml(&self) -> Result<String> {
         to_yaml(self)
     }
+}
+
+fn is_id(id: &str) -> bool {
+    id.len() <= 64 && id.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
 }
 
 fn to_yaml(value: &impl Serialize) -> Result<String> {

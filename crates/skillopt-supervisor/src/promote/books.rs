@@ -10,7 +10,7 @@ use skillopt_base::text::digest;
 use skillopt_base::{Error, Result, journal};
 
 use crate::layout::Layout;
-use crate::plan::{Answers, Decision, Ruling};
+use crate::plan::{Answers, Decision, Key, Plan, Ruling};
 
 const FORMAT: u64 = 1;
 const FOLDER: &str = ".skillopt/promotions";
@@ -23,6 +23,9 @@ pub struct Promotion {
     pub plan: String,
     pub undoes: Option<usize>,
     pub alert: Option<String>,
+    /// All items of the plan as it then was. An undoing has none.
+    #[serde(default)]
+    pub items: Vec<Key>,
     pub lines: Vec<Line>,
     pub swaps: Vec<Swap>,
 }
@@ -111,7 +114,8 @@ impl<'a> Books<'a> {
 
     pub fn commit(&mut self, promotion: Promotion) -> Result<&Promotion> {
         // What would fail half way must fail before it begins.
-        self.layout.path(super::log::NAME)?;
+        super::log::open(self.layout)?;
+        promotion.swaps.iter().try_for_each(|swap| self.check_writable(&swap.file))?;
         promotion
             .swaps
             .iter()
@@ -121,6 +125,13 @@ impl<'a> Books<'a> {
         self.append(&Event::Begun(promotion.clone()))?;
         self.finish(promotion)?;
         Ok(&self.promotions[self.promotions.len() - 1])
+    }
+
+    fn check_writable(&self, file: &str) -> Result<()> {
+        let path = self.layout.path(file)?;
+        let real = path.canonicalize().unwrap_or(path);
+        let folder = real.ancestors().skip(1).find(|it| it.exists()).unwrap_or(&self.layout.root);
+        tempfile::tempfile_in(folder).map(drop).map_err(|e| Error::io("write", &real, &e))
     }
 
     fn append(&self, event: &Event) -> Result<()> {
@@ -170,14 +181,31 @@ impl<'a> Books<'a> {
         }
     }
 
-    /// The last decision on each item of a plan.
-    pub fn answers(&self, plan: &str) -> Answers {
+    /// Every ruling under a plan's id, oldest first.
+    pub fn rulings(&self, plan: &str) -> Answers {
         let mut answers = Answers { plan: plan.into(), ..Answers::default() };
         for promotion in self.promotions.iter().filter(|promotion| promotion.plan == plan) {
             answers.alert = promotion.alert.clone().or(answers.alert);
-            promotion.lines.iter().for_each(|line| answers.set(line.ruling.clone()));
+            answers.decisions.extend(promotion.lines.iter().map(|line| line.ruling.clone()));
         }
         answers
+    }
+
+    /// The last decision on each item of a plan, as that last stood.
+    pub fn answers(&self, plan: &str) -> Answers {
+        let last = self.promotions.iter().rfind(|it| it.plan == plan && it.undoes.is_none());
+        self.rulings(plan).about(last.map_or(&[], |it| &it.items))
+    }
+
+    /// Gives an edited plan the id that it had, and refuses a new one under a used id.
+    pub fn recognise(&self, plan: &mut Plan) -> Result<()> {
+        let known = self.answers(&plan.id);
+        if !known.decisions.is_empty() {
+            return plan.check_id_is_free(&known, known.is_final());
+        }
+        let last = self.promotions.iter().rfind(|it| it.undoes.is_none());
+        plan.follow(last.map(|it| self.answers(&it.plan)).as_ref());
+        Ok(())
     }
 
     /// The last promotion that changed a file and is not undone.

@@ -1,6 +1,7 @@
 //! Works out a promotion in memory: what becomes of each item, and of each file.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
 use skillopt_base::fs::{self, Saved};
@@ -10,8 +11,8 @@ use skillopt_core::{Case, Limits, internal, read_cases};
 
 use super::books::{Books, Line, Promotion, Swap};
 use crate::layout::{Layout, Names};
-use crate::plan::{Decision, Item, NewSkill, Ruling, Target};
-use crate::safety;
+use crate::plan::{Decision, Item, Key, NewSkill, Plan, Ruling, Target};
+use crate::{redacted, safety};
 
 /// The most files that one promotion changes.
 pub const MAX_FILES: usize = 3;
@@ -24,23 +25,40 @@ struct Changed {
 
 pub struct Draft<'a> {
     layout: &'a Layout,
+    plan: &'a str,
+    keys: Vec<Key>,
     names: Names,
     at: DateTime<Utc>,
     files: BTreeMap<String, Changed>,
     lines: Vec<Line>,
-    /// By the folder of their skill.
-    cases: Vec<(String, Vec<Case>)>,
+    /// By the folder that is to hold them.
+    cases: Vec<(PathBuf, Vec<Case>)>,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(layout: &'a Layout) -> Self {
+    pub fn new(layout: &'a Layout, plan: &'a Plan) -> Self {
         let (files, lines, cases) = Default::default();
-        Self { layout, names: layout.names(), at: crate::now(), files, lines, cases }
+        Self {
+            layout,
+            plan: &plan.id,
+            keys: plan.keys(),
+            names: layout.names(),
+            at: crate::now(),
+            files,
+            lines,
+            cases,
+        }
     }
 
     pub fn rule(&mut self, item: &Item, decision: Decision, reason: &str) -> &mut Line {
-        let ruling =
-            Ruling { id: item.id().into(), decision, reason: one_line(reason), at: Some(self.at) };
+        let key = self.keys.iter().find(|key| key.id == item.id());
+        let ruling = Ruling {
+            id: item.id().into(),
+            decision,
+            reason: one_line(&redacted(reason)),
+            at: Some(self.at),
+            digest: key.map(|key| key.digest.clone()).unwrap_or_default(),
+        };
         self.lines.push(Line { ruling, title: item.title(), file: None, removed: String::new() });
         let last = self.lines.len() - 1;
         &mut self.lines[last]
@@ -57,7 +75,7 @@ impl<'a> Draft<'a> {
                         Decision::Adopted,
                         if reason.is_empty() { item.why() } else { reason },
                     );
-                    (line.file, line.removed) = (Some(file), removed);
+                    (line.file, line.removed) = (Some(file), redacted(&removed));
                     return Ok(());
                 }
                 Err(held_back) => held_back,
@@ -107,7 +125,10 @@ impl<'a> Draft<'a> {
             (Decision::Waiting, format!("one promotion changes at most {MAX_FILES} files"))
         } else {
             if let Item::Skill(skill) = item {
-                self.cases.push((file.trim_end_matches("/SKILL.md").into(), cases(skill)?));
+                let cases = cases(skill)?;
+                if !cases.is_empty() {
+                    self.cases.push((self.eval_folder(skill)?, cases));
+                }
             }
             self.files.insert(file.into(), Changed { before, text: applied.text, saved });
             return Ok(Ok(applied.removed));
@@ -128,21 +149,25 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn commit(
-        self,
-        books: &mut Books<'_>,
-        plan: &str,
-        alert: Option<String>,
-    ) -> Result<Promotion> {
+    /// Where the bot's rounds will look for a skill's cases.
+    fn eval_folder(&self, skill: &NewSkill) -> Result<PathBuf> {
+        if let Some(dir) = internal::data_dir(&internal::settings_at(&self.layout.root)?) {
+            return Ok(dir.join(&skill.name).join("eval"));
+        }
+        let folder = format!("{}/{}/eval", self.names.skills_dir, skill.name);
+        self.layout.path(&format!("{folder}/cases.jsonl")).and(self.layout.path(&folder))
+    }
+
+    pub fn commit(self, books: &mut Books<'_>, alert: Option<String>) -> Result<Promotion> {
         // Cases first: alone they do nothing, and a later line with the same id replaces an earlier.
-        for (folder, cases) in self.cases.iter().filter(|(_, cases)| !cases.is_empty()) {
-            let (skill, path) = (
-                self.layout.path(folder)?,
-                self.layout.path(&format!("{folder}/eval/cases.jsonl"))?,
-            );
-            std::fs::create_dir_all(&skill).map_err(|e| Error::io("create", &skill, &e))?;
-            fs::create_private_dir(&skill.join("eval"))?;
-            journal::append(&path, cases)?;
+        for (folder, cases) in &self.cases {
+            // A skill's own folder is not private, so it is not made along with this one.
+            let skills = self.layout.root.join(&self.names.skills_dir);
+            if let Some(skill) = folder.parent().filter(|skill| skill.starts_with(&skills)) {
+                std::fs::create_dir_all(skill).map_err(|e| Error::io("create", skill, &e))?;
+            }
+            fs::create_private_dir(folder)?;
+            journal::append(&folder.join("cases.jsonl"), cases)?;
         }
         let swap = |(file, Changed { before, text, saved })| {
             Ok(Swap {
@@ -154,8 +179,9 @@ impl<'a> Draft<'a> {
         let swaps = self.files.into_iter().map(swap).collect::<Result<_>>()?;
         let promotion = Promotion {
             at: self.at,
-            plan: plan.into(),
+            plan: self.plan.into(),
             alert,
+            items: self.keys,
             lines: self.lines,
             swaps,
             ..Promotion::default()

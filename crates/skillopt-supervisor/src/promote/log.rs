@@ -1,5 +1,6 @@
 //! `memory/promotion-log.md`: what was adopted or refused and why, for the bot and its user to read.
 
+use std::fs::File;
 use std::io::Write;
 
 use skillopt_base::text::one_line;
@@ -30,9 +31,15 @@ pub fn append(layout: &Layout, promotion: &Promotion) -> Result<()> {
     entry.extend(lines.iter().map(describe));
     let entry = Redactor::default().text(&(entry.join("\n") + "\n")).replace('\n', line_end(&text));
     let bytes = saved.encode(&entry).split_off(saved.encode("").len());
+    open(layout)?.write_all(&bytes).map_err(|e| Error::io("write", &path, &e))
+}
+
+/// The log, for appending. It is created if need be.
+pub fn open(layout: &Layout) -> Result<File> {
+    let path = layout.path(NAME)?;
     let folder = path.parent().unwrap_or(&layout.root);
     std::fs::create_dir_all(folder).map_err(|e| Error::io("create", folder, &e))?;
-    fs::open_private(&path)?.write_all(&bytes).map_err(|e| Error::io("write", &path, &e))
+    fs::open_private(&path)
 }
 
 fn describe(Line { ruling, title, file, removed }: &Line) -> String {

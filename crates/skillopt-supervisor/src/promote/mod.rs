@@ -1,6 +1,7 @@
 //! The bot's side: it reads a plan, takes or turns down each item, and answers.
 
 mod books;
+mod choices;
 mod draft;
 mod log;
 mod teach;
@@ -13,6 +14,7 @@ use skillopt_base::{Error, ErrorKind, Result, fs};
 use skillopt_core::{Limits, Workspace};
 
 use self::books::{Books, Line, Promotion, Swap};
+pub use self::choices::Choices;
 use self::draft::Draft;
 pub use self::teach::Way;
 use crate::inbox::{Inbox, Slot};
@@ -31,19 +33,6 @@ pub struct Promoter {
     plan_file: PathBuf,
     /// The bot's name and inbox, unless the plan is a loose file.
     bot: Option<(String, Inbox)>,
-}
-
-/// What to do with a plan's items. With nothing chosen, they are only listed.
-#[derive(Debug, Clone, Default)]
-pub struct Choices {
-    /// Ids, each with a reason, which may be empty.
-    pub accept: Vec<(String, String)>,
-    /// Ids, each with a reason.
-    pub reject: Vec<(String, String)>,
-    /// Also accepts every open item that is not named.
-    pub accept_rest: bool,
-    /// The user allows the accepted items to change the style in `SOUL.md`.
-    pub approve_soul: bool,
 }
 
 /// A plan as it now stands.
@@ -108,6 +97,11 @@ impl Promoter {
         Ok(Self { layout: Layout::at(workspace)?, plan_file: file.into(), bot: None })
     }
 
+    /// Like [`Promoter::of_file`], in the nearest bot's folder at or above `start`.
+    pub fn of_file_near(start: &Path, file: &Path) -> Result<Self> {
+        Self::of_file(Layout::find(start)?, file)
+    }
+
     /// Asks the Supervisor for a plan, and says whether there is an inbox to ask in.
     pub fn request(&self) -> Result<bool> {
         self.bot.iter().try_for_each(|(_, inbox)| inbox.write(Slot::Request, ""))?;
@@ -143,7 +137,10 @@ impl Promoter {
         // A mere look leaves nothing in the workspace.
         let mut books =
             Books::exist(&self.layout).then(|| Books::open(&self.layout)).transpose()?;
-        let Some(plan) = self.plan()? else { return Ok(None) };
+        let Some(mut plan) = self.plan()? else { return choices.check_none_named().map(|()| None) };
+        if let Some(books) = &books {
+            books.recognise(&mut plan).map_err(|e| e.in_file(&self.plan_file))?;
+        }
         let (items, alarm) = (plan.items(), self.alarm(&plan)?);
         let chosen = if alarm.is_some() { Vec::new() } else { choices.resolve(&items)? };
         if books.is_none() && (alarm.is_some() || !chosen.is_empty()) {
@@ -153,7 +150,11 @@ impl Promoter {
             return Ok(Some(self.review(plan, &Answers::default(), None)));
         };
 
-        let (known, mut draft) = (books.answers(&plan.id), Draft::new(&self.layout));
+        let known = books.rulings(&plan.id).about(&plan.keys());
+        if alarm.is_none() {
+            choices.check_against(&known)?;
+        }
+        let mut draft = Draft::new(&self.layout, &plan);
         let is_open =
             |item: &Item| known.on(item.id()).is_none_or(|ruling| ruling.decision.is_open());
         let mut is_new = false;
@@ -170,7 +171,7 @@ impl Promoter {
             }
             is_new = true;
         }
-        let promotion = is_new.then(|| draft.commit(&mut books, &plan.id, alarm)).transpose()?;
+        let promotion = is_new.then(|| draft.commit(&mut books, alarm)).transpose()?;
         let answers = self.acknowledge(&books, &plan.id, Some(&plan))?;
         if answers.alert.is_some() {
             self.alert(&plan.id);
@@ -213,18 +214,9 @@ impl Promoter {
     /// Writes the answers on the plan `id` to the inbox. If `waiting` is that plan and nothing of it
     /// is open, it is then removed.
     fn acknowledge(&self, books: &Books<'_>, id: &str, waiting: Option<&Plan>) -> Result<Answers> {
-        let mut answers = books.answers(id);
-        let is_untouched = answers.decisions.is_empty();
-        for item in waiting.iter().flat_map(|plan| plan.items()) {
-            if answers.on(item.id()).is_none() {
-                answers.set(Ruling {
-                    id: item.id().into(),
-                    decision: Decision::Pending,
-                    reason: String::new(),
-                    at: None,
-                });
-            }
-        }
+        let rulings = books.rulings(id);
+        let is_untouched = rulings.decisions.is_empty();
+        let answers = waiting.map_or_else(|| books.answers(id), |plan| rulings.about(&plan.keys()));
         let Some((_, inbox)) = self.bot.as_ref().filter(|_| !is_untouched) else {
             return Ok(answers);
         };
@@ -240,7 +232,8 @@ impl Promoter {
         let earlier = earlier.into_iter().map(|plan| books.answers(plan)).collect();
         inbox.write(Slot::Ack, &Ack::write(answers.clone(), earlier)?)?;
         // The Supervisor may have been quick enough to send the next plan already.
-        if waiting.is_some() && answers.is_final() && self.plan()?.is_some_and(|plan| plan.id == id)
+        if let Some(done) = waiting.filter(|_| answers.is_final())
+            && self.plan().ok().flatten().is_some_and(|read| done.is_still(&read))
         {
             inbox.remove(Slot::Trigger)?;
         }
@@ -260,7 +253,7 @@ impl Promoter {
         Review {
             items: plan.items().into_iter().map(view).collect(),
             plan: plan.id,
-            summary: plan.summary,
+            summary: crate::redacted(&plan.summary),
             alert: answers.alert.clone(),
             promotion: promotion.as_ref().map(|promotion| promotion.number),
             files: promotion.into_iter().flat_map(|it| it.swaps).map(|swap| swap.file).collect(),
@@ -313,39 +306,11 @@ impl Promoter {
             ..Promotion::default()
         };
         let files = books.commit(undoing)?.swaps.iter().map(|swap| swap.file.clone()).collect();
-        let waiting = self.plan().ok().flatten();
+        let waiting = (self.plan().ok().flatten())
+            .and_then(|mut plan| books.recognise(&mut plan).is_ok().then_some(plan));
         // The answer on a newer plan must still say which of its items are open.
         let newer = waiting.as_ref().filter(|plan| !books.answers(&plan.id).decisions.is_empty());
         self.acknowledge(&books, newer.map_or(&last.plan, |plan| &plan.id), newer)?;
         Ok(Undone { undone: last.number, plan: last.plan, files })
-    }
-}
-
-impl Choices {
-    /// Each chosen item in the plan's order, with whether it is accepted and why.
-    fn resolve<'a>(&'a self, items: &'a [Item]) -> Result<Vec<(&'a Item, bool, &'a str)>> {
-        let find =
-            |list: &'a [(String, String)], id: &str| list.iter().find(|(named, _)| named == id);
-        for (id, _) in self.accept.iter().chain(&self.reject) {
-            let cause = if items.iter().all(|item| item.id() != id) {
-                "is not in the plan"
-            } else if find(&self.accept, id).and(find(&self.reject, id)).is_some() {
-                "is both accepted and rejected"
-            } else {
-                continue;
-            };
-            let ids: Vec<_> = items.iter().map(Item::id).collect();
-            let error = Error::invalid(format!("the item `{}` {cause}", one_line(id)));
-            return Err(
-                error.with_hint(format!("nothing was changed; the items are {}", ids.join(", ")))
-            );
-        }
-        let choose =
-            |item: &'a Item| match (find(&self.accept, item.id()), find(&self.reject, item.id())) {
-                (Some((_, reason)), _) => Some((item, true, reason.as_str())),
-                (_, Some((_, reason))) => Some((item, false, reason.as_str())),
-                _ => self.accept_rest.then_some((item, true, "")),
-            };
-        Ok(items.iter().filter_map(choose).collect())
     }
 }

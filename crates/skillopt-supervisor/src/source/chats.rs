@@ -1,6 +1,6 @@
 //! A bot's transcripts, as turns with their users' reactions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use chrono::TimeZone;
@@ -9,6 +9,7 @@ use skillopt_base::text::words;
 use skillopt_base::{Error, ErrorKind, Result};
 use skillopt_core::Signal;
 use skillopt_core::signal::{Exchange, classify};
+use skillopt_hosts::settings::Agent;
 use skillopt_hosts::{Chat, Environment, Host, Store, Transcript, Turn};
 
 use super::{Content, Kind, Local, Place, Record};
@@ -30,6 +31,13 @@ impl Local {
         // A project's `.claude` looks like the host's folder, and has no chats.
         let stores: Vec<_> = around.into_iter().chain(installed.filter(is_named)).collect();
         stores.iter().find(|store| !store.transcripts().0.is_empty()).or(stores.first()).cloned()
+    }
+
+    /// The agents of `host`, from the folder around the workspace and from the installed one.
+    pub fn agents(&self, host: Host) -> Vec<Agent> {
+        let around = self.layout.root.ancestors().skip(1).take(2).map(Environment::new);
+        let all = around.chain(self.hosts.clone());
+        all.flat_map(|hosts| hosts.agents(host).unwrap_or_default()).collect()
     }
 
     pub(super) fn transcripts(&self, problems: &mut Vec<Error>) -> Vec<Place> {
@@ -75,19 +83,22 @@ impl Local {
     }
 
     /// Gives each turn that a person asked for. Heartbeats are left out: they read our own plans.
+    /// It returns the number of chats that are another workspace's.
     pub(super) fn turns(
         &self,
         transcript: &Transcript,
         host_dir: Option<&Path>,
         redactor: &Redactor,
         visit: &mut dyn FnMut(Record),
-    ) -> Result<()> {
+    ) -> Result<usize> {
+        let mut foreign = HashSet::new();
         let mut tasks: BTreeMap<Option<String>, Task> = BTreeMap::new();
         transcript.read(|chat, turn| {
-            if turn.is_automated()
-                || chat.name.ends_with(self.bot.session())
-                || host_dir.is_some_and(|dir| !self.owns(&turn, dir))
-            {
+            if turn.is_automated() || chat.name.ends_with(self.bot.session()) {
+                return;
+            }
+            if host_dir.is_some_and(|dir| !self.owns(&turn, dir)) {
+                foreign.insert(chat.name.clone());
                 return;
             }
             if tasks.values().next().is_some_and(|task| task.chat != *chat) {
@@ -98,7 +109,7 @@ impl Local {
                 .go_on(turn, redactor, visit);
         })?;
         tasks.into_values().for_each(|task| task.end(redactor, visit));
-        Ok(())
+        Ok(foreign.len())
     }
 }
 

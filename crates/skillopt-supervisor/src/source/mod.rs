@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use skillopt_base::redact::Redactor;
-use skillopt_base::text::{one_line, shorten};
+use skillopt_base::text::{count, one_line, shorten};
 use skillopt_base::{Error, Result};
 use skillopt_core::{Case, Signal, internal};
 use skillopt_hosts::{Environment, Transcript};
@@ -180,10 +180,12 @@ impl Local {
     pub fn news(&self, cursor: &Cursor) -> Result<News> {
         let (mut news, redactor) = (News::default(), self.redactor()?);
         let (mut bytes, mut taken) = (0, HashSet::new());
-        let mut problems = Vec::new();
+        let (mut problems, mut foreign) = (Vec::new(), BTreeMap::new());
+        let mut has_chats = cursor.seen.values().any(Option::is_some);
         for place in self.changed(&cursor.stamps, &mut problems) {
             let read = self.read(&place, &redactor, &mut |mut record| {
                 let signal = record.case.user_signal;
+                has_chats |= record.kind == Kind::Turn;
                 match cursor.seen.get(&record.case.id) {
                     Some(known) if *known == signal || signal.is_none() => {}
                     Some(_) if signal == Some(Signal::Satisfied) => {
@@ -203,9 +205,22 @@ impl Local {
             });
             match read {
                 _ if news.has_more => break,
-                Ok(()) => drop(news.stamps.insert(place.path.display().to_string(), place.stamp)),
+                Ok(chats) => {
+                    let path = place.path.display().to_string();
+                    foreign.extend((chats > 0).then(|| (path.clone(), chats)));
+                    news.stamps.insert(path, place.stamp);
+                }
                 Err(problem) => problems.push(problem),
             }
+        }
+        if !has_chats && !foreign.is_empty() && !news.has_more {
+            // They may be the bot's after all, and are then still to be read.
+            news.stamps.retain(|path, _| !foreign.contains_key(path));
+            problems.push(Error::invalid(format!(
+                "{} held in other folders, and found none for {}. If the workspace was moved, link its old path to it.",
+                count(foreign.values().sum(), "chat"),
+                self.layout.root.display()
+            )));
         }
         news.records.sort_by_key(|record| record.case.timestamp);
         news.problems = problems.iter().map(Error::to_string).collect();
@@ -237,15 +252,16 @@ impl Local {
         places
     }
 
+    /// Returns the number of chats that are another workspace's.
     fn read(
         &self,
         place: &Place,
         redactor: &Redactor,
         visit: &mut dyn FnMut(Record),
-    ) -> Result<()> {
+    ) -> Result<usize> {
         match &place.content {
             Content::Notes(name) => {
-                notes::read(&place.path, name, self.bot.session(), redactor, visit)
+                notes::read(&place.path, name, self.bot.session(), redactor, visit).map(|()| 0)
             }
             Content::Chats(transcript, host_dir) => {
                 self.turns(transcript, host_dir.as_deref(), redactor, visit)

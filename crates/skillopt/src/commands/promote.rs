@@ -25,7 +25,7 @@ pub struct Args {
     /// The Supervisor's folder, with bots.yaml and inbox/
     #[arg(long, value_name = "DIR", default_value = ".")]
     dir: PathBuf,
-    /// Take the plan from this file, for --workspace or the current folder
+    /// Take the plan from this file, for --workspace or the nearest bot's folder
     #[arg(long, value_name = "FILE", conflicts_with_all = ["bot", "dir", "request"])]
     plan: Option<PathBuf>,
     /// Adopt this item
@@ -77,7 +77,10 @@ fn rejection(text: &str) -> Result<(String, String), &'static str> {
 pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let workspace = context.named_folder();
     let promoter = match &args.plan {
-        Some(file) => Promoter::of_file(workspace.unwrap_or(Path::new(".")), file)?,
+        Some(file) => match workspace {
+            Some(workspace) => Promoter::of_file(workspace, file)?,
+            None => Promoter::of_file_near(&crate::context::here()?, file)?,
+        },
         None => Promoter::of_bot(&args.dir, args.bot.as_deref(), workspace)?,
     };
     if args.install || args.uninstall {
@@ -206,7 +209,7 @@ fn item(item: &ItemView) {
     }
     item.removes.lines().for_each(|line| out::styled(BAD, format_args!("  - {line}")));
     item.adds.lines().for_each(|line| out::styled(GOOD, format_args!("  + {line}")));
-    item.gate.iter().for_each(|trial| out::line(format_args!("  Gate: {}", trial.summary)));
+    item.gate.iter().for_each(|trial| out::line(format_args!("  Gate: {}", trial.words())));
     let (quoted, others): (Vec<_>, Vec<_>) =
         item.evidence.iter().partition(|cited| !cited.quote.is_empty());
     for cited in quoted {

@@ -1,9 +1,9 @@
 //! `skillopt supervisor run` and `plan`.
 
-use std::collections::HashMap;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use futures_util::future::join_all;
 use serde_json::json;
 use skillopt_base::text::count;
 use skillopt_core::Result;
@@ -12,7 +12,7 @@ use skillopt_supervisor::{Engine, Outcome, Supervisor, Visit};
 use crate::context::{self, Context};
 use crate::out::{self, DIM, GOOD, NOTICE, PLAIN};
 
-/// A bot that failed rests for a minute, and twice as long each time up to 64 minutes.
+/// A bot that failed or was skipped rests for a minute, and twice as long each time up to 64 minutes.
 const FIRST_REST: Duration = Duration::from_secs(60);
 const MAX_DOUBLINGS: u32 = 6;
 
@@ -55,16 +55,28 @@ pub async fn run(context: &Context, supervisor: &Supervisor, args: &Args) -> Res
         return Ok(report(context, &supervisor.pass(engine, &bots, false).await, bots.len() == 1));
     }
     out::aside(DIM, "watching", format_args!("{}; Ctrl-C ends it", count(bots.len(), "bot")));
-    let mut resting: HashMap<String, (u32, Instant)> = HashMap::new();
+    let poll = Duration::from_secs(args.poll);
+    join_all(bots.chunks(1).map(|bot| watch(context, supervisor, engine, bot, poll))).await;
+    std::future::pending().await
+}
+
+/// Visits one bot for good, at its own pace, so that a slow one holds up no other.
+async fn watch(
+    context: &Context,
+    supervisor: &Supervisor,
+    engine: &Engine,
+    bot: &[String],
+    poll: Duration,
+) {
+    let mut setbacks = 0;
     loop {
-        let is_awake =
-            |bot: &&String| resting.get(*bot).is_none_or(|(_, until)| *until <= Instant::now());
-        let awake: Vec<_> = bots.iter().filter(is_awake).cloned().collect();
-        for visit in supervisor.pass(engine, &awake, false).await {
-            let failures = resting.remove(&visit.bot).map_or(0, |(failures, _)| failures);
-            if visit.outcome == Outcome::Failed {
-                let until = Instant::now() + FIRST_REST * 2u32.pow(failures.min(MAX_DOUBLINGS));
-                resting.insert(visit.bot.clone(), (failures + 1, until));
+        let mut rest = poll;
+        for visit in supervisor.pass(engine, bot, false).await {
+            if matches!(visit.outcome, Outcome::Failed | Outcome::Skipped) {
+                rest = rest.max(FIRST_REST * 2u32.pow(setbacks));
+                setbacks = MAX_DOUBLINGS.min(setbacks + 1);
+            } else {
+                setbacks = 0;
             }
             match (visit.is_news(), context.json) {
                 (true, true) => out::json(&visit),
@@ -72,7 +84,7 @@ pub async fn run(context: &Context, supervisor: &Supervisor, args: &Args) -> Res
                 (false, _) => {}
             }
         }
-        tokio::time::sleep(Duration::from_secs(args.poll)).await;
+        tokio::time::sleep(rest).await;
     }
 }
 

@@ -39,6 +39,35 @@ fn a_long_history_is_read_whole_in_pages_and_across_budgets() {
 }
 
 #[test]
+fn a_spent_budget_is_a_skip_and_the_request_stays() {
+    let rig = Rig::with_pattern();
+    rig.configure("[budget]\ncalls_per_day = 1");
+    for _ in 0..4 {
+        assert_eq!(rig.request()["outcome"], "skipped");
+    }
+    assert!(rig.has("request") && rig.status()["error"].is_null());
+    rig.configure("");
+    assert_eq!(rig.pass()["outcome"], "planned");
+}
+
+#[test]
+fn chats_of_other_folders_are_counted_when_the_bot_has_none() {
+    let rig = Rig::new(|_| None);
+    rig.write("bots.yaml", format!("{REGISTRY}    host: claude-code\n"));
+    let line = |role: &str, parent: Value| {
+        json!({
+            "type": role, "uuid": role, "parentUuid": parent, "sessionId": "s",
+            "cwd": rig.bot.home().join("moved"), "timestamp": "2020-03-01T10:00:00Z",
+            "message": {"role": role, "content": [{"type": "text", "text": "Hello there"}]},
+        })
+    };
+    let chat = format!("{}\n{}\n", line("user", Value::Null), line("assistant", json!("user")));
+    rig.bot.write("../.claude/projects/moved/s.jsonl", chat);
+    let notes = rig.request()["notes"].to_string();
+    assert!(notes.contains("1 chat held in other folders"), "{notes}");
+}
+
+#[test]
 fn invented_citations_and_one_task_make_no_item() {
     let rig = Rig::new(|request| {
         (script::role(request) == "methods").then(|| found([method("T1 T2 T7 T99", ADVICE)]))

@@ -112,6 +112,17 @@ fn a_docker_skill_arrives_with_its_verdict_and_its_cases() {
 }
 
 #[test]
+fn a_new_skills_cases_go_to_the_bots_data_dir() {
+    let rig = Rig::new(teach_docker);
+    rig.bot.write("skillopt.toml", "data_dir = 'private'\n");
+    docker_chats(&rig, 3);
+    rig.request();
+    rig.run(&["promote", "--accept-all"]).ok();
+    assert!(!rig.bot.path("skills/docker-ops/eval").exists());
+    assert_eq!(rig.bot.run(&["cases", "docker-ops", "--json"]).ok().lines().len(), 3);
+}
+
+#[test]
 fn status_compares_reactions_around_a_promotion() {
     let rig = Rig::with_pattern();
     rig.request();

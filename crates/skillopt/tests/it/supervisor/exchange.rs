@@ -118,10 +118,32 @@ fn a_plan_goes_into_the_session_once_and_a_failed_message_is_sent_again() {
     assert!(said.contains(first["plan"].as_str().unwrap()) && said.matches(ADVICE).count() == 1);
 }
 
+#[cfg(unix)]
 #[test]
-fn the_loop_answers_a_request_that_comes_later() {
-    use std::io::{BufRead, BufReader};
+fn a_message_to_openclaw_names_the_agent() {
     let rig = Rig::with_pattern();
+    let agents = json!([{"id": "main"}, {"id": "work", "workspace": rig.bot.path("")}]);
+    rig.bot.write("../.openclaw/openclaw.json", json!({"agents": {"list": agents}}).to_string());
+    let host = json!(["sh", "-c", "echo \"$*\" > said", "host"]);
+    let more = format!("    host: openclaw\n    delivery: session\n    host_command: {host}\n");
+    rig.write("bots.yaml", format!("{REGISTRY}{more}"));
+    rig.request();
+    let said = fs::read_to_string(rig.path("said")).unwrap();
+    assert!(said.starts_with("agent --session-key agent:work:system:supervisor "), "{said}");
+}
+
+#[test]
+fn the_loop_answers_a_request_that_comes_later_while_another_bot_hangs() {
+    use std::io::{BufRead, BufReader};
+    let mut rig = Rig::with_pattern();
+    let (began, hanging) = std::sync::mpsc::channel();
+    let slow = Server::start(move |_| {
+        let _ = began.send(());
+        Response::hang()
+    });
+    let url = slow.base_url();
+    rig.write("bots.yaml", format!("{REGISTRY}  slow: {{url: '{url}', token_env: SLOW}}\n"));
+    rig.bot.set_env("SLOW", "a-token");
     let mut watching = rig
         .bot
         .command(&["supervisor", "run", "--poll", "1", "--json", "--dir", "../coach"])
@@ -129,6 +151,7 @@ fn the_loop_answers_a_request_that_comes_later() {
         .unwrap();
     let mut progress = BufReader::new(watching.stderr.take().unwrap()).lines();
     progress.next();
+    hanging.recv().unwrap();
     rig.write("inbox/ada.request", "");
     let line = BufReader::new(watching.stdout.take().unwrap()).lines().next();
     watching.kill().and_then(|()| watching.wait()).unwrap();

@@ -1,6 +1,7 @@
 //! The Supervisor and `promote`, on a bot whose chats are written here, against a scripted model.
 
 mod analysis;
+mod by_hand;
 mod dashboard;
 mod examples;
 mod exchange;
