@@ -147,7 +147,7 @@ mod tests {
         let run = Run { argv: &argv, dir: Path::new("/"), env: &[], stdin: b"in\r\n", timeout };
         let mut seen = Vec::new();
         let visit = |stream, line: &str| seen.push((stream, line.to_owned()));
-        (run.watch(Duration::from_secs_f64(idle), visit).await.unwrap(), seen)
+        (run.watch(Duration::from_secs_f64(idle), visit).await.expect("the script starts"), seen)
     }
 
     #[tokio::test]
