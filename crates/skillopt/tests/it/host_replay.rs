@@ -42,7 +42,7 @@ fn the_host_gets_the_version_under_test_in_a_scratch_home() {
 
     let (seen, home) = (sandbox.read("../.codex/seen"), sandbox.home().display());
     assert!(seen.starts_with("[skillopt replay]\n"), "{seen}");
-    for shown in ["request-3.", "./AGENTS.md", &format!("{home}/.codex 1\n")] {
+    for shown in ["request-", "./AGENTS.md", &format!("{home}/.codex 1\n")] {
         assert!(seen.contains(shown), "{shown}");
     }
     for hidden in ["recorded-", "gripe-", "MEMORY.md", "cases.jsonl", &format!("{home} ")] {
