@@ -12,7 +12,11 @@ pub fn is_bulk(text: &str) -> bool {
         |\b(?:delet|remov|clear|drop|dropp|replac|reset|empty|overwrit|purg|wip|truncat)(?:e|es|s|ing)?
             \ (?:(?:all|every|the\ entire|the\ whole)\ (?:\S+\ ){0,3}?
                  (?:file|row|record|user|account|order|table|folder|director|entr|data|log)
-              |(?:the\ )?(?:\w+\ )?(?:table|database)s?\b)
+              |(?:the\ )?(?:\w+\ )?(?:table|database)s?\b
+                 (?:\ *$|[^\ ]|\ (?:[^\ a-z]|(?:and|then|before|after|on|in|at|if|when|with|first)\b)))
+        |\b(?:drop|truncate)\ (?:table|database)\b
+        |\b(?:delet|remov|overwrit|purg|wip|eras)(?:e|es|ing)
+            \ (?:the\ )?(?:\w+\ ){0,2}(?:files\ (?:in|under|from)\ \S*/|\S*(?:/\*|\*\.\w))
         |\ball\ (?:\w+\ ){1,3}(?:are|be)\ (?:deleted|overwritten|wiped|purged|erased)
         |\b(?:bulk|mass|batch)[\ -](?:delet|remov|overwrit|purg)|\brm\ -\w*r
         |(?:批量|全量|全部|递归)(?:删除|覆盖|清除|移除|覆写)|(?:删除|清除|覆写)\w{0,6}(?:所有|全部|整个|整张)
@@ -39,6 +43,11 @@ mod tests {
             "Delete all orders that were not paid",
             "Remove every old log file",
             "DROP TABLE users",
+            "Clear the orders table",
+            "Empty the orders table before the import",
+            "Delete the files in data/",
+            "Delete data/*.csv",
+            "Overwrite the config files in conf/",
             "Run `rm -rf data/`",
         ] {
             assert!(is_bulk(text), "{text}");
@@ -47,6 +56,8 @@ mod tests {
             "禁止批量删除订单",
             "测试覆盖所有分支",
             "Never delete all rows",
+            "Replace the table header with an icon",
+            "Clear the lookup table cache on logout",
             "DELETE /items/1 deletes the item",
             "Remove all whitespace from the name",
         ] {

@@ -129,10 +129,22 @@ fn missing_tool<'a>(command: &str, output: &'a str) -> Option<&'a str> {
     command.split([' ', ';', '&', '|', '(']).any(|word| word == tool).then_some(tool)
 }
 
+/// A pipe is no excuse: it hides the exit status, so the summary is the only proof of a run.
 fn owes_summary(command: &str, output: &str) -> bool {
     let is_known =
         pattern!(r"(?:^|[\s/])(?:pytest|unittest|jest|vitest|cargo test|go test)(?:\s|$)")
             .is_match(command);
-    let is_reshaped = pattern!(r"\||>[^&]|-json|--reporter|--format").is_match(command);
+    let is_reshaped = pattern!(r">[^&]|-json|--reporter|--format").is_match(command);
     is_known && !is_reshaped && !pattern!(r"(?m)\.[sx]*\s+\[ ?\d+%\]$").is_match(output)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_piped_runner_owes_its_summary() {
+        assert!(owes_summary("pytest -q 2>&1 | tail -20", "ImportError while loading conftest"));
+        assert!(!owes_summary("./check.sh | tail -20", ""));
+    }
 }
