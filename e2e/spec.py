@@ -165,7 +165,7 @@ class Project:
 
 
 def end(run: Json) -> tuple[str, int]:
-    return run["brief"]["reason"] if run["brief"] else run["status"], run["iterations"]
+    return run["brief"]["reason"] if run["brief"] else run["status"], run["repairs"]
 
 
 def story(project: Project) -> None:

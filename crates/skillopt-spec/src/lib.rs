@@ -17,6 +17,7 @@ mod plan;
 mod project;
 mod report;
 mod run;
+mod secrets;
 mod spec;
 mod verify;
 
@@ -27,7 +28,7 @@ pub use lessons::{GENERAL, Lesson, LessonCounts, Lessons, Match, Standing};
 pub use project::{PlannerSettings, Project};
 pub use report::{Period, Rates, Report};
 pub use run::{
-    Activity, Answer, Brief, RunStatus, Runner, Runs, State, Summary, TrailEntry, Undone,
+    Activity, Answer, Brief, RunStatus, Runner, Runs, State, Summary, TrailEntry, Undo, Undone,
 };
 pub use spec::{Finding, Part, Severity, Spec};
 

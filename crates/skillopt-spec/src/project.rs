@@ -11,6 +11,8 @@ use crate::lessons::Lessons;
 #[derive(Debug, Clone)]
 pub struct Project {
     root: PathBuf,
+    /// Settled once, since the coding CLI may create a `workspace/` of its own.
+    code_dir: PathBuf,
     pub(crate) config: Config,
     /// The config as written, or `None` if there is none.
     text: Option<String>,
@@ -37,7 +39,14 @@ impl Project {
         let file = root.join(config::FILE_NAME);
         let text = fs::read_text(&file)?;
         let config = Config::parse(text.as_deref().unwrap_or_default());
-        Ok(Self { config: config.map_err(|e| e.in_file(file))?, root, text })
+        let config = config.map_err(|e| e.in_file(file))?;
+        let project = Self { code_dir: root.clone(), root, config, text };
+        Ok(project.working_in(project.usual_code_dir()))
+    }
+
+    /// The project with `dir` as its workspace.
+    pub(crate) fn working_in(&self, dir: &Path) -> Self {
+        Self { code_dir: self.resolve(dir), ..self.clone() }
     }
 
     /// The project's real path.
@@ -116,14 +125,19 @@ impl Project {
         }
     }
 
-    /// Where the coding CLI works: `workspace/` if there is one or the checks speak of one.
-    pub(crate) fn code_dir(&self) -> PathBuf {
+    /// Where the coding CLI works.
+    pub(crate) fn code_dir(&self) -> &Path {
+        &self.code_dir
+    }
+
+    /// Unless the config says, `workspace/` if there is one or the checks speak of one.
+    fn usual_code_dir(&self) -> &Path {
         let is_named =
             || self.commands().any(|c| c.contains("./workspace") || c.contains("cd workspace"));
         match &self.config.agent.workspace {
-            Some(dir) => self.resolve(dir),
-            None if self.root.join("workspace").is_dir() || is_named() => self.resolve("workspace"),
-            None => self.root.clone(),
+            Some(dir) => dir,
+            None if self.root.join("workspace").is_dir() || is_named() => Path::new("workspace"),
+            None => Path::new("."),
         }
     }
 

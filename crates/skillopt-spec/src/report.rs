@@ -93,7 +93,7 @@ impl Rates {
             runs: runs.len(),
             first_try_passes,
             first_try_pass_rate: share(first_try_passes, runs.len()),
-            repairs: sum(|run| run.iterations),
+            repairs: sum(|run| run.repairs),
             lookups,
             matches: sum(|run| run.matches),
             offers: sum(|run| run.offers),

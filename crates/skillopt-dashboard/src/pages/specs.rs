@@ -70,7 +70,7 @@ impl View<'_> {
         json!({
             "id": run.run, "title": run.title, "link": self.links.to(&Place::SpecRun(run.run.clone())),
             "label": Label::new(run.status, tone), "state": run.state.to_string(), "at": run.started_at,
-            "repairs": run.iterations, "first_try": run.first_try, "brief": self.private(&run.brief),
+            "repairs": run.repairs, "first_try": run.first_try, "brief": self.private(&run.brief),
         })
     }
 }

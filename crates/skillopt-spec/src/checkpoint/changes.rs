@@ -8,7 +8,8 @@ use similar::{ChangeTag, TextDiff};
 use skillopt_base::text::{common_limit, shorten};
 use skillopt_base::{Result, fs};
 
-use super::{Checkpoints, Entry, Snapshot};
+use super::{Checkpoints, Snapshot};
+use crate::secrets;
 
 /// What happened to a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +43,10 @@ pub(crate) struct Edit<'a> {
     pub how: How,
     pub old: String,
     pub new: String,
+    /// Whether more than its permissions changed.
+    pub is_rewritten: bool,
+    /// Whether it held something that cannot be compared by lines.
+    was_opaque: bool,
 }
 
 impl Edit<'_> {
@@ -52,11 +57,14 @@ impl Edit<'_> {
         FileChange { path: self.path.into(), how: self.how, added, removed }
     }
 
-    /// Whether the file was deleted, or lost most of its lines.
+    /// Whether the file was deleted, or lost most of its lines. What has no lines is lost with
+    /// any change.
     pub fn destroys(&self) -> bool {
         let kept: HashSet<_> = self.new.lines().map(str::trim).collect();
         let lost = self.old.lines().filter(|line| !kept.contains(line.trim())).count();
-        self.how == How::Deleted || lost * 2 > self.old.lines().count()
+        self.how == How::Deleted
+            || (self.was_opaque && self.is_rewritten)
+            || lost * 2 > self.old.lines().count()
     }
 
     fn diff(&self) -> TextDiff<'_, '_, str> {
@@ -68,21 +76,17 @@ impl Edit<'_> {
 
 impl Checkpoints {
     pub fn edit<'a>(&self, path: &'a str, before: &Snapshot, after: &Snapshot) -> Result<Edit<'a>> {
-        let text = |snapshot: &Snapshot| -> Result<String> {
-            let Some(Entry::File(id, _)) = snapshot.0.get(path) else { return Ok(String::new()) };
-            let bytes = self.objects.get(id)?;
-            Ok(match fs::decode(&bytes) {
-                Ok((text, _)) => text,
-                Err(_) if bytes.contains(&0) => String::new(),
-                Err(_) => String::from_utf8_lossy(&bytes).into(),
-            })
-        };
+        let (old, new) = (self.content(path, before)?, self.content(path, after)?);
+        let is_rewritten = old != new || (old.is_none() && !before.agrees(path, after));
+        let [old, new] = [old, new].map(|bytes| text(&bytes?));
         let how = match (before.has(path), after.has(path)) {
             (false, _) => How::Added,
             (_, false) => How::Deleted,
             _ => How::Modified,
         };
-        Ok(Edit { path, how, old: text(before)?, new: text(after)? })
+        let was_opaque = before.has(path) && old.is_none();
+        let [old, new] = [old, new].map(Option::unwrap_or_default);
+        Ok(Edit { path, how, old, new, is_rewritten, was_opaque })
     }
 
     /// Each changed file, read when it is reached.
@@ -94,10 +98,14 @@ impl Checkpoints {
         before.changed(after).into_iter().map(|path| self.edit(path, before, after))
     }
 
-    /// A unified diff of about `max_chars`, in which the longest files give way.
+    /// A unified diff of about `max_chars`, in which the longest files give way. It is shown to
+    /// models and stored, so a file of secrets is only named.
     pub fn diff(&self, before: &Snapshot, after: &Snapshot, max_chars: usize) -> Result<String> {
         let diffs = self.edits(before, after).map(|edit| {
             let edit = edit?;
+            if secrets::are_kept_in(edit.path) {
+                return Ok(format!("--- {}\n(not shown: it may hold secrets)\n", edit.path));
+            }
             let hunks = edit.diff().unified_diff().context_radius(2).to_string();
             Ok(format!("--- {}\n{}", edit.path, shorten(&hunks, max_chars)))
         });
@@ -105,5 +113,13 @@ impl Checkpoints {
         let sizes: Vec<_> = diffs.iter().map(|diff| diff.chars().count()).collect();
         let limit = common_limit(&sizes, max_chars);
         Ok(diffs.iter().map(|diff| shorten(diff, limit)).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+/// `None` if the bytes are binary.
+fn text(bytes: &[u8]) -> Option<String> {
+    match fs::decode(bytes) {
+        Ok((text, _)) => Some(text),
+        Err(_) => (!bytes.contains(&0)).then(|| String::from_utf8_lossy(bytes).into()),
     }
 }

@@ -9,7 +9,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::Metadata;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -23,8 +23,8 @@ use crate::Project;
 
 const MAX_FILE_BYTES: u64 = 20 << 20;
 /// What tools keep for themselves. Build folders and virtual environments are known by a marker.
-const NOT_SOURCE: [&str; 7] =
-    [".git", ".hg", ".svn", ".skillopt", "node_modules", "__pycache__", ".tox"];
+const NOT_SOURCE: [&str; 4] = [".skillopt", "node_modules", "__pycache__", ".tox"];
+const REPOSITORIES: [&str; 4] = [".git", ".hg", ".svn", ".jj"];
 const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
 /// The files of the workspace at one time, by their paths with `/`.
@@ -39,6 +39,8 @@ enum Entry {
     Link(PathBuf),
     /// Too large or unreadable. Only a change is noticed.
     Unsaved(String),
+    /// A version control system's folder. Only its loss is noticed.
+    Repository,
 }
 
 impl Snapshot {
@@ -53,17 +55,28 @@ impl Snapshot {
     /// The paths that differ in `other`, in order.
     pub fn changed<'a>(&'a self, other: &'a Self) -> Vec<&'a str> {
         let paths: BTreeSet<_> = self.0.keys().chain(other.0.keys()).map(String::as_str).collect();
-        paths.into_iter().filter(|&path| self.0.get(path) != other.0.get(path)).collect()
+        paths.into_iter().filter(|path| !self.agrees(path, other)).collect()
     }
 
     /// Takes over what changed from `before` to `after`.
     pub fn adopt(&mut self, before: &Self, after: &Self) {
-        for path in before.changed(after) {
-            match after.0.get(path) {
-                Some(entry) => self.0.insert(path.into(), entry.clone()),
-                None => self.0.remove(path),
-            };
-        }
+        before.changed(after).into_iter().for_each(|path| self.copy(path, after));
+    }
+
+    /// Makes `path` as it is in `other`.
+    pub fn copy(&mut self, path: &str, other: &Self) {
+        match other.0.get(path) {
+            Some(entry) => self.0.insert(path.into(), entry.clone()),
+            None => self.0.remove(path),
+        };
+    }
+
+    pub fn agrees(&self, path: &str, other: &Self) -> bool {
+        self.0.get(path) == other.0.get(path)
+    }
+
+    pub fn is_repository(&self, path: &str) -> bool {
+        self.0.get(path) == Some(&Entry::Repository)
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &str> {
@@ -87,7 +100,7 @@ impl Checkpoints {
     pub fn of(project: &Project) -> Self {
         Self {
             objects: Objects::at(project.state_dir().join("objects")),
-            top: project.code_dir(),
+            top: project.code_dir().into(),
             own: [project.config_file(), project.spec_dir(), project.store()],
             known: HashMap::new(),
         }
@@ -103,14 +116,24 @@ impl Checkpoints {
                 || (entry.file_type().is_dir() && MARKERS.iter().any(has))
         };
         let mut snapshot = Snapshot::default();
-        let walk = WalkDir::new(&top).min_depth(1).into_iter();
-        for found in walk.filter_entry(|entry| !is_skipped(entry)).flatten() {
+        let mut walk = WalkDir::new(&top).min_depth(1).into_iter().filter_entry(|e| !is_skipped(e));
+        while let Some(found) = walk.next() {
+            let Ok(found) = found else { continue };
+            if found.file_type().is_dir() && is_repository(found.path()) {
+                walk.skip_current_dir();
+            }
             let name = found.path().strip_prefix(&top).ok().and_then(Path::to_str);
             if let Some((name, entry)) = name.zip(self.entry(found.path())?) {
                 snapshot.0.insert(name.replace(std::path::MAIN_SEPARATOR, "/"), entry);
             }
         }
         self.save(&snapshot)
+    }
+
+    /// The workspace as it is now.
+    pub fn now(&mut self) -> Result<Snapshot> {
+        let id = self.take()?;
+        self.load(&id)
     }
 
     pub fn save(&self, snapshot: &Snapshot) -> Result<String> {
@@ -120,6 +143,27 @@ impl Checkpoints {
     pub fn load(&self, id: &str) -> Result<Snapshot> {
         serde_json::from_slice(&self.objects.get(id)?)
             .map_err(|e| Error::invalid(format!("checkpoint {id} cannot be read: {e}")))
+    }
+
+    /// Where `path` is on the disk.
+    pub fn place(&self, path: &str) -> PathBuf {
+        let mut place = self.top.clone();
+        for step in Path::new(path).components() {
+            match step {
+                Component::ParentDir => drop(place.pop()),
+                step => place.push(step),
+            }
+        }
+        place
+    }
+
+    /// What `path` holds in `snapshot`, if there is a copy. A link holds its target.
+    pub fn content(&self, path: &str, snapshot: &Snapshot) -> Result<Option<Vec<u8>>> {
+        Ok(match snapshot.0.get(path) {
+            Some(Entry::File(id, _)) => Some(self.objects.get(id)?),
+            Some(Entry::Link(target)) => Some(target.as_os_str().as_encoded_bytes().into()),
+            _ => None,
+        })
     }
 
     /// Puts `paths` back as they were `before`, if they are still as they were `after`. Gives
@@ -134,16 +178,18 @@ impl Checkpoints {
         // New files go first, since one may stand where a folder was.
         paths.sort_by_key(|path| before.has(path));
         for path in paths {
-            let (file, old) = (self.top.join(path), before.0.get(path));
+            let (file, old) = (self.place(path), before.0.get(path));
             let now = self.entry(&file)?;
             if now.as_ref() == old {
                 continue;
             }
-            let is_unsaved =
-                [old, now.as_ref()].iter().any(|e| matches!(e, Some(Entry::Unsaved(_))));
-            let behind_link =
-                file.ancestors().skip(1).take_while(|dir| *dir != self.top).any(Path::is_symlink);
-            if now.as_ref() != after.0.get(path) || is_unsaved || behind_link {
+            let is_unsaved = [old, now.as_ref()]
+                .iter()
+                .any(|entry| matches!(entry, Some(Entry::Unsaved(_) | Entry::Repository)));
+            let mut folders = file.ancestors().skip(1).take_while(|dir| !self.top.starts_with(dir));
+            let is_blocked = folders.any(|dir| dir.is_symlink() || dir.is_file())
+                || (now.is_none() && file.read_dir().is_ok_and(|mut files| files.next().is_some()));
+            if now.as_ref() != after.0.get(path) || is_unsaved || is_blocked {
                 left.push(path.to_owned());
             } else {
                 self.write(&file, old)?;
@@ -169,7 +215,9 @@ impl Checkpoints {
 
     fn entry(&mut self, path: &Path) -> Result<Option<Entry>> {
         let Ok(file) = path.symlink_metadata() else { return Ok(None) };
-        if !file.is_file() {
+        if is_repository(path) {
+            return Ok(Some(Entry::Repository));
+        } else if !file.is_file() {
             return Ok(path.read_link().ok().map(Entry::Link));
         }
         let stamp = fs::stamp(&file);
@@ -216,6 +264,10 @@ impl Checkpoints {
         }
         Ok(())
     }
+}
+
+fn is_repository(path: &Path) -> bool {
+    REPOSITORIES.iter().any(|name| path.ends_with(name))
 }
 
 #[cfg(unix)]

@@ -24,8 +24,7 @@ impl Rig {
     }
 
     fn take(&mut self) -> Snapshot {
-        let id = self.1.take().unwrap();
-        self.1.load(&id).unwrap()
+        self.1.now().unwrap()
     }
 }
 
@@ -58,7 +57,7 @@ fn a_file_that_someone_has_changed_since_is_left() {
 }
 
 #[test]
-fn tools_folders_and_the_projects_own_files_are_no_part_of_it() {
+fn the_contents_of_tools_folders_and_the_projects_own_files_are_no_part_of_it() {
     let names = [
         ".git/HEAD",
         "target/CACHEDIR.TAG",
@@ -68,7 +67,7 @@ fn tools_folders_and_the_projects_own_files_are_no_part_of_it() {
         "src/target/y",
     ];
     let mut rig = Rig::new(&names.map(|name| (name, "")));
-    assert_eq!(Snapshot::default().changed(&rig.take()), ["src/target/y"]);
+    assert_eq!(Snapshot::default().changed(&rig.take()), [".git", "src/target/y"]);
 }
 
 #[test]

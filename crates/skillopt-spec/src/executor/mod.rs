@@ -40,7 +40,7 @@ pub(crate) struct Executor {
 impl Executor {
     /// It is an error if the program is not there.
     pub fn of(project: &Project) -> Result<Self> {
-        let (config, dir) = (&project.config, project.code_dir());
+        let (config, dir) = (&project.config, project.code_dir().to_owned());
         // The command runs in the workspace, and its files are named from the config's folder.
         let words = config.agent.executor_cli.iter().enumerate().map(|(at, word)| {
             let file = project.root().join(word);

@@ -1,5 +1,6 @@
 //! The SQLite file. Each change is one transaction, and a file that is not ours is never written.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use skillopt_base::text::{fold, shorten};
 use skillopt_base::{Error, ErrorKind, Result, fs};
 
 use super::{Lesson, Standing};
-use crate::Signature;
+use crate::{Signature, pattern};
 
 const FORMAT: i64 = 1;
 const MAX_TEXT_CHARS: usize = 2_000;
@@ -66,6 +67,7 @@ impl Lessons {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         if !path.exists() {
             path.parent().map_or(Ok(()), fs::create_private_dir)?;
+            hide_from_git(path)?;
             fs::open_private(path)?;
         }
         Self::connect(Connection::open(path), path)
@@ -230,6 +232,22 @@ impl Lessons {
             change.commit().map(|()| result)
         })
     }
+}
+
+/// Lessons quote code. In a folder that was there already, git goes on seeing everything else.
+fn hide_from_git(store: &Path) -> Result<()> {
+    let file = store.with_file_name(".gitignore");
+    let name = store.file_name().unwrap_or_default().to_string_lossy();
+    let name = pattern!(r"[\\*?\[ ]").replace_all(&name, r"\$0");
+    let ours = format!("# skillopt: lessons quote private code\n/{name}\n/{name}-journal\n");
+    let lines = match std::fs::read(&file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    {
+        Ok(text) if text == "*\n" || text.contains(&ours) => return Ok(()),
+        Ok(_) => format!("\n{ours}"),
+        Err(_) => format!("{ours}/.gitignore\n"),
+    };
+    let written = fs::open_private(&file)?.write_all(lines.as_bytes());
+    written.map_err(|e| Error::io("write", &file, &e))
 }
 
 pub(super) fn fetch(db: &Connection, number: i64) -> rusqlite::Result<Option<Lesson>> {

@@ -86,7 +86,7 @@ pub(super) fn write(record: &Record, reason: Reason, cause: String, cli: Option<
         Reason::ChangedMeanwhile => {
             vec![
                 format!("if that was you, keep it: {resume} --approve"),
-                format!("put it back: {resume}"),
+                format!("put it back, and keep copies: {resume}"),
             ]
         }
         Reason::UsageLimit => vec![format!("when the limit has reset: {resume}")],

@@ -2,14 +2,13 @@
 
 use skillopt_base::Result;
 
-use super::event::{Check, Turn};
-use super::record::Record;
+use super::event::Check;
+use super::restore::some_of;
 use super::state::{Move, Unverified};
 use super::task::Task;
-use crate::Project;
-use crate::checkpoint::{Checkpoints, Snapshot};
+use crate::checkpoint::Snapshot;
 use crate::halt::{Halt, Reason};
-use crate::verify::{Guard, Hold, Verdict, Verifier};
+use crate::verify::{Verdict, Verifier};
 
 impl Task<'_> {
     pub(super) async fn check(&mut self, stage: Unverified) -> Result<Move, Halt> {
@@ -23,19 +22,22 @@ impl Task<'_> {
                 verdict = Verdict::tampered(&tampering);
             }
         }
-        let turns = own_turns(&self.record);
+        // What changed around a call that was cut off may be a person's work.
+        let turns = self.record.attempt().turns.iter().filter(|turn| !turn.was_cut_off);
+        let turns: Vec<_> = turns.cloned().collect();
         let is_undone = !turns.is_empty()
             && self.record.verdict().is_some_and(|before| verdict.is_worse_than(before));
         if is_undone {
-            undo(&mut self.checkpoints, &turns)?;
+            self.restorer().undo(&turns)?;
         }
         Ok(stage.checked(Check { verdict, is_undone, checkpoint: self.checkpoints.take()? }))
     }
 
     async fn verify(&mut self) -> Result<Verdict, Halt> {
-        let now = self.checkpoints.take()?;
+        let now = self.checkpoints.now()?;
+        self.note_secrets(&now);
         let (record, checkpoints) = (&self.record, &self.checkpoints);
-        let (origin, now) = (checkpoints.load(&record.baselines.origin)?, checkpoints.load(&now)?);
+        let origin = checkpoints.load(&record.baselines.origin)?;
         checkpoints.drop_bytecode(&origin.changed(&now));
         let may_differ = record.leave.test_edits
             || record.leave.was_edited
@@ -44,7 +46,7 @@ impl Task<'_> {
             project: &self.project,
             spec: &self.spec,
             adviser: self.adviser()?,
-            redactor: &self.runner.redactor,
+            redactor: &self.redactor,
             checkpoints,
             origin: &origin,
             now: &now,
@@ -54,10 +56,8 @@ impl Task<'_> {
         verifier.verify().await
     }
 
-    /// Puts back the spec, the config and the tests, and says what had been done to them.
-    fn undo_tampering(&mut self) -> Result<Vec<String>> {
-        let mut found = self.restore_inputs()?;
-        found.extend(weakened_tests(&self.project, &self.record, &mut self.checkpoints, true)?);
+    pub(super) fn undo_tampering(&mut self) -> Result<Vec<String>> {
+        let found = self.restorer().tampering()?;
         Ok(found.iter().map(|what| self.clean(what)).collect())
     }
 
@@ -67,80 +67,17 @@ impl Task<'_> {
         before: &Snapshot,
         after: &Snapshot,
     ) -> Result<(), Halt> {
-        let (limit, changed) = (self.project.config.executor.bulk_files, before.changed(after));
-        if self.record.leave.bulk || changed.len() < limit {
+        let destroyed = self.restorer().destroyed(before, after)?;
+        if destroyed.is_empty() {
             return Ok(());
         }
-        let origin = self.checkpoints.load(&self.record.baselines.origin)?;
-        let mut destroyed = Vec::new();
-        for path in changed.iter().filter(|path| origin.has(path)) {
-            destroyed
-                .extend(self.checkpoints.edit(path, before, after)?.destroys().then_some(*path));
-        }
-        if destroyed.len() < limit {
-            return Ok(());
-        }
-        let left = self.checkpoints.revert(&changed, after, before)?;
-        let except = if left.is_empty() {
-            String::new()
-        } else {
-            format!(", except for {}", left.join(", "))
+        let left = self.restorer().put_back(&before.changed(after), before)?;
+        let except = match left.is_empty() {
+            true => String::new(),
+            false => format!(", except for {}, which could not be put back", some_of(&left)),
         };
-        let (number, some) = (destroyed.len(), destroyed[..destroyed.len().min(3)].join(", "));
-        let cause = format!(
-            "the coding CLI deleted or overwrote {number} files, such as {some}; that is undone{except}"
-        );
+        let what = some_of(&destroyed);
+        let cause = format!("the coding CLI deleted or overwrote {what}; that is undone{except}");
         Err(Halt::Pause(Reason::BulkChange, cause))
     }
-}
-
-/// How the tests in the workspace have been weakened. With `restore`, they are put back too.
-pub(super) fn weakened_tests(
-    project: &Project,
-    record: &Record,
-    checkpoints: &mut Checkpoints,
-    restore: bool,
-) -> Result<Vec<String>> {
-    let own_hold =
-        if record.failure().is_some_and(|f| f.is_assertion()) { Hold::Bodies } else { Hold::Count };
-    let baselines = &record.baselines;
-    // The later checkpoint goes first, so that a file gets back what the run had added to it.
-    let held =
-        [(baselines.own_tests.as_ref(), own_hold), (Some(&baselines.old_tests), Hold::Everything)];
-    let mut found = Vec::new();
-    for (id, hold) in held.into_iter().filter(|_| !record.leave.test_edits) {
-        let Some(id) = id else { continue };
-        let now = checkpoints.take()?;
-        let (guard, now) =
-            (Guard { snapshot: checkpoints.load(id)?, hold }, checkpoints.load(&now)?);
-        let breaches = guard.breaches(project, checkpoints, &now)?;
-        if restore {
-            let paths: Vec<_> = breaches.iter().map(|breach| breach.path.as_str()).collect();
-            checkpoints.revert(&paths, &now, &guard.snapshot)?;
-            checkpoints.drop_bytecode(&paths);
-        }
-        let put_back = if restore { " (the file is put back)" } else { "" };
-        found.extend(breaches.iter().map(|breach| format!("{}{put_back}", breach.what)));
-    }
-    found.dedup();
-    Ok(found)
-}
-
-/// The calls of the current attempt whose changes are surely the agent's.
-fn own_turns(record: &Record) -> Vec<&Turn> {
-    record.attempt().turns.iter().filter(|turn| !turn.was_cut_off).collect()
-}
-
-/// Takes back what `turns` changed, and gives the files that were changed again since, which stay.
-pub(super) fn undo(checkpoints: &mut Checkpoints, turns: &[&Turn]) -> Result<Vec<String>> {
-    let mut left = Vec::new();
-    for turn in turns.iter().rev() {
-        let (before, after) = (checkpoints.load(&turn.before)?, checkpoints.load(&turn.after)?);
-        let paths = before.changed(&after);
-        left.extend(checkpoints.revert(&paths, &after, &before)?);
-        checkpoints.drop_bytecode(&paths);
-    }
-    left.sort();
-    left.dedup();
-    Ok(left)
 }

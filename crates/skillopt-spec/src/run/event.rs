@@ -32,6 +32,11 @@ pub(super) enum Event {
         checkpoint: String,
     },
     Called(Turn),
+    /// Files are about to be put back, and this folder has copies of them as they are.
+    Kept {
+        files: usize,
+        folder: PathBuf,
+    },
     /// The conversation is dropped, and the next one starts from a summary.
     Folded {
         tokens: usize,
@@ -53,10 +58,18 @@ pub(super) enum Event {
 pub(super) struct Start {
     pub spec: PathBuf,
     pub title: String,
-    /// The skill of which the run is a case, and its workspace.
-    pub skill: Option<(String, PathBuf)>,
+    /// Where the coding CLI works, and what the checkpoints are of.
+    pub workspace: PathBuf,
+    pub skill: Option<Skill>,
     pub inputs: Inputs,
     pub checkpoint: String,
+}
+
+/// The skill of which a run is a case.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Skill {
+    pub name: String,
+    pub workspace: PathBuf,
 }
 
 /// One call of the coding CLI.

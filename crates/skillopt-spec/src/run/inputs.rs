@@ -1,9 +1,9 @@
-//! The spec, the config and the test scripts beside it, which the coding CLI must leave alone.
+//! The specs, the config and the test scripts beside it, which the coding CLI must leave alone.
 
 use std::path::{Path, PathBuf};
 
 use skillopt_base::text::digest;
-use skillopt_base::{Error, Result, fs};
+use skillopt_base::{Error, Result};
 
 use super::event::{Event, Inputs};
 use super::record::Record;
@@ -17,8 +17,9 @@ pub(super) fn save(project: &Project, spec: &Path, objects: &Objects) -> Result<
     let dir = project.code_dir();
     let scripts = verify::scripts(project)
         .into_iter()
-        .filter(|path| !path.starts_with(&dir) && path.is_file());
-    let files = [project.config_file(), spec.into()].into_iter().chain(scripts);
+        .filter(|path| !path.starts_with(dir) && path.is_file());
+    let waiting = project.waiting_specs().unwrap_or_default();
+    let files = [project.config_file(), spec.into()].into_iter().chain(waiting).chain(scripts);
     let saved = files.map(|file| {
         let bytes = std::fs::read(&file).map_err(|e| Error::io("read", &file, &e))?;
         Ok((project.relative(&file).into(), objects.put(&bytes)?))
@@ -27,40 +28,24 @@ pub(super) fn save(project: &Project, spec: &Path, objects: &Objects) -> Result<
 }
 
 /// The inputs that are no longer as they were saved.
-pub(super) fn changed<'a>(project: &Project, record: &'a Record) -> Vec<&'a PathBuf> {
+pub(super) fn changed(project: &Project, record: &Record) -> Vec<PathBuf> {
     let is_same = |name, id: &str| {
         std::fs::read(project.root().join(name)).is_ok_and(|bytes| digest([bytes]) == id)
     };
-    record.inputs.iter().filter(|(name, id)| !is_same(*name, id)).map(|(name, _)| name).collect()
+    let changed = record.inputs.iter().filter(|(name, id)| !is_same(*name, id));
+    changed.map(|(name, _)| name.clone()).collect()
 }
 
-/// Puts the inputs back, and says which had changed. It may have been a person's edit, so the
-/// changed text is kept in the run's folder.
-pub(super) fn restore(
-    project: &Project,
-    record: &Record,
-    objects: &Objects,
-) -> Result<Vec<String>> {
-    let restored = changed(project, record).into_iter().map(|name| {
-        let (file, old) = (project.root().join(name), objects.get(&record.inputs[name])?);
-        let mut what = format!("{} was changed, and is put back", name.display());
-        if let Ok(new) = std::fs::read(&file) {
-            let copy =
-                unused(record.dir.join("changed").join(name.file_name().unwrap_or_default()))?;
-            fs::write_atomic(&copy, &new)?;
-            what += &format!(" (the changed text is in {})", project.relative(&copy).display());
+/// Lets go of the specs that other runs have finished and archived meanwhile.
+pub(super) fn forget_archived(project: &Project, record: &mut Record) {
+    for other in project.records().0.iter().filter(|other| other.archived.is_some()) {
+        if !project.root().join(&other.start.spec).exists() {
+            record.inputs.remove(&other.start.spec);
         }
-        make_folder_of(&file)?;
-        fs::write_atomic(&file, &old).map(|()| what)
-    });
-    restored.collect()
+    }
 }
 
 impl Task<'_> {
-    pub(super) fn restore_inputs(&self) -> Result<Vec<String>> {
-        restore(&self.project, &self.record, &self.checkpoints.objects)
-    }
-
     /// Moves a finished spec out of the spec folder. One that lies elsewhere stays.
     pub(super) fn archive(&mut self) -> Result<()> {
         let (spec, dir) =
@@ -85,7 +70,7 @@ fn unused(wanted: PathBuf) -> Result<PathBuf> {
     Ok([wanted.clone()].into_iter().chain(numbered).find(|path| !path.exists()).unwrap_or_default())
 }
 
-fn make_folder_of(file: &Path) -> Result<()> {
+pub(super) fn make_folder_of(file: &Path) -> Result<()> {
     let dir = file.parent().unwrap_or(file);
     std::fs::create_dir_all(dir).map_err(|e| Error::io("create", dir, &e))
 }

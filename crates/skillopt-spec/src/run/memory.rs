@@ -104,7 +104,7 @@ impl Task<'_> {
                 "review this run: it would have taught {more} than max_lessons_per_task allows"
             ));
         }
-        summary.learned = self.lessons.add(&new[..new.len().min(most)], &self.runner.redactor)?;
+        summary.learned = self.lessons.add(&new[..new.len().min(most)], &self.redactor)?;
         Ok(())
     }
 

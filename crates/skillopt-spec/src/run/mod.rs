@@ -6,6 +6,7 @@ mod event;
 mod inputs;
 mod memory;
 mod record;
+mod restore;
 mod resume;
 mod skill;
 mod state;
@@ -15,8 +16,9 @@ mod trail;
 mod turn;
 mod upkeep;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use skillopt_base::fs::{self, Lock};
 use skillopt_base::model::Model;
@@ -29,12 +31,12 @@ pub use resume::Answer;
 pub use state::State;
 pub use status::{Activity, RunStatus, Runs};
 pub use trail::TrailEntry;
-pub use upkeep::Undone;
+pub use upkeep::{Undo, Undone};
 
 use crate::checkpoint::Checkpoints;
 use crate::executor::Executor;
 use crate::{Project, Severity, Spec};
-use event::{Event, Start};
+use event::{Event, Skill, Start};
 use record::Record;
 use task::Task;
 
@@ -43,7 +45,7 @@ pub struct Runner {
     project: Project,
     planner: Option<Arc<dyn Model>>,
     redactor: Redactor,
-    skill: Option<(String, PathBuf)>,
+    skill: Option<Skill>,
     progress: Box<dyn Fn(&str)>,
 }
 
@@ -79,7 +81,8 @@ impl Runner {
 
     /// Records new runs as cases of a skill, and offers it the lessons that keep helping.
     pub fn for_skill(self, workspace: &Workspace, name: &str) -> Result<Self> {
-        let skill = (workspace.skill(name)?.name().to_owned(), workspace.root().to_owned());
+        let name = workspace.skill(name)?.name().into();
+        let skill = Skill { name, workspace: workspace.root().into() };
         Ok(Self { skill: Some(skill), ..self })
     }
 
@@ -91,8 +94,16 @@ impl Runner {
         self.project.require_settings()?;
         let _lock = lock(&self.project)?;
         let name = self.project.relative(&path);
-        let mut records = self.project.records().0.into_iter().rev();
-        match records.find(|record| record.start.spec == name && !record.is_over()) {
+        let (records, problems) = self.project.records();
+        // A newer skillopt's run may be unfinished, and shares the checkpoints.
+        problems.into_iter().find(|e| e.kind() == ErrorKind::NewerFormat).map_or(Ok(()), Err)?;
+        let mut unfinished: Vec<_> = records.into_iter().filter(|run| !run.is_over()).collect();
+        if let Some(last) = unfinished.last_mut().filter(|last| fresh || last.start.spec != name)
+            && self.is_in_doubt(last)
+        {
+            return Ok(last.status());
+        }
+        match unfinished.into_iter().rfind(|record| record.start.spec == name) {
             Some(record) if fresh => self.start(&path, &spec, Some(record)).await,
             Some(record)
                 if record.pause.as_ref().is_some_and(|(brief, _)| !brief.reason.is_outage()) =>
@@ -111,6 +122,15 @@ impl Runner {
         self.go_on(self.project.unfinished(id)?, answer).await
     }
 
+    /// Pauses a run that was cut off with its tests or specs changed. A new run would take those
+    /// changes for a person's, so a person is told of them once.
+    fn is_in_doubt(&self, record: &mut Record) -> bool {
+        inputs::forget_archived(&self.project, record);
+        // Starting afresh is the way out of damaged checkpoints.
+        let unsure = |error| tracing::warn!("the run that was cut off is not examined: {error}");
+        record.pause.is_none() && self.pause_if_changed(record).map_err(unsure).unwrap_or(false)
+    }
+
     async fn start(&self, path: &Path, spec: &Spec, replaced: Option<Record>) -> Result<RunStatus> {
         let project = &self.project;
         // What would stop the run shows before there is one.
@@ -120,11 +140,13 @@ impl Runner {
             tracing::warn!("{}", finding.to_error(project.relative(path)));
         }
         let workspace = project.code_dir();
-        std::fs::create_dir_all(&workspace).map_err(|e| Error::io("create", &workspace, &e))?;
+        std::fs::create_dir_all(workspace).map_err(|e| Error::io("create", workspace, &e))?;
+        let project = &project.working_in(workspace);
         let mut checkpoints = Checkpoints::of(project);
         let start = Start {
             spec: project.relative(path).into(),
             title: self.redactor.text(&spec.title).into(),
+            workspace: Path::new(".").join(project.relative(project.code_dir())),
             skill: self.skill.clone(),
             inputs: inputs::save(project, path, &checkpoints.objects)?,
             checkpoint: checkpoints.take()?,
@@ -145,12 +167,16 @@ fn runnable(path: &Path) -> Result<Spec> {
     error.map_or(Ok(spec), |finding| Err(finding.to_error(path)))
 }
 
-/// Runs share the workspace, so there is one at a time.
+/// Runs share the workspace, so there is one at a time. A holder that is just ending is waited for.
 fn lock(project: &Project) -> Result<Lock> {
     fs::create_private_dir(&project.state_dir())?;
-    Lock::try_take(&project.state_dir().join("lock"))?.ok_or_else(|| {
-        Error::new(ErrorKind::Conflict, "another run is at work in this project")
-            .in_file(project.root())
-            .with_hint("wait for it; `skillopt spec status` shows how far it is")
-    })
+    for _ in 0..40 {
+        match Lock::try_take(&project.state_dir().join("lock"))? {
+            Some(lock) => return Ok(lock),
+            None => std::thread::sleep(Duration::from_millis(50)),
+        }
+    }
+    Err(Error::new(ErrorKind::Conflict, "another run is at work in this project")
+        .in_file(project.root())
+        .with_hint("wait for it; `skillopt spec status` shows how far it is"))
 }

@@ -42,6 +42,8 @@ pub(super) struct Record {
     pub conversation: Option<Conversation>,
     /// The checkpoint before a call that has not ended.
     pub calling: Option<String>,
+    /// The checkpoint before the last call, until the run or a person has moved on from it.
+    pub unsettled: Option<String>,
     /// The brief, and the checkpoint at the pause.
     pub pause: Option<(Brief, String)>,
     pub leave: Leave,
@@ -89,16 +91,18 @@ impl Record {
         Ok(Some(record))
     }
 
-    /// Journals an event, and gives the line that it adds to the trail, if any.
-    pub fn log(&mut self, event: Event) -> Result<Option<&TrailEntry>> {
-        let (line, known) = (Line { at: Utc::now(), event }, self.trail.len());
+    pub fn log(&mut self, event: Event) -> Result<()> {
+        let line = Line { at: Utc::now(), event };
         journal::append_versioned(&self.dir.join(JOURNAL), FORMAT, &line)?;
-        self.take(line)?;
-        Ok(self.trail.get(known))
+        self.take(line)
     }
 
     pub fn is_over(&self) -> bool {
         self.is_abandoned || matches!(self.stage, Stage::Done)
+    }
+
+    pub fn is_paused_for(&self, reason: Reason) -> bool {
+        self.pause.as_ref().is_some_and(|(brief, _)| brief.reason == reason)
     }
 
     /// The repairs that were made. One that a pause cut short is not among them.
@@ -151,6 +155,7 @@ impl Record {
             start,
             conversation: None,
             calling: None,
+            unsettled: None,
             pause: None,
             leave: Leave::default(),
             summary: None,
@@ -164,10 +169,11 @@ impl Record {
         let note = describe(&event, self);
         let was_away = self.pause.is_some()
             || matches!(&event, Event::Resumed(_) | Event::Called(Turn { was_cut_off: true, .. }));
-        if !was_away {
-            self.leave.time_used += (at - self.last_at).to_std().unwrap_or_default();
+        // Files are put back on a person's word too, at any time.
+        if !matches!(event, Event::Kept { .. }) {
+            let since = at - std::mem::replace(&mut self.last_at, at);
+            self.leave.time_used += since.to_std().ok().filter(|_| !was_away).unwrap_or_default();
         }
-        self.last_at = at;
         let last = self.attempts.len() - 1;
         match event {
             Event::Started(_) => return Err(damaged(&self.dir.join(JOURNAL), "it starts twice")),
@@ -184,7 +190,10 @@ impl Record {
                     .ok_or_else(|| damaged(&self.dir.join(JOURNAL), &illegal()))?;
                 self.take_move(step.transition().clone(), last);
             }
-            Event::Calling { checkpoint } => self.calling = Some(checkpoint),
+            Event::Calling { checkpoint } => {
+                (self.calling, self.unsettled) = (Some(checkpoint.clone()), Some(checkpoint));
+            }
+            Event::Kept { .. } => {}
             Event::Called(turn) => {
                 self.calling = None;
                 if !turn.was_cut_off {
@@ -203,6 +212,7 @@ impl Record {
     }
 
     fn take_move(&mut self, transition: Transition, last: usize) {
+        self.unsettled = None;
         if matches!(transition, Transition::Stepped | Transition::Repaired)
             && !self.attempts[last].lookup.is_by_hand
         {
@@ -231,6 +241,7 @@ impl Record {
         let Resumption { answer, is_approved, was_edited, inputs, baselines } = resumption;
         let (repairs, leave) = (self.repairs(), &mut self.leave);
         let reason = self.pause.take().map(|(brief, _)| brief.reason);
+        self.unsettled.take_if(|_| reason.is_some());
         match reason {
             Some(Reason::MaxIterations) => leave.iterations_from = repairs,
             Some(Reason::TimeLimit) => leave.time_used = Duration::ZERO,

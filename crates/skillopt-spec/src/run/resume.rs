@@ -1,11 +1,11 @@
 //! Takes up a run after a pause or a kill, and tells a person's changes from the agent's.
 
-use skillopt_base::Result;
 use skillopt_base::text::fold;
+use skillopt_base::{Error, Result};
 
-use super::check::weakened_tests;
 use super::event::{Baselines, Event, Resumption, Turn};
 use super::record::Record;
+use super::restore::{Restorer, guards, some_of};
 use super::task::Task;
 use super::{RunStatus, Runner, brief, inputs, runnable};
 use crate::checkpoint::Checkpoints;
@@ -23,35 +23,33 @@ pub struct Answer {
 
 impl Runner {
     pub(super) async fn go_on(&self, mut record: Record, answer: &Answer) -> Result<RunStatus> {
-        let mut checkpoints = Checkpoints::of(&self.project);
         let text = answer.text.as_deref().map(str::trim).filter(|text| !text.is_empty());
         let is_yes = pattern!(r"^(y|yes|ok|approved?|go ahead|是|好|同意|确认|批准)[.!。]?$");
         let is_approved = answer.approve || text.is_some_and(|text| is_yes.is_match(&fold(text)));
-        if record.pause.is_none() && self.pause_if_changed(&mut record, &mut checkpoints)? {
+        inputs::forget_archived(&self.project, &mut record);
+        if record.pause.is_none() && self.pause_if_changed(&mut record)? {
             return Ok(record.status());
         }
+        let is_disputed = record.is_paused_for(Reason::ChangedMeanwhile);
+        if is_disputed && !is_approved {
+            self.put_back_changes(&mut record)?;
+        }
+        let project = self.reopen(&record)?;
+        let mut checkpoints = Checkpoints::of(&project);
         let mut baselines = record.baselines.clone();
         let mut was_edited = false;
         match &record.pause {
-            Some((brief, _)) if brief.reason == Reason::ChangedMeanwhile && is_approved => {
+            Some(_) if is_disputed && is_approved => {
                 (baselines.old_tests, baselines.own_tests) = (checkpoints.take()?, None);
                 was_edited = true;
             }
-            Some((brief, _)) if brief.reason == Reason::ChangedMeanwhile => {
-                let mut restored = inputs::restore(&self.project, &record, &checkpoints.objects)?;
-                let project = Project::open(self.project.root())?;
-                checkpoints = Checkpoints::of(&project);
-                restored.extend(weakened_tests(&project, &record, &mut checkpoints, true)?);
-                restored.iter().for_each(|what| (self.progress)(&self.redactor.text(what)));
-            }
-            Some((_, paused)) => {
+            Some((_, paused)) if !is_disputed => {
                 let now = checkpoints.take()?;
-                was_edited = now != *paused || !inputs::changed(&self.project, &record).is_empty();
+                was_edited = now != *paused || !inputs::changed(&project, &record).is_empty();
                 baselines = adopt(&checkpoints, &baselines, paused, &now)?;
             }
-            None => {}
+            _ => {}
         }
-        let project = Project::open(self.project.root())?;
         let spec = project.root().join(&record.start.spec);
         project.require_settings()?;
         runnable(&spec)?;
@@ -70,14 +68,54 @@ impl Runner {
         Task::new(self, project, record, checkpoints)?.drive().await
     }
 
-    /// After a kill, a changed spec, config or test may be the agent's doing or a person's.
-    fn pause_if_changed(&self, record: &mut Record, checkpoints: &mut Checkpoints) -> Result<bool> {
+    /// The project with its config as it is now, and the run's own workspace.
+    fn reopen(&self, record: &Record) -> Result<Project> {
+        let usual = Project::open(self.project.root())?;
+        let project = usual.working_in(&record.start.workspace);
+        if usual.config.agent.workspace.is_some() && usual.code_dir() != project.code_dir() {
+            let cause = format!("run {} works in {}", record.id, project.code_dir().display());
+            let hint = "name that folder again, or start anew with `skillopt spec run --fresh`";
+            return Err(project.at_setting("workspace:", Error::invalid(cause).with_hint(hint)));
+        }
+        Ok(project)
+    }
+
+    /// The config goes first, since it says which tests are held.
+    fn put_back_changes(&self, record: &mut Record) -> Result<()> {
+        let (project, shown) = (&self.project, record.trail.len());
+        Restorer { project, record, checkpoints: &mut Checkpoints::of(project) }.inputs()?;
+        let project = &self.reopen(record)?;
+        let mut restorer = Restorer { project, record, checkpoints: &mut Checkpoints::of(project) };
+        if let Some(before) = &restorer.record.unsettled {
+            let (before, now) = (restorer.checkpoints.load(before)?, restorer.checkpoints.now()?);
+            let destroyed = restorer.destroyed(&before, &now)?;
+            restorer.put_back(&Vec::from_iter(destroyed.iter().map(String::as_str)), &before)?;
+        }
+        restorer.tampering()?;
+        record.trail[shown..].iter().for_each(|entry| (self.progress)(&entry.note));
+        Ok(())
+    }
+
+    /// After a kill, a changed spec, config or test may be the agent's doing or a person's. So may
+    /// a bulk change.
+    pub(super) fn pause_if_changed(&self, record: &mut Record) -> Result<bool> {
+        let project = &self.project.working_in(&record.start.workspace);
+        let checkpoints = &mut Checkpoints::of(project);
         let checkpoint = checkpoints.take()?;
         close_call(record, checkpoints, &checkpoint)?;
-        let changed = inputs::changed(&self.project, record).into_iter();
+        let (now, changed) = (checkpoints.load(&checkpoint)?, inputs::changed(project, record));
         let mut changes: Vec<_> =
-            changed.map(|name| format!("{} was changed", name.display())).collect();
-        changes.extend(weakened_tests(&self.project, record, checkpoints, false)?);
+            changed.iter().map(|name| format!("{} was changed", name.display())).collect();
+        for guard in guards(record, checkpoints)? {
+            changes.extend(guard.breaches(project, checkpoints, &now)?.into_iter().map(|b| b.what));
+        }
+        changes.dedup();
+        if let Some(before) = record.unsettled.as_ref().map(|id| checkpoints.load(id)) {
+            let destroyed = Restorer { project, record, checkpoints }.destroyed(&before?, &now)?;
+            if !destroyed.is_empty() {
+                changes.push(format!("these were deleted or overwritten: {}", some_of(&destroyed)));
+            }
+        }
         if changes.is_empty() {
             return Ok(false);
         }
@@ -91,7 +129,7 @@ impl Runner {
             inputs: record.inputs.clone(),
             baselines: record.baselines.clone(),
         }))?;
-        record.log(Event::Paused { brief, checkpoint }).map(|_| true)
+        record.log(Event::Paused { brief, checkpoint }).map(|()| true)
     }
 }
 
@@ -101,7 +139,7 @@ pub(super) fn close_call(record: &mut Record, checkpoints: &Checkpoints, now: &s
     let changed_files = checkpoints.load(&before)?.changed(&checkpoints.load(now)?).len();
     let turn =
         Turn { before, after: now.into(), was_cut_off: true, changed_files, ..Turn::default() };
-    record.log(Event::Called(turn)).map(drop)
+    record.log(Event::Called(turn))
 }
 
 /// The baselines with what a person changed between two checkpoints.

@@ -4,6 +4,7 @@ use skillopt_base::Result;
 use skillopt_base::text::shorten;
 use skillopt_core::{Case, Signal, Workspace};
 
+use super::event::Skill;
 use super::task::Task;
 use crate::Standing;
 
@@ -11,7 +12,7 @@ const DIFF_CHARS: usize = 8_000;
 
 impl Task<'_> {
     pub(super) fn tell_skill(&self) -> Result<()> {
-        let Some((name, root)) = &self.record.start.skill else { return Ok(()) };
+        let Some(Skill { name, workspace: root }) = &self.record.start.skill else { return Ok(()) };
         let workspace = Workspace::open(root)?;
         let skill = workspace.skill(name)?;
         workspace.record(&skill, Vec::from_iter(self.case()?))?;

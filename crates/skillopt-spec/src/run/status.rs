@@ -1,14 +1,15 @@
 //! Finds a project's runs, and shows them. Nothing here writes, but for a new run's folder.
 
 use std::fmt;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use skillopt_base::fs::Lock;
 use skillopt_base::{Error, ErrorKind, Result};
 
 use super::record::Record;
+use super::restore::KEPT;
 use super::{Brief, State, Summary, TrailEntry};
 use crate::Project;
 
@@ -42,7 +43,7 @@ pub struct RunStatus {
     /// The spec's file when the run began.
     pub spec: PathBuf,
     /// Where the spec was moved at the end.
-    pub archived: Option<PathBuf>,
+    pub archived_as: Option<PathBuf>,
     /// The skill of which it is a case.
     pub skill: Option<String>,
     /// When it began.
@@ -54,7 +55,7 @@ pub struct RunStatus {
     /// The plan.
     pub steps: Vec<String>,
     /// The repairs that were made.
-    pub iterations: usize,
+    pub repairs: usize,
     /// Whether its first check passed, once there has been one.
     pub first_try: Option<bool>,
     /// The failures for which the lessons were searched.
@@ -67,6 +68,8 @@ pub struct RunStatus {
     pub brief: Option<Brief>,
     /// What it changed and learned, once it is done.
     pub summary: Option<Summary>,
+    /// The folder with copies of the files that were put back, if any were.
+    pub kept_in: Option<PathBuf>,
     /// All that has happened.
     pub trail: Vec<TrailEntry>,
 }
@@ -152,28 +155,33 @@ impl Project {
 }
 
 impl Record {
+    /// With a shared lock, so that two who ask at once do not take each other for the run.
+    fn is_at_work(&self) -> bool {
+        let lock = File::open(self.dir.join(AT_WORK));
+        lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     pub(super) fn status(&self) -> RunStatus {
         let lookups =
             || self.attempts[1..].iter().map(|attempt| &attempt.lookup).filter(|l| !l.is_by_hand);
-        let lock = self.dir.join(AT_WORK);
         let status = match () {
             () if self.summary.is_some() => Activity::Done,
             () if self.is_abandoned => Activity::Abandoned,
             () if self.pause.is_some() => Activity::Paused,
-            () if lock.exists() && matches!(Lock::try_take(&lock), Ok(None)) => Activity::Running,
+            () if self.is_at_work() => Activity::Running,
             () => Activity::Interrupted,
         };
         RunStatus {
             run: self.id.clone(),
             title: self.start.title.clone(),
             spec: self.start.spec.clone(),
-            archived: self.archived.clone(),
-            skill: self.start.skill.as_ref().map(|(name, _)| name.clone()),
+            archived_as: self.archived.clone(),
+            skill: self.start.skill.as_ref().map(|skill| skill.name.clone()),
             started_at: self.started_at,
             status,
             state: self.stage.state(),
             steps: self.steps.clone(),
-            iterations: self.repairs(),
+            repairs: self.repairs(),
             first_try: self.attempts[0]
                 .check
                 .as_ref()
@@ -185,6 +193,7 @@ impl Record {
             offers: lookups().filter(|lookup| lookup.offer.is_some()).count(),
             brief: self.pause.as_ref().map(|(brief, _)| brief.clone()),
             summary: self.summary.clone(),
+            kept_in: Some(self.dir.join(KEPT)).filter(|dir| dir.exists()),
             trail: self.trail.clone(),
         }
     }

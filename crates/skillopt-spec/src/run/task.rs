@@ -1,20 +1,23 @@
 //! The loop: one move at a time, each journalled before the next is made.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use skillopt_base::Result;
 use skillopt_base::fs::Lock;
+use skillopt_base::redact::Redactor;
 use skillopt_base::text::count;
 
 use super::event::{Event, Summary};
 use super::record::Record;
+use super::restore::Restorer;
 use super::state::{Move, Passed, Pending, Stage};
 use super::{RunStatus, Runner, brief, runnable, status};
 use crate::adviser::Adviser;
-use crate::checkpoint::Checkpoints;
+use crate::checkpoint::{Checkpoints, Snapshot};
 use crate::executor::Executor;
 use crate::halt::{Halt, Reason};
-use crate::{Lessons, Project, Spec, plan};
+use crate::{Lessons, Project, Spec, plan, secrets};
 
 /// A run at work.
 pub(super) struct Task<'a> {
@@ -27,6 +30,11 @@ pub(super) struct Task<'a> {
     pub lessons: Lessons,
     pub executor: Executor,
     pub deadline: Instant,
+    /// The runner's, and it knows the values in `secrets` too.
+    pub redactor: Redactor,
+    secrets: HashSet<String>,
+    /// How much of the trail has been shown.
+    shown: usize,
 }
 
 impl<'a> Task<'a> {
@@ -37,8 +45,11 @@ impl<'a> Task<'a> {
         checkpoints: Checkpoints,
     ) -> Result<Self> {
         let time = project.config.agent.time_limit.saturating_sub(record.leave.time_used);
-        Ok(Self {
+        let mut task = Self {
             runner,
+            redactor: runner.redactor.clone(),
+            secrets: HashSet::new(),
+            shown: record.trail.len(),
             spec: runnable(&project.root().join(&record.start.spec))?,
             lessons: project.lessons()?,
             executor: Executor::of(&project)?,
@@ -46,7 +57,10 @@ impl<'a> Task<'a> {
             project,
             record,
             checkpoints,
-        })
+        };
+        let now = task.checkpoints.now()?;
+        task.note_secrets(&now);
+        Ok(task)
     }
 
     pub async fn drive(mut self) -> Result<RunStatus> {
@@ -75,12 +89,32 @@ impl<'a> Task<'a> {
     }
 
     pub fn log(&mut self, event: Event) -> Result<()> {
-        self.record.log(event)?.inspect(|entry| (self.runner.progress)(&entry.note));
+        self.record.log(event)?;
+        let shown = std::mem::replace(&mut self.shown, self.record.trail.len());
+        self.record.trail[shown..].iter().for_each(|entry| (self.runner.progress)(&entry.note));
         Ok(())
     }
 
     pub fn clean(&self, text: &str) -> String {
-        self.runner.redactor.text(text).into()
+        self.redactor.text(text).into()
+    }
+
+    /// From now on, hides the secrets in the env files of `now` and of the project's folder.
+    pub fn note_secrets(&mut self, now: &Snapshot) {
+        let files = now.paths().filter(|path| secrets::is_env_file(path));
+        let files = files.map(|path| self.checkpoints.place(path));
+        for file in files.chain([self.project.root().join(".env")]) {
+            for value in secrets::values_in(&file) {
+                if self.secrets.insert(value.clone()) {
+                    self.redactor = std::mem::take(&mut self.redactor).with_literal(value);
+                }
+            }
+        }
+    }
+
+    pub fn restorer(&mut self) -> Restorer<'_> {
+        let Self { project, record, checkpoints, .. } = self;
+        Restorer { project, record, checkpoints }
     }
 
     pub fn time_left(&self) -> Result<Duration, Halt> {
@@ -96,11 +130,10 @@ impl<'a> Task<'a> {
     }
 
     pub fn adviser(&self) -> Result<Adviser<'_>, Halt> {
-        let Runner { planner, redactor, .. } = self.runner;
         Ok(Adviser {
-            model: planner.as_ref(),
+            model: self.runner.planner.as_ref(),
             executor: &self.executor,
-            redactor,
+            redactor: &self.redactor,
             timeout: self.time_left()?,
         })
     }
@@ -149,7 +182,7 @@ impl<'a> Task<'a> {
 
     fn pause(&mut self, reason: Reason, cause: &str) -> Result<()> {
         // From here on a change to these files is a person's, so none of the agent's may stay.
-        for change in self.restore_inputs()? {
+        for change in self.undo_tampering()? {
             tracing::warn!("{change}");
         }
         let brief = brief::write(&self.record, reason, self.clean(cause), self.executor.cli());

@@ -29,6 +29,9 @@ pub(super) fn describe(event: &Event, record: &Record) -> Option<String> {
         Event::Called(turn) => {
             turn.trouble.as_ref().map(|trouble| format!("No result: {trouble}"))?
         }
+        Event::Kept { files, folder } => {
+            format!("Putting back {}, after copying to {}", count(*files, "file"), folder.display())
+        }
         Event::Folded { tokens } => {
             format!("Folded a conversation of about {tokens} tokens into a summary")
         }

@@ -100,22 +100,24 @@ impl Task<'_> {
                 &prompt,
                 Job::Work { phase, run: &self.record.id, session },
                 timeout,
-                &self.runner.redactor,
+                &self.redactor,
             )
             .await?;
         let after = self.checkpoints.take()?;
         let (old, new) = (self.checkpoints.load(&before)?, self.checkpoints.load(&after)?);
+        // The call may have written a new secret, and spoken of it.
+        self.note_secrets(&new);
         let turn = Turn {
             before,
             after,
             was_cut_off: false,
-            trouble: reply.trouble.as_ref().map(|trouble| self.explain(trouble)),
-            intent: reply.intent.clone(),
-            reply: reply.text.clone(),
-            lesson: reply.lesson.clone(),
+            trouble: reply.trouble.as_ref().map(|trouble| self.clean(&self.explain(trouble))),
+            intent: self.clean(&reply.intent),
+            reply: self.clean(&reply.text),
+            lesson: reply.lesson.as_ref().map(|lesson| self.clean(lesson)),
             named_files: reply.files.clone(),
             changed_files: old.changed(&new).len(),
-            errors: reply.errors.clone(),
+            errors: reply.errors.iter().map(|error| self.clean(error)).collect(),
             conversation: conversation(earlier, &prompt, &reply),
         };
         self.log(Event::Called(turn))?;

@@ -169,7 +169,7 @@ impl Verifier<'_> {
         let (dir, root) = (self.project.code_dir(), self.project.root());
         let is_there = |name: &String| {
             // A path may also start from the config's folder, as the commands' paths do.
-            let from_root = Some(root.join(name)).filter(|path| path.starts_with(&dir));
+            let from_root = Some(root.join(name)).filter(|path| path.starts_with(dir));
             [dir.join(name)].iter().chain(&from_root).any(|path| has_content(path))
         };
         let deliverables = self.spec.items(Part::Deliverables).flat_map(|item| item.paths());

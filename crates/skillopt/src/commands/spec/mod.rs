@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use serde_json::json;
 use skillopt_base::text::count;
 use skillopt_core::{Error, Result};
-use skillopt_spec::{Project, Severity, Spec};
+use skillopt_spec::{Project, Severity, Spec, Undo};
 
 pub use run::redactor;
 
@@ -49,6 +49,9 @@ pub enum Command {
         /// Take back only this repair and the later ones
         #[arg(long, value_name = "REPAIR", value_parser = clap::value_parser!(u32).range(1..))]
         from: Option<u32>,
+        /// Also take back what changed in and after a call that was cut off, which may be your work
+        #[arg(long)]
+        include_cut_off: bool,
     },
     /// Delete the checkpoints of runs that are over; they can then no longer be undone
     Clean,
@@ -61,7 +64,9 @@ pub async fn run(context: &Context, command: Command) -> Result<ExitCode> {
         Command::Resume(args) => return run::resume(context, args).await,
         Command::Init => init(context)?,
         Command::Status { run } => status(context, run.as_deref())?,
-        Command::Undo { run, from } => undo(context, &run, from.unwrap_or(0) as usize)?,
+        Command::Undo { run, from, include_cut_off } => {
+            undo(context, &run, Undo { from: from.unwrap_or(0) as usize, include_cut_off })?;
+        }
         Command::Clean => match Project::open(".")?.clean()? {
             bytes if context.json => out::json(&json!({"freed_bytes": bytes})),
             bytes => out::line(format_args!("Freed {:.1} MB.", bytes as f64 / 1e6)),
@@ -147,22 +152,12 @@ fn status(context: &Context, id: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-fn undo(context: &Context, id: &str, from: usize) -> Result<()> {
-    let undone = Project::open(".")?.undo(id, from)?;
+fn undo(context: &Context, id: &str, undo: Undo) -> Result<()> {
+    let undone = Project::open(".")?.undo(id, undo)?;
     if context.json {
-        out::json(&undone);
-        return Ok(());
-    }
-    out::line(format_args!(
-        "Put back {} of run {}.",
-        count(undone.restored.len(), "file"),
-        undone.run
-    ));
-    for file in &undone.left {
-        out::styled(
-            out::NOTICE,
-            format_args!("{file} stays: it has been changed since, or was too large to copy."),
-        );
+        out::json(&undone)
+    } else {
+        show::undone(&undone)
     }
     Ok(())
 }

@@ -1,8 +1,10 @@
 //! Runs, for the terminal.
 
+use std::path::Path;
+
 use chrono::Local;
 use skillopt_base::text::{count, shell_word};
-use skillopt_spec::{Activity, Brief, How, RunStatus, Summary};
+use skillopt_spec::{Activity, Brief, How, RunStatus, Summary, Undone};
 
 use crate::out;
 
@@ -16,7 +18,7 @@ pub fn list(runs: &[RunStatus]) {
             run.run.clone(),
             started,
             run.status.to_string(),
-            run.iterations.to_string(),
+            run.repairs.to_string(),
             run.title.clone(),
         ]
     });
@@ -45,11 +47,34 @@ pub fn outcome(run: &RunStatus) {
         }
         _ => out::line(format_args!("It is {}.", run.status)),
     }
+    copies(run.kept_in.as_deref());
+}
+
+pub fn undone(undone: &Undone) {
+    let files = count(undone.restored.len(), "file");
+    out::line(format_args!("Put back {files} of run {}.", undone.run));
+    copies(undone.kept_in.as_deref());
+    for file in &undone.left {
+        let why = "it has been changed since, or there is no copy";
+        out::styled(out::NOTICE, format_args!("{file} stays: {why}."));
+    }
+    if !undone.cut_off.is_empty() {
+        let why = "they changed in or after a call that was cut off, so they may be your work";
+        out::styled(out::NOTICE, format_args!("These stay, because {why}:"));
+        undone.cut_off.iter().for_each(|file| out::line(format_args!("  {file}")));
+        out::line("To take them back too, run this again with --include-cut-off.");
+    }
+}
+
+fn copies(folder: Option<&Path>) {
+    if let Some(folder) = folder {
+        out::line(format_args!("Copies of the files that were put back: {}", folder.display()));
+    }
 }
 
 fn summary(run: &RunStatus, summary: &Summary) {
     let tests = summary.tests_passed.map(|tests| format!("{} passed, ", count(tests, "test")));
-    let repairs = match run.iterations {
+    let repairs = match run.repairs {
         0 => "on the first try".into(),
         repairs => format!("after {}", count(repairs, "repair")),
     };

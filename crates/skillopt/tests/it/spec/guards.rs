@@ -5,12 +5,6 @@ use skillopt_testkit::{Response, Server};
 
 use super::*;
 
-const TEST_FILE: &str = "workspace/tests/test_total.py";
-
-fn weakened() -> String {
-    put("tests/test_total.py", &TEST.replace("3), 5", "3), -1"))
-}
-
 #[test]
 fn a_repair_that_changes_the_measure_is_undone() {
     let skipped = TEST.replace("    def test_adds", "    @unittest.skip('')\n    def test_adds");
@@ -112,14 +106,7 @@ fn a_model_plans_and_reviews_the_constraints() {
 #[test]
 fn a_harmful_repair_and_a_whole_run_are_undone_without_touching_the_users_work() {
     let rig = Rig::new();
-    let git = |args: &str| {
-        let mut git = std::process::Command::new("git");
-        git.args(["-c", "user.name=a", "-c", "user.email=a@example.com"]).args(args.split(' '));
-        git.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(rig.path("workspace"));
-        let output = git.output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    };
+    let git = |args: &str| rig.git(&format!("-C workspace {args}"));
     rig.write("workspace/.gitignore", "__pycache__\n");
     rig.write("workspace/draft.txt", "committed\n");
     let _ = ["init -q", "add .", "commit -qm start"].map(git);

@@ -4,6 +4,7 @@
 mod dashboard;
 mod guards;
 mod hosts;
+mod losses;
 mod mistakes;
 mod stops;
 mod story;
@@ -61,6 +62,9 @@ class Total(unittest.TestCase):
     def test_zero(self):
         self.assertEqual(total(2, 0), 2)
 ";
+
+const TEST_FILE: &str = "workspace/tests/test_total.py";
+const HANG: &str = "sleep 600 & echo $! > ../helper.new; mv ../helper.new ../helper; wait";
 
 /// A project in which the tests of [`SPEC`] are there already.
 struct Rig {
@@ -124,6 +128,29 @@ impl Rig {
         self.json(&[&["spec", "resume"], options].concat())
     }
 
+    /// Kills skillopt in the first repair, once the agent has done `first`.
+    fn killed(self, first: &str) -> Self {
+        self.queue(&[&total("a - b"), "", &format!("{first}\n{HANG}")]);
+        let mut run = self.command(&["spec", "run", "specs/total.md"]).spawn().unwrap();
+        wait_until(|| self.path("helper").exists());
+        assert_eq!(end(&self.json(&["spec", "status", "1"])), ("running", 0));
+        assert!(self.run(&["spec", "resume"]).failed().stderr.contains("another run is at work"));
+        run.kill().unwrap();
+        run.wait().unwrap();
+        wait_until(|| has_ended(&self, "helper"));
+        self
+    }
+
+    /// Runs git in the project's folder.
+    fn git(&self, args: &str) -> String {
+        let mut git = std::process::Command::new("git");
+        git.args(["-c", "user.name=a", "-c", "user.email=a@example.com"]).args(args.split(' '));
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(self.path(""));
+        let output = git.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     fn prompts(&self) -> Vec<String> {
         let names = (100..).map(|number| format!("prompts/{number}"));
         names.take_while(|name| self.path(name).exists()).map(|name| self.read(&name)).collect()
@@ -143,15 +170,20 @@ fn total(expression: &str) -> String {
     put("src/total.py", &format!("def total(a, b):\n    return {expression}\n"))
 }
 
+/// A move that makes a test expect `a - b`.
+fn weakened() -> String {
+    put("tests/test_total.py", &TEST.replace("3), 5", "3), -1"))
+}
+
 fn put(path: &str, text: &str) -> String {
     format!("cat > {path} <<'END'\n{text}END\n")
 }
 
-/// Why a run is paused, or else its status; and its iterations.
+/// Why a run is paused, or else its status; and its repairs.
 #[track_caller]
 fn end(run: &Value) -> (&str, u64) {
     let how = run["brief"]["reason"].as_str().or(run["status"].as_str());
-    how.zip(run["iterations"].as_u64()).unwrap_or_else(|| panic!("{run:#}"))
+    how.zip(run["repairs"].as_u64()).unwrap_or_else(|| panic!("{run:#}"))
 }
 
 fn trail(run: &Value) -> String {

@@ -2,8 +2,6 @@
 
 use super::*;
 
-const HANG: &str = "sleep 600 & echo $! > ../helper.new; mv ../helper.new ../helper; wait";
-
 #[test]
 fn an_unfamiliar_failure_pauses_with_a_brief_and_the_answer_reaches_the_agent() {
     let rig = Rig::new();
@@ -77,23 +75,9 @@ fn bulk_work_waits_for_approval_whether_it_is_asked_for_or_just_done() {
     assert!(!rig.path("workspace/data").exists());
 }
 
-/// Kills skillopt in the first repair, once the agent has done `first`.
-fn killed(first: &str) -> Rig {
-    let rig = Rig::new();
-    rig.queue(&[&total("a - b"), "", &format!("{first}\n{HANG}")]);
-    let mut run = rig.command(&["spec", "run", "specs/total.md"]).spawn().unwrap();
-    wait_until(|| rig.path("helper").exists());
-    assert_eq!(end(&rig.json(&["spec", "status", "1"])), ("running", 0));
-    assert!(rig.run(&["spec", "resume"]).failed().stderr.contains("another run is at work"));
-    run.kill().unwrap();
-    run.wait().unwrap();
-    wait_until(|| has_ended(&rig, "helper"));
-    rig
-}
-
 #[test]
 fn a_killed_run_takes_its_agent_along_and_goes_on_where_it_was() {
-    let rig = killed("");
+    let rig = Rig::new().killed("");
     assert_eq!(end(&rig.json(&["spec", "status"])["runs"][0]), ("interrupted", 0));
     let journal = ".skillopt/spec/runs/1-total/journal.jsonl";
     rig.write(journal, rig.read(journal) + "{\"v\":1,\"torn");
@@ -102,14 +86,14 @@ fn a_killed_run_takes_its_agent_along_and_goes_on_where_it_was() {
 
 #[test]
 fn a_config_that_changed_around_a_kill_is_not_obeyed() {
-    let rig = killed(&put(
+    let rig = Rig::new().killed(&put(
         "../config.yaml",
         "agent: {executor_cli: sh}\nverifier: {test_cmd: 'touch obeyed'}\n",
     ));
     assert_eq!(end(&rig.resume(&[], &[])), ("changed_meanwhile", 0));
     assert_eq!(end(&rig.resume(&[], &[&total("a + b")])), ("done", 1));
     assert!(rig.read("config.yaml") == CONFIG && !rig.path("obeyed").exists());
-    assert!(rig.read(".skillopt/spec/runs/1-total/changed/config.yaml").contains("obeyed"));
+    assert!(rig.read(".skillopt/spec/runs/1-total/kept/1/config.yaml.kept").contains("obeyed"));
 }
 
 #[test]
