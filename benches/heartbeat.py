@@ -64,12 +64,12 @@ def timed(binary: str, home: Path, *args: str) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--skillopt", default="target/release/skillopt")
+    parser.add_argument("--binary", default="target/release/skillopt")
     parser.add_argument("--skills", type=int, default=200)
     parser.add_argument("--cases", type=int, default=100_000)
     parser.add_argument("--transcripts", type=int, default=1_000)
     options = parser.parse_args()
-    binary = str(Path(options.skillopt).resolve())
+    binary = str(Path(options.binary).resolve())
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         write_skills(home / ".claude", options.skills, options.cases)

@@ -7,7 +7,7 @@ use std::{fmt, io};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The broad class of an [`Error`], for programs that react to it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -65,6 +65,7 @@ impl Error {
     }
 
     /// A stored format that this release does not know yet.
+    #[doc(hidden)]
     pub fn newer_format(found: u64, known: u64) -> Self {
         let cause = format!("its format is version {found}, and this skillopt knows {known}");
         Self::new(ErrorKind::NewerFormat, cause).with_hint("upgrade skillopt; nothing was changed")

@@ -91,12 +91,13 @@ pub fn read_versioned<T: DeserializeOwned>(path: &Path, known: u64) -> Result<Ve
     }
     let mut records = Vec::new();
     scan(path, |line| {
-        if let Ok(Version { v }) = line.parse()
-            && v > known
-        {
-            return Err(Error::newer_format(v, known).at_line(line.number));
+        let parsed = line.parse::<Versioned<T>>();
+        let version =
+            parsed.as_ref().map(|it| it.v).or_else(|_| line.parse().map(|Version { v }| v));
+        if let Some(newer) = version.ok().filter(|&v| v > known) {
+            return Err(Error::newer_format(newer, known).at_line(line.number));
         }
-        match line.parse::<Versioned<T>>() {
+        match parsed {
             Ok(versioned) => records.push(versioned.record),
             Err(error) => tracing::warn!("skipped {}", error.in_file(path)),
         }

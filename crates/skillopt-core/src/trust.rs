@@ -110,6 +110,7 @@ impl Approvals {
 
     /// The workspace for unattended work: its limits are no looser than was approved. It is an
     /// error if a command or a server is not approved.
+    #[doc(hidden)]
     pub fn require(&self, workspace: &Workspace) -> Result<Workspace> {
         let mut missing = self.missing(workspace)?;
         missing.retain(|grant| !grant.is_limit());
@@ -117,8 +118,7 @@ impl Approvals {
             let error = unapproved(workspace, &missing, "no round runs unattended");
             return Err(error.in_file(workspace.root().join(config::FILE_NAME)));
         }
-        let (approved, mut workspace) = (self.read(workspace)?, workspace.clone());
-        workspace.config.retention.delete &= self.missing(&workspace)?.is_empty();
+        let (approved, mut workspace) = (self.read(workspace)?, self.for_recording(workspace));
         for ((name, cap), (_, default)) in
             workspace.config.budget.caps().into_iter().zip(Budget::default().caps())
         {
@@ -126,6 +126,17 @@ impl Approvals {
         }
         workspace.approved = Some(approved);
         Ok(workspace)
+    }
+
+    /// The workspace for storing cases unattended: until all is approved, it archives old cases
+    /// rather than delete them.
+    #[doc(hidden)]
+    pub fn for_recording(&self, workspace: &Workspace) -> Workspace {
+        let mut held = workspace.clone();
+        if held.config.retention.delete {
+            held.config.retention.delete = self.missing(workspace) == Ok(Vec::new());
+        }
+        held
     }
 
     fn file(&self, workspace: &Workspace) -> Option<PathBuf> {

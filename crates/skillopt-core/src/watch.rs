@@ -26,8 +26,10 @@ impl Optimizer {
     /// Before a round, every skill that it could be about is watched. Trouble with that is no
     /// reason to stop the round.
     pub(crate) async fn watch_before_round(&self, name: Option<&str>) -> Vec<Decision> {
-        let mut skills = self.workspace.skills().skills;
-        skills.retain(|skill| name.is_none_or(|name| name == skill.name()));
+        let skills = match name {
+            Some(name) => self.workspace.skill(name).into_iter().collect(),
+            None => self.workspace.skills().skills,
+        };
         self.watch_among(&skills).await
     }
 
@@ -49,7 +51,7 @@ impl Optimizer {
         skill: &Skill,
         is_due: impl Fn(usize, u32) -> bool,
     ) -> Result<Option<Decision>> {
-        if !self.workspace.mode(skill).has_rounds() || skill.history()?.keeps().is_empty() {
+        if !self.workspace.mode(skill).has_rounds() || skill.recent_history()?.keeps().is_empty() {
             return Ok(None);
         }
         let mut writer = Writer::open(&self.workspace, skill)?;

@@ -143,18 +143,24 @@ impl Workspace {
 
     fn skills_by_any_name(&self) -> Skills {
         let (found, mut problems) = skill::discover(&self.root.join("skills"));
-        let Some(data_dir) = &self.config.data_dir else {
-            return Skills { skills: found, problems };
-        };
-        let data_dir = self.resolve(data_dir);
-        let moved = found.into_iter().map(|skill| skill.with_data_in(&data_dir, &self.root));
+        let moved = found.into_iter().map(|skill| self.with_records(skill));
         let skills = moved.filter_map(|skill| skill.map_err(|e| problems.push(e)).ok()).collect();
         Skills { skills, problems }
+    }
+
+    fn with_records(&self, skill: Skill) -> Result<Skill> {
+        match &self.config.data_dir {
+            Some(data_dir) => skill.with_data_in(&self.resolve(data_dir), &self.root),
+            None => Ok(skill),
+        }
     }
 
     /// The skill whose folder has this name.
     pub fn skill(&self, name: &str) -> Result<Skill> {
         let name = name.trim().trim_end_matches('/');
+        if let Some(skill) = skill::find_plain(&self.root.join("skills"), name) {
+            return self.with_records(skill);
+        }
         let Skills { skills, problems } = self.skills_by_any_name();
         let by_path = self.root.join("skills").join(name).canonicalize().ok();
         let found = skills.iter().find(|skill| skill.name() == name);

@@ -4,6 +4,7 @@ mod pulse;
 mod rewrites;
 mod work;
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -85,9 +86,7 @@ impl Optimizer {
         if beat.held.is_some() {
             return Ok(beat);
         }
-        let mut importer = workspace.clone();
-        // Until all is approved, old cases are archived rather than deleted.
-        importer.config.retention.delete &= self.approvals.missing(workspace) == Ok(Vec::new());
+        let importer = self.approvals.for_recording(workspace);
         let import_problem = source.map(|source| match importer.import(source) {
             Ok(report) => report.problems.into_iter().next(),
             Err(error) => Some(error),
@@ -123,7 +122,8 @@ impl Optimizer {
                 Some(_) => false,
             };
             if !standings.is_empty() {
-                memory.keep_skills(|name| standings.iter().any(|s| s.row.name == name));
+                let names: HashSet<_> = standings.iter().map(|s| s.row.name.as_str()).collect();
+                memory.keep_skills(|name| names.contains(name));
             }
             memory.rest(1);
         })?;

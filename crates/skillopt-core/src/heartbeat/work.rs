@@ -1,5 +1,7 @@
 //! The slow part of a due heartbeat, which may call models.
 
+use std::collections::HashSet;
+
 use skillopt_base::fs::{self, Lock};
 
 use super::{Memory, Part, eligible};
@@ -30,7 +32,8 @@ impl Optimizer {
         let (mut changed, _) = self.standings()?;
         changed.retain(|standing| !standing.is_tended(&memory));
         let mut skills: Vec<Skill> = workspace.skills().skills;
-        skills.retain(|skill| changed.iter().any(|standing| standing.row.name == skill.name()));
+        let names: HashSet<_> = changed.iter().map(|standing| standing.row.name.as_str()).collect();
+        skills.retain(|skill| names.contains(skill.name()));
         let waiting = self.tend_rewrites(&skills).await?;
         changed.retain(|standing| !waiting.contains(&standing.row.name));
         skills.retain(|skill| workspace.mode(skill).has_rounds());

@@ -69,6 +69,19 @@ pub enum Event {
 }
 
 impl Event {
+    /// The round that it is about.
+    pub fn round(&self) -> Option<u32> {
+        match self {
+            Self::Finished(finished) => Some(finished.round()),
+            Self::Started { round, .. }
+            | Self::Accepted { round, .. }
+            | Self::Rejected { round, .. }
+            | Self::Undone { round, .. }
+            | Self::Watched { round, .. } => Some(*round),
+            _ => None,
+        }
+    }
+
     /// Our write of `SKILL.md`, if it was one.
     pub fn swap(&self) -> Option<&Swap> {
         match self {

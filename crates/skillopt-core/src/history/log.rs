@@ -1,36 +1,53 @@
 //! `experiments/log.md`: the journal for people. It is only appended to, so their own notes stay.
 
 use std::fmt::Write as _;
-use std::io::Write as _;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write as _};
+use std::path::Path;
 
 use skillopt_base::fs;
 use skillopt_base::text::{one_line, printable};
 
+use super::recap::Cut;
 use super::{Entry, Event, History, Rewrite};
 use crate::{Error, Report, Result};
 
 /// Starts each entry, followed by its place in the journal.
 const MARK: &str = "<!-- skillopt entry ";
+/// The last entry is looked for in so much of the log's end first.
+const TAIL_BYTES: u64 = 32 << 10;
 
 impl History {
     /// Appends the entries that the log lacks.
     pub(super) fn write_log(&self) -> Result<()> {
         let path = self.skill.experiments_dir().join("log.md");
-        let old = String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into_owned();
-        let mut marks =
-            old.lines().filter_map(|line| line.strip_prefix(MARK)?.split(' ').next()?.parse().ok());
-        let written: usize = marks.next_back().unwrap_or(0);
-        let mut text = match old.is_empty() {
-            true => format!("# Experiments on {}\n", escaped(self.skill.name())),
-            false => String::new(),
+        let written = last_mark(&path, TAIL_BYTES).or_else(|| last_mark(&path, u64::MAX));
+        let Cut { carried, covers } = self.cut.unwrap_or_default();
+        // The last entry that a recap covers is a round, which a log that is up to date has.
+        let Some(skipped) = written.unwrap_or(0).checked_sub(covers) else {
+            return self.skill.history()?.write_log();
         };
-        for (at, entry) in self.entries.iter().enumerate().skip(written) {
-            text.extend(section(entry).map(|section| format!("\n{MARK}{} -->\n{section}", at + 1)));
+        let mut text = match path.metadata().is_ok_and(|file| file.len() > 0) {
+            true => String::new(),
+            false => format!("# Experiments on {}\n", escaped(self.skill.name())),
+        };
+        for (place, entry) in (covers + 1..).zip(&self.entries[carried..]).skip(skipped) {
+            text.extend(section(entry).map(|section| format!("\n{MARK}{place} -->\n{section}")));
         }
         fs::open_private(&path)?
             .write_all(text.as_bytes())
             .map_err(|e| Error::io("append to", &path, &e))
     }
+}
+
+/// The place in the journal of the last entry within so many bytes of the log's end.
+fn last_mark(path: &Path, within: u64) -> Option<usize> {
+    let (mut file, mut tail) = (File::open(path).ok()?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(within))).ok()?;
+    file.read_to_end(&mut tail).ok()?;
+    // The first line may have been cut.
+    let place = |line: &str| line.strip_prefix(MARK)?.split(' ').next()?.parse().ok();
+    String::from_utf8_lossy(&tail).split_once('\n')?.1.lines().rev().find_map(place)
 }
 
 fn section(Entry { at, event }: &Entry) -> Option<String> {

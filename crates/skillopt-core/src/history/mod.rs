@@ -3,10 +3,12 @@
 mod baseline;
 mod event;
 mod log;
+mod recap;
 mod review;
 mod rewrite;
 mod writer;
 
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use skillopt_base::journal;
@@ -29,6 +31,8 @@ pub struct History {
     entries: Vec<Entry>,
     /// How many entries at the end took effect, but were not confirmed before a crash.
     unconfirmed: usize,
+    /// Set if old entries are left out.
+    cut: Option<recap::Cut>,
 }
 
 /// An edit that went live and has not been undone.
@@ -48,7 +52,10 @@ impl Keep<'_> {
 impl Skill {
     /// Its rounds, keeps and rollbacks.
     pub fn history(&self) -> Result<History> {
-        let mut entries: Vec<Entry> = journal::read_versioned(&self.journal_file(), FORMAT)?;
+        Ok(self.history_of(journal::read_versioned(&self.journal_file(), FORMAT)?, None))
+    }
+
+    fn history_of(&self, mut entries: Vec<Entry>, cut: Option<recap::Cut>) -> History {
         let mut unconfirmed = 0;
         // After a crash around a write, the live file tells whether it happened.
         if let Some(Entry { at, event: Event::Writing { version, then } }) = entries.last().cloned()
@@ -57,7 +64,7 @@ impl Skill {
             unconfirmed = 1;
             entries.push(Entry { at, event: *then });
         }
-        Ok(History { skill: self.clone(), entries, unconfirmed })
+        History { skill: self.clone(), entries, unconfirmed, cut }
     }
 
     /// A text that was live or tried, by the id that [`Document::version`] gives.
@@ -146,10 +153,11 @@ impl History {
 
     /// The edits that went live and were not undone, oldest first.
     pub(crate) fn keeps(&self) -> Vec<Keep<'_>> {
-        let mut keeps: Vec<Keep<'_>> = Vec::new();
+        let (mut keeps, mut rounds) = (Vec::new(), HashMap::new());
         for Entry { at, event } in &self.entries {
             match event {
                 Event::Finished(finished) => {
+                    rounds.insert(finished.round(), &**finished);
                     keeps.extend(finished.swap.as_ref().map(|swap| Keep {
                         finished,
                         swap,
@@ -157,7 +165,7 @@ impl History {
                     }));
                 }
                 Event::Accepted { round, swap } => {
-                    let finished = self.finished().find(|finished| finished.round() == *round);
+                    let finished = rounds.get(round);
                     keeps.extend(finished.map(|finished| Keep { finished, swap, at: *at }));
                 }
                 Event::Undone { round, .. } => keeps.retain(|keep| keep.round() != *round),
@@ -182,17 +190,23 @@ impl History {
     /// The lines of `live` that rounds added, with the keep that added each. A line that replaced
     /// the author's own is the author's still.
     pub(crate) fn own_lines(&self, live: &Document) -> Vec<(Keep<'_>, String)> {
-        let present: Vec<_> = live.text().lines().map(bare).collect();
+        let present: HashSet<_> = live.text().lines().map(bare).collect();
+        let mut own = self.lines_ever_owned();
+        own.retain(|(_, line)| present.contains(line.as_str()));
+        own
+    }
+
+    fn lines_ever_owned(&self) -> Vec<(Keep<'_>, String)> {
         let keeps =
             self.keeps().into_iter().filter(|keep| keep.finished.report.origin != Origin::Prune);
-        let mut own: Vec<(Keep<'_>, String)> = Vec::new();
+        let (mut own, mut known) = (Vec::new(), HashSet::new());
         for keep in keeps {
             let Change { added, removed, .. } = keep.finished.change();
-            if removed.lines().all(|line| own.iter().any(|(_, known)| known == bare(line))) {
+            if removed.lines().all(|line| known.contains(bare(line))) {
+                known.extend(added.lines().map(|line| bare(line).to_owned()));
                 own.extend(added.lines().map(|line| (keep, bare(line).to_owned())));
             }
         }
-        own.retain(|(_, line)| present.contains(&line.as_str()));
         own
     }
 }

@@ -69,6 +69,7 @@ impl History {
     }
 
     /// All that differs between the text that the first round met and the live one.
+    #[doc(hidden)]
     pub fn total_diff(&self) -> Result<String> {
         let Some(first) = self.rounds().find_map(|round| round.baseline_version.as_ref()) else {
             return Ok(String::new());

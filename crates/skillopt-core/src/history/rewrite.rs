@@ -98,6 +98,7 @@ impl History {
     }
 
     /// What a rewrite changed.
+    #[doc(hidden)]
     pub fn rewrite_diff(&self, rewrite: &Rewrite) -> Result<String> {
         let live = self.skill.read().ok().filter(|live| live.version() == rewrite.to);
         let new = live.map_or_else(|| self.skill.version(&rewrite.to), Ok)?;
@@ -141,7 +142,7 @@ impl History {
     }
 
     /// The version that was live when we last looked. Its text is stored.
-    fn last_seen(&self) -> Option<&str> {
+    pub(super) fn last_seen(&self) -> Option<&str> {
         self.events().rev().find_map(|event| match (event, event.swap()) {
             (_, Some(swap)) => Some(swap.to.version.as_str()),
             (Event::Finished(round), _) => round.report.baseline_version.as_deref(),
@@ -169,7 +170,8 @@ impl History {
         let rounds = |text| self.own_lines(text).into_iter().map(|(keep, _)| keep.round());
         let mut dropped_rounds: Vec<_> = rounds(&old).collect();
         dropped_rounds.dedup();
-        dropped_rounds.retain(|&round| rounds(live).all(|kept| kept != round));
+        let kept: Vec<_> = rounds(live).collect();
+        dropped_rounds.retain(|round| !kept.contains(round));
         Some(Rewrite { timestamp, from: from.into(), to, against, dropped_rounds, measured: None })
     }
 }

@@ -21,7 +21,7 @@ impl<'a> Writer<'a> {
     /// written, or gives `None` if the skill is busy.
     pub fn try_open(workspace: &'a Workspace, skill: &Skill) -> Result<Option<Self>> {
         let Some(lock) = skill.try_lock()? else { return Ok(None) };
-        let mut history = skill.history()?;
+        let mut history = skill.recent_history()?;
         let confirmed = history.entries.len() - std::mem::take(&mut history.unconfirmed);
         let unconfirmed = history.entries.split_off(confirmed);
         let mut writer = Self { workspace, history, _lock: lock };
@@ -49,16 +49,16 @@ impl<'a> Writer<'a> {
         let skill = &self.history.skill;
         let is_news =
             !matches!(event, Event::Started { .. } | Event::Writing { .. } | Event::Seen { .. });
+        let ends_a_round = matches!(event, Event::Finished(_));
         let entry = Entry { at, event };
         fs::create_private_dir(&skill.experiments_dir())?;
         journal::append_versioned(&skill.journal_file(), FORMAT, &entry)?;
         self.history.entries.push(entry);
         if is_news {
             // These follow from the journal, so the next write makes up for a failed one.
-            for error in [self.history.write_log(), self.history.write_metrics()]
-                .into_iter()
-                .filter_map(Result::err)
-            {
+            let recap = if ends_a_round { self.history.write_recap() } else { Ok(()) };
+            let written = [recap, self.history.write_log(), self.history.write_metrics()];
+            for error in written.into_iter().filter_map(Result::err) {
                 tracing::warn!("not brought up to date: {error}");
             }
         }

@@ -155,7 +155,7 @@ impl Optimizer {
             });
         }
         let (writer, history): (_, History) = if round.dry_run {
-            (None, skill.history()?)
+            (None, skill.recent_history()?)
         } else {
             let Some(writer) = Writer::try_open(&self.workspace, &skill)? else {
                 return Ok(skip(

@@ -11,6 +11,7 @@ use skillopt_base::text::digest;
 use super::{Round, Subject};
 use crate::evidence::Evidence;
 use crate::history::History;
+use crate::score::Criteria;
 use crate::session::{Checkpoint, Seed};
 use crate::{Job, Optimizer, Result, Skill, metric};
 
@@ -95,6 +96,7 @@ impl Identity {
     pub fn begin(&self, subject: &Subject) -> Result<()> {
         let dir = work_dir(&subject.skill);
         discard_work(&subject.skill)?;
+        Criteria::trim(&subject.skill)?;
         fs::create_private_dir(&dir)?;
         let cases = subject.evidence.cases.iter().map(|case| case.id.clone()).collect();
         fs::write_json(&dir.join("cases.json"), &Begun { v: FORMAT, cases })

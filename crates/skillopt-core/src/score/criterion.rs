@@ -10,14 +10,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use skillopt_base::model::{FieldKind, Message, ModelError, ModelErrorKind, Shape};
 use skillopt_base::text::{digest, one_line};
-use skillopt_base::{journal, prompt};
+use skillopt_base::{fs, journal, prompt};
 use tokio::sync::OnceCell;
 
 use crate::session::{Seed, Session, lock};
-use crate::{Case, Failure, Job, Result, Skill};
+use crate::{Case, Error, Failure, Job, Result, Skill};
 
 pub const CRITERIA_FILE: &str = "criteria.jsonl";
 const FORMAT: u64 = 1;
+/// Room for the criteria of some thousands of cases. A round draws from the newest 200.
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -38,6 +40,18 @@ impl Criteria {
         let stored = journal::read_versioned::<Stored>(&dir.join(CRITERIA_FILE), FORMAT)?;
         let cells = stored.into_iter().map(|s| (s.basis, Arc::new(OnceCell::from(s.criterion))));
         Ok(Self { by_basis: Mutex::new(cells.collect()), dir })
+    }
+
+    /// Drops the older half of a file that has grown large. The caller holds the skill's lock.
+    pub fn trim(skill: &Skill) -> Result<()> {
+        let path = skill.eval_dir().join(CRITERIA_FILE);
+        if !path.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
+            return Ok(());
+        }
+        let bytes = std::fs::read(&path).map_err(|e| Error::io("read", &path, &e))?;
+        let newer = &bytes[bytes.len().saturating_sub(MAX_FILE_BYTES as usize / 2)..];
+        let whole_lines = newer.splitn(2, |&byte| byte == b'\n').nth(1);
+        fs::write_atomic(&path, whole_lines.unwrap_or_default())
     }
 
     /// The criterion, if it takes no model call.
@@ -97,4 +111,27 @@ impl Criteria {
 fn basis(case: &Case) -> String {
     let complaint = case.is_complaint().then_some(&case.user_followup);
     digest([json!([case.id, case.input, case.output, case.is_complaint(), complaint]).to_string()])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_file_keeps_its_newest_criteria() {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(dir.path().join("skills/news/eval")).unwrap();
+        std::fs::write(dir.path().join("skills/news/SKILL.md"), "Read.").unwrap();
+        let skill = crate::Workspace::open(dir.path()).unwrap().skill("news").unwrap();
+        let cases: Vec<_> = (0..1_500).map(|at| Case::new(at.to_string(), "answer")).collect();
+        for case in &cases {
+            let stored =
+                Stored { case: String::new(), basis: basis(case), criterion: "x".repeat(900) };
+            journal::append_cached(&skill.eval_dir().join(CRITERIA_FILE), FORMAT, &stored).unwrap();
+        }
+        Criteria::trim(&skill).unwrap();
+        let criteria = Criteria::open(&skill).unwrap();
+        assert!(cases[1_000..].iter().all(|case| criteria.known(case).is_some()));
+        assert!(cases[..900].iter().all(|case| criteria.known(case).is_none()));
+    }
 }

@@ -14,8 +14,7 @@ pub fn discover(root: &Path) -> (Vec<Skill>, Vec<Error>) {
     let (mut skills, mut problems) = (Vec::new(), Vec::new());
     let walk = walkdir::WalkDir::new(root).min_depth(1).max_depth(MAX_DEPTH).follow_links(true);
     let mut entries = walk.sort_by_file_name().into_iter().filter_entry(|entry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.file_type().is_dir() && !name.starts_with('.') && name != "node_modules"
+        entry.file_type().is_dir() && may_hold_skills(&entry.file_name().to_string_lossy())
     });
     while let Some(entry) = entries.next() {
         match entry {
@@ -37,6 +36,18 @@ pub fn discover(root: &Path) -> (Vec<Skill>, Vec<Error>) {
     shorten_names(&mut skills);
     skills.sort_by(|a, b| a.name.cmp(&b.name));
     (skills, problems)
+}
+
+/// The skill whose folder is `name`, right under `root`. It takes no walk through all the others.
+pub fn find_plain(root: &Path, name: &str) -> Option<Skill> {
+    // From the listing, since some file systems would open the folder under any letter case.
+    let entry = fs::read_dir(root).ok()?.flatten().find(|entry| entry.file_name() == name)?;
+    let folder = Some(entry.path()).filter(|_| may_hold_skills(name))?;
+    locate(root, &folder, &instructions_in(&folder)?).ok()
+}
+
+fn may_hold_skills(folder: &str) -> bool {
+    !folder.starts_with('.') && folder != "node_modules"
 }
 
 /// The `SKILL.md` in `dir`, in any letter case. Capitals win where there are several.
@@ -103,6 +114,10 @@ mod tests {
         let names: Vec<_> = skills.iter().map(Skill::name).collect();
         assert_eq!(names, ["linked", "lower", "office/twin", "plain", "web/twin"]);
         assert!(skills[0].dir().ends_with("elsewhere/real"));
+        assert_eq!(find_plain(&root, "linked").as_ref(), Some(&skills[0]));
+        for name in ["Plain", "office", "lower", "dead", "plain/examples/inner"] {
+            assert_eq!(find_plain(&root, name), None, "{name}");
+        }
         assert_eq!(problems.len(), 1);
         assert!(problems[0].path().unwrap().ends_with("dead"));
     }

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use skillopt_base::Result;
 use skillopt_base::fs::{self, Lock};
 
-pub(crate) use discover::discover;
+pub(crate) use discover::{discover, find_plain};
 pub use document::Document;
 pub(crate) use edit::Edit;
 pub(crate) use outline::Outline;
@@ -61,6 +61,7 @@ impl Skill {
     }
 
     /// Whether its cases and history lie in its own folder, and go when that is replaced.
+    #[doc(hidden)]
     pub fn holds_its_records(&self) -> bool {
         self.data == self.dir
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{BufWriter, Write};
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -11,10 +12,12 @@ use skillopt_base::text::digest;
 
 use super::SkillStatus;
 use crate::rank::Reactions;
-use crate::{Result, Skill};
+use crate::{Error, ErrorKind, Result, Skill};
 
 /// A workspace that has no state yet gets none for the sake of fewer cases than this.
 const WORTH_A_FOLDER: usize = 2_000;
+/// So many skills are read at once, each with all its cases in memory.
+const READERS: usize = 4;
 
 /// What follows from a skill's files. It quotes no chat.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -26,11 +29,49 @@ pub(crate) struct Standing {
     pub has_news: bool,
     /// The edit that waits for review: what identifies it, and both scores.
     pub staged: Option<(String, [f64; 2])>,
+    /// What is wrong in its files.
+    pub problems: Vec<Problem>,
     /// Changes whenever one of the skill's files does.
     pub stamp: String,
     /// Whether it holds for as long as the stamp does.
     #[serde(skip)]
     pub is_stable: bool,
+}
+
+/// An [`Error`] in a form that can be stored.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Problem {
+    kind: ErrorKind,
+    cause: String,
+    file: Option<PathBuf>,
+    line: Option<usize>,
+    hint: Option<String>,
+}
+
+impl Problem {
+    /// Whether it is a bad line whose cause quotes nothing. Any other may quote a chat or pass by
+    /// itself, so it is found again each time.
+    pub fn may_be_cached(&self) -> bool {
+        self.line.is_some() && !self.cause.contains(['"', '`', '\''])
+    }
+}
+
+impl From<&Error> for Problem {
+    fn from(error: &Error) -> Self {
+        let (file, hint) = (error.path().map(Into::into), error.hint().map(Into::into));
+        Self { kind: error.kind(), cause: error.cause().into(), file, line: error.line(), hint }
+    }
+}
+
+impl From<&Problem> for Error {
+    fn from(problem: &Problem) -> Self {
+        let error =
+            problem.file.iter().fold(Self::new(problem.kind, &problem.cause), Self::in_file);
+        problem
+            .hint
+            .iter()
+            .fold(problem.line.into_iter().fold(error, Self::at_line), Self::with_hint)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,17 +98,27 @@ impl Cache {
         Self { path, setting, known, has_missed: false }
     }
 
-    /// The skill's standing, from `assess` if it is not known.
-    pub fn get(&mut self, skill: &Skill, assess: impl FnOnce() -> Standing) -> Standing {
-        // Before the files are read, so that a change meanwhile is seen next time.
-        let (stamp, is_settled) = stamp(skill);
-        if let Some(known) = self.known.remove(skill.name()).filter(|known| known.stamp == stamp) {
-            return Standing { is_stable: true, ..known };
+    /// Each skill's standing, from `assess` if it is not known.
+    pub fn get(
+        &mut self,
+        skills: &[Skill],
+        assess: impl Fn(&Skill) -> Standing + Sync,
+    ) -> Vec<Standing> {
+        let (mut standings, mut missed) = (Vec::new(), Vec::new());
+        for (at, skill) in skills.iter().enumerate() {
+            // Before the files are read, so that a change meanwhile is seen next time.
+            let (stamp, is_settled) = stamp(skill);
+            let known = self.known.remove(skill.name()).filter(|known| known.stamp == stamp);
+            missed.extend(known.is_none().then_some((at, stamp, is_settled)));
+            standings.push(Standing { is_stable: true, ..known.unwrap_or_default() });
         }
-        let found = assess();
-        let is_stable = found.is_stable && is_settled;
-        self.has_missed |= is_stable;
-        Standing { stamp, is_stable, ..found }
+        let found = side_by_side(&missed, |(at, ..)| assess(&skills[*at]));
+        for ((at, stamp, is_settled), found) in missed.into_iter().zip(found) {
+            let is_stable = found.is_stable && is_settled;
+            self.has_missed |= is_stable;
+            standings[at] = Standing { stamp, is_stable, ..found };
+        }
+        standings
     }
 
     /// Knows a standing that [`Cache::get`] gave for the next time too.
@@ -91,6 +142,20 @@ impl Cache {
             out.flush()
         })
     }
+}
+
+/// `work` on each of `items`, in their order.
+fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let each = |share: &[T]| share.iter().map(&work).collect::<Vec<_>>();
+    if items.len() < 2 {
+        return each(items);
+    }
+    std::thread::scope(|scope| {
+        let shares = items.chunks(items.len().div_ceil(READERS));
+        let readers: Vec<_> = shares.map(|share| scope.spawn(move || each(share))).collect();
+        let done = readers.into_iter().map(|reader| reader.join());
+        done.flat_map(|done| done.unwrap_or_else(|panic| resume_unwind(panic))).collect()
+    })
 }
 
 /// The stamp of a skill's files, and whether another change would be sure to alter it. Two writes

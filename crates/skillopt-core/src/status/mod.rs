@@ -7,8 +7,8 @@ use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 use skillopt_base::text::digest;
 
-use self::cache::Cache;
 pub(crate) use self::cache::Standing;
+use self::cache::{Cache, Problem};
 use crate::evidence::Evidence;
 use crate::history::{Finished, History, Yardstick};
 use crate::rank::{Rates, Reactions};
@@ -119,10 +119,7 @@ impl Optimizer {
         let (workspace, limits) = (&self.workspace, self.workspace.limits()?);
         let crate::Skills { skills, mut problems } = workspace.skills();
         let mut cache = Cache::open(&workspace.state_dir(), self.setting(&limits));
-        let mut standings = Vec::new();
-        for skill in &skills {
-            standings.push(cache.get(skill, || self.standing(skill, &limits, &mut problems)));
-        }
+        let mut standings = cache.get(&skills, |skill| self.standing(skill, &limits));
         if let Err(error) = cache.save(&standings) {
             tracing::debug!("the status is not cached: {error}");
         }
@@ -137,9 +134,10 @@ impl Optimizer {
         digest([env!("CARGO_PKG_VERSION"), config, &min_cases, &judge.unwrap_or_default()])
     }
 
-    /// Puts the worst first, and notes each skill that only the config knows.
+    /// Puts the worst first, and notes what is wrong in each, or that only the config knows it.
     fn rank(&self, standings: &mut [Standing], problems: &mut Vec<Error>) {
         let workspace = &self.workspace;
+        problems.extend(standings.iter().flat_map(|standing| &standing.problems).map(Error::from));
         let known = |name: &String| standings.iter().any(|standing| standing.row.name == *name);
         problems.extend(workspace.config.skills.keys().filter(|name| !known(name)).map(|name| {
             let error =
@@ -157,38 +155,31 @@ impl Optimizer {
         });
     }
 
-    fn standing(&self, skill: &Skill, limits: &Limits, problems: &mut Vec<Error>) -> Standing {
-        let (mut standing, known) = (Standing::default(), problems.len());
+    fn standing(&self, skill: &Skill, limits: &Limits) -> Standing {
+        let mut standing = Standing::default();
         standing.row.name = skill.name().into();
-        if let Err(error) = self.assess(skill, limits, &mut standing, problems) {
+        if let Err(error) = self.assess(skill, limits, &mut standing) {
             standing.row.note = error.cause().into();
-            problems.push(error);
+            standing.problems.push(Problem::from(&error));
         }
-        // A problem may quote a chat, so it is found again each time.
-        standing.is_stable &= problems.len() == known;
+        standing.is_stable &= standing.problems.iter().all(Problem::may_be_cached);
         standing
     }
 
-    fn assess(
-        &self,
-        skill: &Skill,
-        limits: &Limits,
-        standing: &mut Standing,
-        problems: &mut Vec<Error>,
-    ) -> Result<()> {
+    fn assess(&self, skill: &Skill, limits: &Limits, standing: &mut Standing) -> Result<()> {
         let (workspace, row) = (&self.workspace, &mut standing.row);
         if workspace.excludes(skill) {
             (row.state, row.note, standing.is_stable) = (State::Excluded, "excluded".into(), true);
             return Ok(());
         }
         let found = skill.cases_and_tests()?;
-        problems.extend(found.problems);
+        standing.problems = found.problems.iter().map(Problem::from).collect();
         standing.reactions = Reactions::of(&found.cases, workspace.now());
         standing.days = survey::days(&found.cases);
         row.cases = found.cases.len();
         row.complaints = found.cases.iter().filter(|case| case.is_complaint()).count();
 
-        let (live, history) = (workspace.read_protected(skill)?, skill.history()?);
+        let (live, history) = (workspace.read_protected(skill)?, skill.recent_history()?);
         let metrics = workspace.metrics(skill, &live)?;
         let tuning = live.tuning().unwrap_or_default();
         let yardstick = Yardstick::new(&metrics, &self.models);

@@ -7,7 +7,7 @@ use chrono::{Local, NaiveDate};
 
 use super::{Cache, SkillStatus, Standing, Status};
 use crate::session::lock;
-use crate::{Case, Error, Optimizer, Result, Skill};
+use crate::{Case, Optimizer, Result, Skill};
 
 /// A skill's trend covers so many days.
 pub const DAYS_SHOWN: usize = 14;
@@ -41,7 +41,7 @@ impl Surveyor {
     /// Every skill, worst first.
     pub fn survey(&self, optimizer: &Optimizer) -> Result<Survey> {
         let crate::Skills { skills, mut problems } = optimizer.workspace.skills();
-        let mut standings = self.standings(optimizer, &skills, &mut problems)?;
+        let mut standings = self.standings(optimizer, &skills)?;
         optimizer.rank(&mut standings, &mut problems);
         let by_name: HashMap<_, _> = skills.iter().map(|skill| (skill.name(), skill)).collect();
         let glance = |standing: &mut Standing| Glance {
@@ -54,27 +54,18 @@ impl Surveyor {
 
     /// One skill's row, without the rates, which depend on the other skills.
     pub fn status_of(&self, optimizer: &Optimizer, skill: &Skill) -> Result<SkillStatus> {
-        let standings = self.standings(optimizer, std::slice::from_ref(skill), &mut Vec::new());
-        Ok(standings?.remove(0).row)
+        Ok(self.standings(optimizer, std::slice::from_ref(skill))?.remove(0).row)
     }
 
-    fn standings(
-        &self,
-        optimizer: &Optimizer,
-        skills: &[Skill],
-        problems: &mut Vec<Error>,
-    ) -> Result<Vec<Standing>> {
+    fn standings(&self, optimizer: &Optimizer, skills: &[Skill]) -> Result<Vec<Standing>> {
         let limits = optimizer.workspace.limits()?;
         let (setting, mut held) = (optimizer.setting(&limits), lock(&self.0));
         held.take_if(|cache| cache.setting != setting);
         let cache =
             held.get_or_insert_with(|| Cache::open(&optimizer.workspace.state_dir(), setting));
-        let each = |skill| {
-            let standing = cache.get(skill, || optimizer.standing(skill, &limits, problems));
-            cache.keep(&standing);
-            standing
-        };
-        Ok(skills.iter().map(each).collect())
+        let standings = cache.get(skills, |skill| optimizer.standing(skill, &limits));
+        standings.iter().for_each(|standing| cache.keep(standing));
+        Ok(standings)
     }
 }
 

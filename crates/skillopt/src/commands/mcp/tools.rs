@@ -33,13 +33,17 @@ impl Server {
     /// opened the task, not its follow-ups. Secrets are removed.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn record(&self, Parameters(given): Parameters<Record>) -> CallToolResult {
-        answer(self.changing(move |workspace| record(&workspace, given)).await)
+        let approvals = self.approvals.clone();
+        let store = move |workspace| record(&approvals.for_recording(&workspace), given);
+        answer(self.changing(store).await)
     }
 
     /// Reports what the user said after a recorded answer, which labels the case.
     #[tool(annotations(destructive_hint = false, idempotent_hint = true, open_world_hint = false))]
     async fn react(&self, Parameters(given): Parameters<React>) -> CallToolResult {
+        let approvals = self.approvals.clone();
         let react = move |workspace: Workspace| {
+            let workspace = approvals.for_recording(&workspace);
             let skill = workspace.skill(&given.skill)?;
             let is_own =
                 |case: &Case| case.id == given.id && case.extra.contains_key(Case::HEARSAY);
