@@ -8,8 +8,11 @@ use skillopt_base::budget::Amount;
 use skillopt_base::model::{Message, Profile, Reply, Request, Shape};
 use skillopt_base::redact::Redactor;
 
+pub use crate::calibrate::{JudgeAccuracy, PairTally};
+pub use crate::case::{parse_time, read_cases_in_batches};
 pub use crate::config::number;
 pub use crate::gate::{Comparison, Verdict};
+pub use crate::settle::Settled;
 
 use crate::config::{self, Config};
 use crate::evaluator::Evaluator;

@@ -56,6 +56,11 @@
 //! and hold up none of your tasks. All else reads and writes files on the thread that calls it.
 //!
 //! The engine never prints or exits; it logs through `tracing`.
+//!
+//! # Stability
+//!
+//! What these pages show keeps working in later releases. Items that they leave out serve
+//! skillopt's own crates, and may change in any release.
 
 mod advice;
 mod calibrate;
@@ -109,12 +114,10 @@ pub mod model {
 }
 
 pub use async_trait::async_trait;
-pub use calibrate::{
-    Agreement, Calibration, Disagreement, JudgeAccuracy, MetricSeparation, PairTally, Separation,
-};
+pub use calibrate::{Agreement, Calibration, Disagreement, MetricSeparation, Separation};
 pub use case::{
     Case, Cases, Deleted, Labelled, Reaction, Selection, Signal, SignalSource, Speaker, Task,
-    ToolCall, Turn, parse_time, read_cases, read_cases_in_batches,
+    ToolCall, Turn, read_cases,
 };
 pub use chat::Chat;
 pub use config::Mode;
@@ -134,7 +137,6 @@ pub use round::{MetricChange, Origin, Outcome, Plan, Reason, Report, Round, Scor
 pub use running::Running;
 pub use score::{Score, Scorer, Scoring};
 pub use session::Spent;
-pub use settle::Settled;
 pub use skill::{Document, Skill};
 pub use skillopt_base::{Error, ErrorKind, Result};
 pub use soul::Limits;

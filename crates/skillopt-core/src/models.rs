@@ -104,6 +104,7 @@ impl Models {
     }
 
     /// Whether no job has a model, or even a mistaken setting for one.
+    #[doc(hidden)]
     pub fn is_empty(&self) -> bool {
         self.jobs.iter().all(Option::is_none)
     }

@@ -2,8 +2,9 @@
 //! and OpenAI-style messages from any other.
 //!
 //! An [`Environment`] finds each host's [`Store`], which holds [`Transcript`]s. A transcript gives
-//! [`Turn`]s in the same form whichever host wrote it, and [`Chats`] makes cases of them. Only
-//! [`install`] writes to a host's files, and [`HostReplayer`] runs a host's agent.
+//! [`Turn`]s in the same form whichever host wrote it, and [`Chats`] makes cases of them.
+//! [`HostReplayer`] runs a host's agent. Items that these pages leave out serve the `skillopt`
+//! command, and may change in any release.
 //!
 //! ```no_run
 //! use skillopt_core::Workspace;
@@ -19,10 +20,12 @@ mod cases;
 mod chat;
 mod clip;
 mod host;
+#[doc(hidden)]
 pub mod install;
 mod program;
 mod read;
 mod replay;
+#[doc(hidden)]
 pub mod settings;
 mod store;
 

@@ -12,6 +12,7 @@ impl Environment {
     }
 
     /// The first program of this name on the `PATH`.
+    #[doc(hidden)]
     pub fn program(&self, name: &str) -> Option<PathBuf> {
         let endings: &[_] = if cfg!(windows) { &[".exe", ".cmd"] } else { &[""] };
         self.search_path().find_map(|folder| {

@@ -16,6 +16,18 @@ Examples:
   skillopt install claude-code       Have your agent run it from then on
   skillopt status                    See which skill does worst
   skillopt -w ~/.claude round        Try to improve it now";
+const DASHBOARD_EXAMPLES: &str = "\
+It listens on 127.0.0.1 only. To reach it from elsewhere, forward its port with `ssh -L`.
+
+Example:
+  skillopt dashboard --port 8123";
+const REPORT_EXAMPLES: &str = "\
+Example:
+  skillopt report --output skills.html";
+const LESSONS_EXAMPLES: &str = "\
+Examples:
+  skillopt lessons list
+  skillopt lessons report  Do they help?";
 
 /// Makes an agent's SKILL.md files better from everyday use, and proves each edit.
 #[derive(Parser)]
@@ -56,10 +68,12 @@ pub enum Command {
     /// Turn the agent's new chats into cases
     Import(commands::import::Args),
     /// Label the exchanges on stdin (JSON Lines of request, answer and next_message)
+    #[command(after_help = commands::signal::EXAMPLES)]
     Signal,
     /// List a skill's cases, or label or delete some
     Cases(commands::cases::Args),
     /// Rank the skills, worst first
+    #[command(after_help = commands::status::EXAMPLES)]
     Status,
     /// Try one edit on a skill, and keep it if it is proven better
     Round(commands::round::Args),
@@ -68,6 +82,7 @@ pub enum Command {
     /// Have an agent host, cron or systemd call the heartbeat
     Install(commands::install::Args),
     /// Remove what `install` added
+    #[command(after_help = commands::install::UNINSTALL_EXAMPLES)]
     Uninstall(commands::install::What),
     /// Approve the config's commands, servers and looser limits for unattended runs
     Trust(commands::trust::Args),
@@ -80,14 +95,18 @@ pub enum Command {
     /// Show what a round changed
     Diff(commands::diff::Args),
     /// See what changed, why, and whether it helped, in a browser
+    #[command(after_help = DASHBOARD_EXAMPLES)]
     Dashboard(commands::dashboard::Args),
     /// Write the dashboard's pages as one HTML file, without chat
+    #[command(after_help = REPORT_EXAMPLES)]
     Report(commands::report::Args),
     /// Make the edit that waits for review live
     Accept(commands::review::Accept),
     /// Drop the edit that waits for review
+    #[command(after_help = commands::review::REJECT_EXAMPLES)]
     Reject(commands::review::Overrule),
     /// Undo the last edit that was kept
+    #[command(after_help = commands::review::ROLLBACK_EXAMPLES)]
     Rollback(commands::review::Overrule),
     /// Undo kept edits that have turned out to do harm, and notice rewrites
     Watch(commands::watch::Args),
@@ -96,13 +115,18 @@ pub enum Command {
     /// List, accept or reject the items of a growth plan
     Promote(commands::promote::Args),
     /// Serve an agent over the Model Context Protocol, on stdio
+    #[command(after_help = commands::mcp::EXAMPLES)]
     Mcp,
     /// Drive a coding CLI until a spec's checks pass
     #[command(subcommand, after_help = commands::spec::EXAMPLES)]
     Spec(commands::spec::Command),
     /// Show and tend what spec runs have learned
-    #[command(subcommand)]
+    #[command(subcommand, after_help = LESSONS_EXAMPLES)]
     Lessons(commands::lessons::Command),
+    /// Print the script that completes these commands in a shell
+    Completions(commands::shell::Completions),
+    /// Print the manual page, or write one for every command
+    Man(commands::shell::Man),
 }
 
 impl Command {
@@ -137,6 +161,8 @@ impl Command {
             Self::Promote(args) => commands::promote::run(context, args),
             Self::Spec(command) => commands::spec::run(context, command).await,
             Self::Lessons(command) => commands::lessons::run(context, command),
+            Self::Completions(args) => Ok(commands::shell::completions(context, &args)),
+            Self::Man(args) => commands::shell::man(context, &args),
         }
     }
 }

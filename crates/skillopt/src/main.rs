@@ -46,7 +46,7 @@ async fn main() -> ExitCode {
         }
     };
     progress::clear();
-    ended.unwrap_or_else(|error| {
+    ended.and_then(|code| out::failure().map_or(Ok(code), Err)).unwrap_or_else(|error| {
         out::error(&error);
         if context.json {
             out::json(&json!({"error": error}));

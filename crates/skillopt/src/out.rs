@@ -2,7 +2,9 @@
 //! made printable here, so that it cannot drive the terminal.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::OnceLock;
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
@@ -19,10 +21,29 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const NOTICE: Style = AnsiColor::Yellow.on_default();
 
-/// Prints one line. If the reader has gone, there is nobody left to tell.
+/// The first failure to write to stdout.
+static FAILURE: OnceLock<io::Error> = OnceLock::new();
+
+/// A failed write stops no work half way: [`failure`] has it afterwards.
+fn note(written: io::Result<()>) {
+    let _ = written.map_err(|error| FAILURE.set(error));
+}
+
+/// Whether stdout takes no more.
+pub fn is_closed() -> bool {
+    FAILURE.get().is_some()
+}
+
+/// Why the results did not all arrive, unless their reader has simply had enough.
+pub fn failure() -> Option<Error> {
+    let failure = FAILURE.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe)?;
+    Some(Error::io("write", Path::new("stdout"), failure))
+}
+
+/// Prints one line.
 pub fn styled(style: Style, text: impl Display) {
     progress::clear();
-    let _ = writeln!(anstream::stdout(), "{style}{}{style:#}", printable(&text.to_string()));
+    note(writeln!(anstream::stdout(), "{style}{}{style:#}", printable(&text.to_string())));
 }
 
 pub fn line(text: impl Display) {
@@ -40,7 +61,7 @@ pub fn json(value: &impl Serialize) {
             false => text.push(c),
         }
     }
-    let _ = writeln!(std::io::stdout(), "{text}");
+    note(writeln!(io::stdout(), "{text}"));
 }
 
 /// Prints `label: text` to stderr.

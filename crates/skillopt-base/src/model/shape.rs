@@ -74,6 +74,7 @@ impl Shape {
     /// Finds the object in a reply, fenced or amid prose, and checks it. Where there are several,
     /// the last one counts: models quote and think aloud before they answer. Text that is left out
     /// is empty; a number or choice that is missing or out of range is an error.
+    #[doc(hidden)]
     pub fn read<T: serde::de::DeserializeOwned>(&self, reply: &str) -> Result<T, ModelError> {
         let bad = |why: String| {
             ModelError::new(ModelErrorKind::BadReply, format!("the model's {} {why}", self.name))

@@ -85,6 +85,7 @@ struct Pair {
 impl Optimizer {
     /// Has the judge score each output of the pairs in `file` alone, on the default metric
     /// `completes-task`. With a `limit`, it takes a sample that `seed` decides.
+    #[doc(hidden)]
     pub async fn judge_accuracy(
         &self,
         file: &Path,

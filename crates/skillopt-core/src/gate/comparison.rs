@@ -16,7 +16,7 @@ pub struct Comparison {
     /// The candidate's mean score, on the same cases.
     pub candidate: f64,
     /// Where `candidate - baseline` plausibly lies, at the confidence that decided. It is above
-    /// zero for [`Cause::GainProven`], and may span zero for [`Cause::ComplaintsFixed`].
+    /// zero for `GainProven`, and may span zero for `ComplaintsFixed`.
     pub interval: [f64; 2],
     /// The 95% intervals of `baseline` and of `candidate`, each on its own.
     pub score_intervals: [[f64; 2]; 2],

@@ -16,6 +16,7 @@ use skillopt_base::redact::Redactor;
 use self::cursors::Cursors;
 pub(crate) use self::cursors::lock;
 use self::shelf::Shelf;
+#[doc(hidden)]
 pub use self::versions::Versions;
 use crate::case::Traces;
 use crate::{Case, Error, Result, Skill, Skills, Workspace};
@@ -122,6 +123,7 @@ impl<'a> Import<'a> {
     }
 
     /// For a source that cuts long text, which must lose its secrets first.
+    #[doc(hidden)]
     pub fn redactor(&self) -> &'a Redactor {
         &self.workspace.redactor
     }

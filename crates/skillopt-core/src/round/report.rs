@@ -200,6 +200,7 @@ pub struct Report {
 
 impl Report {
     /// The report of a round that `error` kept from starting.
+    #[doc(hidden)]
     pub fn from_error(skill: Option<&str>, error: &Error) -> Self {
         let mut report = Self { skill: skill.map(Into::into), ..Self::default() };
         report.fail(Reason::of(error), error);
@@ -209,6 +210,7 @@ impl Report {
     }
 
     /// What the round took, and the seed that repeats it, in one line.
+    #[doc(hidden)]
     pub fn cost(&self) -> String {
         let (Self { replays, other_replays, spent, .. }, seed) = (self, self.seed.unwrap_or(0));
         format!(

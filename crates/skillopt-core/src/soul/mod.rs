@@ -51,6 +51,7 @@ impl Limits {
     /// # Errors
     ///
     /// A line looks like a limit but cannot be read as one. The error names the line.
+    #[doc(hidden)]
     pub fn parse(text: &str) -> Result<Self> {
         let blocks = outline::blocks(text);
         let (mut cases, mut drops, mut rounds) = (Vec::new(), Vec::new(), Vec::new());

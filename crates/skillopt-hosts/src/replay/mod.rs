@@ -41,6 +41,7 @@ impl HostReplayer {
     }
 
     /// The name of the host's program.
+    #[doc(hidden)]
     pub fn program(&self) -> &'static str {
         if self.host == Host::ClaudeCode { "claude" } else { self.host.name() }
     }

@@ -34,6 +34,7 @@ fn has_skills(workspace: &Path) -> bool {
 
 impl Environment {
     /// The usual model of `cli`, if that program is on the `PATH`.
+    #[doc(hidden)]
     pub fn cli_model(&self, cli: Cli) -> Result<HostModel> {
         let path = self.program(cli.program()).ok_or_else(|| {
             Error::new(ErrorKind::NotFound, format!("`{cli}` is not on the PATH"))
@@ -43,6 +44,7 @@ impl Environment {
     }
 
     /// Who gets what is sent through `cli`, as far as its settings and variables tell.
+    #[doc(hidden)]
     pub fn cli_provider(&self, cli: Cli) -> String {
         let read = |host, name| settings::read(&self.folder(host)?.join(name)).ok();
         let shown = |url: &str| Some(Address::parse(url).ok()?.to_string());

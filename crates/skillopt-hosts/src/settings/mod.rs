@@ -46,6 +46,7 @@ pub struct Agent {
 impl Environment {
     /// The agents of `host`, the main one first. There are none if it is not installed, and it is
     /// an error if its settings cannot be read.
+    #[doc(hidden)]
     pub fn agents(&self, host: Host) -> Result<Vec<Agent>> {
         let folder = self.folder(host).and_then(|folder| std::path::absolute(folder).ok());
         let Some(folder) = folder.filter(|folder| folder.is_dir()) else { return Ok(Vec::new()) };

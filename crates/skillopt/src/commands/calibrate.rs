@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use skillopt_base::text::one_line;
-use skillopt_core::{Calibration, JudgeAccuracy, Result, Separation};
+use skillopt_core::internal::JudgeAccuracy;
+use skillopt_core::{Calibration, Result, Separation};
 
 use crate::context::Context;
 use crate::out::{self, BAD, BOLD, DIM, GOOD, NOTICE};

@@ -6,7 +6,8 @@ use chrono::{DateTime, Utc};
 use clap::ArgGroup;
 use serde_json::json;
 use skillopt_base::text::{count, one_line, shorten};
-use skillopt_core::{Deleted, Result, Selection, Settled, Signal, parse_time};
+use skillopt_core::internal::{Settled, parse_time};
+use skillopt_core::{Deleted, Result, Selection, Signal};
 
 use crate::context::Context;
 use crate::out;
@@ -15,6 +16,10 @@ use crate::out;
 #[command(
     subcommand_negates_reqs = true,
     disable_help_subcommand = true,
+    after_help = "Examples:
+  skillopt cases news                          List them
+  skillopt cases label news 3f9a negative      That user was not content
+  skillopt cases delete news --matching Alice  Forget every case that names her",
     override_usage = "skillopt cases <SKILL>\n       skillopt cases <COMMAND>"
 )]
 pub struct Args {

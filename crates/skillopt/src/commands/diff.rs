@@ -10,7 +10,11 @@ use crate::{out, view};
 
 #[derive(clap::Args)]
 #[command(after_help = "Without --round, it shows the edit that waits for review or, if there is \
-                        none, the live text against the one that the first round met.")]
+                        none, the live text against the one that the first round met.
+
+Examples:
+  skillopt diff news
+  skillopt diff news --round 7")]
 pub struct Args {
     /// The skill's folder name
     skill: String,

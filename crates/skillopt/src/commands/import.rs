@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use skillopt_base::text::count;
-use skillopt_core::{Error, ErrorKind, ImportReport, Job, Result, Settled, Workspace};
+use skillopt_core::internal::Settled;
+use skillopt_core::{Error, ErrorKind, ImportReport, Job, Result, Workspace};
 use skillopt_hosts::{Chats, Host, Store};
 
 use super::cases;
@@ -13,6 +14,9 @@ use crate::context::{self, Context};
 use crate::{out, progress};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  skillopt import                       New chats of every host on this machine
+  skillopt import --from backup/claude  A copy of a host's folder")]
 pub struct Args {
     /// Only this host: claude-code, codex, openclaw, nanobot, hermes, or openai for plain messages
     #[arg(long, value_name = "NAME")]

@@ -12,6 +12,9 @@ use super::trust;
 use crate::context::{self, Context};
 use crate::out;
 
+pub const UNINSTALL_EXAMPLES: &str = "Example:
+  skillopt uninstall nanobot  Your cases and history stay";
+
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   skillopt install nanobot --dry-run           See what it would change

@@ -11,6 +11,9 @@ use crate::context::Context;
 use crate::{out, view};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  skillopt log news            Every round, with its verdict
+  skillopt log news --round 7  Why round 7 went as it did")]
 pub struct Args {
     /// The skill's folder name
     skill: String,

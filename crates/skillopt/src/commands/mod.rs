@@ -20,6 +20,7 @@ pub mod record;
 pub mod report;
 pub mod review;
 pub mod round;
+pub mod shell;
 pub mod signal;
 pub mod spec;
 pub mod status;

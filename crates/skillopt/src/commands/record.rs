@@ -7,7 +7,8 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use skillopt_base::text::count;
-use skillopt_core::{Case, Error, Result, Workspace, read_cases_in_batches};
+use skillopt_core::internal::read_cases_in_batches;
+use skillopt_core::{Case, Error, Result, Workspace};
 
 use crate::context::Context;
 use crate::out;

@@ -7,7 +7,15 @@ use skillopt_core::{Action, Result};
 use crate::context::Context;
 use crate::out;
 
+pub const REJECT_EXAMPLES: &str = "Example:
+  skillopt reject news --reason 'Too formal'";
+pub const ROLLBACK_EXAMPLES: &str = "Examples:
+  skillopt rollback news            Undo the last kept edit; again for the one before
+  skillopt rollback news --round 7  Only if that is the edit of round 7";
+
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  skillopt diff news && skillopt accept news")]
 pub struct Accept {
     /// The skill's folder name
     skill: String,

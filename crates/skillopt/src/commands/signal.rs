@@ -13,6 +13,9 @@ use skillopt_core::{Error, Result};
 
 use crate::out;
 
+pub const EXAMPLES: &str = r#"Example:
+  echo '{"request":"AI news?","answer":"…","next_message":"No, in English"}' | skillopt signal"#;
+
 const STDIN: &str = "stdin";
 const EXPECTED: &str = r#"write one {"request", "answer", "next_message"} object on each line"#;
 
@@ -43,9 +46,13 @@ pub fn run() -> Result<ExitCode> {
                 status = ExitCode::FAILURE;
             }
         }
-        Ok(())
+        // The input may never end.
+        if out::is_closed() { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
     });
-    read.map(|()| status).map_err(|e| Error::io("read", Path::new(STDIN), &e))
+    match read {
+        Err(error) if !out::is_closed() => Err(Error::io("read", Path::new(STDIN), &error)),
+        _ => Ok(status),
+    }
 }
 
 fn row(line: &Line<'_>) -> Result<Map<String, Value>> {

@@ -9,6 +9,10 @@ use skillopt_core::{Pulse, Result, SkillStatus, Status};
 use crate::context::Context;
 use crate::out;
 
+pub const EXAMPLES: &str = "Examples:
+  skillopt status                      The nearest workspace
+  skillopt -w ~/.claude status --json  Another, for a program";
+
 pub fn run(context: &Context) -> Result<ExitCode> {
     let status = context.optimizer()?.status()?;
     out::problems(&status.problems);

@@ -10,7 +10,10 @@ use crate::context::Context;
 use crate::out;
 
 #[derive(clap::Args)]
-#[command(after_help = "The heartbeat does this too. Someone else's rewrite is never undone.")]
+#[command(after_help = "The heartbeat does this too. Someone else's rewrite is never undone.
+
+Example:
+  skillopt watch news --measure")]
 pub struct Args {
     /// The skill's folder name [default: all]
     skill: Option<String>,

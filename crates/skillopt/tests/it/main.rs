@@ -25,6 +25,7 @@ mod rewrite;
 mod round;
 mod sandbox;
 mod script;
+mod shell;
 mod signal;
 mod spec;
 mod status;

@@ -18,7 +18,11 @@ const EMBEDDED_CONFIG: &str = "\n[model]\nembedded = true\n";
 
 #[derive(clap::Args)]
 #[command(after_help = "It uses the model in OPENAI_BASE_URL, OPENAI_API_KEY and SKILLOPT_MODEL. \
-                        Without one it downloads a small model, once, and runs it on this machine.")]
+                        Without one it downloads a small model, once, and runs it on this machine.
+
+Examples:
+  skillopt demo
+  skillopt demo --recorded my-copy  At once, and keep the workspace to look around in")]
 pub struct Args {
     /// Where to put the copy: a new or empty folder [default: a temporary one]
     dir: Option<PathBuf>,

@@ -14,7 +14,10 @@ use crate::context::{self, Context};
 use crate::out;
 
 #[derive(clap::Args)]
-#[command(after_help = "It exits with 1 if a check fails.")]
+#[command(after_help = "It exits with 1 if a check fails.
+
+Example:
+  skillopt -w ~/.claude doctor")]
 pub struct Args {
     /// Do not try the models, which takes one tiny call each
     #[arg(long)]

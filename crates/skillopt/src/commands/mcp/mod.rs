@@ -16,6 +16,9 @@ use self::tools::Server;
 use crate::context::{Context, stop_signal};
 use crate::out;
 
+pub const EXAMPLES: &str = "Example:
+  claude mcp add skillopt -- skillopt -w ~/.claude mcp";
+
 pub async fn run(context: &Context) -> Result<ExitCode> {
     let root = context.workspace()?.root().to_owned();
     if std::io::stdin().is_terminal() {
