@@ -25,6 +25,9 @@ impl Exchange<'_> {
             // The bot has just finished, and `mail` may lack its last word.
             return Ok(());
         }
+        // An endpoint may be newer than we are.
+        let checked = mail.ack.as_deref().map_or(Ok(()), Ack::check_version);
+        checked.map_err(|e| e.in_file("the acknowledgement in its inbox"))?;
         let acks = mail.ack.as_deref().map(|text| self.read(text)).unwrap_or_default();
         let sent = self.state.open_plan().filter(|open| open.is_delivered);
         let sent = sent.map(|open| open.answers.plan.clone());
@@ -82,13 +85,13 @@ impl Exchange<'_> {
             Source::Local(local) => error.in_file(local.inbox.path(Slot::Trigger)),
             Source::Remote(_) => error.in_file("the trigger in its inbox"),
         };
-        let mut plan = Plan::parse(text).map_err(in_inbox)?.with_clean_reasons(self.redactor);
+        let mut plan = Plan::parse(text).map_err(in_inbox)?;
         if self.state.find(&plan.id).is_none() {
             let last = self.state.plans.last().map(|last| &last.answers);
             plan.follow(ack.into_iter().chain(last));
         }
         if let Some(known) = self.state.find(&plan.id) {
-            let keys = self.state.plan(&plan.id)?.keys();
+            let keys = self.state.keys(&plan.id)?;
             // One that was closed with items undecided gets another chance.
             let answers = known.answers.about(&keys);
             let is_back = known.is_closed && answers.alert.is_none() && !answers.is_final();
@@ -99,18 +102,18 @@ impl Exchange<'_> {
                 plan.check_id_is_free(&answers, true).map_err(in_inbox)?;
             }
         }
-        self.state.store_plan(&plan)?;
+        self.state.store_plan(&plan.without_secrets(self.redactor))?;
         if let Some(known) = self.state.find(&plan.id) {
             let answers = known.answers.about(&plan.keys());
             self.state.append(Event::Answered(answers))?;
         }
-        self.state.append(Event::Delivered { plan: plan.id.clone() })?;
+        self.state.append(Event::Delivered { plan: plan.id.clone(), items: plan.keys() })?;
         Ok(plan.id)
     }
 
     /// Journals what is new in `given`, and says whether it is the last word on its plan.
     fn note(&mut self, mut given: Answers, is_in_inbox: bool) -> Result<bool> {
-        let keys = self.state.plan(&given.plan)?.keys();
+        let keys = self.state.keys(&given.plan)?;
         let Some(known) = self.state.find(&given.plan) else { return Ok(false) };
         for ruling in &mut given.decisions {
             // The item was edited, and the plan was gone before we could read it again.

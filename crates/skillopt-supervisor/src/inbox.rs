@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use skillopt_base::{Error, ErrorKind, Result, fs};
 
+use crate::plan::Ack;
+
 pub const FOLDER: &str = "inbox";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Slot {
     /// The bot asks for a plan.
     Request,
@@ -59,16 +60,16 @@ impl Inbox {
         Ok(Mail { trigger, ack: self.ack()?, request: self.has(Slot::Request)? })
     }
 
-    /// Ids and decisions are ASCII, so they can be read whatever the encoding of the reasons.
-    fn ack(&self) -> Result<Option<String>> {
+    /// Ids and decisions are ASCII, so they can be read whatever the encoding of the reasons. One
+    /// of a newer format is an error, so that it is neither removed nor replaced.
+    pub fn ack(&self) -> Result<Option<String>> {
         let bytes = match self.has(Slot::Ack)?.then(|| fs::read_small(&self.path(Slot::Ack))) {
             Some(Err(error)) if error.kind() == ErrorKind::NotFound => None,
             read => read.transpose()?,
         };
-        Ok(bytes.map(|bytes| match fs::decode(&bytes) {
-            Ok((text, _)) => text,
-            Err(_) => String::from_utf8_lossy(&bytes).replace('\0', ""),
-        }))
+        let text = bytes.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned());
+        let checked = text.as_deref().map_or(Ok(()), Ack::check_version);
+        checked.map(|()| text).map_err(|e| e.in_file(self.path(Slot::Ack)))
     }
 
     /// Bots write here, so a link is never followed.

@@ -119,8 +119,21 @@ impl Layout {
         let existing = path.ancestors().find(|place| place.symlink_metadata().is_ok());
         match existing.map(Path::canonicalize) {
             Some(Ok(real)) if real.starts_with(&self.root) => Ok(path),
-            _ => Err(outside(name)),
+            _ => Err(outside(name).with_hint(
+                "replace the link on that path with what it points to; a path that bots.yaml \
+                 names can also be left out there",
+            )),
         }
+    }
+
+    /// Like [`Layout::path`], for a place that an analysis can do without.
+    pub fn readable(&self, name: &str) -> Result<PathBuf> {
+        self.path(name).map_err(|_| not_read(&self.root.join(name)))
+    }
+
+    /// Whether `name` can be used: no link on the way leads out of the workspace.
+    pub fn holds(&self, name: &str) -> bool {
+        self.path(name).is_ok()
     }
 
     /// A file's bytes, or `None` if there is no such file. A pipe or a device is none.
@@ -187,9 +200,13 @@ pub fn plain_path(path: &Path) -> Option<String> {
     Some(parts.collect::<Option<Vec<_>>>()?.join("/")).filter(|path| !path.is_empty())
 }
 
+pub fn not_read(path: &Path) -> Error {
+    Error::invalid("it leads outside the bot's workspace, and was not read").in_file(path)
+}
+
 fn outside(name: &str) -> Error {
     Error::invalid(format!("`{}` leads outside the bot's workspace", one_line(name)))
-        .with_hint("name a place inside it, with no `..` and no link that leaves it")
+        .with_hint("name a place inside it, with no `..`")
 }
 
 #[cfg(all(test, unix))]

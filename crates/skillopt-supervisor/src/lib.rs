@@ -28,7 +28,7 @@ mod supervisor;
 
 pub use plan::{Citation, Decision, ItemKind, ItemView, Trial, Verdict, Withheld};
 pub use promote::{Choices, Promoter, Review, Undone, Way};
-pub use registry::{Mode, NewBot, register};
+pub use registry::{Mode, NewBot, Registered, register};
 pub use remote::Endpoint;
 pub use status::{BotStatus, Effect, PlanStatus, Rate, Status};
 pub use supervisor::{Engine, Outcome, Supervisor, Visit};

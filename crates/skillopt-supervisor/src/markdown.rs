@@ -70,6 +70,21 @@ pub fn key(text: &str) -> String {
     letters.collect::<String>().trim_end_matches(['.', '。']).to_owned()
 }
 
+/// Whether `text` has `words` from the start of a sentence: "Do not shout" does not say "Shout".
+pub fn says(text: &str, words: &str) -> bool {
+    fn sentences(text: &str) -> impl Iterator<Item = String> {
+        let lines = text.lines().map(without_bullet);
+        lines.flat_map(|line| line.split(['.', ':', '!', '?', '。', '：', '！', '？'])).map(key)
+    }
+    let (mut all, mut starts) = (String::new(), Vec::new());
+    for sentence in sentences(text) {
+        starts.push(all.len());
+        all += &sentence;
+    }
+    let wanted: String = sentences(words).collect();
+    starts.into_iter().any(|start| all[start..].starts_with(&wanted))
+}
+
 /// Where `part` stands in `text` as whole words: `Java` is not in `JavaScript`, nor `C` in `C++`.
 pub fn whole_words(text: &str, part: &str) -> Vec<Range<usize>> {
     fn joins(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
@@ -201,6 +216,16 @@ mod tests {
             assert_eq!(with(""), format!("{text}{end}- New{end}"));
             assert_eq!(with("Pets"), format!("{text}{end}{end}## Pets{end}- New{end}"));
         }
+    }
+
+    #[test]
+    fn a_text_says_only_what_begins_a_sentence() {
+        let text =
+            "Do not use tables. Plan\r\nfirst.\r\n\r\n1. Read.\r\n2. **Tip:** test\r\n不要用表情。";
+        assert!(
+            ["Plan first", "- Read\n- Tip: test", "不要用表情"].iter().all(|it| says(text, it))
+        );
+        assert!(!says(text, "Use tables.") && !says(text, "用表情"));
     }
 
     #[test]

@@ -11,6 +11,8 @@ use skillopt_base::{Error, ErrorKind, Result, fs};
 use skillopt_core::internal::from_yaml;
 use skillopt_hosts::Host;
 
+use crate::layout::Layout;
+
 pub const FILE_NAME: &str = "bots.yaml";
 const HINT: &str = "mend that line; docs/supervisor.md lists the keys";
 
@@ -174,9 +176,23 @@ pub struct NewBot {
     pub host: Option<Host>,
 }
 
+/// A workspace's entry, after [`register`].
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Registered {
+    /// Its name, which is the earlier one if it was there already.
+    pub name: String,
+    /// Its folder.
+    pub workspace: String,
+    /// Whether it is new.
+    pub added: bool,
+    /// The places that a new entry does not list, because links lead them out of the workspace.
+    pub left_out: Vec<String>,
+}
+
 /// Adds a bot to the `bots.yaml` in `dir`, and keeps all else that the file says. If the workspace
-/// is there already, it gives that entry's name and changes nothing.
-pub fn register(dir: &Path, new: &NewBot) -> Result<Option<String>> {
+/// is there already, nothing changes.
+pub fn register(dir: &Path, new: &NewBot) -> Result<Registered> {
     check_name(&new.name)?;
     let path = dir.join(FILE_NAME);
     let bytes = if path.exists() { fs::read_small(&path)? } else { Vec::new() };
@@ -186,25 +202,20 @@ pub fn register(dir: &Path, new: &NewBot) -> Result<Option<String>> {
     let known = Registry { dir, ..Registry::parse(&text).map_err(|e| e.in_file(&path))? };
     let entry = Bot { workspace: Some(new.workspace.display().to_string()), ..Bot::default() };
     let layout = known.layout(&entry)?;
-    let is_same = |bot: &&Bot| known.layout(bot).is_ok_and(|other| other.root == layout.root);
+    let workspace = layout.root.to_string_lossy().into_owned();
+    let is_same = |bot: &&Bot| {
+        let bare = Bot { workspace: bot.workspace.clone(), ..Bot::default() };
+        known.layout(&bare).is_ok_and(|other| other.root == layout.root)
+    };
     if let Some(bot) = known.bots.values().find(is_same) {
-        return Ok(Some(bot.name.clone()));
+        let name = bot.name.clone();
+        return Ok(Registered { name, workspace, added: false, left_out: Vec::new() });
     }
     if known.bots.contains_key(&new.name) {
         let error = Error::invalid(format!("another bot is named `{}`", new.name));
         return Err(error.in_file(path).with_hint("choose a name with --name"));
     }
-    let [memory, bootstrap] = layout.likely_files(new.host);
-    let mut lines = vec![format!("workspace: {}", json!(layout.root.to_string_lossy()))];
-    lines.extend(new.host.map(|host| format!("host: {host}")));
-    lines.push(format!("memory_files: [{}]", memory.join(", ")));
-    lines.push(format!("bootstrap_files: [{}]", bootstrap.join(", ")));
-    lines.extend(
-        ["session_dir: sessions/", "skills_dir: skills/", "schedule:"]
-            .into_iter()
-            .chain(["  mode: idle", "  min_interval_hours: 6"])
-            .map(String::from),
-    );
+    let (lines, left_out) = entry_for(&layout, new.host);
     let grown = with_entry(&text, &new.name, &lines)
         .filter(|grown| Registry::parse(grown).is_ok_and(|r| r.bots.len() == known.bots.len() + 1))
         .ok_or_else(|| {
@@ -213,7 +224,28 @@ pub fn register(dir: &Path, new: &NewBot) -> Result<Option<String>> {
                 .with_hint("put `bots:` on a line of its own, with the entries indented below it")
         })?;
     fs::create_private_dir(&known.dir.join(crate::inbox::FOLDER))?;
-    fs::write_atomic(&path, &saved.encode(&grown)).map(|()| None)
+    fs::write_atomic(&path, &saved.encode(&grown))?;
+    Ok(Registered { name: new.name.clone(), workspace, added: true, left_out })
+}
+
+/// The lines of a new entry, and the places that it leaves out.
+fn entry_for(layout: &Layout, host: Option<Host>) -> (Vec<String>, Vec<String>) {
+    let mut lines = vec![format!("workspace: {}", json!(layout.root.to_string_lossy()))];
+    lines.extend(host.map(|host| format!("host: {host}")));
+    let mut left_out = Vec::new();
+    let keys = ["memory_files", "bootstrap_files"];
+    for (key, mut files) in keys.into_iter().zip(layout.likely_files(host)) {
+        left_out.extend(files.extract_if(.., |file| !layout.holds(file)));
+        lines.push(format!("{key}: [{}]", files.join(", ")));
+    }
+    for (key, folder) in [("session_dir", "sessions/"), ("skills_dir", "skills/")] {
+        match layout.holds(folder) {
+            true => lines.push(format!("{key}: {folder}")),
+            false => left_out.push(folder.into()),
+        }
+    }
+    lines.extend(["schedule:", "  mode: idle", "  min_interval_hours: 6"].map(String::from));
+    (lines, left_out)
 }
 
 /// `text` with an entry right below `bots:`, indented like the others.

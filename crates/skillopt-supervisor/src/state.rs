@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use skillopt_base::fs::{self, Lock};
-use skillopt_base::{Error, Result, journal};
+use skillopt_base::{Error, ErrorKind, Result, journal};
 use skillopt_core::Spent;
 
 use crate::analysis::{Finding, Reading};
-use crate::plan::{Answers, Item, Plan};
+use crate::plan::{Answers, Item, Key, Plan};
 
 const FORMAT: u64 = 1;
 /// An empty file that is there whenever a plan is open, so that most passes need no journal.
@@ -36,6 +36,8 @@ pub enum Event {
     /// The plan is in the inbox. One that no analysis made was put there by hand.
     Delivered {
         plan: String,
+        /// As the bot sees them. Our copy has no secrets, and so may give other digests.
+        items: Vec<Key>,
     },
     /// The bot's session has had it.
     Announced {
@@ -51,6 +53,8 @@ pub enum Event {
 #[derive(Debug, Default)]
 pub struct Progress {
     pub answers: Answers,
+    /// Of the plan as it was last delivered.
+    pub items: Vec<Key>,
     pub is_delivered: bool,
     pub is_announced: bool,
     pub is_closed: bool,
@@ -123,8 +127,9 @@ impl State {
                 self.tokens += spent.tokens;
             }
             Event::Failed { error, .. } => self.failures.push(error),
-            Event::Delivered { plan } => {
+            Event::Delivered { plan, items } => {
                 let progress = self.progress(&plan);
+                progress.items = items;
                 (progress.is_delivered, progress.is_closed) = (true, false);
             }
             Event::Announced { plan } => self.progress(&plan).is_announced = true,
@@ -169,23 +174,38 @@ impl State {
         text.and_then(|text| Plan::parse(&text)).map_err(|e| e.in_file(path))
     }
 
+    /// What the bot's decisions on a plan refer to.
+    pub fn keys(&self, id: &str) -> Result<Vec<Key>> {
+        match self.find(id).filter(|known| !known.items.is_empty()) {
+            Some(known) => Ok(known.items.clone()),
+            None => Ok(self.plan(id)?.keys()),
+        }
+    }
+
     pub fn store_plan(&self, plan: &Plan) -> Result<()> {
+        if let Err(error) = self.plan(&plan.id)
+            && error.kind() == ErrorKind::NewerFormat
+        {
+            return Err(error);
+        }
         fs::create_private_dir(&self.dir.join("plans"))?;
         fs::write_atomic(&self.plan_path(&plan.id), plan.to_yaml()?.as_bytes())
     }
 
     /// The items that the bot turned down or took back, with its reasons.
-    pub fn vetoed(&self) -> Vec<(Item, String)> {
+    pub fn vetoed(&self) -> Result<Vec<(Item, String)>> {
         let mut vetoed = Vec::new();
         for Progress { answers, .. } in &self.plans {
-            let plan =
-                self.plan(&answers.plan).inspect_err(|error| tracing::warn!("skipped {error}"));
+            let plan = match self.plan(&answers.plan) {
+                Err(error) if error.kind() == ErrorKind::NewerFormat => return Err(error),
+                plan => plan.inspect_err(|error| tracing::warn!("skipped {error}")),
+            };
             for item in plan.iter().flat_map(Plan::items) {
                 let veto = answers.on(item.id()).filter(|ruling| ruling.decision.is_veto());
                 vetoed.extend(veto.map(|ruling| (item, ruling.reason.clone())));
             }
         }
-        vetoed
+        Ok(vetoed)
     }
 
     /// All that analyses have read, in order.

@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use skillopt_base::text::{count, digest, one_line};
-use skillopt_base::{Error, Result, fs};
+use skillopt_base::{Error, ErrorKind, Result, fs};
 use skillopt_core::{Models, Spent, Workspace, internal};
 use skillopt_hosts::Environment;
 
@@ -156,7 +156,8 @@ impl Supervisor {
             let files = bot.memory_files.iter().chain(&bot.bootstrap_files).flatten();
             let files = files.chain(&bot.session_dir).chain(&bot.skills_dir).chain(&bot.host);
             let files = files.map(String::as_str).collect::<Vec<_>>().join(", ");
-            format!("read the bot {} at {place}{} ({files})", bot.name, token.collect::<String>())
+            let files = if files.is_empty() { files } else { format!(" ({files})") };
+            format!("read the bot {} at {place}{}{files}", bot.name, token.collect::<String>())
         });
         let sites = research.allowed_sites.iter().map(|site| format!("fetch pages from {site}"));
         let sessions = bots.values().filter(|bot| bot.delivery == Delivery::Session);
@@ -203,13 +204,18 @@ impl Supervisor {
             let cause = "a bot with a `url` takes no `workspace` and no `delivery`";
             return Err(invalid(cause, "keep only `url`, `token_env` and `schedule`"));
         }
-        let token =
-            bot.token_env.as_ref().and_then(|name| self.tokens.get(name)).ok_or_else(|| {
-                invalid(
-                    "the bot has a `url` and no token",
-                    "put the endpoint's token in a variable, and name that in `token_env`",
-                )
-            })?;
+        let name = bot.token_env.as_ref().ok_or_else(|| {
+            let hint = "put the endpoint's token in a variable, and name that in `token_env`";
+            invalid("the bot has a `url` and no `token_env`", hint)
+        })?;
+        let token = self.tokens.get(name).ok_or_else(|| {
+            let hint = "set it to the token that `skillopt supervisor serve` made";
+            // People put the token itself there, and that must not be repeated.
+            let is_name =
+                name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+            let name = if is_name { name } else { "that `token_env` names" };
+            invalid(&format!("the variable {name} is not set"), hint)
+        })?;
         Client::new(url, &bot.name, token)
             .map(Source::Remote)
             .map_err(|e| e.in_file(self.registry.path()))
@@ -267,6 +273,7 @@ impl Supervisor {
                 visit.end(Outcome::Skipped, why);
                 return Ok(());
             }
+            Err(error) if error.kind() == ErrorKind::NewerFormat => return Err(error),
             Err(error) => {
                 let told =
                     internal::redactor(&engine.settings).text(&error.to_string()).into_owned();
@@ -292,8 +299,9 @@ impl Supervisor {
                 visit.end(Outcome::Waiting, format!("Plan {plan} waits behind one in its inbox."));
                 return Ok(());
             }
-            source.deliver(state.plan(&plan)?.to_yaml()?).await?;
-            state.append(Event::Delivered { plan: plan.clone() })?;
+            let stored = state.plan(&plan)?;
+            source.deliver(stored.to_yaml()?).await?;
+            state.append(Event::Delivered { plan: plan.clone(), items: stored.keys() })?;
         }
         if let (Source::Local(local), Delivery::Session, false) =
             (source, bot.delivery, is_announced)

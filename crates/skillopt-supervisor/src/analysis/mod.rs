@@ -88,7 +88,8 @@ pub async fn run(
     tell: &(dyn Fn(String) + Sync),
 ) -> Result<Harvest> {
     let (snapshot, scratch) = (&source.snapshot().await?, state.scratch()?);
-    let workspace = internal::scratch(&engine.settings, scratch.path(), snapshot.privacy);
+    let privacy = [snapshot.privacy.redact_emails, snapshot.privacy.redact_phones];
+    let workspace = internal::scratch(&engine.settings, scratch.path(), privacy);
     let optimizer = &Optimizer::new(workspace, engine.models.clone());
     let calls = Calls::new(optimizer, Some(state.checkpoint()))?;
     let is_compact = calls.profile(Job::Proposer)?.compact;
@@ -99,7 +100,7 @@ pub async fn run(
     }
     let analyst = Analyst {
         limits: limits(engine, snapshot)?,
-        vetoed: state.vetoed(),
+        vetoed: state.vetoed()?,
         page_tokens: room.min(if is_compact { MAX_COMPACT_PAGE_TOKENS } else { MAX_PAGE_TOKENS }),
         is_forgiving: state.failures.len() >= PATIENCE,
         answers: Cell::new(0),
@@ -226,7 +227,9 @@ impl Analyst<'_> {
     fn is_settled(&self, item: &Item) -> bool {
         self.vetoed.iter().any(|(vetoed, _)| vetoed.repeats(item))
             || match item {
-                Item::Skill(skill) => self.snapshot.skills.contains_key(&skill.name),
+                Item::Skill(skill) => {
+                    self.snapshot.skills.as_ref().is_none_or(|all| all.contains_key(&skill.name))
+                }
                 _ => self.versions(item).is_none(),
             }
     }

@@ -171,11 +171,11 @@ impl Analyst<'_> {
 
     pub(super) async fn ask_topics(&self, page: &[Record], findings: &Findings) -> Found {
         let unaided: Vec<_> = page.iter().filter(|record| !record.has_skill).collect();
-        if unaided.is_empty() {
+        let Some(skills) = self.snapshot.skills.as_ref().filter(|_| !unaided.is_empty()) else {
             return Ok(Vec::new());
-        }
+        };
         let mut known: Vec<_> =
-            self.snapshot.skills.iter().map(|(name, about)| format!("- {name}: {about}")).collect();
+            skills.iter().map(|(name, about)| format!("- {name}: {about}")).collect();
         prompt::fit(&mut known, self.page_tokens / 4);
         let values = json!({
             "work": self.work(unaided.iter().copied(), if self.is_compact { View::Words } else { View::Whole }),

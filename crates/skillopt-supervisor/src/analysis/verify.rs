@@ -33,7 +33,9 @@ impl Analyst<'_> {
                 refusal => refusal,
             };
             match refusal {
-                Some(why) => harvest.withheld.push(Withheld { title: noun(&finding.item), why }),
+                Some(reason) => {
+                    harvest.withheld.push(Withheld { title: noun(&finding.item), reason })
+                }
                 None => passed.push(finding),
             }
         }
@@ -44,7 +46,7 @@ impl Analyst<'_> {
             *item.evidence_mut() = evidence;
             match (&mut item, trial) {
                 (_, Some(trial)) if trial.verdict == Verdict::Worse => {
-                    harvest.withheld.push(Withheld { title: item.title(), why: trial.summary });
+                    harvest.withheld.push(Withheld { title: item.title(), reason: trial.summary });
                     continue;
                 }
                 (Item::Method(it), trial) => it.gate = trial,

@@ -12,11 +12,12 @@ use skillopt_core::internal::from_yaml;
 use super::Key;
 
 /// What has become of an item.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", from = "String")]
 #[non_exhaustive]
 pub enum Decision {
     /// The bot has said nothing of it.
+    #[default]
     Pending,
     /// It is in the bot's files.
     Adopted,
@@ -68,6 +69,7 @@ impl fmt::Display for Decision {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ruling {
     pub id: String,
+    #[serde(default, deserialize_with = "crate::or_empty")]
     pub decision: Decision,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[serde(deserialize_with = "crate::or_empty")]
@@ -132,6 +134,8 @@ impl Answers {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ack {
+    #[serde(skip_deserializing)]
+    v: u64,
     plan: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     alert: Option<String>,
@@ -142,15 +146,27 @@ pub struct Ack {
 }
 
 impl Ack {
+    /// Fails if a newer release wrote `text`.
+    pub fn check_version(text: &str) -> Result<()> {
+        super::check_version(unfenced(text))
+    }
+
     /// The latest answers come first.
     pub fn read(text: &str) -> Result<Vec<Answers>> {
-        let ack: Option<Self> = from_yaml(text, "docs/supervisor.md shows its form")?;
-        let Self { plan, alert, decisions, earlier } = ack.unwrap_or_default();
+        let ack: Option<Self> = from_yaml(unfenced(text), "docs/supervisor.md shows its form")?;
+        let Self { plan, alert, decisions, earlier, .. } = ack.unwrap_or_default();
         Ok([Answers { plan, alert, decisions }].into_iter().chain(earlier).collect())
     }
 
     pub fn write(latest: Answers, earlier: Vec<Answers>) -> Result<String> {
         let Answers { plan, alert, decisions } = latest;
-        super::to_yaml(&Self { plan, alert, decisions, earlier })
+        super::to_yaml(&Self { v: super::FORMAT, plan, alert, decisions, earlier })
     }
+}
+
+/// A model may write the file as it would a message, in a code span or block.
+fn unfenced(text: &str) -> &str {
+    let Some(inner) = text.trim().strip_prefix('`') else { return text };
+    let block = inner.strip_prefix("``").and_then(|rest| rest.split_once('\n'));
+    block.map_or(inner, |(_language, lines)| lines).trim_matches('`')
 }

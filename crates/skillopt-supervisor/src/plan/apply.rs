@@ -10,7 +10,7 @@ use skillopt_core::internal::{from_yaml, frontmatter};
 use super::{Action, Item, MemoryUpdate, NewSkill, UserUpdate};
 use crate::layout::{Names, is_named, plain_path};
 use crate::markdown::{
-    self, Entry, entries, is_placeholder, key, same, splice, whole_words, without_bullet,
+    self, Entry, entries, is_placeholder, same, splice, whole_words, without_bullet,
 };
 use crate::safety::is_about_style;
 
@@ -65,7 +65,7 @@ impl Item {
     /// The file's text with the item in it, or why it cannot go in.
     pub fn apply(&self, text: &str) -> Result<Applied, String> {
         match self {
-            Self::Method(it) if key(text).contains(&key(&it.suggested)) => Err(PRESENT.into()),
+            Self::Method(it) if markdown::says(text, &it.suggested) => Err(PRESENT.into()),
             Self::Method(it) => {
                 // The bot reads a heading in SOUL.md as it reads the rest.
                 let is_soul = is_named(&it.target_file.trim().replace('\\', "/"), "SOUL.md");
@@ -101,15 +101,21 @@ fn find(text: &str, section: &str, words: &str) -> Option<Entry> {
 /// Replaces the entry `old` with `new`. Either may be empty.
 fn exchange(text: &str, section: &str, old: &str, new: &str) -> Result<Applied, String> {
     let new = line(new);
-    if !new.is_empty() && find(text, section, &new).is_some() && (old.is_empty() || same(old, &new))
-    {
+    let has_new = !new.is_empty() && find(text, section, &new).is_some();
+    if has_new && (old.is_empty() || same(old, &new)) {
         return Err(PRESENT.into());
     }
     if old.is_empty() {
         return Ok(added(markdown::with_bullet(text, &line(section), &new)));
     }
     let entry = find(text, section, old).ok_or(GONE)?;
-    replace(text, &entry, &new)
+    // The bot may have noted the new fact by itself, beside the old one.
+    let is_noted = has_new
+        && !entry.is_nested
+        && !entry.has_children(text)
+        && find(text, &entry.section, &new)
+            .is_some_and(|it| !it.is_nested && it.section == entry.section);
+    replace(text, &entry, if is_noted { "" } else { &new })
 }
 
 /// Gives an entry new words. With none, it goes.
@@ -249,6 +255,13 @@ mod tests {
             "- Likes tea\n- Likes tea and cake\n"
         );
         assert_eq!(exchange(text, "", "cake", "").unwrap_err(), GONE);
+    }
+
+    #[test]
+    fn an_update_doubles_no_entry_of_its_section() {
+        let update = |text| exchange(text, "", "In Porto", "In Oslo").unwrap().text;
+        assert_eq!(update("- In Porto\n- Rows\n- In Oslo\n"), "- Rows\n- In Oslo\n");
+        assert_eq!(update("# Ann\nIn Porto\n# Bob\nIn Oslo"), "# Ann\nIn Oslo\n# Bob\nIn Oslo");
     }
 
     #[test]

@@ -68,3 +68,28 @@ impl Plan {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Journals and acknowledgements hold these, so another digest would reopen decided items.
+    #[test]
+    fn digests_stay_as_they_were_stored() {
+        let plan = "
+task_exp:
+- scene: Changing several files
+  suggested: List the folder, plan, then edit. Do BETTER.
+  target_file: AGENTS.md
+refine_memory:
+  memory_updates: [{action: update, section: Facts, old: Lives in Porto, content: Lives in Oslo}]
+  user_updates: [{field: Role, old: Tester, new: Lead}]
+new_skills: [{name: tides, skill_content: Name the harbour.}]";
+        let keys = Plan::parse(plan).unwrap().keys();
+        let digests: Vec<_> = keys.iter().map(|key| key.digest.as_str()).collect();
+        assert_eq!(
+            digests,
+            ["83420d273c1342c9", "32c89f803bb8de0b", "da2fc7f17beba3b5", "c7445eed1e0a493f"]
+        );
+    }
+}

@@ -1,6 +1,7 @@
 //! The four kinds of item.
 
 use serde::{Deserialize, Serialize};
+use skillopt_base::redact::Redactor;
 use skillopt_base::text::{one_line, shorten, similarity};
 
 use super::{Citation, Decision, Ruling, Trial};
@@ -210,12 +211,14 @@ impl Item {
     /// All of the item that can end up in a file of the bot.
     pub fn written(&self) -> String {
         let labels = match self {
-            Self::Method(it) => [&*it.scene, ""],
-            Self::Memory(it) => [&*it.section, ""],
-            Self::User(it) => [&*it.section, &it.field],
-            Self::Skill(it) => [&*it.name, ""],
+            Self::Method(it) => format!("{}\n\n", it.scene),
+            Self::Memory(it) => format!("{}\n\n", it.section),
+            Self::User(it) if it.field.is_empty() => format!("{}\n\n", it.section),
+            // On one line, as in the file: a name like `Password` makes its value a secret.
+            Self::User(it) => format!("{}\n\n{}: ", it.section, it.field),
+            Self::Skill(it) => format!("{}\n\n", it.name),
         };
-        [labels[0], labels[1], self.adds()].join("\n").trim().to_owned()
+        (labels + self.adds()).trim().to_owned()
     }
 
     /// What the item lacks.
@@ -247,13 +250,14 @@ impl Item {
     }
 
     pub fn view(mut self, ruling: Option<&Ruling>) -> ItemView {
+        self = self.without_secrets(&Redactor::default());
         ItemView {
             id: self.id().into(),
             kind: self.kind(),
             title: self.title(),
-            why: redacted(self.why()),
-            removes: redacted(self.removes()),
-            adds: redacted(self.adds()),
+            why: self.why().into(),
+            removes: self.removes().into(),
+            adds: self.adds().into(),
             evidence: std::mem::take(self.evidence_mut()),
             decision: ruling.map_or(Decision::Pending, |ruling| ruling.decision),
             reason: ruling.map(|ruling| ruling.reason.clone()).unwrap_or_default(),

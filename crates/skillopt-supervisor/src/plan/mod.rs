@@ -4,12 +4,12 @@ mod ack;
 mod apply;
 mod identity;
 mod item;
+mod secrets;
 
 use std::collections::HashSet;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_base::redact::Redactor;
 use skillopt_base::text::{count, digest, one_line};
 use skillopt_base::{Error, Result};
 use skillopt_core::internal::from_yaml;
@@ -19,6 +19,7 @@ pub use apply::{Target, is_skill_name};
 pub use identity::Key;
 pub use item::{Action, Item, ItemKind, ItemView, MemoryUpdate, Method, NewSkill, UserUpdate};
 
+/// Of plans and of acknowledgements. One that is written by hand may leave it out.
 const FORMAT: u64 = 1;
 const HINT: &str = "mend that line, or remove the file to drop the plan; nothing was changed";
 
@@ -131,7 +132,7 @@ pub struct Withheld {
     /// What it was about. It quotes nothing that a guard refused.
     pub title: String,
     /// Why it was kept out.
-    pub why: String,
+    pub reason: String,
 }
 
 impl Plan {
@@ -151,16 +152,8 @@ impl Plan {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Version {
-            v: u64,
-        }
-        if let Ok(Version { v }) = from_yaml(text, HINT)
-            && v > FORMAT
-        {
-            return Err(Error::newer_format(v, FORMAT));
-        }
-        let mut plan: Self = from_yaml(text, HINT)?;
+        check_version(text)?;
+        let mut plan = Self { v: FORMAT, ..from_yaml(text, HINT)? };
         plan.number();
         if plan.id.is_empty() {
             // From what it says rather than from its bytes: saving it anew makes no new plan.
@@ -229,20 +222,20 @@ impl Plan {
         self
     }
 
-    /// The plan without the secrets in its summary and its reasons.
-    pub fn with_clean_reasons(mut self, redactor: &Redactor) -> Self {
-        let Refinements { memory_updates, user_updates } = &mut self.refine_memory;
-        (self.task_exp.iter_mut().map(|it| &mut it.current))
-            .chain(memory_updates.iter_mut().map(|it| &mut it.reason))
-            .chain(user_updates.iter_mut().map(|it| &mut it.reason))
-            .chain(self.new_skills.iter_mut().map(|it| &mut it.reason))
-            .chain([&mut self.summary])
-            .for_each(|text| *text = redactor.text(text).into_owned());
-        self
-    }
-
     pub fn to_yaml(&self) -> Result<String> {
         to_yaml(self)
+    }
+}
+
+/// Refuses a newer format before anything else is read of it.
+fn check_version(text: &str) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Version {
+        v: u64,
+    }
+    match from_yaml(text, HINT) {
+        Ok(Version { v }) if v > FORMAT => Err(Error::newer_format(v, FORMAT)),
+        _ => Ok(()),
     }
 }
 

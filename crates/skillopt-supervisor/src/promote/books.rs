@@ -1,7 +1,8 @@
 //! The bot's record of its promotions, in `.skillopt/promotions/`. A promotion is written down
 //! whole before any file changes, so that after a crash it is finished and not done again.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -65,7 +66,31 @@ pub struct Books<'a> {
     _lock: Lock,
 }
 
+impl Swap {
+    /// The folder of the skill that this is the `SKILL.md` of.
+    pub fn skill_folder(&self) -> Option<&str> {
+        self.file.strip_suffix("/SKILL.md")
+    }
+
+    /// What the books call the version, or the skill's folder, that promotion `number` takes away.
+    fn kept_as(&self, number: usize) -> Option<String> {
+        let version = self.before.clone().filter(|_| self.before != self.after)?;
+        Some(match self.skill_folder().filter(|_| self.after.is_none()) {
+            Some(folder) => format!("{number}-{}", folder.rsplit('/').next().unwrap_or(folder)),
+            None => version,
+        })
+    }
+}
+
 impl Promotion {
+    /// Where each file is kept as it was before this, from the workspace.
+    pub fn kept(&self) -> BTreeMap<String, String> {
+        let place = |swap: &Swap| {
+            Some((swap.file.clone(), format!("{FOLDER}/{}", swap.kept_as(self.number)?)))
+        };
+        self.swaps.iter().filter_map(place).collect()
+    }
+
     fn without(mut self, missed: &[String]) -> Self {
         self.swaps.retain(|swap| !missed.contains(&swap.file));
         self.lines.retain(|line| line.file.as_ref().is_none_or(|file| !missed.contains(file)));
@@ -114,8 +139,8 @@ impl<'a> Books<'a> {
 
     pub fn commit(&mut self, promotion: Promotion) -> Result<&Promotion> {
         // What would fail half way must fail before it begins.
-        super::log::open(self.layout)?;
-        promotion.swaps.iter().try_for_each(|swap| self.check_writable(&swap.file))?;
+        let changing = promotion.swaps.iter().filter(|swap| swap.before != swap.after);
+        self.check_writable(changing.map(|swap| &swap.file))?;
         promotion
             .swaps
             .iter()
@@ -127,11 +152,10 @@ impl<'a> Books<'a> {
         Ok(&self.promotions[self.promotions.len() - 1])
     }
 
-    fn check_writable(&self, file: &str) -> Result<()> {
-        let path = self.layout.path(file)?;
-        let real = path.canonicalize().unwrap_or(path);
-        let folder = real.ancestors().skip(1).find(|it| it.exists()).unwrap_or(&self.layout.root);
-        tempfile::tempfile_in(folder).map(drop).map_err(|e| Error::io("write", &real, &e))
+    /// Fails unless these files and the log can be written.
+    pub fn check_writable<'f>(&self, files: impl IntoIterator<Item = &'f String>) -> Result<()> {
+        files.into_iter().try_for_each(|file| check_writable(self.layout, file))?;
+        super::log::open(self.layout).map(drop)
     }
 
     fn append(&self, event: &Event) -> Result<()> {
@@ -163,21 +187,22 @@ impl<'a> Books<'a> {
         Ok(())
     }
 
-    fn put(&self, Swap { file, after, .. }: &Swap, number: usize) -> Result<()> {
-        let path = self.layout.path(file)?;
+    fn put(&self, swap: &Swap, number: usize) -> Result<()> {
+        let path = self.layout.path(&swap.file)?;
         let folder = path.parent().unwrap_or(&self.layout.root);
-        match after {
-            Some(name) => {
+        match (&swap.after, swap.skill_folder().and(swap.kept_as(number))) {
+            (Some(name), _) => {
                 std::fs::create_dir_all(folder).map_err(|e| Error::io("create", folder, &e))?;
-                fs::write_atomic(&path, &self.stored(name)?)
+                fs::write_atomic(&path, &self.stored(name)?)?;
+                if swap.skill_folder().is_some() {
+                    share_like(folder, &path);
+                }
+                Ok(())
             }
             // A skill's folder has its cases too, and by now perhaps its history.
-            None if path.ends_with("SKILL.md") && folder != self.layout.root => {
-                let name = folder.file_name().unwrap_or_default().to_string_lossy();
-                let kept = self.dir.join(format!("{number}-{name}"));
-                std::fs::rename(folder, kept).map_err(|e| Error::io("move", folder, &e))
-            }
-            None => crate::remove_file(&path),
+            (None, Some(kept)) => std::fs::rename(folder, self.dir.join(kept))
+                .map_err(|e| Error::io("move", folder, &e)),
+            (None, None) => crate::remove_file(&path),
         }
     }
 
@@ -218,3 +243,29 @@ impl<'a> Books<'a> {
         self.promotions.iter().rfind(stands)
     }
 }
+
+/// Fails if `file` cannot be replaced, or if its owner has made it read-only, which an atomic write
+/// would not notice.
+pub fn check_writable(layout: &Layout, file: &str) -> Result<()> {
+    let path = layout.path(file)?;
+    let real = path.canonicalize().unwrap_or(path);
+    if real.metadata().is_ok_and(|it| it.permissions().readonly()) {
+        let hint = "make it writable if it may change; nothing was changed";
+        return Err(Error::invalid("it is read-only").in_file(real).with_hint(hint));
+    }
+    let folder = real.ancestors().skip(1).find(|it| it.exists()).unwrap_or(&layout.root);
+    tempfile::tempfile_in(folder).map(drop).map_err(|e| Error::io("write", &real, &e))
+}
+
+/// Lets whoever may read a skill's folder read its text: a host's sandbox may be another user.
+#[cfg(unix)]
+fn share_like(folder: &Path, file: &Path) {
+    use std::os::unix::fs::PermissionsExt;
+    if let Ok(mode) = folder.metadata().map(|it| it.permissions().mode() & 0o666) {
+        // Some file systems have no modes.
+        let _ = std::fs::set_permissions(file, std::fs::Permissions::from_mode(mode));
+    }
+}
+
+#[cfg(not(unix))]
+fn share_like(_: &Path, _: &Path) {}

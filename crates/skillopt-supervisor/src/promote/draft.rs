@@ -93,14 +93,14 @@ impl<'a> Draft<'a> {
         file: &str,
         may_touch_soul: bool,
     ) -> Result<Result<String, (Decision, String)>> {
+        if self.is_taken(item, file) {
+            return Ok(Err((Decision::Skipped, "there is a skill of that name".into())));
+        }
         let before = self.layout.bytes(file)?;
         let decoded = fs::decode(before.as_deref().unwrap_or_default());
         let (on_disk, saved) = decoded.map_err(|e| e.in_file(self.layout.root.join(file)))?;
         let text = self.files.get(file).map_or(&on_disk, |changed| &changed.text);
-        let applied = match item
-            .apply(text)
-            .and_then(|applied| self.check_room(item, file).map(|()| applied))
-        {
+        let applied = match item.apply(text) {
             Ok(applied) => applied,
             Err(why) => return Ok(Err((Decision::Skipped, why))),
         };
@@ -137,16 +137,14 @@ impl<'a> Draft<'a> {
     }
 
     /// A new skill takes a name and a folder that nothing else has. A crash may have left its cases.
-    fn check_room(&self, item: &Item, file: &str) -> Result<(), String> {
-        let Item::Skill(skill) = item else { return Ok(()) };
+    fn is_taken(&self, item: &Item, file: &str) -> bool {
+        let Item::Skill(skill) = item else { return false };
+        let folder = self.layout.root.join(file.trim_end_matches("/SKILL.md"));
+        let mut inside = std::fs::read_dir(&folder).into_iter().flatten().flatten();
         let skills = internal::skills_in(&self.layout.root.join(&self.names.skills_dir));
-        let folder = std::fs::read_dir(self.layout.root.join(file.trim_end_matches("/SKILL.md")));
-        let is_used =
-            folder.into_iter().flatten().flatten().any(|entry| entry.file_name() != "eval");
-        match is_used || skills.iter().any(|known| known.name() == skill.name) {
-            true => Err("there is a skill of that name".into()),
-            false => Ok(()),
-        }
+        folder.is_symlink()
+            || inside.any(|entry| entry.file_name() != "eval")
+            || skills.iter().any(|known| known.name() == skill.name)
     }
 
     /// Where the bot's rounds will look for a skill's cases.
@@ -159,6 +157,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn commit(self, books: &mut Books<'_>, alert: Option<String>) -> Result<Promotion> {
+        books.check_writable(self.files.keys())?;
         // Cases first: alone they do nothing, and a later line with the same id replaces an earlier.
         for (folder, cases) in &self.cases {
             // A skill's own folder is not private, so it is not made along with this one.

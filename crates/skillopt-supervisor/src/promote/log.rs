@@ -29,6 +29,8 @@ pub fn append(layout: &Layout, promotion: &Promotion) -> Result<()> {
         vec![if old.is_empty() { "# Promotion log\n".into() } else { String::new() }, heading];
     entry.extend(alert.iter().map(|why| format!("**ALERT: the plan was refused whole: {why}.**")));
     entry.extend(lines.iter().map(describe));
+    let kept = promotion.kept().into_iter().filter(|_| promotion.undoes.is_some());
+    entry.extend(kept.map(|(file, place)| format!("- {file} as it was until now is in {place}")));
     let entry = Redactor::default().text(&(entry.join("\n") + "\n")).replace('\n', line_end(&text));
     let bytes = saved.encode(&entry).split_off(saved.encode("").len());
     open(layout)?.write_all(&bytes).map_err(|e| Error::io("write", &path, &e))

@@ -5,21 +5,23 @@ mod choices;
 mod draft;
 mod log;
 mod teach;
+mod undo;
 
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use skillopt_base::text::one_line;
-use skillopt_base::{Error, ErrorKind, Result, fs};
+use skillopt_base::{Error, Result, fs};
 use skillopt_core::{Limits, Workspace};
 
-use self::books::{Books, Line, Promotion, Swap};
+use self::books::{Books, Promotion};
 pub use self::choices::Choices;
 use self::draft::Draft;
 pub use self::teach::Way;
+pub use self::undo::Undone;
 use crate::inbox::{Inbox, Slot};
 use crate::layout::Layout;
-use crate::plan::{Ack, Answers, Decision, Item, ItemView, Plan, Ruling, Target};
+use crate::plan::{Ack, Answers, Decision, Item, ItemView, Plan, Target};
 use crate::registry::Registry;
 use crate::safety;
 
@@ -50,18 +52,6 @@ pub struct Review {
     /// The number of the promotion that was just made.
     pub promotion: Option<usize>,
     /// The files that this changed.
-    pub files: Vec<String>,
-}
-
-/// A promotion that was taken back.
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Undone {
-    /// Its number.
-    pub undone: usize,
-    /// Its plan's id.
-    pub plan: String,
-    /// The files that are as they were before it.
     pub files: Vec<String>,
 }
 
@@ -131,12 +121,17 @@ impl Promoter {
         }
     }
 
+    /// The books, if there are any: a mere look leaves nothing in the workspace.
+    fn books(&self) -> Result<Option<Books<'_>>> {
+        // An acknowledgement that we may not replace must fail before any file changes.
+        self.bot.iter().try_for_each(|(_, inbox)| inbox.ack().map(drop))?;
+        Books::exist(&self.layout).then(|| Books::open(&self.layout)).transpose()
+    }
+
     /// Carries out `choices`, or gives `None` if no plan waits. An abnormal plan is refused whatever
     /// was chosen.
     pub fn promote(&self, choices: &Choices) -> Result<Option<Review>> {
-        // A mere look leaves nothing in the workspace.
-        let mut books =
-            Books::exist(&self.layout).then(|| Books::open(&self.layout)).transpose()?;
+        let mut books = self.books()?;
         let Some(mut plan) = self.plan()? else { return choices.check_none_named().map(|()| None) };
         if let Some(books) = &books {
             books.recognise(&mut plan).map_err(|e| e.in_file(&self.plan_file))?;
@@ -182,8 +177,10 @@ impl Promoter {
     /// Why the plan must be refused whole.
     fn alarm(&self, plan: &Plan) -> Result<Option<String>> {
         let names = self.layout.names();
-        let soul = Limits::parse(&self.layout.text(&names.soul)?)
-            .map_err(|e| e.in_file(self.layout.root.join(&names.soul)))?;
+        // The bot's rules bind it even where they are linked in from outside.
+        let path = self.layout.root.join(&names.soul);
+        let soul = if path.is_file() { fs::read_text(&path)? } else { None };
+        let soul = Limits::parse(&soul.unwrap_or_default()).map_err(|e| e.in_file(path))?;
         let of = |item: &Item| {
             // By what it would really remove: a plan need only name a part of an entry.
             let Target::File(file) = item.target(&names) else { return None };
@@ -258,59 +255,5 @@ impl Promoter {
             promotion: promotion.as_ref().map(|promotion| promotion.number),
             files: promotion.into_iter().flat_map(|it| it.swaps).map(|swap| swap.file).collect(),
         }
-    }
-
-    /// Restores the bytes from before the last promotion. If a file has changed since, that takes
-    /// `force`, and the changed version is kept in the books.
-    pub fn undo(&self, force: bool) -> Result<Undone> {
-        let nothing = || {
-            Error::new(ErrorKind::NotFound, "there is no promotion to undo")
-                .in_file(&self.layout.root)
-                .with_hint(format!("{} lists the earlier ones", log::NAME))
-        };
-        let mut books =
-            Books::exist(&self.layout).then(|| Books::open(&self.layout)).ok_or_else(nothing)??;
-        let (last, at) = (books.last_in_force().ok_or_else(nothing)?.clone(), crate::now());
-        let reverse = |Swap { file, before, after }: Swap| {
-            if !force && books.version(&file)? != after {
-                let cause = format!("it has changed since promotion {}", last.number);
-                return Err(Error::new(ErrorKind::Conflict, cause).in_file(self.layout.root.join(file)).with_hint(
-                    "--force restores it all the same, and keeps today's text in .skillopt/promotions",
-                ));
-            }
-            Ok(Swap {
-                before: books.store(self.layout.bytes(&file)?.as_deref())?,
-                after: before,
-                file,
-            })
-        };
-        let swaps = last.swaps.into_iter().map(reverse).collect::<Result<_>>()?;
-        let adopted =
-            last.lines.into_iter().filter(|line| line.ruling.decision == Decision::Adopted);
-        let lines = adopted.map(|line| Line {
-            ruling: Ruling {
-                decision: Decision::Undone,
-                reason: String::new(),
-                at: Some(at),
-                ..line.ruling
-            },
-            removed: String::new(),
-            ..line
-        });
-        let undoing = Promotion {
-            at,
-            plan: last.plan.clone(),
-            undoes: Some(last.number),
-            lines: lines.collect(),
-            swaps,
-            ..Promotion::default()
-        };
-        let files = books.commit(undoing)?.swaps.iter().map(|swap| swap.file.clone()).collect();
-        let waiting = (self.plan().ok().flatten())
-            .and_then(|mut plan| books.recognise(&mut plan).is_ok().then_some(plan));
-        // The answer on a newer plan must still say which of its items are open.
-        let newer = waiting.as_ref().filter(|plan| !books.answers(&plan.id).decisions.is_empty());
-        self.acknowledge(&books, newer.map_or(&last.plan, |plan| &plan.id), newer)?;
-        Ok(Undone { undone: last.number, plan: last.plan, files })
     }
 }

@@ -7,6 +7,7 @@ use skillopt_base::text::shell_word;
 use skillopt_base::{Error, Result, fs};
 use skillopt_hosts::install::with_marked_line;
 
+use super::books::check_writable;
 use super::draft::MAX_FILES;
 use super::{Promoter, log};
 use crate::inbox::Slot;
@@ -45,6 +46,7 @@ impl Promoter {
             let new = saved.encode(&new.map_err(|e| e.in_file(&path))?);
             edits.extend((new != old).then_some((file, path, new)));
         }
+        edits.iter().try_for_each(|(file, ..)| check_writable(&self.layout, file))?;
         self.bot.iter().try_for_each(|(_, inbox)| inbox.create())?;
         let write = |(file, path, new): (&str, std::path::PathBuf, Vec<u8>)| {
             match new.is_empty() && !path.is_symlink() {

@@ -28,7 +28,7 @@ impl Client {
             Error::invalid("`url` is not an http:// or https:// address")
                 .with_hint("give the address that `skillopt supervisor serve` prints")
         })?;
-        url.set_path(&format!("{}/v1/{bot}", url.path().trim_end_matches('/')));
+        url.set_path(&format!("{}/v1/bots/{bot}", url.path().trim_end_matches('/')));
         // A redirect would take the token and the plan elsewhere.
         let http = http::client(&url, Policy::none())
             .map_err(|why| Error::new(ErrorKind::Io, format!("cannot set up HTTPS: {why}")))?;
@@ -66,10 +66,11 @@ impl Client {
             )),
             _ => {
                 let said = one_line(&shorten(&String::from_utf8_lossy(&reply), 400));
-                Err(failed(
-                    format!("{status}: {said}"),
-                    "check `url`, and bots.yaml on that machine",
-                ))
+                let hint = match status {
+                    StatusCode::UNPROCESSABLE_ENTITY => "mend that on the bot's machine",
+                    _ => "check `url`, and that the bot has the same name on both machines",
+                };
+                Err(failed(format!("{status}: {said}"), hint))
             }
         }
     }

@@ -11,7 +11,7 @@ use axum::extract::{DefaultBodyLimit, Path, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{delete, get, post};
 use serde::Serialize;
 use skillopt_base::{Error, ErrorKind, Result, fs, token};
 use tokio::net::TcpListener;
@@ -79,14 +79,18 @@ impl Endpoint {
     /// Answers requests until the future is dropped.
     pub async fn serve(self) -> Result<()> {
         let served = Arc::new(self.served);
-        let routes = Router::new()
-            .route("/v1/{bot}/files", get(|served, bot| answer(served, bot, Local::snapshot)))
-            .route("/v1/{bot}/history", post(history))
+        let of_bot = Router::new()
+            .route("/files", get(|served, bot| answer(served, bot, Local::snapshot)))
+            .route("/history", post(history))
+            .route("/inbox", get(|served, bot| answer(served, bot, |bot| bot.inbox.mail())))
+            .route("/inbox/request", delete(|served, bot| remove(served, bot, Slot::Request)))
+            .route("/inbox/ack", delete(|served, bot| remove(served, bot, Slot::Ack)))
             .route(
-                "/v1/{bot}/inbox",
-                get(|served, bot| answer(served, bot, |bot| bot.inbox.mail())),
-            )
-            .route("/v1/{bot}/inbox/{slot}", get(read).put(deliver).delete(remove))
+                "/inbox/trigger",
+                get(trigger).put(deliver).delete(|served, bot| remove(served, bot, Slot::Trigger)),
+            );
+        let routes = Router::new()
+            .nest("/v1/bots/{bot}", of_bot)
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
             .layer(middleware::from_fn_with_state(served.clone(), admit))
             .with_state(served);
@@ -125,24 +129,17 @@ async fn history(served: Shared, bot: Path<String>, cursor: Bytes) -> Response {
         .await
 }
 
-async fn read(served: Shared, Path((bot, slot)): Path<(String, Slot)>) -> Response {
-    answer(served, Path(bot), move |bot| bot.inbox.read(slot)).await
+async fn trigger(served: Shared, bot: Path<String>) -> Response {
+    answer(served, bot, |bot| bot.inbox.read(Slot::Trigger)).await
 }
 
-async fn deliver(
-    served: Shared,
-    Path((bot, slot)): Path<(String, Slot)>,
-    plan: String,
-) -> Response {
-    if slot != Slot::Trigger {
-        return (StatusCode::FORBIDDEN, "only the bot writes that file").into_response();
-    }
-    answer(served, Path(bot), move |bot| {
-        Plan::parse(&plan).and_then(|_| bot.inbox.write(slot, &plan))
+async fn deliver(served: Shared, bot: Path<String>, plan: String) -> Response {
+    answer(served, bot, move |bot| {
+        Plan::parse(&plan).and_then(|_| bot.inbox.write(Slot::Trigger, &plan))
     })
     .await
 }
 
-async fn remove(served: Shared, Path((bot, slot)): Path<(String, Slot)>) -> Response {
-    answer(served, Path(bot), move |bot| bot.inbox.remove(slot)).await
+async fn remove(served: Shared, bot: Path<String>, slot: Slot) -> Response {
+    answer(served, bot, move |bot| bot.inbox.remove(slot)).await
 }

@@ -13,6 +13,7 @@ use skillopt_hosts::settings::Agent;
 use skillopt_hosts::{Chat, Environment, Host, Store, Transcript, Turn};
 
 use super::{Content, Kind, Local, Place, Record};
+use crate::layout::not_read;
 
 /// A case's context has the task's first turn and the latest ones, this many in all.
 const EARLIER_TURNS: usize = 4;
@@ -41,8 +42,10 @@ impl Local {
     }
 
     pub(super) fn transcripts(&self, problems: &mut Vec<Error>) -> Vec<Place> {
-        let own =
-            self.layout.path(&self.layout.session_dir).and_then(|dir| Store::detect(&dir, None));
+        let own = self
+            .layout
+            .readable(&self.layout.session_dir)
+            .and_then(|dir| Store::detect(&dir, None));
         let own = own.unwrap_or_else(|error| {
             problems.extend((error.kind() != ErrorKind::NotFound).then_some(error));
             Vec::new()
@@ -62,8 +65,7 @@ impl Local {
                     let content = Content::Chats(transcript, host_dir.clone());
                     places.entry(path.clone()).or_insert(Place { path, stamp, content });
                 } else if host_dir.is_none() {
-                    let cause = "it leads outside the bot's workspace, and was not read";
-                    problems.push(Error::invalid(cause).in_file(transcript.path()));
+                    problems.push(not_read(transcript.path()));
                 }
             }
         }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use skillopt_base::redact::Redactor;
 use skillopt_base::text::{count, one_line, shorten};
 use skillopt_base::{Error, Result};
-use skillopt_core::{Case, Signal, internal};
+use skillopt_core::{Case, Signal, Skill, internal};
 use skillopt_hosts::{Environment, Transcript};
 
 use crate::inbox::{Inbox, Mail, Slot};
@@ -30,10 +30,16 @@ pub struct Snapshot {
     pub names: Names,
     /// The registered files but the history. One that does not exist yet is empty.
     pub files: BTreeMap<String, String>,
-    /// Each skill's description.
-    pub skills: BTreeMap<String, String>,
-    /// Whether the bot's settings hide e-mail addresses, and phone numbers.
-    pub privacy: [bool; 2],
+    /// Each skill's description, unless their folder lies outside the workspace.
+    pub skills: Option<BTreeMap<String, String>>,
+    pub privacy: Privacy,
+}
+
+/// What the bot's settings hide besides secrets.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Privacy {
+    pub redact_emails: bool,
+    pub redact_phones: bool,
 }
 
 impl Snapshot {
@@ -139,40 +145,51 @@ impl Local {
         Ok(Self { layout: registry.layout(bot)?, bot: bot.clone(), inbox, hosts })
     }
 
-    /// Of the bot's own settings only `[privacy]` counts, which can only hide more.
-    fn privacy(&self) -> Result<[bool; 2]> {
+    /// Of the bot's own settings only `[privacy]` counts, which can only hide more. Settings that
+    /// we may not read are taken to hide all.
+    fn privacy(&self) -> Result<Privacy> {
         let name = "skillopt.toml";
-        internal::privacy_in(&self.layout.text(name)?)
-            .map_err(|e| e.in_file(self.layout.root.join(name)))
+        let [redact_emails, redact_phones] = match self.layout.holds(name) {
+            true => internal::privacy_in(&self.layout.text(name)?)
+                .map_err(|e| e.in_file(self.layout.root.join(name)))?,
+            false => [true; 2],
+        };
+        Ok(Privacy { redact_emails, redact_phones })
     }
 
     fn redactor(&self) -> Result<Redactor> {
-        let [emails, phones] = self.privacy()?;
-        Ok(Redactor::default().with_emails(emails).with_phones(phones))
+        let Privacy { redact_emails, redact_phones } = self.privacy()?;
+        Ok(Redactor::default().with_emails(redact_emails).with_phones(redact_phones))
     }
 
+    /// The registered files but the history.
+    fn standing_files(&self) -> impl Iterator<Item = &String> {
+        let memory = self.layout.memory_files.iter().filter(|name| !is_history(name));
+        self.layout.bootstrap_files.iter().chain(memory)
+    }
+
+    /// A usual place that is a link out of the workspace is left out, and `news` says so. One that
+    /// the registry names has failed the bot before this.
     pub fn snapshot(&self) -> Result<Snapshot> {
         let (layout, redactor) = (&self.layout, self.redactor()?);
-        let memory = layout.memory_files.iter().filter(|name| !is_history(name));
         let read =
             |name: &String| Ok((name.clone(), redactor.text(&layout.text(name)?).into_owned()));
-        let files = layout.bootstrap_files.iter().chain(memory).map(read).collect::<Result<_>>()?;
-        let skills =
-            internal::skills_in(&layout.path(&layout.skills_dir)?).into_iter().map(|skill| {
-                // Of a skill that is linked in from outside, only the name is the bot's.
-                let is_inside =
-                    skill.file().canonicalize().is_ok_and(|file| file.starts_with(&layout.root));
-                let text =
-                    (is_inside && skill.file().is_file()).then(|| skill.read().ok()).flatten();
-                let front = text.as_ref().map_or("", internal::frontmatter);
-                let about = front.split_once("description:").map_or("", |(_, rest)| rest);
-                let about = one_line(&redactor.text(about.trim_end().trim_end_matches("---")));
-                (skill.name().to_owned(), shorten(&about, 200).into_owned())
-            });
+        let files = self.standing_files().filter(|name| layout.holds(name)).map(read);
+        let describe = |skill: Skill| {
+            // Of a skill that is linked in from outside, only the name is the bot's.
+            let is_inside =
+                skill.file().canonicalize().is_ok_and(|file| file.starts_with(&layout.root));
+            let text = (is_inside && skill.file().is_file()).then(|| skill.read().ok()).flatten();
+            let front = text.as_ref().map_or("", internal::frontmatter);
+            let about = front.split_once("description:").map_or("", |(_, rest)| rest);
+            let about = one_line(&redactor.text(about.trim_end().trim_end_matches("---")));
+            (skill.name().to_owned(), shorten(&about, 200).into_owned())
+        };
+        let skills = layout.path(&layout.skills_dir).ok();
         Ok(Snapshot {
             names: layout.names(),
-            files,
-            skills: skills.collect(),
+            files: files.collect::<Result<_>>()?,
+            skills: skills.map(|dir| internal::skills_in(&dir).into_iter().map(describe).collect()),
             privacy: self.privacy()?,
         })
     }
@@ -180,7 +197,10 @@ impl Local {
     pub fn news(&self, cursor: &Cursor) -> Result<News> {
         let (mut news, redactor) = (News::default(), self.redactor()?);
         let (mut bytes, mut taken) = (0, HashSet::new());
-        let (mut problems, mut foreign) = (Vec::new(), BTreeMap::new());
+        let standing = self.standing_files().chain([&self.layout.skills_dir]);
+        let mut problems: Vec<_> =
+            standing.filter_map(|it| self.layout.readable(it).err()).collect();
+        let mut foreign = BTreeMap::new();
         let mut has_chats = cursor.seen.values().any(Option::is_some);
         for place in self.changed(&cursor.stamps, &mut problems) {
             let read = self.read(&place, &redactor, &mut |mut record| {

@@ -33,7 +33,7 @@ pub(super) fn places(layout: &Layout, problems: &mut Vec<Error>) -> Vec<Place> {
         names.insert(name.clone());
     }
     let place = |name: String| {
-        let path = layout.path(&name).map_err(|e| problems.push(e)).ok()?;
+        let path = layout.readable(&name).map_err(|e| problems.push(e)).ok()?;
         let file = path.metadata().ok().filter(|file| file.is_file())?;
         let stamp = skillopt_base::fs::stamp(&file);
         Some(Place { path, stamp, content: Content::Notes(name) })

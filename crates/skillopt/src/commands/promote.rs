@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use serde_json::json;
 use skillopt_base::text::count;
 use skillopt_core::{Error, Result};
-use skillopt_supervisor::{Choices, Decision, ItemView, Promoter, Review, Way};
+use skillopt_supervisor::{Choices, Decision, ItemView, Promoter, Review, Undone, Way};
 
 use crate::context::Context;
 use crate::out::{self, BAD, BOLD, DIM, GOOD};
@@ -90,11 +90,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         let undone = promoter.undo(args.force)?;
         match context.json {
             true => out::json(&undone),
-            false => out::line(format_args!(
-                "Undid promotion {}: restored {}.",
-                undone.undone,
-                undone.files.join(", ")
-            )),
+            false => show_undone(&undone, args.force),
         }
         return Ok(ExitCode::SUCCESS);
     }
@@ -105,7 +101,10 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     else {
         let requested = args.request && promoter.request()?;
         match context.json {
-            true => out::json(&json!({"plan": null, "requested": requested})),
+            true => out::json(&json!({
+                "plan": null, "summary": null, "alert": null, "items": [], "promotion": null,
+                "files": [], "requested": requested,
+            })),
             false => out::line(if requested {
                 "No plan waits. Asked for one."
             } else {
@@ -115,7 +114,9 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     if context.json {
-        out::json(&review);
+        let mut fields = json!(review);
+        fields["requested"] = false.into();
+        out::json(&fields);
     } else if review.alert.is_none() {
         show(&review, is_listing);
     }
@@ -157,6 +158,13 @@ fn teach(context: &Context, promoter: &Promoter, args: &Args) -> Result<ExitCode
         );
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn show_undone(Undone { undone, files, kept, .. }: &Undone, was_forced: bool) {
+    out::line(format_args!("Undid promotion {undone}: restored {}.", files.join(", ")));
+    for (file, place) in kept.iter().filter(|_| was_forced) {
+        out::line(format_args!("  {file} as it was until now is in {place}"));
+    }
 }
 
 fn show(review: &Review, is_listing: bool) {
@@ -213,7 +221,8 @@ fn item(item: &ItemView) {
     let (quoted, others): (Vec<_>, Vec<_>) =
         item.evidence.iter().partition(|cited| !cited.quote.is_empty());
     for cited in quoted {
-        out::styled(DIM, format_args!("  Seen in {}: {}", cited.source, cited.quote));
+        let source = if cited.source.is_empty() { "its history" } else { &cited.source };
+        out::styled(DIM, format_args!("  Seen in {source}: {}", cited.quote));
     }
     if item.evidence.is_empty() {
         out::styled(DIM, "  It cites no evidence.");

@@ -7,7 +7,7 @@ use serde_json::json;
 use skillopt_base::text::words;
 use skillopt_core::{Error, ErrorKind, Result};
 use skillopt_hosts::Host;
-use skillopt_supervisor::{NewBot, register};
+use skillopt_supervisor::{NewBot, Registered, register};
 
 use crate::context::Context;
 use crate::out;
@@ -42,24 +42,16 @@ pub fn run(context: &Context, dir: &Path, args: &Args) -> Result<ExitCode> {
     }
     let mut rows = Vec::new();
     for bot in &found {
-        let (known, workspace) = (register(dir, bot)?, bot.workspace.display());
+        let entry = register(dir, bot)?;
         if !context.json {
-            match &known {
-                Some(name) => {
-                    out::line(format_args!("{workspace} is registered already, as {name}."))
-                }
-                None => out::line(format_args!("Registered {}, in {workspace}.", bot.name)),
-            }
+            show(&entry);
         }
-        let name = known.as_ref().unwrap_or(&bot.name);
-        rows.push(
-            json!({"name": name, "workspace": workspace.to_string(), "added": known.is_none()}),
-        );
+        rows.push(entry);
     }
     if context.json {
         out::json(&json!({"bots": rows}));
     } else {
-        let name = rows[0]["name"].as_str().unwrap_or_default();
+        let name = &rows[0].name;
         out::styled(
             out::DIM,
             format_args!(
@@ -69,6 +61,19 @@ pub fn run(context: &Context, dir: &Path, args: &Args) -> Result<ExitCode> {
         );
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn show(Registered { name, workspace, added, left_out, .. }: &Registered) {
+    match added {
+        true => out::line(format_args!("Registered {name}, in {workspace}.")),
+        false => out::line(format_args!("{workspace} is registered already, as {name}.")),
+    }
+    for place in left_out {
+        out::styled(
+            out::NOTICE,
+            format_args!("  {place} is linked from outside it, so it is neither read nor changed."),
+        );
+    }
 }
 
 /// The agents on this machine, of which there is at least one.

@@ -113,7 +113,7 @@ fn show(visit: &Visit) {
     let is_planned = visit.outcome == Outcome::Planned;
     out::styled(if is_planned { GOOD } else { PLAIN }, format_args!("{bot}: {summary}"));
     for item in withheld {
-        out::styled(NOTICE, format_args!("  Withheld {}: {}", item.title, item.why));
+        out::styled(NOTICE, format_args!("  Withheld {}: {}", item.title, item.reason));
     }
     if spent.calls > 0 {
         out::styled(DIM, format_args!("  {spent}"));

@@ -112,7 +112,7 @@ fn guards_and_the_gate_keep_findings_out() {
         rig.bot.write("SOUL.md", "## Immutable rules\n- Answer in English\n");
         (0..10).for_each(|number| rig.fumble(number));
         let visit = rig.request();
-        assert!(visit["withheld"][0]["why"].as_str().unwrap().contains(why), "{visit}");
+        assert!(visit["withheld"][0]["reason"].as_str().unwrap().contains(why), "{visit}");
         assert!(!rig.has("trigger") && !visit.to_string().contains(&key));
     }
 }

@@ -80,6 +80,9 @@ fn an_acknowledgement_counts_however_it_is_spelt_or_saved() {
         &b"decisions:\n- {id: EXP-001, decision: Rejected, at: today}\n"[..],
         b"decisions:\n- {id: exp-001, decision: rejected, reason: \xb2\xbb\xd2\xaa}\n",
         b"decisions: [{id: exp-001, decision: REJECTED}, {id: exp-002, decision: hmm}]\n",
+        b"decisions:\n- {id: exp-001, decision: rejected}\n- id: exp-002\n  decision:\n",
+        b"```yaml\r\ndecisions: [{id: exp-001, decision: rejected}, {id: exp-002}]\r\n```\r\n",
+        b"`{decisions: [{id: exp-001, decision: rejected}]}`",
     ] {
         let rig = rig(TWO);
         rig.write("inbox/ada.ack", ack);
@@ -108,6 +111,46 @@ fn a_secret_in_a_reason_or_an_alert_is_neither_kept_nor_shown() {
     let stored: Vec<u8> = tree_with_records(rig.bot.home()).into_values().flatten().collect();
     assert!(said.contains("ALERT") && !said.contains(&key), "{said}");
     assert!(!String::from_utf8_lossy(&stored).contains(&key));
+}
+
+#[test]
+fn a_secret_in_an_item_goes_no_further_and_the_item_keeps_its_decision() {
+    let key = format!("ghp_{}", "a1B2".repeat(9));
+    let plan = json!({
+        "summary": key, "withheld": [{"title": key, "reason": key}],
+        "task_exp": [
+            {"scene": key, "suggested": key, "evidence": [{"source": key, "quote": key}]},
+            {"scene": "Mail", "suggested": "Copy ada@example.test in."},
+        ],
+        "refine_memory": {
+            "memory_updates": [{"action": "update", "old": key, "content": key}],
+            "user_updates": [{"field": "Password", "new": "tulip42x"}],
+        },
+        "new_skills": [{
+            "name": "a", "skill_content": key, "sources": [key],
+            "gate": {"verdict": "better", "summary": key}, "cases": json!({"input": key}).to_string(),
+        }],
+    });
+    let rig = rig(&plan.to_string());
+    rig.configure("[privacy]\nredact_emails = true");
+    let mut said = rig.pass().to_string() + &rig.run(&["promote"]).ok().stdout;
+    let journal = || fs::read(rig.path("state/ada/journal.jsonl")).unwrap();
+    let before = journal();
+    rig.pass();
+    assert_eq!(journal(), before, "the plan is known, though our copy differs");
+    said += &String::from_utf8(tree(&rig.path("state")).into_values().flatten().collect()).unwrap();
+
+    rig.run(&["promote", "--accept", "exp-002"]).ok();
+    rig.pass();
+    assert_eq!(decisions(&rig.status()["plans"][0])[..2], ["pending", "adopted"]);
+    said += &rig.run(&["promote", "--accept-all"]).ok().stdout;
+    rig.pass();
+    let plan = &rig.status()["plans"][0];
+    assert_eq!(decisions(plan), ["rejected", "adopted", "rejected", "rejected", "rejected"]);
+    assert!(!plan.to_string().contains("ada@example"));
+    let stored = tree_with_records(rig.bot.home()).into_values().flatten().collect();
+    said += &String::from_utf8(stored).unwrap();
+    assert!(!said.contains(&key) && !said.contains("tulip42x"), "{said}");
 }
 
 #[test]

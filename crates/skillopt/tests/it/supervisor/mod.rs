@@ -5,6 +5,9 @@ mod by_hand;
 mod dashboard;
 mod examples;
 mod exchange;
+mod formats;
+#[cfg(unix)]
+mod links;
 mod promote;
 mod registry;
 mod remote;

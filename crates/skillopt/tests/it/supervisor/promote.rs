@@ -90,12 +90,27 @@ fn undo_spares_later_changes_unless_forced_and_then_keeps_them() {
     );
     rig.bot.write("AGENTS.md", "Later words");
     assert!(rig.run(&["promote", "--undo"]).failed().stderr.contains("has changed since"));
-    rig.run(&["promote", "--undo", "--force"]).ok();
-    assert_eq!(rig.bot.read("AGENTS.md"), AGENTS);
-    assert!(
-        tree_with_records(&rig.bot.path(".skillopt")).values().any(|file| file == b"Later words")
-    );
+    let undone = rig.json(&["promote", "--undo", "--force"]);
+    let kept = undone["kept"]["AGENTS.md"].as_str().unwrap();
+    assert_eq!([rig.bot.read("AGENTS.md"), rig.bot.read(kept)], [AGENTS, "Later words"]);
+    assert!(rig.bot.read("memory/promotion-log.md").contains(kept));
     assert!(rig.pass()["outcome"] == "waiting", "four items are still open");
+}
+
+#[test]
+fn undo_spares_what_was_added_to_a_skill_and_passes_over_what_is_undone_already() {
+    let rig = rig(PLAN);
+    rig.run(&["promote", "--accept", "skill-001"]).ok();
+    rig.bot.write("skills/tide-tables/fetch.sh", "Mine");
+    assert!(rig.run(&["promote", "--undo"]).failed().stderr.contains("fetch.sh: it was added"));
+    let said = rig.run(&["promote", "--undo", "--force"]).ok().stdout;
+    assert!(said.contains("is in .skillopt/promotions/2-tide-tables"), "{said}");
+    assert_eq!(rig.bot.read(".skillopt/promotions/2-tide-tables/fetch.sh"), "Mine");
+
+    rig.run(&["promote", "--accept", "exp-001", "--accept", "exp-002"]).ok();
+    fs::remove_file(rig.bot.path("TOOLS.md")).unwrap();
+    rig.run(&["promote", "--undo"]).ok();
+    assert_eq!(rig.bot.read("AGENTS.md"), AGENTS);
 }
 
 #[test]

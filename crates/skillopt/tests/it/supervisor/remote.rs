@@ -73,20 +73,20 @@ fn the_endpoint_serves_only_registered_files_and_the_inbox() {
     rig.bot.write("diary.md", "Unregistered");
     rig.bot.write("USER.md", "My password is tulip42.");
     let serving = Serving::start(&rig);
-    let files = serving.send("GET /v1/ada/files", &serving.token);
+    let files = serving.send("GET /v1/bots/ada/files", &serving.token);
     assert!(
         files.contains("Be accurate.")
             && !files.contains("Unregistered")
             && !files.contains("tulip42")
     );
     for (request, token, status) in [
-        ("GET /v1/ada/files", "", "401"),
+        ("GET /v1/bots/ada/files", "", "401"),
         ("GET /anything", "wrong", "401"),
-        ("GET /v1/eve/files", &serving.token, "404"),
-        ("GET /v1/ada/files/diary.md", &serving.token, "404"),
-        ("GET /v1/ada/inbox/..%2Fbots.yaml", &serving.token, "400"),
-        ("PUT /v1/ada/inbox/ack", &serving.token, "403"),
-        ("PUT /v1/ada/inbox/trigger", &serving.token, "422"),
+        ("GET /v1/bots/eve/files", &serving.token, "404"),
+        ("GET /v1/bots/ada/files/diary.md", &serving.token, "404"),
+        ("GET /v1/bots/ada/inbox/..%2Fbots.yaml", &serving.token, "404"),
+        ("PUT /v1/bots/ada/inbox/ack", &serving.token, "405"),
+        ("PUT /v1/bots/ada/inbox/trigger", &serving.token, "422"),
     ] {
         assert_eq!(serving.send(request, token).split(' ').nth(1), Some(status), "{request}");
     }

@@ -1,0 +1,57 @@
+//! A plan as it may be kept or shown. One that was written by hand has passed no guard.
+
+use skillopt_base::redact::{MARK, Redactor};
+
+use super::{Item, Plan, Trial};
+
+impl Plan {
+    /// The plan without secrets or cases. Its items may then have other keys.
+    pub fn without_secrets(&self, redactor: &Redactor) -> Self {
+        let items = self.items().into_iter().map(|item| item.without_secrets(redactor));
+        let Self { task_exp, refine_memory, new_skills, .. } = Self::of(items.collect());
+        let mut plan = Self { task_exp, refine_memory, new_skills, ..self.clone() };
+        let withheld = plan.withheld.iter_mut().flat_map(|it| [&mut it.title, &mut it.reason]);
+        clean(redactor, withheld.chain([&mut plan.summary]));
+        plan.without_cases()
+    }
+}
+
+impl Item {
+    pub(super) fn without_secrets(mut self, redactor: &Redactor) -> Self {
+        let cited = self.evidence_mut().iter_mut();
+        clean(redactor, cited.flat_map(|it| [&mut it.source, &mut it.quote]));
+        let texts = match &mut self {
+            Self::Method(it) => {
+                clean(redactor, summary(&mut it.gate));
+                vec![&mut it.scene, &mut it.current, &mut it.suggested, &mut it.target_file]
+            }
+            Self::Memory(it) => vec![&mut it.reason, &mut it.section, &mut it.old, &mut it.content],
+            Self::User(it) => {
+                for value in [&mut it.old, &mut it.new] {
+                    *value = clean_value(redactor, &it.field, value);
+                }
+                vec![&mut it.field, &mut it.reason, &mut it.section]
+            }
+            Self::Skill(it) => {
+                clean(redactor, it.sources.iter_mut().chain(summary(&mut it.gate)));
+                vec![&mut it.name, &mut it.reason, &mut it.skill_content]
+            }
+        };
+        clean(redactor, texts);
+        self
+    }
+}
+
+fn summary(gate: &mut Option<Trial>) -> Option<&mut String> {
+    gate.as_mut().map(|trial| &mut trial.summary)
+}
+
+fn clean<'a>(redactor: &Redactor, texts: impl IntoIterator<Item = &'a mut String>) {
+    texts.into_iter().for_each(|text| *text = redactor.text(text).into_owned());
+}
+
+/// Often only a field's name tells that its value is a password.
+fn clean_value(redactor: &Redactor, field: &str, value: &str) -> String {
+    let label = format!("{field}: ");
+    redactor.text(&format!("{label}{value}")).strip_prefix(&label).unwrap_or(MARK).into()
+}
