@@ -133,6 +133,19 @@ class Dashboard(unittest.TestCase):
         self.assertEqual(decision["why"], "太啰嗦 & vague")
         self.assertEqual(workspace.skill("news").read_text(), SKILL)
 
+    def test_a_stale_page_does_not_act(self) -> None:
+        workspace = self.prepare("review")
+        workspace.run("round")
+        page = self.visit(workspace)
+        self.follow("Review the edit")
+        changed = SKILL + "3. Sign it.\n"
+        workspace.skill("news").write_text(changed)
+        page.get_by_role("button", name="Accept the edit").click()
+        expect(page.get_by_role("alert")).to_contain_text("has changed since the page")
+        self.assertEqual(workspace.skill("news").read_text(), changed)
+        self.follow("Go back")
+        expect(page.get_by_text("can no longer be accepted")).to_be_visible()
+
     def test_a_kept_edit_is_rolled_back(self) -> None:
         workspace = self.prepare("auto")
         self.assertEqual(workspace.run("round")["outcome"], "kept")
@@ -158,7 +171,7 @@ class Dashboard(unittest.TestCase):
         signals = {c["id"]: c["user_signal"] for c in workspace.lines("cases", "news")}
         self.assertEqual(signals["c3"], "praise")
 
-        fold.locator("summary").first.click()
+        expect(fold.get_by_text("a person set its reaction")).to_be_in_viewport()
         fold.get_by_text("Delete…").click()
         fold.get_by_role("button", name="Delete for good").click()
         expect(page.get_by_role("status")).to_contain_text("Deleted 1 case")

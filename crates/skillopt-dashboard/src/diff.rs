@@ -1,6 +1,7 @@
 //! A unified diff as numbered lines, with the changed words of a rewritten line marked.
 
 use serde::Serialize;
+use skillopt_base::text::one_line;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,6 +54,17 @@ pub fn lines(diff: &str) -> Vec<Line<'_>> {
     lines
 }
 
+/// An edit in a line: the start of what it adds, or else of what it removes.
+pub fn gist(diff: &str) -> Option<String> {
+    [('+', "Adds"), ('-', "Removes")].into_iter().find_map(|(sign, verb)| {
+        let changed: Vec<_> = diff.lines().filter_map(|line| line.strip_prefix(sign)).collect();
+        let text = one_line(&changed.join(" "));
+        let start: String = text.chars().take(160).collect();
+        let more = if start == text { "" } else { "…" };
+        (!text.is_empty()).then(|| format!("{verb} “{start}{more}”"))
+    })
+}
+
 /// One passage in the place of another. Either may be empty.
 pub fn replacing<'a>(old: &'a str, new: &'a str) -> Vec<Line<'a>> {
     let side = |kind, text: &'a str| {
@@ -97,6 +109,13 @@ mod tests {
             (Kind::Added, 21, ["- 写出数字", "", ""]),
         ];
         assert_eq!(shown, expected);
+    }
+
+    #[test]
+    fn the_gist_is_what_an_edit_adds_or_else_removes() {
+        let gists =
+            ["@@ -1 +1,2 @@\n-Old\n+New\n+ rule\n", " Same\n-Old\n+\n", " Same\n"].map(gist);
+        assert_eq!(gists, [Some("Adds “New rule”".into()), Some("Removes “Old”".into()), None]);
     }
 
     #[test]

@@ -16,6 +16,7 @@ pub fn add(engine: &mut Environment<'_>) {
     engine.add_filter("score", |n: Option<f64>| n.map_or(NONE.into(), |n| format!("{n:.2}")));
     engine.add_filter("percent", |n: Option<f64>| n.map_or(NONE.into(), percent));
     engine.add_filter("signed", signed);
+    engine.add_filter("points", points);
     engine.add_filter("tone", tone);
     engine.add_filter("grouped", grouped);
     engine.add_filter("counted", counted);
@@ -60,6 +61,14 @@ fn signed(change: f64) -> String {
     match tone(change) {
         "quiet" => "0.00".into(),
         _ => format!("{change:+.2}").replace('-', "−"),
+    }
+}
+
+/// A change in a share, in percentage points.
+fn points(change: f64) -> String {
+    match tone(change) {
+        "quiet" => "0".into(),
+        _ => format!("{:+.0}", change * 100.0).replace('-', "−"),
     }
 }
 
@@ -115,6 +124,7 @@ mod tests {
     #[test]
     fn numbers_read_as_people_write_them() {
         assert_eq!([0.124, -0.3, -0.001].map(signed), ["+0.12", "−0.30", "0.00"]);
+        assert_eq!([0.124, -0.3, -0.001].map(points), ["+12", "−30", "0"]);
         assert_eq!([999, 2_000_050].map(grouped), ["999", "2,000,050"]);
         assert_eq!([counted(1, "case"), counted(1_200, "case")], ["1 case", "1,200 cases"]);
         assert_eq!([share(1.0, 4.0), share(9.0, 4.0), share(0.0, 0.0)], [25.0, 100.0, 100.0]);

@@ -14,6 +14,6 @@ mod report;
 mod server;
 mod sources;
 
-pub use report::report;
+pub use report::{Written, report};
 pub use server::Server;
 pub use sources::{Opener, Sources};

@@ -26,11 +26,13 @@ pub struct Options {
     /// Which part of a long list, counted from 1.
     pub page: Option<usize>,
     /// Only the cases with this reaction.
-    pub show: Option<String>,
+    pub signal: Option<String>,
     /// Only the case with this id.
     pub id: Option<String>,
-    /// The case that an action is about.
+    /// The case that an action is about, or has just been about.
     pub case: Option<String>,
+    /// The fingerprint of what the page showed, which an action must still find.
+    pub seen: Option<String>,
     /// Whether a running round's page stands still.
     pub paused: bool,
     /// The number of the message that says what an action did.
@@ -94,12 +96,13 @@ impl Links {
 
     pub fn with(&self, place: &Place, options: &Options) -> String {
         let Self::Live { token } = self else { return format!("#{}", place.id()) };
-        let Options { page, show, id, case, paused, done } = options.clone();
+        let Options { page, signal, id, case, seen, paused, done } = options.clone();
         let values = [
             ("page", page.map(|page| page.to_string())),
-            ("show", show),
+            ("signal", signal),
             ("id", id),
             ("case", case),
+            ("seen", seen),
             ("paused", paused.then(|| "true".into())),
             ("done", done.map(|done| done.to_string())),
         ];

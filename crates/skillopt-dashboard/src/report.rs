@@ -8,37 +8,42 @@ use crate::engine::{Engine, Frame};
 use crate::links::{Links, Options, Place};
 use crate::pages::{self, Sheet, View};
 
-/// The dashboard's pages as one HTML document, which loads nothing and has no form. Without
-/// `chat`, it holds no text of a case, an answer, a judge's reason, a diagnosis or a bot's plan.
-pub fn report(sources: &Sources, chat: bool) -> Result<String> {
+/// A report.
+pub struct Written {
+    /// One HTML document, which loads nothing and has no form.
+    pub html: String,
+    /// Why each skill or section that is missing from it could not be read.
+    pub problems: Vec<Error>,
+}
+
+/// The dashboard's pages in one document. Without `chat`, it holds no text of a case, and nothing
+/// that a model wrote about one but the edits themselves.
+pub fn report(sources: &Sources, chat: bool) -> Result<Written> {
     let (present, engine) = (sources.present()?, Engine::new(false, chat));
     let view = View { sources, engine: &engine, links: &Links::Report, chat };
-    let (mut sheets, options) = (Vec::new(), Options::default());
+    let (mut sheets, mut parts, mut problems) = (Vec::new(), Vec::new(), Vec::new());
     if present.skills {
         let optimizer = (sources.workspace)()?;
         let (workspace, survey) = (optimizer.workspace(), Surveyor::default().survey(&optimizer)?);
         sheets.push(view.overview(workspace, &survey)?);
         for (status, glance) in survey.status.skills.iter().zip(&survey.glances) {
             let own = skill(&view, workspace, &glance.skill, status);
-            sheets.extend(own.or_else(|error| stand_in(&engine, &status.name, &error))?);
+            parts.push((Place::Skill(status.name.clone()), status.name.clone(), own));
         }
     }
-    if present.bots {
-        let bots = sources.bots()?;
-        sheets.push(view.bots(&bots)?);
-        for bot in &bots {
-            sheets.push(view.bot(bot, &options)?);
+    parts.extend(present.bots.then(|| (Place::Bots, "Bots".into(), bots(&view))));
+    parts.extend(present.specs.then(|| (Place::Specs, "Spec runs".into(), specs(&view))));
+    for (place, title, part) in parts {
+        match part {
+            Ok(own) => sheets.extend(own),
+            Err(error) => {
+                sheets.push(stand_in(&view, &place, &title, &error)?);
+                problems.push(error);
+            }
         }
     }
-    if present.specs {
-        let project = sources.project()?;
-        let runs = project.runs();
-        sheets.push(view.specs(&project, &runs, &options)?);
-        for run in &runs.runs {
-            sheets.push(view.spec_run(run, &options)?);
-        }
-    }
-    engine.document(&Frame { title: "Report".into(), ..view.frame(present, None) }, sheets)
+    let frame = Frame { title: "Report".into(), ..view.frame(present, None) };
+    Ok(Written { html: engine.document(&frame, sheets)?, problems })
 }
 
 fn skill(
@@ -58,8 +63,22 @@ fn skill(
     Ok(sheets)
 }
 
-/// The page of a broken skill. It leaves out the path, which is no business of other readers.
-fn stand_in(engine: &Engine, name: &str, error: &Error) -> Result<Vec<Sheet>> {
-    let sheet = pages::trouble(engine, name, &Error::invalid(error.cause()), None)?;
-    Ok(vec![Sheet { id: Place::Skill(name.into()).id(), ..sheet }])
+fn bots(view: &View<'_>) -> Result<Vec<Sheet>> {
+    let bots = view.sources.bots()?;
+    let each = bots.iter().map(|bot| view.bot(bot, &Options::default()));
+    std::iter::once(view.bots(&bots)).chain(each).collect()
+}
+
+fn specs(view: &View<'_>) -> Result<Vec<Sheet>> {
+    let (project, options) = (view.sources.project()?, Options::default());
+    let runs = project.iter().flat_map(|project| project.runs().runs);
+    let each = runs.map(|run| view.spec_run(&run, &options));
+    std::iter::once(view.specs(project.as_ref(), &options)).chain(each).collect()
+}
+
+/// The page of what cannot be read. An error has a path, and may quote a line of its file.
+fn stand_in(view: &View<'_>, place: &Place, title: &str, error: &Error) -> Result<Sheet> {
+    let vague = Error::invalid("its files could not be read when this report was written");
+    let sheet = pages::trouble(view.engine, title, view.private(error).unwrap_or(&vague), None)?;
+    Ok(Sheet { id: place.id(), ..sheet })
 }

@@ -33,8 +33,7 @@ impl Sources {
     /// It is an error if there is nothing at all, or if the workspace is there and cannot be used.
     pub(crate) fn present(&self) -> Result<Present> {
         let bots = !(self.supervisor)().is_err_and(|error| is_missing(&error));
-        // Other programs have a `config.yaml` too, so only runs make a project.
-        let specs = self.project().is_ok_and(|project| !project.runs().runs.is_empty());
+        let specs = self.has_runs();
         match (self.workspace)() {
             Err(error) if !is_missing(&error) || !(bots || specs) => Err(error),
             workspace => Ok(Present { skills: workspace.is_ok(), bots, specs }),
@@ -48,8 +47,17 @@ impl Sources {
         }
     }
 
-    pub(crate) fn project(&self) -> Result<Project> {
-        Project::open(&self.project)
+    /// Other programs have a `config.yaml` too, so one that cannot be read is ours only if there
+    /// are runs beside it.
+    pub(crate) fn project(&self) -> Result<Option<Project>> {
+        match Project::open(&self.project) {
+            Err(_) if !self.has_runs() => Ok(None),
+            project => project.map(Some),
+        }
+    }
+
+    fn has_runs(&self) -> bool {
+        self.project.join(".skillopt/spec/runs").is_dir()
     }
 }
 

@@ -125,6 +125,13 @@ impl<'a> Dossier<'a> {
         self.history.keeps().pop().map(|keep| keep.round())
     }
 
+    /// Identifies all that a decision on `round` rests on: its edit, and the live text. Its number
+    /// does not, since a skill that is installed afresh counts from 1 again.
+    pub fn fingerprint(&self, round: &Record<'_>) -> String {
+        let edit = round.report.candidate_version.as_deref().unwrap_or_default();
+        skillopt_base::text::digest([edit, &self.live_version])
+    }
+
     /// The score at which the skill is left alone.
     pub fn target(&self) -> Option<f64> {
         let configured = self.workspace.config.skills.get(self.skill.name());

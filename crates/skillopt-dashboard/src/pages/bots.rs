@@ -1,6 +1,7 @@
 //! The Supervisor's bots: their plans, what they adopted, and what came of it.
 
 use serde_json::{Value, json};
+use skillopt_base::text::shell_word;
 use skillopt_core::Result;
 use skillopt_supervisor::{BotStatus, Decision, Effect, ItemView, PlanStatus, Verdict};
 
@@ -22,7 +23,7 @@ impl View<'_> {
         let (part, paging) = self.paging(&place, options, plans.len(), size);
         let plans = plans.skip(part.start).take(part.len()).map(|plan| self.plan(plan));
         let values = json!({
-            "bot": self.bot_row(bot), "back": self.links.to(&Place::Bots),
+            "bot": self.bot_row(bot), "word": shell_word(&bot.name), "back": self.links.to(&Place::Bots),
             "plans": plans.collect::<Vec<_>>(), "paging": paging,
         });
         self.sheet(&place, bot.name.clone(), "bot.html", &values)
@@ -52,7 +53,7 @@ impl View<'_> {
             (None, false) => Label::new("answered", "quiet"),
         };
         json!({
-            "id": plan.id, "label": label, "summary": self.private(&plan.summary),
+            "id": plan.id, "is_open": plan.open, "label": label, "summary": self.private(&plan.summary),
             "alert": self.private(&plan.alert), "withheld": self.private(&plan.withheld),
             "items": plan.items.iter().map(|item| self.item(item)).collect::<Vec<_>>(),
             "effects": plan.promotions.iter().map(effect).collect::<Vec<_>>(),

@@ -1,6 +1,7 @@
 //! A skill's cases, to read, label and delete.
 
 use serde_json::{Value, json};
+use skillopt_base::text::digest;
 use skillopt_core::inspect::Chats;
 use skillopt_core::{Case, Result, Signal, SignalSource};
 
@@ -15,18 +16,25 @@ impl View<'_> {
         let place = Place::Cases(name.into());
         let is_wanted = |case: &&Case| {
             options.id.as_ref().is_none_or(|id| *id == case.id)
-                && options.show.as_ref().is_none_or(|show| show == key(case.reaction()))
+                && options.signal.as_ref().is_none_or(|show| show == key(case.reaction()))
         };
         let wanted: Vec<_> = chats.cases().iter().filter(is_wanted).collect();
         let (part, paging) = self.paging(&place, options, wanted.len(), CASES_A_PAGE);
         let rows = wanted[part].iter().map(|stored| {
             let case = chats.shown(stored);
-            let about = Options { case: Some(stored.id.clone()), done: None, ..options.clone() };
+            let about = Options {
+                case: Some(stored.id.clone()),
+                seen: Some(fingerprint(stored)),
+                done: None,
+                ..options.clone()
+            };
             let ((gist, input), mut row) = (gist(&case.input), exchange(&case));
             (row["gist"], row["input"], row["at"]) =
                 (gist.into(), input.into(), json!(case.timestamp));
             (row["source"], row["shown_id"]) = (source(&case).into(), case.id.into());
-            row["is_open"] = options.id.is_some().into();
+            let is_labelled = options.case == about.case;
+            row["is_open"] = (is_labelled || options.id.is_some()).into();
+            row["is_labelled"] = is_labelled.into();
             row["action"] = self.links.with(&place, &about).into();
             row
         });
@@ -35,8 +43,8 @@ impl View<'_> {
                 chats.cases().iter().filter(|case| show.is_none_or(|s| s == key(case.reaction())));
             let link = self
                 .links
-                .with(&place, &Options { show: show.map(Into::into), ..Options::default() });
-            let is_current = options.show.as_deref() == show && options.id.is_none();
+                .with(&place, &Options { signal: show.map(Into::into), ..Options::default() });
+            let is_current = options.signal.as_deref() == show && options.id.is_none();
             json!({"name": name, "count": those.count(), "link": link, "is_current": is_current})
         };
         let signals = SIGNALS.into_iter().rev().map(Some).chain([None]);
@@ -56,6 +64,11 @@ pub(super) fn exchange(case: &Case) -> Value {
         "input": long(&case.input), "output": long(&case.output), "signal": key(case.reaction()),
         "followup": case.user_followup.as_deref().map(long),
     })
+}
+
+/// Identifies the words that a page shows of a case. A later line with its id may bring others.
+pub fn fingerprint(case: &Case) -> String {
+    digest([case.input.as_str(), &case.output, case.user_followup.as_deref().unwrap_or_default()])
 }
 
 fn key(signal: Option<Signal>) -> &'static str {

@@ -39,11 +39,12 @@ impl View<'_> {
                     options,
                 )
             }
-            Place::Specs => {
-                let project = sources.project()?;
-                self.specs(&project, &project.runs(), options)
+            Place::Specs => self.specs(sources.project()?.as_ref(), options),
+            Place::SpecRun(id) => {
+                let project =
+                    sources.project()?.ok_or_else(|| missing(format!("there is no run `{id}`")))?;
+                self.spec_run(&project.run(id)?, options)
             }
-            Place::SpecRun(id) => self.spec_run(&sources.project()?.run(id)?, options),
         }
     }
 

@@ -13,9 +13,10 @@ use std::ops::Range;
 use serde::Serialize;
 use serde_json::{Value, json};
 use skillopt_base::text::{one_line, shell_word, shorten};
-use skillopt_core::inspect::{Record, Running, Standing};
+use skillopt_core::inspect::{Dossier, Record, Running, Standing};
 use skillopt_core::{Error, Reason, Report, Result, SkillStatus, State};
 
+pub use self::cases::fingerprint;
 use crate::engine::{Engine, Frame};
 use crate::links::{Links, Options, Place};
 use crate::sources::{Present, Sources};
@@ -72,8 +73,9 @@ impl Label {
         }
     }
 
-    fn of_state(state: State) -> Self {
+    fn of_state(state: State, is_running: bool) -> Self {
         match state {
+            _ if is_running => Self::new("in a round", "busy"),
             State::Ready => Self::new("ready for a round", "busy"),
             State::InReview => Self::new("in review", "wait"),
             State::Content => Self::new("doing well", "good"),
@@ -134,16 +136,26 @@ impl View<'_> {
         self.links.to(&Place::Round(skill.into(), number))
     }
 
+    /// Where a decision on `round` is sent.
+    fn decision_link(&self, dossier: &Dossier<'_>, round: &Record<'_>) -> String {
+        let options = Options { seen: Some(dossier.fingerprint(round)), ..Options::default() };
+        self.links.with(&Place::Round(dossier.skill().name().into(), round.number), &options)
+    }
+
     /// A round, as a list shows it.
     fn round_row(
         &self,
         skill: &str,
         Record { number, report, standing, .. }: &Record<'_>,
     ) -> Value {
-        let about = report.hypothesis.as_deref().filter(|_| report.interval.is_some());
+        let about = match self.chat {
+            true => report.hypothesis.clone(),
+            false => report.diff.as_deref().and_then(crate::diff::gist),
+        };
+        let about = about.filter(|_| report.interval.is_some());
         json!({
             "skill": skill, "number": number, "link": self.round_link(skill, *number),
-            "label": Label::of(*standing), "about": about.map_or_else(|| self.summary(report), Into::into),
+            "label": Label::of(*standing), "about": about.unwrap_or_else(|| self.summary(report)),
             "before": report.baseline_score, "after": report.candidate_score, "at": report.timestamp,
         })
     }
@@ -191,7 +203,7 @@ impl View<'_> {
         let page = options.page.unwrap_or(1).clamp(1, pages);
         let link = |page: usize| {
             let options =
-                Options { page: Some(page), show: options.show.clone(), ..Options::default() };
+                Options { page: Some(page), signal: options.signal.clone(), ..Options::default() };
             ((1..=pages).contains(&page) && self.links.is_live())
                 .then(|| self.links.with(place, &options))
         };
@@ -213,7 +225,7 @@ impl View<'_> {
 pub fn trouble(engine: &Engine, title: &str, error: &Error, back: Option<String>) -> Result<Sheet> {
     let values = json!({
         "title": title, "message": sentence(error.cause()), "hint": error.hint().map(sentence),
-        "file": error.path().map(|path| path.to_string_lossy()), "back": back,
+        "file": error.path().map(|path| path.to_string_lossy()), "line": error.line(), "back": back,
     });
     let html = engine.render("error.html", &values)?;
     Ok(Sheet { id: "trouble".into(), title: title.into(), html, follows: false })

@@ -1,8 +1,9 @@
 //! Every skill, worst first, and what needs a person.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
-use chrono::Local;
+use chrono::{Local, NaiveDate};
 use serde_json::{Value, json};
 use skillopt_core::inspect::{self, Dossier, Glance, Running, Standing, Survey};
 use skillopt_core::{Result, SkillStatus, State, Workspace};
@@ -24,18 +25,21 @@ impl View<'_> {
         let today = Local::now().date_naive();
         let used = glances.iter().filter_map(|glance| Some(glance.days.last()?.0)).max();
         let last = used.map_or(today, |day| day.min(today));
+        let running: BTreeMap<_, _> = glances
+            .iter()
+            .filter_map(|Glance { skill, .. }| {
+                Some((skill.name(), Running::on(skill).filter(|run| run.alive)?))
+            })
+            .collect();
+        let is_running = |row: &SkillStatus| running.contains_key(row.name.as_str());
         let rows = status.skills.iter().zip(glances);
-        let skills = rows.clone().map(|(row, glance)| self.skill_row(row, glance, last));
+        let skills =
+            rows.clone().map(|(row, glance)| self.skill_row(row, glance, last, is_running(row)));
         let in_review = rows.filter(|(row, _)| row.state == State::InReview);
         let waiting = in_review.clone().take(SHOWN).filter_map(|(row, glance)| {
             let dossier = Dossier::open(workspace, &glance.skill).ok()?;
             let staged = dossier.rounds().rfind(|round| round.standing == Standing::Staged)?;
             Some(self.round_row(&row.name, &staged))
-        });
-        let running = glances.iter().filter_map(|Glance { skill, .. }| {
-            Running::on(skill)
-                .filter(|run| run.alive)
-                .map(|run| self.running_row(skill.name(), &run))
         });
         // A trouble may quote a command's output.
         let troubles = status.heartbeat.troubles.iter().map(|trouble| match self.chat {
@@ -46,9 +50,9 @@ impl View<'_> {
             "skills": skills.collect::<Vec<_>>(),
             "waiting": waiting.collect::<Vec<_>>(),
             "in_review": in_review.count(),
-            "ready": status.skills.iter().filter(|row| row.state == State::Ready).count(),
+            "ready": status.skills.iter().filter(|row| row.state == State::Ready && !is_running(row)).count(),
             "cases": status.skills.iter().map(|row| row.cases).sum::<usize>(),
-            "running": running.collect::<Vec<_>>(),
+            "running": running.iter().map(|(name, run)| self.running_row(name, run)).collect::<Vec<_>>(),
             "latest": self.latest(workspace, glances),
             "rounds": [status.rounds_today, status.limits.max_rounds_per_day],
             "tokens": [status.tokens_today, status.tokens_per_day],
@@ -62,12 +66,18 @@ impl View<'_> {
         self.sheet(&Place::Overview, "Skills".into(), "overview.html", &values)
     }
 
-    fn skill_row(&self, row: &SkillStatus, glance: &Glance, last: chrono::NaiveDate) -> Value {
+    fn skill_row(
+        &self,
+        row: &SkillStatus,
+        glance: &Glance,
+        last: NaiveDate,
+        is_running: bool,
+    ) -> Value {
         json!({
             "name": row.name, "link": self.links.to(&Place::Skill(row.name.clone())),
             "cases": row.cases, "complaints": row.complaints, "score": row.baseline_score,
             "bar": row.rates.map(Bar::of_rates), "trend": charts::days(&glance.days, last),
-            "label": Label::of_state(row.state),
+            "label": Label::of_state(row.state, is_running),
             "note": Label::remark(row),
         })
     }

@@ -43,18 +43,18 @@ impl View<'_> {
         let edit = Some(*report).filter(|report| !self.hides_edit(report));
         let can_undo = self.links.is_live() && dossier.last_keep() == Some(*number);
         let values = json!({
-            "skill": self.skill_links(name), "number": number, "link": self.links.to(&place),
+            "skill": self.skill_links(name), "number": number, "link": self.decision_link(dossier, round),
             "previous": neighbour(at.checked_sub(1)), "next": neighbour(Some(at + 1)),
             "standing": standing, "label": Label::of(*standing), "at": report.timestamp,
-            "summary": self.summary(report), "notes": report.notes, "origin": report.origin,
+            "summary": self.summary(report), "notes": notes(round), "origin": report.origin,
             "won": report.reason == Reason::Better,
             "fresh": report.measured_score.filter(|score| Some(*score) != report.candidate_score),
             "range": change.zip(report.interval).map(|(change, ends)| charts::range(change, ends)),
             "decisions": round.decisions.iter().map(decision).collect::<Vec<_>>(),
             "can_undo": can_undo,
-            // It retells the complaints.
+            // Both retell the complaints, and may name whoever those name.
             "diagnosis": self.private(&report.diagnosis),
-            "hypothesis": edit.and_then(|report| report.hypothesis.as_ref()),
+            "hypothesis": self.private(&report.hypothesis),
             "diff": edit.and_then(|report| report.diff.as_deref()).map(diff::lines),
             "complaints": complaints.collect::<Vec<_>>(),
             "metrics": metrics(report),
@@ -81,6 +81,13 @@ impl View<'_> {
         )?;
         Ok(Sheet { follows: running.alive && !options.paused, ..sheet })
     }
+}
+
+/// The round's notes, without one that is no longer true.
+fn notes<'a>(round: &Record<'a>) -> Vec<&'a String> {
+    let is_staged = round.standing == Standing::Staged;
+    let holds = |note: &&String| is_staged || !note.starts_with("It is not live yet");
+    round.report.notes.iter().filter(holds).collect()
 }
 
 fn decision(Decision { action, why, timestamp, .. }: &Decision) -> Value {

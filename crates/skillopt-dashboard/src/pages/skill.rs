@@ -35,6 +35,9 @@ impl View<'_> {
         let (versions, total_diff) = (dossier.versions(chats), dossier.total_diff());
         let live = versions.iter().find(|version| version.is_live).and_then(|live| live.level);
         let staged = rounds.iter().find(|round| round.standing == Standing::Staged);
+        let undo = dossier.last_keep().and_then(|last| rounds.iter().find(|r| r.number == last));
+        let running = dossier.running();
+        let is_running = running.as_ref().is_some_and(|running| running.alive);
         // The first, the live and the newest versions.
         let is_shown = |(at, version): &(usize, &Version)| {
             version.number <= Some(1) || version.is_live || at + VERSIONS > versions.len()
@@ -43,7 +46,7 @@ impl View<'_> {
         let values = json!({
             "skill": self.skill_links(name),
             "state": {
-                "label": Label::of_state(status.state), "state": status.state, "note": Label::remark(status),
+                "label": Label::of_state(status.state, is_running), "state": status.state, "note": Label::remark(status),
                 "score": status.baseline_score, "cases": status.cases, "complaints": status.complaints,
             },
             "now": {
@@ -51,7 +54,7 @@ impl View<'_> {
                 "first": first_score(&timeline, &versions),
             },
             "waiting": staged.map(|round| self.round_row(name, round)),
-            "running": dossier.running().map(|running| self.running_row(name, &running)),
+            "running": running.map(|running| self.running_row(name, &running)),
             "problems": self.problems(&chats.problems),
             "tally": tally(&rounds),
             "chart": charts::scores(points, dossier.target(), link),
@@ -62,7 +65,7 @@ impl View<'_> {
             "diff": total_diff.as_deref().map(diff::lines).ok(),
             "diff_error": total_diff.as_ref().err().map(|error| error.cause()),
             "samples": self.chat.then(|| samples(&versions, chats)),
-            "undo": dossier.last_keep().map(|number| json!({"number": number, "link": link(number)})),
+            "undo": undo.map(|round| json!({"number": round.number, "link": self.decision_link(dossier, round)})),
             "rewrites": dossier.rewrites(REWRITES).iter().map(rewrite).collect::<Vec<_>>(),
             "calibration": dossier.calibration().map(calibration),
         });

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use skillopt_base::text::shell_word;
 use skillopt_core::Result;
-use skillopt_spec::{Activity, Lesson, Project, RunStatus, Runs, Standing, State};
+use skillopt_spec::{Activity, Lesson, Project, RunStatus, Standing, State};
 
 use super::{Label, Sheet, View, gist, long};
 use crate::links::{Options, Place};
@@ -13,25 +13,29 @@ const LESSONS_SHOWN: usize = 30;
 const WEEKS_SHOWN: usize = 12;
 
 impl View<'_> {
-    pub fn specs(
-        &self,
-        project: &Project,
-        Runs { runs, problems, .. }: &Runs,
-        options: &Options,
-    ) -> Result<Sheet> {
-        let (report, lessons) =
-            (project.report()?, project.lessons_if_any()?.list(None, LESSONS_SHOWN)?);
+    /// A damaged lessons store is one of the page's problems, and the runs are shown all the same.
+    pub fn specs(&self, project: Option<&Project>, options: &Options) -> Result<Sheet> {
+        let (runs, mut problems) =
+            project.map(Project::runs).map(|all| (all.runs, all.problems)).unwrap_or_default();
+        let read = |project: &Project| -> Result<_> {
+            Ok((project.report()?, project.lessons_if_any()?.list(None, LESSONS_SHOWN)?))
+        };
+        let learned = project.and_then(|project| read(project).map_err(|e| problems.push(e)).ok());
+        let figures = learned.map(|(report, lessons)| {
+            json!({
+                "rates": report.rates, "counts": report.lessons,
+                "weeks": report.weeks.iter().rev().take(WEEKS_SHOWN).rev().collect::<Vec<_>>(),
+                "lessons": self.private(lessons.iter().map(lesson).collect::<Vec<_>>()),
+            })
+        });
         let size = self.part_size(RUNS_A_PAGE, runs.len());
         let (part, paging) = self.paging(&Place::Specs, options, runs.len(), size);
         let rows = runs.iter().rev().skip(part.start).take(part.len());
         let paused = runs.iter().rev().filter(|run| run.status == Activity::Paused);
         let values = json!({
-            "rates": report.rates, "counts": report.lessons,
-            "weeks": report.weeks.iter().rev().take(WEEKS_SHOWN).rev().collect::<Vec<_>>(),
             "paused": paused.map(|run| self.run_row(run)).collect::<Vec<_>>(),
             "runs": rows.map(|run| self.run_row(run)).collect::<Vec<_>>(), "paging": paging,
-            "lessons": self.private(lessons.iter().map(lesson).collect::<Vec<_>>()),
-            "problems": self.problems(problems),
+            "figures": figures, "problems": self.problems(&problems),
         });
         self.sheet(&Place::Specs, "Spec runs".into(), "specs.html", &values)
     }

@@ -2,10 +2,12 @@
 
 use serde::Deserialize;
 use skillopt_base::text::count;
+use skillopt_core::inspect::Dossier;
 use skillopt_core::{Action, Error, ErrorKind, Result, Selection, Signal, Skill, Workspace};
 
 use crate::filters::reaction;
 use crate::links::{Options, Place};
+use crate::pages;
 
 /// A form's fields.
 #[derive(Deserialize)]
@@ -27,51 +29,73 @@ enum Verb {
     Delete,
 }
 
-impl Asked {
-    pub fn deletes(&self) -> bool {
-        self.action == Verb::Delete
-    }
+/// What an action did.
+#[derive(Clone)]
+pub struct Done {
+    pub message: String,
+    /// The page and the id of a case that was deleted.
+    pub deleted: Option<(Place, String)>,
+}
 
-    /// Does it, and says what was done.
+impl Asked {
+    /// Does it, unless that would act on something other than what the page showed.
+    ///
+    /// A double click sends a form twice, and the browser shows only the second answer. So what
+    /// has been done already is reported as done.
     pub fn carry_out(
         &self,
         workspace: &Workspace,
         place: &Place,
         options: &Options,
-    ) -> Result<String> {
-        let decide =
-            |name, round, action| self.decide(workspace, &workspace.skill(name)?, round, action);
-        match (self.action, place, &options.case) {
+        earlier: &[Done],
+    ) -> Result<Done> {
+        let seen = options.seen.as_deref().unwrap_or_default();
+        let decide = |name, round, action| {
+            self.decide(workspace, &workspace.skill(name)?, round, action, seen)
+        };
+        let message = match (self.action, place, &options.case) {
             (Verb::Accept, Place::Round(name, round), _) => decide(name, *round, Action::Accepted),
             (Verb::Reject, Place::Round(name, round), _) => decide(name, *round, Action::Rejected),
             (Verb::Rollback, Place::Round(name, round), _) => {
                 decide(name, *round, Action::RolledBack)
             }
             (Verb::Label, Place::Cases(name), Some(id)) => {
-                self.label(workspace, &holder(workspace, name, id)?, id)
+                self.label(workspace, &holder(workspace, name, id, seen)?, id)
             }
             (Verb::Delete, Place::Cases(name), Some(id)) => {
-                delete(workspace, &holder(workspace, name, id)?, id)
+                let deleted = Some((place.clone(), id.clone()));
+                return match holder(workspace, name, id, seen) {
+                    Ok(skill) => Ok(Done { message: delete(workspace, &skill, id)?, deleted }),
+                    Err(gone) if gone.kind() == ErrorKind::NotFound => {
+                        earlier.iter().rfind(|done| done.deleted == deleted).cloned().ok_or(gone)
+                    }
+                    Err(error) => Err(error),
+                };
             }
             _ => Err(Error::invalid("this page has no such action")),
-        }
+        };
+        Ok(Done { message: message?, deleted: None })
     }
 
     fn decide(
         &self,
         workspace: &Workspace,
         skill: &Skill,
-        round: u32,
+        number: u32,
         action: Action,
+        seen: &str,
     ) -> Result<String> {
-        // A double click sends the form twice, and the browser shows only the second answer.
-        let earlier = skill.history()?.decisions().rfind(|decision| decision.round == round);
+        let dossier = Dossier::open(workspace, skill)?;
+        let round = dossier.rounds().rfind(|round| round.number == number);
+        let last = round.and_then(|round| round.decisions.last());
+        if let Some(decision) = last.filter(|decision| decision.action == action) {
+            return Ok(decision.to_string());
+        }
+        if round.is_none_or(|round| dossier.fingerprint(&round) != seen) {
+            return Err(stale("the skill"));
+        }
         let why = Some(self.why.trim()).filter(|why| !why.is_empty());
-        let decision = match earlier.filter(|decision| decision.action == action) {
-            Some(decision) => decision,
-            None => workspace.decide(skill, round, action, why)?,
-        };
-        Ok(decision.to_string())
+        Ok(workspace.decide(skill, number, action, why)?.to_string())
     }
 
     fn label(&self, workspace: &Workspace, skill: &Skill, id: &str) -> Result<String> {
@@ -88,13 +112,19 @@ fn delete(workspace: &Workspace, skill: &Skill, id: &str) -> Result<String> {
     Ok(format!("Deleted {}.", each.collect::<Vec<_>>().join(", ")))
 }
 
-/// The skill, if it has this very id. The core takes the start of an id too, so a stale page's
-/// `c1` could mean `c10`.
-fn holder(workspace: &Workspace, name: &str, id: &str) -> Result<Skill> {
+/// The skill, if it has the case that was `seen` under this very id. The core takes the start of
+/// an id too, so a stale page's `c1` could mean `c10`.
+fn holder(workspace: &Workspace, name: &str, id: &str, seen: &str) -> Result<Skill> {
     let skill = workspace.skill(name)?;
-    match skill.cases()?.cases.iter().any(|case| case.id == id) {
-        true => Ok(skill),
-        false => Err(Error::new(ErrorKind::NotFound, "that case is no longer there")
+    match skill.cases()?.cases.iter().find(|case| case.id == id) {
+        Some(case) if pages::fingerprint(case) == seen => Ok(skill),
+        Some(_) => Err(stale("that case")),
+        None => Err(Error::new(ErrorKind::NotFound, "that case is no longer there")
             .with_hint("nothing was changed")),
     }
+}
+
+fn stale(what: &str) -> Error {
+    Error::new(ErrorKind::Conflict, format!("{what} has changed since the page was loaded"))
+        .with_hint("nothing was done; go back, and look at it as it is now")
 }

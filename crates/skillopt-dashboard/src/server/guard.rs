@@ -4,17 +4,15 @@ use std::sync::LazyLock;
 
 use axum::extract::{Query, Request, State};
 use axum::http::header::{self, HeaderValue};
-use axum::http::uri::Authority;
 use axum::http::{HeaderName, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
+use skillopt_base::{http, token};
 use skillopt_core::Error;
 
 use super::Shared;
 use crate::engine;
-use crate::links::Links;
 
 static POLICY: LazyLock<String> =
     LazyLock::new(|| engine::policy("'self'") + "; frame-ancestors 'none'");
@@ -25,7 +23,7 @@ struct Pass {
 }
 
 pub(super) async fn admit(State(app): Shared, request: Request, next: Next) -> Response {
-    let mut response = match refusal(&request, &app.links) {
+    let mut response = match refusal(&request, &app.token) {
         None => next.run(request).await,
         Some(why) => {
             let error = Error::invalid(why).with_hint(
@@ -48,29 +46,20 @@ pub(super) async fn admit(State(app): Shared, request: Request, next: Next) -> R
     response
 }
 
-fn refusal(request: &Request, links: &Links) -> Option<&'static str> {
+fn refusal(request: &Request, own: &str) -> Option<&'static str> {
     let text = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
     let host = text(header::HOST).unwrap_or_default();
     let given = Query::<Pass>::try_from_uri(request.uri()).ok();
-    // Digests are compared, so that the time taken says nothing of the token.
-    let is_known = |Query(pass): Query<Pass>| matches!(links, Links::Live { token } if Sha256::digest(token) == Sha256::digest(pass.token));
-    if !is_loopback(host) {
-        Some("it answers only to 127.0.0.1 and localhost")
+    // Any other name may be a stranger's that resolves to us. Any port will do, for a forwarded one.
+    if !format!("http://{host}").parse().is_ok_and(|url| http::is_loopback(&url)) {
+        Some("it answers only to this computer's own names, such as 127.0.0.1 and localhost")
     } else if text(header::ORIGIN)
         .is_some_and(|origin| origin.strip_prefix("http://") != Some(host))
     {
         Some("the request came from another site")
-    } else if !given.is_some_and(is_known) {
+    } else if !given.is_some_and(|Query(pass)| token::matches(own, &pass.token)) {
         Some("the address lacks this launch's token")
     } else {
         None
     }
-}
-
-/// Any other name may be a stranger's that resolves to us. Any port will do, for a forwarded one.
-fn is_loopback(host: &str) -> bool {
-    let named = host.parse::<Authority>().ok().filter(|_| !host.contains('@'));
-    named.is_some_and(|named| {
-        ["127.0.0.1", "localhost", "[::1]"].iter().any(|own| named.host().eq_ignore_ascii_case(own))
-    })
 }

@@ -7,15 +7,16 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::extract::{Form, Path, Query, State};
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Router, middleware};
+use skillopt_base::token;
 use skillopt_core::inspect::Surveyor;
 use skillopt_core::{Error, ErrorKind, Result};
 use tokio::net::TcpListener;
 
-use self::actions::Asked;
+use self::actions::{Asked, Done};
 use crate::engine::{Engine, Frame};
 use crate::links::{Links, Options, Place};
 use crate::pages::{self, View};
@@ -34,10 +35,11 @@ struct App {
     sources: Sources,
     present: Present,
     engine: Engine,
+    token: String,
     links: Links,
     surveyor: Surveyor,
     /// What each action did. Holding it also makes actions take turns.
-    done: Mutex<Vec<String>>,
+    done: Mutex<Vec<Done>>,
 }
 
 impl Server {
@@ -53,12 +55,13 @@ impl Server {
         if present.skills {
             surveyor.survey(&(sources.workspace)()?)?;
         }
-        let links = Links::Live { token: format!("{:032x}", rand::random::<u128>()) };
+        let token = token::generate();
         let app = App {
             sources,
             present,
             engine: Engine::new(true, true),
-            links,
+            links: Links::Live { token: token.clone() },
+            token,
             surveyor,
             done: Mutex::default(),
         };
@@ -88,7 +91,7 @@ fn routes(app: Arc<App>) -> Router {
     let cases = get(|app, Path(name), options| show(app, Place::Cases(name), options))
         .post(|app, Path(name), options, asked| act(app, Place::Cases(name), options, asked));
     Router::new()
-        .route("/", get(|app, options| show(app, Place::Overview, options)))
+        .route("/", get(front))
         .route(
             "/skills/{name}",
             get(|app, Path(name), options| show(app, Place::Skill(name), options)),
@@ -99,15 +102,28 @@ fn routes(app: Arc<App>) -> Router {
         .route("/bots/{name}", get(|app, Path(name), options| show(app, Place::Bot(name), options)))
         .route("/specs", get(|app, options| show(app, Place::Specs, options)))
         .route("/specs/{id}", get(|app, Path(id), options| show(app, Place::SpecRun(id), options)))
-        .fallback(|State(app): Shared| async move {
-            app.failed(
-                "Not found",
-                &Error::new(ErrorKind::NotFound, "there is no such page"),
-                &app.home(),
-            )
-        })
+        .layer(middleware::map_response_with_state(app.clone(), dress))
         .layer(middleware::from_fn_with_state(app.clone(), guard::admit))
         .with_state(app)
+}
+
+async fn front(app: Shared, options: Query<Options>) -> Response {
+    match app.home() {
+        Place::Overview => show(app, Place::Overview, options).await,
+        home => Redirect::to(&app.links.to(&home)).into_response(),
+    }
+}
+
+/// Puts a page in the place of the framework's bare refusal of an address or a form.
+async fn dress(State(app): Shared, response: Response) -> Response {
+    let kind = response.headers().get(header::CONTENT_TYPE);
+    let is_page = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+    let (title, cause) = match response.status() {
+        status if is_page || !status.is_client_error() => return response,
+        StatusCode::NOT_FOUND => ("Not found", "there is no such page"),
+        _ => ("Not understood", "no page of the dashboard makes such a request"),
+    };
+    app.trouble(response.status(), title, &Error::invalid(cause), Some(&app.home()))
 }
 
 async fn show(State(app): Shared, place: Place, Query(options): Query<Options>) -> Response {
@@ -130,13 +146,16 @@ async fn act(
     off_thread(move || {
         let mut done = app.done.lock().unwrap_or_else(PoisonError::into_inner);
         let result = (app.sources.workspace)()
-            .and_then(|o| asked.carry_out(o.workspace(), &place, &options));
+            .and_then(|o| asked.carry_out(o.workspace(), &place, &options, &done));
         match result {
-            Ok(message) => {
-                done.push(message);
-                let id = options.id.filter(|_| !asked.deletes());
-                let next = Options { done: Some(done.len() - 1), case: None, id, ..options };
-                Redirect::to(&app.links.with(&place, &next)).into_response()
+            Ok(deed) => {
+                // A case that is still there stays open, and the page goes back to it.
+                let (id, case) =
+                    if deed.deleted.is_some() { (None, None) } else { (options.id, options.case) };
+                let anchor = if case.is_some() { "#labelled" } else { "" };
+                let next = Options { done: Some(done.len()), id, case, seen: None, ..options };
+                done.push(deed);
+                Redirect::to(&(app.links.with(&place, &next) + anchor)).into_response()
             }
             Err(error) => app.failed("That could not be done", &error, &place),
         }
@@ -159,11 +178,14 @@ impl App {
         }
     }
 
+    fn view(&self) -> View<'_> {
+        View { sources: &self.sources, engine: &self.engine, links: &self.links, chat: true }
+    }
+
     fn document(&self, place: &Place, options: &Options) -> Result<String> {
-        let view =
-            View { sources: &self.sources, engine: &self.engine, links: &self.links, chat: true };
+        let view = self.view();
         let sheet = view.page(place, options, &self.surveyor)?;
-        let done = |at: usize| self.done.lock().ok()?.get(at).cloned();
+        let done = |at: usize| Some(self.done.lock().ok()?.get(at)?.message.clone());
         let frame = Frame {
             title: sheet.title.clone(),
             done: options.done.and_then(done),
@@ -180,19 +202,20 @@ impl App {
             ErrorKind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        self.trouble(status, title, error, Some(self.links.to(back)))
+        self.trouble(status, title, error, Some(back))
     }
 
-    /// The page has no link but `back`, so without that it gives away no token.
+    /// Without `back` the page has no link at all, and so gives away no token.
     fn trouble(
         &self,
         status: StatusCode,
         title: &str,
         error: &Error,
-        back: Option<String>,
+        back: Option<&Place>,
     ) -> Response {
-        let frame = Frame { title: title.into(), ..Frame::default() };
-        let sheet = pages::trouble(&self.engine, title, error, back);
+        let frame = back.map(|_| self.view().frame(self.present, None)).unwrap_or_default();
+        let frame = Frame { title: title.into(), ..frame };
+        let sheet = pages::trouble(&self.engine, title, error, back.map(|to| self.links.to(to)));
         match sheet.and_then(|sheet| self.engine.document(&frame, vec![sheet])) {
             Ok(html) => (status, Html(html)).into_response(),
             Err(_) => (status, error.to_string()).into_response(),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde_json::json;
-use skillopt_core::{Error, Optimizer, Result, Workspace};
+use skillopt_core::{Error, ErrorKind, Optimizer, Result};
 use skillopt_dashboard::{Server, Sources};
 use skillopt_spec::Project;
 use skillopt_supervisor::Supervisor;
@@ -30,7 +30,7 @@ pub struct Places {
     /// The folder with bots.yaml [default: the current one]
     #[arg(long, value_name = "DIR")]
     bots: Option<PathBuf>,
-    /// The project with the spec runs [default: the current folder]
+    /// The folder with the spec runs' config.yaml [default: the current one]
     #[arg(long, value_name = "DIR")]
     specs: Option<PathBuf>,
 }
@@ -51,20 +51,19 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
 impl Places {
     /// No model is called. The judge's name only tells whether a stored score still holds.
     pub fn sources(self, context: &Context) -> Result<Sources> {
-        let here = std::env::current_dir().map_err(|e| Error::io("open", Path::new("."), &e))?;
+        let here = context::here()?;
         let root = context.workspace().map(|workspace| workspace.root().to_owned());
         // What was named must be there.
         if context.names_workspace() {
             root.clone()?;
         }
         self.bots.as_deref().map(Supervisor::open).transpose()?;
-        self.specs.as_deref().map(Project::open).transpose()?;
+        self.specs.as_deref().map(require_project).transpose()?;
 
         let name =
             root.as_ref().unwrap_or(&here).file_name().unwrap_or_default().to_string_lossy().into();
         let workspace = move || {
-            let workspace =
-                Workspace::open(root.clone()?)?.hiding_keys(|name| std::env::var(name).ok());
+            let workspace = context::open(&root.clone()?)?;
             let models = context::models(&workspace);
             Ok(Optimizer::new(workspace, models))
         };
@@ -76,4 +75,15 @@ impl Places {
             project: self.specs.unwrap_or(here),
         })
     }
+}
+
+/// Any folder opens as a project, even the `specs/` inside one.
+fn require_project(dir: &Path) -> Result<()> {
+    if Project::open(dir)?.runs().runs.is_empty() && !dir.join("config.yaml").is_file() {
+        let error = Error::new(ErrorKind::NotFound, "it has no config.yaml and no spec runs");
+        return Err(error
+            .in_file(dir)
+            .with_hint("name the folder in which you run `skillopt spec`"));
+    }
+    Ok(())
 }

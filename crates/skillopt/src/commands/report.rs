@@ -1,11 +1,13 @@
 //! `skillopt report`: writes the dashboard's pages as one HTML file.
 
-use std::path::PathBuf;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde_json::json;
 use skillopt_base::fs;
 use skillopt_core::{Error, Result};
+use skillopt_dashboard::Written;
 
 use super::dashboard::Places;
 use crate::context::Context;
@@ -16,7 +18,7 @@ pub struct Args {
     /// The file to write
     #[arg(short, long, value_name = "FILE", default_value = "skillopt-report.html")]
     output: PathBuf,
-    /// Include requests, answers, complaints and the judge's reasons
+    /// Include chats, and what models wrote about them
     #[arg(long)]
     with_chat: bool,
     #[command(flatten)]
@@ -25,21 +27,41 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let Args { output, with_chat, places } = args;
-    // An atomic write would put a file in the place of a device or a pipe.
-    if output.exists() && !output.is_file() {
-        let error = Error::invalid("it is not a file").in_file(output);
-        return Err(error.with_hint("name a file, such as report.html"));
-    }
-    let html = skillopt_dashboard::report(&places.sources(context)?, with_chat)?;
+    check_place(&output)?;
+    let Written { html, problems } =
+        skillopt_dashboard::report(&places.sources(context)?, with_chat)?;
     fs::write_atomic(&output, html.as_bytes())?;
+    out::problems(&problems);
     if context.json {
-        out::json(&json!({"output": output.to_string_lossy(), "with_chat": with_chat}));
+        let output = output.to_string_lossy();
+        out::json(&json!({"output": output, "with_chat": with_chat, "problems": problems}));
     } else {
         let holds = match with_chat {
             true => "It holds your chats.",
-            false => "It holds skills' edits and scores, and no chat.",
+            false => "It holds scores and edits, and no chat. Read the edits before you share it.",
         };
         out::line(format_args!("Wrote {}. {holds}", output.display()));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A report takes the place only of HTML or of an empty file, so a slip of the hand loses nothing.
+fn check_place(output: &Path) -> Result<()> {
+    const START: &[u8] = b"<!doctype html>";
+    let holds_other_text = || {
+        let mut start = Vec::new();
+        let read = std::fs::File::open(output)
+            .and_then(|file| file.take(START.len() as u64).read_to_end(&mut start));
+        read.is_ok_and(|bytes| bytes > 0) && start != START
+    };
+    let is_html = output.extension().is_some_and(|end| end.eq_ignore_ascii_case("html"));
+    // An atomic write would put a file in the place of a device or a pipe.
+    let cause = if output.exists() && !output.is_file() {
+        "it is not a file"
+    } else if !is_html && holds_other_text() {
+        "it is there already, and is no report"
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(cause).in_file(output).with_hint("name another file, such as report.html"))
 }

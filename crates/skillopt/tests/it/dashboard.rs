@@ -48,7 +48,7 @@ impl Dashboard {
         (response[9..12].parse().unwrap(), response)
     }
 
-    fn ask(&self, method: &str, target: &str, form: &str) -> (u16, String) {
+    pub fn ask(&self, method: &str, target: &str, form: &str) -> (u16, String) {
         let joint = if target.contains('?') { '&' } else { '?' };
         let target = format!("{target}{joint}token={}", self.token);
         self.send(method, &target, &format!("Host: {}\r\n", self.host), form)
@@ -69,6 +69,14 @@ impl Dashboard {
 
     fn post(&self, target: &str, form: &str) -> u16 {
         self.ask("POST", target, form).0
+    }
+
+    /// Where the first form of a page is sent, without the token.
+    #[track_caller]
+    fn form(&self, target: &str) -> String {
+        let page = self.page(target);
+        let action = page.split(" action=\"").nth(1).and_then(|rest| rest.split('"').next());
+        action.unwrap().replace(&format!("token={}&amp;", self.token), "").replace("&amp;", "&")
     }
 }
 
@@ -113,11 +121,12 @@ fn only_its_own_pages_with_the_token_are_let_in() {
     let (dashboard, other) = (Dashboard::of(&sandbox), Dashboard::of(&sandbox));
     let Dashboard { host, token, .. } = &dashboard;
     assert!(host.starts_with("127.0.0.1:") && token.len() == 32);
-    let own = format!("Host: {host}\r\n");
+    let (own, target) = (format!("Host: {host}\r\n"), dashboard.form(ROUND));
     for (token, headers) in [
         ("", own.clone()),
         (&token[..31], own.clone()),
         (&other.token, own.clone()),
+        (token, "Host: \r\n".into()),
         (token, "Host: rebound.example\r\n".into()),
         (token, "Host: localhost.rebound.example\r\n".into()),
         (token, format!("{own}Origin: http://{}\r\n", other.host)),
@@ -125,7 +134,7 @@ fn only_its_own_pages_with_the_token_are_let_in() {
     ] {
         for (method, form) in [("GET", ""), ("POST", "action=accept")] {
             let (status, page) =
-                dashboard.send(method, &format!("{ROUND}?token={token}"), &headers, form);
+                dashboard.send(method, &format!("{target}&token={token}"), &headers, form);
             assert_eq!(status, 403, "{method} {token} {headers}");
             assert!(!page.contains(&dashboard.token) && !page.contains("request-"));
         }
@@ -133,7 +142,7 @@ fn only_its_own_pages_with_the_token_are_let_in() {
     assert_eq!(sandbox.read(FILE), SKILL);
     let forwarded = "Host: localhost:8080\r\nOrigin: http://localhost:8080\r\n";
     let (status, _) =
-        dashboard.send("POST", &format!("{ROUND}?token={token}"), forwarded, "action=accept");
+        dashboard.send("POST", &format!("{target}&token={token}"), forwarded, "action=accept");
     assert!(status == 303 && sandbox.read(FILE).contains(GOOD_RULE));
 }
 
@@ -160,29 +169,74 @@ fn a_decision_is_on_the_round_that_was_shown_and_acts_once() {
     let sandbox = after_a_round("review");
     let (dashboard, server) = (Dashboard::of(&sandbox), script::server());
     sandbox.use_model(&server, "[skills.news]\nmode = 'review'");
+    let first = dashboard.form(ROUND);
     sandbox.write("newer.md", format!("{SKILL}3. Be BETTER still.\n"));
     sandbox.run(&["round", "--candidate", "newer.md"]).ok();
     assert_has(&dashboard.text(ROUND), &["outdated", "can no longer be accepted"]);
     for form in ["action=accept", "action=reject", "action=rollback"] {
-        assert_eq!(dashboard.post(ROUND, form), 409, "{form}");
+        assert_eq!(dashboard.post(&first, form), 409, "{form}");
     }
     assert_eq!(sandbox.read(FILE), SKILL);
 
-    for form in ["action=accept", "action=accept", "action=rollback", "action=rollback"] {
-        assert_eq!(dashboard.post("/skills/news/rounds/2", form), 303, "{form}");
-        assert_eq!(sandbox.read(FILE) == SKILL, form.ends_with("rollback"));
+    let second = "/skills/news/rounds/2";
+    for form in ["action=accept", "action=rollback"] {
+        let (target, is_staged) = (dashboard.form(second), form.ends_with("accept"));
+        assert_eq!(dashboard.text(second).contains("not live yet"), is_staged);
+        assert_eq!([dashboard.post(&target, form), dashboard.post(&target, form)], [303; 2]);
+        assert_eq!(sandbox.read(FILE) != SKILL, is_staged);
     }
     assert_eq!(sandbox.json(&["log", "news"])["decisions"].as_array().unwrap().len(), 2);
 }
 
 #[test]
-fn a_stale_page_does_not_delete_a_case_whose_id_starts_alike() {
-    let sandbox = Sandbox::with_cases(11, 0);
+fn a_stale_page_decides_on_no_other_edit_that_has_its_number() {
+    let (sandbox, server) = (after_a_round("review"), script::server());
+    sandbox.use_model(&server, "[skills.news]\nmode = 'review'");
     let dashboard = Dashboard::of(&sandbox);
-    let delete = || dashboard.post("/skills/news/cases?case=c1", "action=delete");
-    assert_eq!([delete(), delete()], [303, 404]);
-    assert_eq!(dashboard.post("/skills/news/cases?case=c2", "action=label&signal=meh"), 422);
-    assert_has(&dashboard.text("/skills/news/cases"), &["All 10", "Moved on 10", "request-10."]);
+    let stale = dashboard.form(ROUND);
+    std::fs::remove_dir_all(sandbox.path("skills/news/experiments")).unwrap();
+    sandbox.write("other.md", format!("{SKILL}3. Be BETTER, unseen.\n"));
+    assert_eq!(sandbox.json(&["round", "--candidate", "other.md"])["round"], 1);
+    for target in [&stale, ROUND] {
+        assert_eq!(["action=accept", "action=reject"].map(|f| dashboard.post(target, f)), [409; 2]);
+    }
+    assert_eq!(sandbox.read(FILE), SKILL);
+    assert_eq!(dashboard.post(&dashboard.form(ROUND), "action=accept"), 303);
+}
+
+#[test]
+fn a_stale_page_rolls_back_no_text_that_it_did_not_show() {
+    let sandbox = after_a_round("auto");
+    let dashboard = Dashboard::of(&sandbox);
+    let stale = dashboard.form("/skills/news");
+    let changed = sandbox.read(FILE).replace("# News", "# All the news");
+    sandbox.write(FILE, &changed);
+    let (status, page) = dashboard.ask("POST", &stale, "action=rollback");
+    assert_eq!((status, sandbox.read(FILE)), (409, changed));
+    assert_has(&words(&page), &["The skill has changed since the page was loaded"]);
+    assert_eq!(dashboard.post(&dashboard.form("/skills/news"), "action=rollback"), 303);
+    assert_eq!(sandbox.read(FILE), SKILL.replace("# News", "# All the news"));
+}
+
+#[test]
+fn a_stale_page_touches_no_case_but_the_one_that_it_showed() {
+    let sandbox = Sandbox::with_cases(11, 0);
+    let (dashboard, other) = (Dashboard::of(&sandbox), Dashboard::of(&sandbox));
+    let [one, two] = ["c1", "c2"].map(|id| dashboard.form(&format!("/skills/news/cases?id={id}")));
+    // Once `c1` is gone, it is the start of `c10`.
+    assert_eq!(
+        [&dashboard, &dashboard, &other].map(|d| d.post(&one, "action=delete")),
+        [303, 303, 404]
+    );
+    assert_eq!(dashboard.post(&two, "action=label&signal=meh"), 422);
+
+    sandbox.record("news", [case(2, true)]);
+    for form in ["action=delete", "action=label&signal=praise"] {
+        assert_eq!(dashboard.post(&two, form), 409, "{form}");
+    }
+    assert_has(&dashboard.text("/skills/news/cases"), &["All 10", "Moved on 9", "request-10."]);
+    let corrected = dashboard.text("/skills/news/cases?signal=negative");
+    assert!(corrected.contains("request-2.") && !corrected.contains("request-10."));
 }
 
 #[test]
@@ -252,6 +306,7 @@ fn a_killed_round_is_not_shown_as_running() {
     began.recv().unwrap();
     assert_has(&dashboard.page(ROUND), &["running", "Diagnosing", "http-equiv=\"refresh\""]);
     assert!(!dashboard.page(&format!("{ROUND}?paused=true")).contains("http-equiv"));
+    assert_has(&dashboard.text("/"), &["1 round is running", "in a round"]);
     round.kill().and_then(|()| round.wait()).unwrap();
     assert_has(&dashboard.text(ROUND), &["interrupted", "skillopt round news"]);
     assert!(!dashboard.text("/").contains("running"));
@@ -264,6 +319,7 @@ fn what_is_empty_or_broken_says_what_to_do() {
     let dashboard = Dashboard::of(&sandbox);
     assert_has(&dashboard.text("/"), &["No skills yet", "skillopt demo"]);
     assert_has(&dashboard.text("/bots"), &["No bots here", "supervisor register"]);
+    sandbox.write("config.yaml", "model: of another program\n");
     assert_has(&dashboard.text("/specs"), &["No spec runs here", "spec run"]);
     sandbox.write(FILE, SKILL);
     sandbox.write("skills/torn/SKILL.md", b"\xff\xff");
@@ -278,13 +334,18 @@ fn what_is_empty_or_broken_says_what_to_do() {
     assert_has(&dashboard.text("/skills/news/cases?page=99"), &["skillopt record"]);
     for (target, status, says) in [
         (ROUND, 404, "has no round 1"),
+        ("/skills/news/rounds/one", 400, "Not understood"),
+        ("/none", 404, "no such page"),
         ("/skills/new", 404, "Did you mean news"),
         ("/skills/torn", 422, "Save it as UTF-8"),
     ] {
         let (found, page) = dashboard.ask("GET", target, "");
         assert_eq!(found, status);
-        assert_has(&words(&page), &[says]);
+        assert_has(&words(&page), &[says, "Skills Bots Spec runs"]);
     }
+    sandbox.write("SOUL.md", "Be kind.\nAt most many rounds per day.\n");
+    assert_has(&words(&dashboard.ask("GET", "/", "").1), &["SOUL.md , line 2"]);
+    sandbox.write("SOUL.md", "");
     let port = dashboard.host.rsplit(':').next().unwrap();
     let refused: Value = sandbox.run(&["dashboard", "--port", port, "--json"]).failed().json();
     assert_has(&refused.to_string(), &["cannot listen", "--port"]);

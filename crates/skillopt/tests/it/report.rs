@@ -28,7 +28,7 @@ fn indiscreet() -> Sandbox {
         let is_full = request.last_user().contains("full answer");
         Some(match script::role(request) {
             "proposal" => Response::object(json!({
-                "diagnosis": "PRIVATE diagnosis", "hypothesis": "It mends PRIVATE input number 2 too.",
+                "diagnosis": "PRIVATE diagnosis", "hypothesis": "It mends PRIVATE hypothesis too.",
                 "operation": "insert", "section": "Steps", "find": "", "text": GOOD_RULE,
             })),
             "criterion" => Response::object(json!({"criterion": "PRIVATE criterion"})),
@@ -68,7 +68,7 @@ fn it_holds_no_chat_unless_asked() {
         &words(&shared),
         &[
             GOOD_RULE,
-            "It mends",
+            "Adds “",
             "Kept: the edit helps",
             "Refused before any replay.",
             "1 problem",
@@ -83,6 +83,7 @@ fn it_holds_no_chat_unless_asked() {
         "output",
         "followup",
         "diagnosis",
+        "hypothesis",
         "criterion",
         "reason",
         "full answer",
@@ -129,8 +130,29 @@ fn a_secret_in_a_file_written_by_hand_stays_out() {
 }
 
 #[test]
+fn what_cannot_be_read_is_left_out_with_a_warning() {
+    let sandbox = after_a_round("auto");
+    sandbox.write("skills/torn/SKILL.md", b"\xff\xff");
+    sandbox.write("bots.yaml", "PRIVATE: key\n");
+    let output = sandbox.run(&["report", "--json"]).ok();
+    assert_has(&output.stderr, &["torn", "bots.yaml"]);
+    assert_eq!(output.json()["problems"].as_array().unwrap().len(), 2);
+    let html = sandbox.read("skillopt-report.html");
+    assert_has(&words(&html), &[GOOD_RULE, "Bots Its files could not be read"]);
+    assert!(!html.contains(MARKER));
+}
+
+#[test]
 fn a_place_that_cannot_take_it_is_an_error() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_cases(1, 0);
+    let skill = "skills/news/SKILL.md";
+    assert_has(&sandbox.run(&["report", "-o", skill]).failed().stderr, &["is no report"]);
+    assert_eq!(sandbox.read(skill), SKILL);
+    sandbox.write("old.html", "<p>Old");
+    sandbox.write("empty", "");
+    for name in ["old.html", "empty", "empty"] {
+        sandbox.run(&["report", "-o", name]).ok();
+    }
     assert_has(
         &sandbox.run(&["report", "-o", "skills"]).failed().stderr,
         &["skills: it is not a file"],

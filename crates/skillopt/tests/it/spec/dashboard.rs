@@ -28,4 +28,10 @@ fn a_brief_a_trail_and_a_lesson_are_shown_and_a_shared_report_has_none_of_their_
     let reports = rig.read("paused.html") + &rig.read("done.html");
     assert_has(&words(&reports), &[&figures[..], &trail, &["1 run waits for you"]].concat());
     assert!(!["!= 5", "never subtract", "total.py"].iter().any(|text| reports.contains(text)));
+
+    assert_has(&rig.run(&["report", "--specs", "specs"]).failed().stderr, &["no config.yaml"]);
+    rig.write("memory/lessons.db", "not a database ".repeat(400));
+    assert_has(&dashboard.text("/specs"), &["1-total", "lessons database is damaged"]);
+    rig.write("config.yaml", "agent: [");
+    assert_has(&rig.run(&["report"]).ok().stderr, &["config.yaml, line 1"]);
 }

@@ -12,6 +12,8 @@ fn plans_adoption_and_effect_are_shown_and_a_shared_report_has_none_of_their_wor
     command.current_dir(rig.path(""));
     let dashboard = Dashboard::with(command);
     assert_has(&dashboard.text("/bots"), &["ada", "has a plan to answer"]);
+    assert_has(&dashboard.text("/bots/ada"), &["skillopt promote ada"]);
+    assert_has(&dashboard.ask("GET", "/", "").1, &["location: /bots?"]);
 
     rig.run(&["promote", "--accept-all"]).ok();
     rig.pass();
@@ -19,8 +21,11 @@ fn plans_adoption_and_effect_are_shown_and_a_shared_report_has_none_of_their_wor
         rig.chat(&format!("cli:later{number}"), "2099-01-01", &["Rename it", "Done.", "Thanks!"]);
     }
     let before = tree_with_records(rig.bot.home());
-    let figures =
-        ["Items adopted 100%", "0% of 2 tasks went without a complaint before, and 100% of 20"];
+    let figures = [
+        "Items adopted 100%",
+        "+100 points",
+        "0% of 2 tasks went without a complaint before, and 100% of 20",
+    ];
     let private = [ADVICE, "Changing several files", "widget"];
     assert_has(&dashboard.text("/bots/ada"), &[&figures[..], &private].concat());
     assert!(tree_with_records(rig.bot.home()) == before);
