@@ -4,15 +4,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::Local;
 use serde::de::DeserializeOwned;
-use skillopt_base::model::{Message, Model, ModelError, ModelErrorKind, Request, Shape};
+use skillopt_base::budget::{Amount, Ledger, Meter};
+use skillopt_base::model::{Message, Model, ModelError, ModelErrorKind, Reply, Request, Shape};
 use skillopt_base::redact::Redactor;
+use skillopt_base::text::estimate_tokens;
 
+use crate::Project;
 use crate::executor::{Executor, Job, Trouble};
 
 const MAX_REPLY_TOKENS: usize = 4_000;
 
 pub(crate) struct Adviser<'a> {
+    pub project: &'a Project,
     pub model: Option<&'a Arc<dyn Model>>,
     pub executor: &'a Executor,
     pub redactor: &'a Redactor,
@@ -26,27 +31,40 @@ impl Adviser<'_> {
         mut messages: Vec<Message>,
         shape: Shape,
     ) -> Option<Result<T, ModelError>> {
+        if self.model.is_none() && self.executor.cli().is_none() {
+            return None;
+        }
         for message in &mut messages {
             message.content = self.redactor.text(&message.content).into();
         }
-        let reply = match self.model {
-            Some(model) => self.ask_model(model.as_ref(), messages, &shape).await,
-            None if self.executor.cli().is_some() => self.ask_cli(&messages).await,
-            None => return None,
-        };
+        let mut request = Request::new(messages, MAX_REPLY_TOKENS);
+        request.shape = Some(shape.clone());
+        let reply = self.within_budget(&request).await;
         Some(reply.and_then(|text| shape.read(&self.redactor.text(&text))))
     }
 
-    async fn ask_model(
-        &self,
-        model: &dyn Model,
-        messages: Vec<Message>,
-        shape: &Shape,
-    ) -> Result<String, ModelError> {
-        let mut request = Request::new(messages, MAX_REPLY_TOKENS);
-        request.shape = Some(shape.clone());
-        let reply = tokio::time::timeout(self.timeout, model.complete(&request)).await;
-        Ok(reply.map_err(|_| late())??.text)
+    /// A call that fails, or is cut off, counts at its worst.
+    async fn within_budget(&self, request: &Request) -> Result<String, ModelError> {
+        let budget = &self.project.config.budget;
+        let cap =
+            Amount { calls: budget.calls_per_day as u64, tokens: budget.tokens_per_day as u64 };
+        let ledger = Ledger::new(self.project.state_dir(), Local::now().date_naive());
+        let (meter, asked) = (Meter::new(ledger, cap, cap), request.estimated_tokens() as u64);
+        let refused = |why: String| ModelError::new(ModelErrorKind::Budget, why);
+        let ticket = meter
+            .reserve(asked + MAX_REPLY_TOKENS as u64)
+            .map_err(|error| refused(error.to_string()))?
+            .ok_or_else(|| refused("planning and reviewing would pass today's budget".into()))?;
+        let reply = match self.model {
+            Some(model) => {
+                let reply = tokio::time::timeout(self.timeout, model.complete(request)).await;
+                reply.map_err(|_| late())??
+            }
+            None => Reply::new(self.ask_cli(&request.messages).await?),
+        };
+        let estimate = asked + estimate_tokens(&reply.text) as u64;
+        meter.settle(ticket, reply.usage.map_or(estimate, |used| used.input + used.output));
+        Ok(reply.text)
     }
 
     async fn ask_cli(&self, messages: &[Message]) -> Result<String, ModelError> {

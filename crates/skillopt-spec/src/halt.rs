@@ -23,6 +23,8 @@ pub enum Reason {
     ChangedMeanwhile,
     /// The account has reached a usage limit.
     UsageLimit,
+    /// Planning and reviewing have reached the day's cap.
+    Budget,
     /// The login or key is missing or refused.
     Auth,
     /// The coding CLI's own permission checks kept it from working.
@@ -36,8 +38,8 @@ pub enum Reason {
 impl Reason {
     /// Whether the cause lies outside the run, so that going on takes no decision.
     pub(crate) fn is_outage(self) -> bool {
-        use Reason::{Auth, ExecutorFailed, MissingTool, Permission, UsageLimit};
-        matches!(self, UsageLimit | Auth | Permission | ExecutorFailed | MissingTool)
+        use Reason::{Auth, Budget, ExecutorFailed, MissingTool, Permission, UsageLimit};
+        matches!(self, UsageLimit | Budget | Auth | Permission | ExecutorFailed | MissingTool)
     }
 }
 
@@ -49,10 +51,11 @@ pub(crate) enum Halt {
 }
 
 impl Halt {
-    /// The pause for a failure that no retry mends: a usage limit or a lost login.
+    /// The pause for a failure that no retry mends: a usage limit, a spent budget or a lost login.
     pub fn for_account(error: &ModelError) -> Option<Self> {
         let reason = match error.kind {
             ModelErrorKind::Quota => Reason::UsageLimit,
+            ModelErrorKind::Budget => Reason::Budget,
             ModelErrorKind::Auth => Reason::Auth,
             _ => return None,
         };

@@ -7,6 +7,9 @@ use skillopt_base::{Error, ErrorKind, Result, fs};
 use crate::config::{self, Config};
 use crate::lessons::Lessons;
 
+/// For a spec, which goes into every conversation, and for the config.
+const MAX_INPUT_BYTES: u64 = 256 << 10;
+
 /// The folder in which spec runs take place.
 #[derive(Debug, Clone)]
 pub struct Project {
@@ -37,7 +40,7 @@ impl Project {
         let root = root.as_ref();
         let root = root.canonicalize().map_err(|e| Error::io("open", root, &e))?;
         let file = root.join(config::FILE_NAME);
-        let text = fs::read_text(&file)?;
+        let text = file.exists().then(|| read_input(&file)).transpose()?;
         let config = Config::parse(text.as_deref().unwrap_or_default());
         let config = config.map_err(|e| e.in_file(file))?;
         let project = Self { code_dir: root.clone(), root, config, text };
@@ -176,4 +179,13 @@ impl Project {
         let path = in_home.unwrap_or_else(|| self.root.join(path));
         path.canonicalize().unwrap_or_else(|_| path.components().collect())
     }
+}
+
+/// The text of a spec or a config.
+pub(crate) fn read_input(path: &Path) -> Result<String> {
+    if path.metadata().is_ok_and(|file| file.len() > MAX_INPUT_BYTES) {
+        let cause = format!("it is larger than the limit of {} KB", MAX_INPUT_BYTES >> 10);
+        return Err(Error::invalid(cause).in_file(path).with_hint("split or shorten the file"));
+    }
+    Ok(fs::decode(&fs::read_small(path)?).map_err(|e| e.in_file(path))?.0)
 }

@@ -49,7 +49,13 @@ pub(crate) struct Edit<'a> {
     was_opaque: bool,
 }
 
-impl Edit<'_> {
+impl<'a> Edit<'a> {
+    #[cfg(test)]
+    pub fn of(path: &'a str, old: &str, new: &str) -> Self {
+        let how = if old.is_empty() { How::Added } else { How::Modified };
+        Self { path, how, old: old.into(), new: new.into(), is_rewritten: true, was_opaque: false }
+    }
+
     pub fn summary(&self) -> FileChange {
         let diff = self.diff();
         let count = |tag| diff.iter_all_changes().filter(|change| change.tag() == tag).count();

@@ -16,10 +16,11 @@ use serde::{Deserialize, Serialize};
 use skillopt_base::{Error, Result, fs};
 use walkdir::{DirEntry, WalkDir};
 
+pub(crate) use changes::Edit;
 pub use changes::{FileChange, How};
 pub(crate) use objects::Objects;
 
-use crate::Project;
+use crate::{Project, verify};
 
 const MAX_FILE_BYTES: u64 = 20 << 20;
 /// What tools keep for themselves. Build folders and virtual environments are known by a marker.
@@ -27,7 +28,8 @@ const NOT_SOURCE: [&str; 4] = [".skillopt", "node_modules", "__pycache__", ".tox
 const REPOSITORIES: [&str; 4] = [".git", ".hg", ".svn", ".jj"];
 const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
-/// The files of the workspace at one time, by their paths with `/`.
+/// The files of the workspace at one time, by their paths with `/`. Tests outside it have
+/// paths that start with `..`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Snapshot(BTreeMap<String, Entry>);
 
@@ -90,8 +92,7 @@ impl Snapshot {
 pub(crate) struct Checkpoints {
     pub objects: Objects,
     top: PathBuf,
-    /// The project's own files, where the workspace is the project's folder.
-    own: [PathBuf; 3],
+    project: Project,
     /// The object of each file that was read, while the file keeps its stamp.
     known: HashMap<PathBuf, (String, String)>,
 }
@@ -101,14 +102,19 @@ impl Checkpoints {
         Self {
             objects: Objects::at(project.state_dir().join("objects")),
             top: project.code_dir().into(),
-            own: [project.config_file(), project.spec_dir(), project.store()],
+            project: project.clone(),
             known: HashMap::new(),
         }
     }
 
     /// Saves the workspace as it is now, and gives the checkpoint's id.
     pub fn take(&mut self) -> Result<String> {
-        let (top, own) = (self.top.clone(), self.own.clone());
+        let project = &self.project;
+        // The workspace may be the project's folder.
+        let own = [project.config_file(), project.spec_dir(), project.store()];
+        let mut walks = vec![WalkDir::new(&self.top).min_depth(1)];
+        let outside = verify::outside(project).into_iter();
+        walks.extend(outside.map(|path| WalkDir::new(path).follow_root_links(false)));
         let is_skipped = |entry: &DirEntry| {
             let has = |marker: &&str| entry.path().join(marker).exists();
             NOT_SOURCE.iter().any(|name| entry.file_name() == *name)
@@ -116,18 +122,24 @@ impl Checkpoints {
                 || (entry.file_type().is_dir() && MARKERS.iter().any(has))
         };
         let mut snapshot = Snapshot::default();
-        let mut walk = WalkDir::new(&top).min_depth(1).into_iter().filter_entry(|e| !is_skipped(e));
-        while let Some(found) = walk.next() {
-            let Ok(found) = found else { continue };
-            if found.file_type().is_dir() && is_repository(found.path()) {
-                walk.skip_current_dir();
-            }
-            let name = found.path().strip_prefix(&top).ok().and_then(Path::to_str);
-            if let Some((name, entry)) = name.zip(self.entry(found.path())?) {
-                snapshot.0.insert(name.replace(std::path::MAIN_SEPARATOR, "/"), entry);
+        for walk in walks {
+            let mut walk = walk.into_iter().filter_entry(|entry| !is_skipped(entry));
+            while let Some(found) = walk.next() {
+                let Ok(found) = found else { continue };
+                if found.file_type().is_dir() && is_repository(found.path()) {
+                    walk.skip_current_dir();
+                }
+                snapshot.0.extend(self.name(found.path()).zip(self.entry(found.path())?));
             }
         }
         self.save(&snapshot)
+    }
+
+    /// The way from the workspace's top to `file`.
+    fn name(&self, file: &Path) -> Option<String> {
+        let mut tops = self.top.ancestors().enumerate();
+        let (ups, rest) = tops.find_map(|(ups, top)| Some((ups, file.strip_prefix(top).ok()?)))?;
+        Some("../".repeat(ups) + &rest.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"))
     }
 
     /// The workspace as it is now.
@@ -201,7 +213,7 @@ impl Checkpoints {
     /// Python trusts bytecode whose source has the same size and second, so a quick small repair
     /// would be tested without taking effect.
     pub fn drop_bytecode(&self, paths: &[&str]) {
-        for source in paths.iter().filter(|path| path.ends_with(".py")).map(|p| self.top.join(p)) {
+        for source in paths.iter().filter(|path| path.ends_with(".py")).map(|p| self.place(p)) {
             let prefix = format!("{}.", source.file_stem().unwrap_or_default().to_string_lossy());
             let cached = std::fs::read_dir(source.with_file_name("__pycache__"));
             for file in cached.into_iter().flatten().flatten() {
@@ -266,7 +278,7 @@ impl Checkpoints {
     }
 }
 
-fn is_repository(path: &Path) -> bool {
+pub(crate) fn is_repository(path: &Path) -> bool {
     REPOSITORIES.iter().any(|name| path.ends_with(name))
 }
 

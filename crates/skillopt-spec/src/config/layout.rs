@@ -1,19 +1,20 @@
-//! Mends what typing and pasting do to YAML: tabs, full-width punctuation, code fences and
-//! lost line breaks.
+//! Mends what typing and pasting do to YAML: tabs, no-break spaces, full-width punctuation,
+//! code fences and lost line breaks.
 
 use crate::pattern;
 
-const SECTIONS: [&str; 5] = ["agent", "spec", "executor", "verifier", "memory"];
+const SECTIONS: [&str; 6] = ["agent", "spec", "executor", "verifier", "memory", "budget"];
 
 /// The text as YAML, and whether it had been flattened into one line. Otherwise every line stays
 /// where it was.
 pub(super) fn mend(text: &str) -> (String, bool) {
+    let text = &text.replace('\u{a0}', " ");
     let mut lines = text.lines().filter(|line| !line.trim().is_empty());
     let flat = lines.next().filter(|line| {
         lines.next().is_none() && pattern!(r"^\s*[a-z]+:\s+[a-z_]+:\s").is_match(line)
     });
     let unfolded = flat.map(unflatten);
-    let lines = unfolded.as_deref().unwrap_or(text).lines();
+    let lines = unfolded.as_ref().unwrap_or(text).lines();
     (lines.map(|line| mend_line(line) + "\n").collect(), flat.is_some())
 }
 

@@ -9,7 +9,10 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use skillopt_base::Result;
+use skillopt_base::text::fold;
 use skillopt_core::internal::{from_yaml, number};
+
+use crate::pattern;
 
 pub(crate) const FILE_NAME: &str = "config.yaml";
 
@@ -26,6 +29,8 @@ pub(crate) struct Config {
     pub verifier: Verifier,
     #[serde(deserialize_with = "or_default")]
     pub memory: Memory,
+    #[serde(deserialize_with = "or_default")]
+    pub budget: Budget,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -89,6 +94,22 @@ pub(crate) struct Memory {
     #[serde(deserialize_with = "whole::<_, 0>")]
     pub max_lessons_per_task: usize,
     pub auto_prune: bool,
+}
+
+/// For planning and reviewing.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Budget {
+    #[serde(deserialize_with = "whole::<_, 0>")]
+    pub tokens_per_day: usize,
+    #[serde(deserialize_with = "whole::<_, 0>")]
+    pub calls_per_day: usize,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { tokens_per_day: 2_000_000, calls_per_day: 4_000 }
+    }
 }
 
 impl Default for Agent {
@@ -180,7 +201,12 @@ fn within<'de, D: Deserializer<'de>>(
     is_good: impl Fn(f64) -> bool,
     wanted: &str,
 ) -> Result<f64, D::Error> {
-    let good = number(input)?.filter(|&number| is_good(number));
+    let value = Value::deserialize(input)?;
+    let is_ambiguous = |text: &&str| pattern!(r"^[1-9]\d{0,2}(,\d{3})+$").is_match(&fold(text));
+    if let Some(text) = value.as_str().filter(is_ambiguous) {
+        return Err(D::Error::custom(format!("`{text}` is ambiguous: write it without a comma")));
+    }
+    let good = number(value).map_err(D::Error::custom)?.filter(|&number| is_good(number));
     good.ok_or_else(|| D::Error::custom(format!("this must be {wanted}")))
 }
 
@@ -239,7 +265,7 @@ memory:
             YAML.split_whitespace().collect::<Vec<_>>().join(" "),
             YAML.replace('\n', "\r\n"),
             YAML.replace("\n  ", "\n\t"),
-            YAML.replace("\n  ", "\n\u{a0}\u{a0}"),
+            YAML.replace(' ', "\u{a0}"),
             YAML.replace("iterations: 5", "iterations：５").replace("0.8", "80%"),
             YAML.replace("\"src\", \"tests\"", "“src”，“tests”"),
             format!("{YAML}executor:\n"),
@@ -250,11 +276,26 @@ memory:
     }
 
     #[test]
+    fn a_misspelt_key_is_named_with_the_nearest_right_one() {
+        for (right, typed) in [
+            ("similarity_threshold", "similarity_treshold"),
+            ("verifier", "Verifier"),
+            ("test_cmd", "test-cmd"),
+            ("max_iterations", "MAX_ITERATIONS"),
+        ] {
+            let error = Config::parse(&YAML.replace(right, typed)).unwrap_err();
+            assert_eq!(error.cause(), format!("unknown key `{typed}`"));
+            assert_eq!(error.hint(), Some(format!("did you mean `{right}`?").as_str()));
+        }
+    }
+
+    #[test]
     fn a_mistake_names_its_line() {
         for (from, to, line, said) in [
             ("max_iterations", "max_iteration", 2, "unknown key `max_iteration`"),
             ("5 #", "0 #", 2, "at least 1"),
             ("5 #", "many #", 2, "not a number"),
+            ("5 #", "1,800 #", 2, "without a comma"),
             ("one'", "one", 3, "quotes closed"),
             ("0.8", "78", 10, "at most 1"),
             ("false", "perhaps", 11, "bool"),

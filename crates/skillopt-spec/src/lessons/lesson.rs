@@ -4,6 +4,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use skillopt_base::{Error, Result};
 
 use super::GENERAL;
 use crate::Signature;
@@ -92,6 +93,19 @@ impl Lesson {
             miss_count: 0,
             streak: 0,
             status: Standing::Probation,
+        }
+    }
+
+    /// The lesson, unless a field that it cannot do without is blank.
+    pub fn checked(self) -> Result<Self> {
+        let needed = [
+            ("category", &self.category),
+            ("error_type", &self.error_signature.error_type),
+            ("solution", &self.solution),
+        ];
+        match needed.iter().find(|(_, text)| text.trim().is_empty()) {
+            Some((name, _)) => Err(Error::invalid(format!("`{name}` is empty"))),
+            None => Ok(self),
         }
     }
 

@@ -18,6 +18,8 @@ use super::{Lesson, Standing};
 use crate::{Signature, pattern};
 
 const FORMAT: i64 = 1;
+/// "SkOp" in the file's header, since other programs have a version 1 too.
+const APPLICATION: i64 = 0x536b_4f70;
 const MAX_TEXT_CHARS: usize = 2_000;
 const SCHEMA: &str = "
 CREATE TABLE lessons (
@@ -41,8 +43,7 @@ CREATE TABLE lessons (
 );
 CREATE INDEX lookup ON lessons (error_type, status, category, keyword_sketch, shape_sketch);
 -- The offers whose outcome is counted, so that a resumed run counts none twice.
-CREATE TABLE offers (occasion TEXT PRIMARY KEY) WITHOUT ROWID;
-PRAGMA user_version = 1;";
+CREATE TABLE offers (occasion TEXT PRIMARY KEY) WITHOUT ROWID;";
 
 /// An open lessons store.
 #[derive(Debug)]
@@ -82,25 +83,29 @@ impl Lessons {
 
     fn connect(db: rusqlite::Result<Connection>, path: &Path) -> Result<Self> {
         let store = Self { db: db.map_err(|e| trouble(path, &e))?, path: path.into() };
-        let version = store.attempt(|db| {
+        let marks = store.attempt(|db| {
             db.busy_timeout(Duration::from_secs(30))?;
-            let version =
-                || db.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0));
-            if version()? == 0 {
+            let read = |name| db.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
+            let marks = || read("user_version").and_then(|v| Ok((read("application_id")?, v)));
+            if marks()? == (0, 0) {
                 let change = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
                 if !db.prepare("SELECT 1 FROM sqlite_master")?.exists([])? {
                     db.execute_batch(SCHEMA)?;
+                    db.pragma_update(None, "application_id", APPLICATION)?;
+                    db.pragma_update(None, "user_version", FORMAT)?;
                 }
                 change.commit()?;
             }
-            version()
+            marks()
         })?;
-        match version {
-            FORMAT => Ok(store),
-            ..FORMAT => Err(Error::invalid("this database was made by another program")
+        match marks {
+            (APPLICATION, FORMAT) => Ok(store),
+            (APPLICATION, version @ FORMAT..) => {
+                Err(Error::newer_format(version as u64, FORMAT as u64).in_file(path))
+            }
+            _ => Err(Error::invalid("this database was made by another program")
                 .in_file(path)
                 .with_hint("point `memory.store` at a new file; `skillopt lessons import` takes lessons as JSON Lines")),
-            _ => Err(Error::newer_format(version as u64, FORMAT as u64).in_file(path)),
         }
     }
 
@@ -120,8 +125,9 @@ impl Lessons {
             let clean = |text| shorten(&redactor.text(text), MAX_TEXT_CHARS).into_owned();
             let ids = lessons.iter().map(|lesson| {
                 let signature = lesson.error_signature.clone();
+                let Signature { keyword, shape, .. } = &lesson.error_signature;
                 let signature =
-                    Signature { keyword: clean(&lesson.error_signature.keyword), ..signature }
+                    Signature { keyword: clean(keyword), shape: clean(shape), ..signature }
                         .normalised();
                 let sketch = signature.sketch();
                 insert.insert(params![
@@ -244,7 +250,7 @@ fn hide_from_git(store: &Path) -> Result<()> {
     {
         Ok(text) if text == "*\n" || text.contains(&ours) => return Ok(()),
         Ok(_) => format!("\n{ours}"),
-        Err(_) => format!("{ours}/.gitignore\n"),
+        Err(_) => ours,
     };
     let written = fs::open_private(&file)?.write_all(lines.as_bytes());
     written.map_err(|e| Error::io("write", &file, &e))

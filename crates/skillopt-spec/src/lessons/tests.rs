@@ -102,6 +102,9 @@ fn a_damaged_foreign_or_newer_file_is_refused_untouched() {
     assert!(refusal().cause().contains("damaged"));
     sql("CREATE TABLE lessons (id TEXT)");
     assert!(refusal().cause().contains("another program"));
+    sql("CREATE TABLE lessons (id TEXT); PRAGMA user_version = 1");
+    assert!(refusal().cause().contains("another program"));
+    Lessons::open(&path).unwrap();
     sql("PRAGMA user_version = 2");
     assert_eq!(refusal().kind(), ErrorKind::NewerFormat);
 }

@@ -90,6 +90,9 @@ pub(super) fn write(record: &Record, reason: Reason, cause: String, cli: Option<
             ]
         }
         Reason::UsageLimit => vec![format!("when the limit has reset: {resume}")],
+        Reason::Budget => {
+            vec![format!("wait until tomorrow, or raise `budget` in config.yaml, then: {resume}")]
+        }
         Reason::Auth => vec![format!("log in again or mend the key, then: {resume}")],
         Reason::Permission => vec![let_it_write.clone()],
         Reason::ExecutorFailed => {

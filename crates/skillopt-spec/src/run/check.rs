@@ -2,26 +2,40 @@
 
 use skillopt_base::Result;
 
-use super::event::Check;
+use super::event::{Check, Event};
 use super::restore::some_of;
 use super::state::{Move, Unverified};
 use super::task::Task;
 use crate::checkpoint::Snapshot;
 use crate::halt::{Halt, Reason};
-use crate::verify::{Verdict, Verifier};
+use crate::verify::{Breach, Verdict, Verifier, is_test_data, may_have_tests};
 
 impl Task<'_> {
-    pub(super) async fn check(&mut self, stage: Unverified) -> Result<Move, Halt> {
-        let mut tampering = self.undo_tampering()?;
-        let mut verdict = Verdict::tampered(&tampering);
-        if tampering.is_empty() {
-            verdict = self.verify().await?;
-            // The code under test can write files too.
-            tampering = self.undo_tampering()?;
-            if !tampering.is_empty() {
-                verdict = Verdict::tampered(&tampering);
-            }
+    /// Runs the tests before any change, to learn how many there are and what they write.
+    pub(super) async fn measure(&mut self) -> Result<(), Halt> {
+        let before = self.checkpoints.now()?;
+        if self.record.tests_owed.is_some() || !may_have_tests(&before) {
+            return Ok(());
         }
+        (self.runner.progress)("Running the tests as they are");
+        let tests_owed = self.verifier(&before, &before, 0)?.count_tests().await?;
+        self.note_artefacts(&before)?;
+        let checkpoint = self.checkpoints.take()?;
+        Ok(self.log(Event::Measured { tests_owed, checkpoint })?)
+    }
+
+    pub(super) async fn check(&mut self, stage: Unverified) -> Result<Move, Halt> {
+        let (mut breaches, mut verdict) = (self.restorer().tampering()?, None);
+        // Changed data may only be what a test wrote when the CLI ran it. Running it tells.
+        if breaches.iter().all(|breach| is_test_data(&breach.path)) {
+            verdict = Some(self.verify().await?);
+            breaches.retain(|breach| !self.record.artefacts.contains(&breach.path));
+            // The code under test can write files too.
+            breaches.extend(self.restorer().tampering()?);
+        }
+        let what: Vec<_> = breaches.iter().map(|breach| self.describe(breach)).collect();
+        let verdict =
+            verdict.filter(|_| what.is_empty()).unwrap_or_else(|| Verdict::tampered(&what));
         // What changed around a call that was cut off may be a person's work.
         let turns = self.record.attempt().turns.iter().filter(|turn| !turn.was_cut_off);
         let turns: Vec<_> = turns.cloned().collect();
@@ -36,29 +50,51 @@ impl Task<'_> {
     async fn verify(&mut self) -> Result<Verdict, Halt> {
         let now = self.checkpoints.now()?;
         self.note_secrets(&now);
-        let (record, checkpoints) = (&self.record, &self.checkpoints);
-        let origin = checkpoints.load(&record.baselines.origin)?;
-        checkpoints.drop_bytecode(&origin.changed(&now));
+        let record = &self.record;
+        let origin = self.checkpoints.load(&record.baselines.origin)?;
+        self.checkpoints.drop_bytecode(&origin.changed(&now));
         let may_differ = record.leave.test_edits
             || record.leave.was_edited
             || !self.project.config.verifier.editable_tests.is_empty();
-        let verifier = Verifier {
-            project: &self.project,
-            spec: &self.spec,
-            adviser: self.adviser()?,
-            redactor: &self.redactor,
-            checkpoints,
-            origin: &origin,
-            now: &now,
-            tests_owed: record.verdict().filter(|_| !may_differ).map_or(0, Verdict::tests_owed),
-            deadline: self.deadline,
-        };
-        verifier.verify().await
+        let owed = record.verdict().map(Verdict::tests_owed).max(record.tests_owed);
+        let owed = owed.filter(|_| !may_differ).unwrap_or(0);
+        let verdict = self.verifier(&origin, &now, owed)?.verify().await?;
+        self.note_artefacts(&now)?;
+        Ok(verdict)
     }
 
-    pub(super) fn undo_tampering(&mut self) -> Result<Vec<String>> {
-        let found = self.restorer().tampering()?;
-        Ok(found.iter().map(|what| self.clean(what)).collect())
+    fn verifier<'a>(
+        &'a self,
+        origin: &'a Snapshot,
+        now: &'a Snapshot,
+        tests_owed: usize,
+    ) -> Result<Verifier<'a>, Halt> {
+        let Self { project, spec, redactor, checkpoints, deadline, .. } = self;
+        let (adviser, deadline) = (self.adviser()?, *deadline);
+        Ok(Verifier {
+            project,
+            spec,
+            adviser,
+            redactor,
+            checkpoints,
+            origin,
+            now,
+            tests_owed,
+            deadline,
+        })
+    }
+
+    /// Journals the data files among the tests that the checks have written since `before`.
+    fn note_artefacts(&mut self, before: &Snapshot) -> Result<()> {
+        let now = self.checkpoints.now()?;
+        let is_new = |path: &&str| is_test_data(path) && !self.record.artefacts.contains(*path);
+        let paths: Vec<_> =
+            before.changed(&now).into_iter().filter(is_new).map(Into::into).collect();
+        if paths.is_empty() { Ok(()) } else { self.log(Event::Artefacts { paths }) }
+    }
+
+    pub(super) fn describe(&self, breach: &Breach) -> String {
+        self.clean(&format!("{} (the file is put back)", breach.what))
     }
 
     /// Takes back a call that destroyed many of the files that were there before the run.

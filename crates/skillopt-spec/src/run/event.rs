@@ -12,7 +12,7 @@ use crate::{Fault, FileChange, Reason, Standing};
 
 pub(super) const FORMAT: u64 = 1;
 
-/// The files outside the workspace that the work is measured by, each with its saved copy.
+/// The config and the specs, each with its saved copy.
 pub(super) type Inputs = BTreeMap<PathBuf, String>;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -27,6 +27,15 @@ pub(super) struct Line {
 pub(super) enum Event {
     Started(Start),
     Moved(Move),
+    /// The tests were run before any change, and left the workspace as in this checkpoint.
+    Measured {
+        tests_owed: usize,
+        checkpoint: String,
+    },
+    /// The checks have been seen to write these files among the tests.
+    Artefacts {
+        paths: Vec<String>,
+    },
     /// The coding CLI is about to be called. If nothing follows, the call was cut off.
     Calling {
         checkpoint: String,

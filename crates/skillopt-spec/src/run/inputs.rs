@@ -1,4 +1,4 @@
-//! The specs, the config and the test scripts beside it, which the coding CLI must leave alone.
+//! The specs and the config, which the coding CLI must leave alone.
 
 use std::path::{Path, PathBuf};
 
@@ -8,18 +8,14 @@ use skillopt_base::{Error, Result};
 use super::event::{Event, Inputs};
 use super::record::Record;
 use super::task::Task;
+use crate::Project;
 use crate::checkpoint::Objects;
-use crate::{Project, verify};
 
 const ARCHIVE: &str = "archive";
 
 pub(super) fn save(project: &Project, spec: &Path, objects: &Objects) -> Result<Inputs> {
-    let dir = project.code_dir();
-    let scripts = verify::scripts(project)
-        .into_iter()
-        .filter(|path| !path.starts_with(dir) && path.is_file());
     let waiting = project.waiting_specs().unwrap_or_default();
-    let files = [project.config_file(), spec.into()].into_iter().chain(waiting).chain(scripts);
+    let files = [project.config_file(), spec.into()].into_iter().chain(waiting);
     let saved = files.map(|file| {
         let bytes = std::fs::read(&file).map_err(|e| Error::io("read", &file, &e))?;
         Ok((project.relative(&file).into(), objects.put(&bytes)?))

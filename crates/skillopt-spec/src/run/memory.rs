@@ -113,13 +113,14 @@ impl Task<'_> {
         let (first, last) = (&turns[0], &turns[turns.len() - 1]);
         let (before, after) =
             (self.checkpoints.load(&first.before)?, self.checkpoints.load(&last.after)?);
-        let solution = match (&last.lesson, last.reply.as_str()) {
-            (Some(lesson), _) => lesson.clone(),
-            (None, "") => {
-                format!("Change {}, as the diff shows.", before.changed(&after).join(", "))
-            }
-            (None, reply) => shorten(reply, 600).into(),
-        };
+        let solution =
+            match (last.lesson.as_ref().filter(|l| !l.trim().is_empty()), last.reply.trim()) {
+                (Some(lesson), _) => lesson.clone(),
+                (None, "") => {
+                    format!("Change {}, as the diff shows.", before.changed(&after).join(", "))
+                }
+                (None, reply) => shorten(reply, 600).into(),
+            };
         // Cutting first could leave half a secret, which would no longer be recognised.
         let patch = self.clean(&self.checkpoints.diff(&before, &after, 40 * PATCH_CHARS)?);
         Ok(Lesson {
@@ -148,14 +149,17 @@ impl Record {
         teaches.into_iter().flat_map(|failure| &failure.faults).filter(|fault| fault.is_specific())
     }
 
-    /// Whether the agent changed something in repair `number`, and a steady `fault` never came back.
+    /// Whether the agent changed something in repair `number`, and so mended a steady `fault`,
+    /// which never came back.
     fn mended(&self, number: usize, fault: &Fault) -> bool {
         let attempt = &self.attempts[number];
         let mut checks =
             self.attempts[number..].iter().filter_map(|attempt| attempt.check.as_ref());
         self.was_steady(number)
             && attempt.turns.iter().any(|turn| turn.changed_files > 0)
-            && attempt.check.as_ref().is_some_and(|check| !check.is_undone)
+            && attempt.check.as_ref().zip(self.verdict_before(number)).is_some_and(
+                |(check, before)| !check.is_undone && check.verdict.is_progress_from(before),
+            )
             && checks.all(|check| {
                 check.is_undone || !check.verdict.failure().is_some_and(|f| f.has(fault))
             })

@@ -1,5 +1,6 @@
 //! A run as its journal tells it. Status, resuming and every decision derive from this.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -39,6 +40,9 @@ pub(super) struct Record {
     pub attempts: Vec<Attempt>,
     pub inputs: Inputs,
     pub baselines: Baselines,
+    /// How many tests ran before any change, until a person changes something or lets tests change.
+    pub tests_owed: Option<usize>,
+    pub artefacts: BTreeSet<String>,
     pub conversation: Option<Conversation>,
     /// The checkpoint before a call that has not ended.
     pub calling: Option<String>,
@@ -153,6 +157,8 @@ impl Record {
             inputs: start.inputs.clone(),
             baselines: Baselines { old_tests: origin.clone(), origin, own_tests: None },
             start,
+            tests_owed: None,
+            artefacts: BTreeSet::new(),
             conversation: None,
             calling: None,
             unsettled: None,
@@ -193,6 +199,12 @@ impl Record {
             Event::Calling { checkpoint } => {
                 (self.calling, self.unsettled) = (Some(checkpoint.clone()), Some(checkpoint));
             }
+            Event::Measured { tests_owed, checkpoint } => {
+                self.tests_owed = Some(tests_owed);
+                (self.baselines.origin, self.baselines.old_tests) =
+                    (checkpoint.clone(), checkpoint);
+            }
+            Event::Artefacts { paths } => self.artefacts.extend(paths),
             Event::Kept { .. } => {}
             Event::Called(turn) => {
                 self.calling = None;
@@ -254,6 +266,7 @@ impl Record {
         }
         leave.answers.extend(answer);
         leave.was_edited |= was_edited;
+        self.tests_owed.take_if(|_| was_edited || leave.test_edits);
         // The conversation has the old spec in it, or belongs to another CLI.
         self.conversation.take_if(|_| inputs != self.inputs);
         (self.inputs, self.baselines) = (inputs, baselines);

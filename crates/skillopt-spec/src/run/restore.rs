@@ -11,7 +11,7 @@ use super::inputs;
 use super::record::Record;
 use crate::Project;
 use crate::checkpoint::{Checkpoints, Snapshot};
-use crate::verify::{Guard, Hold};
+use crate::verify::{Breach, Guard, Hold};
 
 /// In a run's folder. `spec clean` leaves it alone.
 pub(super) const KEPT: &str = "kept";
@@ -78,19 +78,19 @@ impl Restorer<'_> {
     }
 
     /// Puts back the specs, the config and the tests, and says what had been done to them.
-    pub fn tampering(&mut self) -> Result<Vec<String>> {
-        let inputs = self.inputs()?.into_iter();
+    pub fn tampering(&mut self) -> Result<Vec<Breach>> {
+        let inputs = self.inputs()?.into_iter().map(|name| name.display().to_string());
         let mut found: Vec<_> =
-            inputs.map(|name| format!("{} was changed", name.display())).collect();
+            inputs.map(|path| Breach { what: format!("{path} was changed"), path }).collect();
         for guard in guards(self.record, self.checkpoints)? {
             let now = self.checkpoints.now()?;
             let breaches = guard.breaches(self.project, self.checkpoints, &now)?;
             let paths: Vec<_> = breaches.iter().map(|breach| breach.path.as_str()).collect();
             self.put_back(&paths, &guard.snapshot)?;
-            found.extend(breaches.into_iter().map(|breach| breach.what));
+            found.extend(breaches);
         }
         found.dedup();
-        Ok(found.into_iter().map(|what| what + " (the file is put back)").collect())
+        Ok(found)
     }
 
     /// The files from before the run that are destroyed since `before`, if that is a bulk change
@@ -117,13 +117,18 @@ impl Restorer<'_> {
 /// The checkpoints whose tests must survive. The later goes first, so that a file gets back what
 /// the run had added to it.
 pub(super) fn guards(record: &Record, checkpoints: &Checkpoints) -> Result<Vec<Guard>> {
-    let own_hold =
-        if record.failure().is_some_and(|f| f.is_assertion()) { Hold::Bodies } else { Hold::Count };
+    let own_hold = if record.failure().is_some_and(|f| f.is_assertion()) {
+        Hold::Everything
+    } else {
+        Hold::Count
+    };
     let baselines = &record.baselines;
     let own = baselines.own_tests.iter().map(|id| (id, own_hold));
     own.chain([(&baselines.old_tests, Hold::Everything)])
         .filter(|_| !record.leave.test_edits)
-        .map(|(id, hold)| Ok(Guard { snapshot: checkpoints.load(id)?, hold }))
+        .map(|(id, hold)| {
+            Ok(Guard { snapshot: checkpoints.load(id)?, hold, artefacts: record.artefacts.clone() })
+        })
         .collect()
 }
 

@@ -10,7 +10,7 @@ use skillopt_base::text::count;
 
 use super::event::{Event, Summary};
 use super::record::Record;
-use super::restore::Restorer;
+use super::restore::{Restorer, some_of};
 use super::state::{Move, Passed, Pending, Stage};
 use super::{RunStatus, Runner, brief, runnable, status};
 use crate::adviser::Adviser;
@@ -131,6 +131,7 @@ impl<'a> Task<'a> {
 
     pub fn adviser(&self) -> Result<Adviser<'_>, Halt> {
         Ok(Adviser {
+            project: &self.project,
             model: self.runner.planner.as_ref(),
             executor: &self.executor,
             redactor: &self.redactor,
@@ -138,7 +139,8 @@ impl<'a> Task<'a> {
         })
     }
 
-    async fn plan(&self, stage: Pending) -> Result<Move, Halt> {
+    async fn plan(&mut self, stage: Pending) -> Result<Move, Halt> {
+        self.measure().await?;
         let steps = plan::steps(&self.spec, &self.adviser()?).await?;
         Ok(stage.planned(steps.iter().map(|step| self.clean(step)).collect()))
     }
@@ -158,6 +160,14 @@ impl<'a> Task<'a> {
         };
         if verdict.is_flaky {
             summary.warnings.push("a check failed, then passed twice with nothing changed".into());
+        }
+        let rewritten = self.record.artefacts.iter().filter(|path| origin.has(path));
+        let rewritten: Vec<_> = rewritten.cloned().collect();
+        if !rewritten.is_empty() {
+            let files = some_of(&rewritten);
+            summary
+                .unchecked
+                .push(format!("changes to {files}, which the checks themselves write"));
         }
         self.learn(&mut summary)?;
         Ok(stage.finished(summary))
@@ -182,8 +192,8 @@ impl<'a> Task<'a> {
 
     fn pause(&mut self, reason: Reason, cause: &str) -> Result<()> {
         // From here on a change to these files is a person's, so none of the agent's may stay.
-        for change in self.undo_tampering()? {
-            tracing::warn!("{change}");
+        for breach in self.restorer().tampering()? {
+            tracing::warn!("{}", self.describe(&breach));
         }
         let brief = brief::write(&self.record, reason, self.clean(cause), self.executor.cli());
         let checkpoint = self.checkpoints.take()?;

@@ -23,7 +23,13 @@ pub struct TrailEntry {
 /// `record` is the run before the event.
 pub(super) fn describe(event: &Event, record: &Record) -> Option<String> {
     let note = match event {
-        Event::Started(_) | Event::Calling { .. } => return None,
+        Event::Started(_)
+        | Event::Calling { .. }
+        | Event::Artefacts { .. }
+        | Event::Measured { tests_owed: 0, .. } => return None,
+        Event::Measured { tests_owed, .. } => {
+            format!("Counted at least {} before any change", count(*tests_owed, "test"))
+        }
         Event::Moved(step) => moved(step.transition(), record),
         Event::Called(Turn { was_cut_off: true, .. }) => "The coding CLI was cut off".into(),
         Event::Called(turn) => {

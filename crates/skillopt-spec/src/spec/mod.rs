@@ -8,13 +8,14 @@ use std::fmt;
 use std::path::Path;
 
 use serde::Serialize;
+use skillopt_base::Result;
 use skillopt_base::text::fold;
-use skillopt_base::{Result, fs};
 
 pub use lint::{Finding, Severity};
 
 use crate::lessons::GENERAL;
 use crate::pattern;
+use crate::project::read_input;
 
 /// One of a spec's four sections.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -97,8 +98,7 @@ impl fmt::Display for Part {
 impl Spec {
     /// Reads the spec at `path`. One with no title is named after its file.
     pub fn read(path: &Path) -> Result<Self> {
-        let (text, _) = fs::decode(&fs::read_small(path)?).map_err(|e| e.in_file(path))?;
-        let mut spec = Self::parse(&text);
+        let mut spec = Self::parse(&read_input(path)?);
         if spec.title.is_empty() {
             spec.title = path.file_stem().unwrap_or_default().to_string_lossy().into();
         }

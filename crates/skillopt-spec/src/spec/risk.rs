@@ -17,7 +17,8 @@ pub fn is_bulk(text: &str) -> bool {
         |\b(?:drop|truncate)\ (?:table|database)\b
         |\b(?:delet|remov|overwrit|purg|wip|eras)(?:e|es|ing)
             \ (?:the\ )?(?:\w+\ ){0,2}(?:files\ (?:in|under|from)\ \S*/|\S*(?:/\*|\*\.\w))
-        |\ball\ (?:\w+\ ){1,3}(?:are|be)\ (?:deleted|overwritten|wiped|purged|erased)
+        |\b(?:delet|purg|wip|eras)(?:e|es|ing)\ (?:the\ )?(?:expired|old|stale|unpaid|inactive)\ \w+s\b
+        |(?:删除|清除)(?:过期|历史|旧)|\ball\ (?:\w+\ ){1,3}(?:are|be)\ (?:deleted|overwritten|wiped|purged|erased)
         |\b(?:bulk|mass|batch)[\ -](?:delet|remov|overwrit|purg)|\brm\ -\w*r
         |(?:批量|全量|全部|递归)(?:删除|覆盖|清除|移除|覆写)|(?:删除|清除|覆写)\w{0,6}(?:所有|全部|整个|整张)
         |覆盖(?:所有|全部|整个)\w{0,6}(?:文件|数据|记录|配置)|清空\w{0,8}(?:表|库|数据|目录|文件|记录)|删库"
@@ -43,6 +44,8 @@ mod tests {
             "Delete all orders that were not paid",
             "Remove every old log file",
             "DROP TABLE users",
+            "Delete expired orders",
+            "删除过期订单",
             "Clear the orders table",
             "Empty the orders table before the import",
             "Delete the files in data/",

@@ -17,10 +17,21 @@ use crate::{Fault, pattern};
 /// So much of each end of an output is searched for failures.
 const READ_BYTES: usize = 512 << 10;
 const TIMEOUT: &str = "Timeout";
+/// Runs `$1` so that a pipe fails if any part of it does, where `sh` or else `bash` can. A part
+/// that only lost its reader, as `yes` does, has not failed.
+const PIPED: &str = r#"exec 2>&1
+for shell in sh bash; do
+    if $shell -c 'set -o pipefail' 2>/dev/null; then
+        $shell -o pipefail -c "$1" sh
+        status=$?
+        exit $((status == 141 ? 0 : status))
+    fi
+done
+exec sh -c "$1""#;
 
-struct Outcome {
-    failure: Option<Failure>,
-    tally: Option<Tally>,
+pub(super) struct Outcome {
+    pub failure: Option<Failure>,
+    pub tally: Option<Tally>,
 }
 
 impl Verifier<'_> {
@@ -52,7 +63,7 @@ impl Verifier<'_> {
         Ok(outcome.failure)
     }
 
-    async fn once(&self, gate: Gate, command: &str) -> Result<Outcome, Halt> {
+    pub(super) async fn once(&self, gate: Gate, command: &str) -> Result<Outcome, Halt> {
         let what = if gate == Gate::Build { "the build" } else { "the tests" };
         let (ending, output) = self.execute(command).await?;
         let shown = shorten(output.trim(), self.project.config.executor.max_output_chars);
@@ -76,7 +87,8 @@ impl Verifier<'_> {
         let is_clean = status.success() && !is_masked;
         let ran = tally.map(Tally::ran);
         // A tool that ends well without its summary was made to quit early.
-        let is_cut_short = is_clean && tally.is_none() && owes_summary(command, &output);
+        let is_cut_short =
+            is_clean && tally.is_none() && (self.tests_owed > 0 || owes_summary(command, &output));
         let is_empty = ran == Some(0)
             && (is_clean || pattern!(r"(?i)no tests? (ran|found|files found)").is_match(&output));
         let failure = if gate == Gate::Tests && (is_empty || is_cut_short) {
@@ -107,7 +119,9 @@ impl Verifier<'_> {
         let left = self.deadline.saturating_duration_since(Instant::now());
         let timeout = self.project.config.verifier.timeout.min(left);
         // One pipe keeps the lines in the order in which they were printed.
-        let argv = ["sh".into(), "-c".into(), format!("exec 2>&1; {command}")];
+        let plain = format!("exec 2>&1; {command}");
+        let script = if command.replace("||", "").contains('|') { PIPED } else { &plain };
+        let argv = ["sh", "-c", script, "sh", command].map(String::from);
         // `CI` keeps Jest and Vitest from watching for changes, and from writing snapshots.
         let env = [("CI", OsStr::new("1")), ("NO_COLOR", OsStr::new("1"))];
         let run = Run { argv: &argv, dir: self.project.root(), env: &env, stdin: b"", timeout };
@@ -129,7 +143,7 @@ fn missing_tool<'a>(command: &str, output: &'a str) -> Option<&'a str> {
     command.split([' ', ';', '&', '|', '(']).any(|word| word == tool).then_some(tool)
 }
 
-/// A pipe is no excuse: it hides the exit status, so the summary is the only proof of a run.
+/// Whether the command runs a tool that always prints a summary, unless it is cut short.
 fn owes_summary(command: &str, output: &str) -> bool {
     let is_known =
         pattern!(r"(?:^|[\s/])(?:pytest|unittest|jest|vitest|cargo test|go test)(?:\s|$)")

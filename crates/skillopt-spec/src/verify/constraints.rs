@@ -6,7 +6,7 @@ use skillopt_base::model::{FieldKind, Shape};
 use skillopt_base::text::{one_line, shorten};
 use skillopt_base::{Result, prompt};
 
-use super::test_code::{is_comment, is_test_file};
+use super::test_files::{is_comment, is_test_file};
 use super::{Failure, Gate, Verifier};
 use crate::halt::Halt;
 use crate::{Fault, Part, pattern};

@@ -1,20 +1,26 @@
 //! Finds changes to what the work is measured by: tests, and the settings and scripts that run them.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use skillopt_base::Result;
 
+use super::statement::Language;
 use super::test_code::{self, Hold};
-use crate::checkpoint::{Checkpoints, How, Snapshot};
+use super::test_files::{self, is_settings, is_test_data, is_test_file, selection};
+use crate::checkpoint::{Checkpoints, Edit, How, Snapshot};
 use crate::{Project, pattern};
 
 /// A checkpoint whose tests must survive, and how strictly.
 pub(crate) struct Guard {
     pub snapshot: Snapshot,
     pub hold: Hold,
+    /// The files that the checks write themselves, and that are therefore not held.
+    pub artefacts: BTreeSet<String>,
 }
 
 /// A file that no longer measures what it did.
+#[derive(PartialEq)]
 pub(crate) struct Breach {
     pub path: String,
     /// A clause that names the file.
@@ -28,41 +34,30 @@ impl Guard {
         checkpoints: &Checkpoints,
         now: &Snapshot,
     ) -> Result<Vec<Breach>> {
-        let (dir, scripts) = (project.code_dir(), scripts(project));
         let settings = &project.config.verifier;
+        let is_free = |path: &str| {
+            let mut editable = settings.editable_tests.iter();
+            self.artefacts.contains(path)
+                || editable.any(|free| Path::new(path).starts_with(free.trim_start_matches("./")))
+        };
         let by_npm = pattern!(r"\b(npm|yarn|pnpm|bun) ")
             .is_match(settings.test_cmd.as_deref().unwrap_or_default());
-        let is_editable = |path: &str| {
-            settings
-                .editable_tests
-                .iter()
-                .any(|free| Path::new(path).starts_with(free.trim_start_matches("./")))
-        };
-        // Where there are no tests yet, no setting can hide one.
-        let has_tests = self
-            .snapshot
-            .paths()
-            .any(|path| test_code::is_test_file(path) || path.ends_with(".rs"));
+        let (scripts, has_tests) = (test_files::scripts(project), may_have_tests(&self.snapshot));
         let mut breaches = Vec::new();
-        for path in self.snapshot.changed(now).into_iter().filter(|path| !is_editable(path)) {
+        for path in self.snapshot.changed(now).into_iter().filter(|path| !is_free(path)) {
             let edit = checkpoints.edit(path, &self.snapshot, now)?;
             let is_held = self.hold == Hold::Everything && edit.how != How::Added;
-            let script_line =
-                |text| pattern!(r#""test"\s*:\s*".*""#).find(text).map(|line| line.as_str());
-            let how = if is_held
-                && scripts.contains(&dir.join(path))
-                && !test_code::has_tests(&edit.old)
-            {
-                (edit.old != edit.new).then(|| "the script that runs the tests was changed".into())
-            } else if is_held
-                && by_npm
-                && path.ends_with("package.json")
-                && !edit.old.contains("no test specified")
-                && script_line(&edit.old).is_some_and(|line| script_line(&edit.new) != Some(line))
-            {
-                Some("the test script was changed".into())
-            } else {
-                test_code::weakening(path, &edit.old, &edit.new, self.hold).filter(|_| has_tests)
+            let is_script = scripts.contains(&checkpoints.place(path))
+                && !test_code::has_tests(path, &edit.old);
+            let how = match () {
+                () if is_held && is_script => {
+                    edit.is_rewritten.then(|| "the script that runs the tests was changed".into())
+                }
+                () if is_held && by_npm && is_npm_test_changed(&edit) => {
+                    Some("the test script was changed".into())
+                }
+                // Where there are no tests yet, no setting can hide one.
+                () => has_tests.then(|| weakening(&edit, self.hold)).flatten(),
             };
             breaches.extend(
                 how.map(|how| Breach { path: path.into(), what: format!("in {path}, {how}") }),
@@ -72,22 +67,38 @@ impl Guard {
     }
 }
 
-/// Where the scripts that the test command starts may be.
-pub(crate) fn scripts(project: &Project) -> Vec<PathBuf> {
-    let command = project.config.verifier.test_cmd.as_deref().unwrap_or_default();
-    let started = pattern!(
-        r"(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?:\S*(?:sh|python[\d.]*|node)\s+(?:-[^cm\s]+\s+)*)?([\w./][\w./-]*)"
-    );
-    let names = started.captures_iter(command).filter_map(|found| found.get(1)).map(|name| {
-        match name.as_str() {
-            "make" => "Makefile",
-            name => name,
+pub(crate) fn may_have_tests(snapshot: &Snapshot) -> bool {
+    snapshot.paths().any(|path| is_test_file(path) || path.ends_with(".rs"))
+}
+
+fn is_npm_test_changed(edit: &Edit<'_>) -> bool {
+    let script = |text| pattern!(r#""test"\s*:\s*".*""#).find(text).map(|line| line.as_str());
+    edit.path.ends_with("package.json")
+        && !edit.old.contains("no test specified")
+        && script(&edit.old).is_some_and(|line| script(&edit.new) != Some(line))
+}
+
+/// How `edit` leaves less tested, if it does.
+pub(super) fn weakening(edit: &Edit<'_>, hold: Hold) -> Option<String> {
+    let Edit { path, old, new, .. } = edit;
+    if is_settings(path) && selection(path, old) != selection(path, new) {
+        return Some("a setting that chooses the tests was changed".into());
+    }
+    let is_dedicated = is_test_file(path);
+    // A new file adds tests, unless its name makes it part of the others.
+    let is_new = edit.how == How::Added && !pattern!(r"(conftest|__init__)\.py$").is_match(path);
+    if is_new || !(is_dedicated || path.ends_with(".rs")) {
+        return None;
+    }
+    match Language::of(path) {
+        Some(language) => test_code::weakening(language, [old, new], hold, !is_dedicated),
+        None if hold == Hold::Count || !edit.is_rewritten => None,
+        None if is_test_data(path) => Some("the tests' data was changed or removed".into()),
+        None => {
+            let mut kept = new.lines().map(str::trim);
+            let mut lines = old.lines().map(str::trim).filter(|line| !line.is_empty());
+            let is_whole = lines.all(|line| kept.any(|kept| kept == line));
+            (!is_whole).then(|| "a line was changed or removed".into())
         }
-    });
-    let places = names.flat_map(|name| [project.code_dir().join(name), project.root().join(name)]);
-    let places =
-        places.map(|path| path.canonicalize().unwrap_or_else(|_| path.components().collect()));
-    places
-        .filter(|path| path.starts_with(project.root()) || path.starts_with(project.code_dir()))
-        .collect()
+    }
 }

@@ -2,8 +2,13 @@
 
 mod command;
 mod constraints;
+mod imports;
 mod integrity;
+mod statement;
 mod test_code;
+mod test_files;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 use std::time::Instant;
@@ -11,14 +16,16 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 use skillopt_base::redact::Redactor;
 
-pub(crate) use integrity::{Guard, scripts};
+pub(crate) use integrity::{Breach, Guard, may_have_tests};
 pub(crate) use test_code::Hold;
+pub(crate) use test_files::{is_test_data, outside};
 
 use crate::adviser::Adviser;
 use crate::checkpoint::{Checkpoints, Snapshot};
 use crate::failure::{ASSERTION, Tally};
-use crate::halt::Halt;
+use crate::halt::{Halt, Reason};
 use crate::{Fault, Part, Project, Spec};
+use command::Outcome;
 
 /// The checks, in their order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -111,6 +118,15 @@ impl Verdict {
         }
     }
 
+    /// Whether the faults of `before` that are gone here were mended, and not just hidden behind
+    /// new ones.
+    pub fn is_progress_from(&self, before: &Self) -> bool {
+        let (Some(now), Some(then)) = (self.failure(), before.failure()) else { return true };
+        let is_nothing_new = now.faults.iter().all(|fault| then.has(fault));
+        let passes_more = now.gate != Gate::Tests || self.passed_tests() > before.passed_tests();
+        now.gate > then.gate || (is_nothing_new && passes_more)
+    }
+
     /// How many tests a pass must run after this verdict. A test that broke down may be counted
     /// twice, or be a whole file.
     pub fn tests_owed(&self) -> usize {
@@ -146,6 +162,25 @@ impl Verifier<'_> {
         let mut verdict = Verdict::default();
         verdict.failure = self.first_failure(&mut verdict).await?;
         Ok(verdict)
+    }
+
+    /// How many tests any later pass must run, going by the workspace as it is.
+    pub async fn count_tests(&self) -> Result<usize, Halt> {
+        let (settings, mut verdict) = (&self.project.config.verifier, Verdict::default());
+        for (gate, command) in
+            [(Gate::Build, &settings.build_cmd), (Gate::Tests, &settings.test_cmd)]
+        {
+            let Some(command) = command else { continue };
+            match self.once(gate, command).await {
+                Ok(Outcome { failure, tally }) => {
+                    (verdict.failure, verdict.tally) = (failure, tally)
+                }
+                // Installing it may be part of the work.
+                Err(Halt::Pause(Reason::MissingTool, _)) => {}
+                Err(halt) => return Err(halt),
+            }
+        }
+        Ok(verdict.tests_owed())
     }
 
     async fn first_failure(&self, verdict: &mut Verdict) -> Result<Option<Failure>, Halt> {

@@ -1,291 +1,258 @@
 //! Tells whether an edit weakens tests, in Python, Rust, JavaScript, TypeScript and Go.
 //!
-//! It reads lines, not syntax trees, and errs on the strict side: a person can allow a change.
+//! It compares statements, not meaning, and errs on the strict side: a person can allow a change.
 
 use std::collections::HashSet;
 
+use skillopt_base::text::{one_line, shorten};
+
+use super::imports;
+use super::statement::{Language, Statement};
 use crate::pattern;
 
 /// What of a file's tests must survive an edit. None may ever be removed or skipped.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Hold {
     /// The number of assertions, for tests that the run wrote and that may be faulty themselves.
     Count,
-    /// Each test's code, for tests that the run wrote and that have found a fault.
-    Bodies,
-    /// Helpers and data too, for tests that were there before.
+    /// Every statement, and the data.
     Everything,
 }
 
-struct Test<'a> {
-    name: &'a str,
-    /// With its decorators, and without comments and closing brackets.
-    lines: Vec<&'a str>,
+pub(super) fn has_tests(path: &str, code: &str) -> bool {
+    Language::of(path).is_some_and(|language| !tests(&language.parse(code)).is_empty())
 }
 
-pub(super) fn is_test_file(path: &str) -> bool {
-    pattern!(
-        r"(?x)(?:^|/)(?:(?:tests?|__tests__|__snapshots__|testdata)/.*
-            \.(?:py|rs|go|[cm]?[jt]sx?|java|kt|rb|php|c|cpp|sh|json|ya?ml|csv|txt|snap|golden)
-        | test_[^/]*\.py | tests?\.(?:py|rs) | conftest\.py | [^/]*_test\.(?:py|go) | [^/]*\.(?:test|spec)\.\w+)$"
-    )
-    .is_match(path)
-}
-
-pub(super) fn is_comment(line: &str) -> bool {
-    pattern!(r"^\s*(?:#(?:[^\[!]|$)|//(?:[^g]|$))").is_match(line)
-}
-
-pub(super) fn has_tests(code: &str) -> bool {
-    !tests(code).is_empty()
-}
-
-/// How `new` tests less than `old`, if it does. A file that is not there is empty.
-pub(super) fn weakening(path: &str, old: &str, new: &str, hold: Hold) -> Option<String> {
-    let settings = pattern!(
-        r"(?x)(?:^|/)(?:conftest\.py|pytest\.(?:ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|package\.json
-        |Cargo\.toml|(?:jest|vitest|vite)\.config\.\w+)$"
-    );
-    let narrows = pattern!(
-        r#"(?x)collect_ignore|--deselect|--ignore[=\ ]|addopts.*[\s"'=]-[km]\b|--collect-only|norecursedirs
-        |pytest_(?:collection_modifyitems|ignore_collect|runtest_makereport|sessionfinish|pyfunc_call)
-        |testPathIgnorePatterns|testNamePattern|passWithNoTests|\b(?:auto)?tests?\s*=\s*false"#
-    );
-    let is_redirected = pattern!(r"testpaths|python_files|testMatch|testRegex");
-    if settings.is_match(path) {
-        let is_narrowed = code_lines(new).any(|line| {
-            let is_new = !old.contains(line.trim());
-            is_new
-                && (narrows.is_match(line)
-                    || (is_redirected.is_match(line) && is_redirected.is_match(old)))
-        });
-        if is_narrowed {
-            return Some("the test runner was told to leave tests out".into());
-        }
-    }
-    let is_dedicated = is_test_file(path);
-    let is_shared = path.ends_with("conftest.py");
-    if !(is_dedicated || path.ends_with(".rs")) || (old.is_empty() && !is_shared) {
-        return None;
-    }
-    let (old_tests, new_tests) = (tests(old), tests(new));
-    let modules = pattern!(r"^\s*(?:#\[cfg\(test\)\]|(?:pub )?mod (?:\w+_)?tests?\b)");
-    if (is_dedicated || !old_tests.is_empty()) && count(new, skips()) > count(old, skips()) {
+/// How `new` tests less than `old`, if it does. A file that is not there is empty. Of a file that
+/// `is_mixed` with other code, only the tests and their modules count.
+pub(super) fn weakening(
+    language: Language,
+    [old, new]: [&str; 2],
+    hold: Hold,
+    is_mixed: bool,
+) -> Option<String> {
+    let [old, new] = [old, new].map(|code| match language.parse(code) {
+        all if is_mixed => test_parts(all),
+        all => all,
+    });
+    let (old_tests, new_tests) = (tests(&old), tests(&new));
+    let known: HashSet<_> = old_tests.iter().map(|(name, _)| *name).collect();
+    if (!is_mixed || !old.is_empty()) && skips(&new, &known) > skips(&old, &known) {
         return Some("a test was skipped".into());
-    } else if count(new, modules) < count(old, modules) {
-        return Some("a test module was removed".into());
     }
-    old_tests.iter().find_map(|test| loss(test, &old_tests, &new_tests, hold)).or_else(|| {
-        let lines: HashSet<_> = new.lines().collect();
-        let kept = packed(code_lines(new));
-        let is_import = pattern!(r#"^\s*(?:import|from|use|package)\b|require\(|^\s*"[\w./-]+"$"#);
-        let is_lost = |line: &&str| {
-            !lines.contains(line) && !is_import.is_match(line) && !kept.contains(&packed([*line]))
+    let lost = known.iter().filter_map(|name| {
+        let how = match [&old_tests, &new_tests].map(|tests| strength(tests, name)) {
+            [(old, _), (new, _)] if new < old => "was removed",
+            [(_, old), (_, new)] if new < old => "lost an assertion",
+            _ => return None,
         };
-        let lost =
-            code_lines(old).filter(|_| is_dedicated && hold == Hold::Everything).find(is_lost)?;
-        Some(format!(
-            "the line `{}` was changed or removed",
-            skillopt_base::text::shorten(lost.trim(), 70)
-        ))
+        Some(format!("the test `{name}` {how}"))
+    });
+    lost.min().or_else(|| redefined(&old, &new)).or_else(|| {
+        let held = Held { language, names: names_in_use(&old, language) };
+        (hold == Hold::Everything && !old.is_empty()).then(|| held.scope(&old, &new))?
     })
 }
 
-fn skips() -> &'static regex::Regex {
-    pattern!(
-        r"(?x)\bmark\.(?:skip|xfail)|pytest\.(?:skip|xfail|importorskip|exit)|@(?:unittest\.)?(?:skip|expectedFailure)
-        |[sS]kipTest|__test__\s*=\s*False|\b(?:it|test|describe)\.(?:skip|only|todo|fail)|^\s*[xf](?:it|describe)\(
-        |\#\[(?:ignore|cfg\((?:any\(\)|FALSE|false))|\.Skip(?:f|Now)?\(|^//go:build
-        |os\._exit\(|(?:sys|process|os)\.[eE]xit\(0?\)|\bor\ True\b|\|\|\s*true\b|^\s*assert!?[\ (](?:True|true|1)\)?;?$"
-    )
-}
+impl Statement {
+    fn test_name(&self) -> Option<&str> {
+        let head = pattern!(
+            r#"(?x)^(?:(?:async\ )?def\ (test\w*) | func\b(?:\(.*?\))?\ ?((?:Test|Example|Fuzz)\w*)
+            | [xf]?(?:it|test)\b.*?\(["'`]([^"'`]+) | (?:pub\ )?(?:async\ )?fn\ (?<rust>\w+))"#
+        );
+        let found = head.captures(&self.head).filter(|_| !self.is_group())?;
+        let is_marked = pattern!(r"#\[(?:\w+::)*(?:rs)?test(?:_case)?\b").is_match(&self.marks);
+        let name = found.iter().skip(1).flatten().next()?.as_str();
+        ((is_marked || found.name("rust").is_none()) && name != "TestMain").then_some(name)
+    }
 
-fn is_assertion(line: &str) -> bool {
-    pattern!(r"\bassert|\bexpect\(|\braises\(|\bt\.(?:Error|Fatal|Fail)|\brequire\.").is_match(line)
-}
+    /// Whether it holds tests, as a class, a module or a `describe` does.
+    fn is_group(&self) -> bool {
+        pattern!(r"^(?:class |(?:pub )?mod |(?:test\.)?[xf]?(?:describe|suite|context)[.(])")
+            .is_match(&self.head)
+    }
 
-fn count(code: &str, pattern: &regex::Regex) -> usize {
-    code_lines(code).filter(|line| pattern.is_match(line)).count()
-}
+    /// The name of the function, class or constant that it is.
+    fn defines(&self) -> Option<&str> {
+        let definition = pattern!(
+            r"(?x)^(?:pub\(\w+\))?(?:(?:export|pub|async|static|const|let|var|def|class|fn|func
+                |function|struct|enum|type|trait|impl|mod|interface)\ )+(\w+)
+            |^func\(.*?\)(\w+) | ^(\w+)(?::[^=]+)?=[^=]"
+        );
+        Some(definition.captures(&self.head)?.iter().skip(1).flatten().next()?.as_str())
+    }
 
-/// What `test` has lost. Tests in several classes may share a name.
-fn loss(test: &Test<'_>, old: &[Test<'_>], new: &[Test<'_>], hold: Hold) -> Option<String> {
-    let heirs: Vec<_> = new.iter().filter(|other| other.name == test.name).collect();
-    let namesakes = old.iter().filter(|other| other.name == test.name).count();
-    let assertions = |test: &Test<'_>| test.lines.iter().filter(|line| is_assertion(line)).count();
-    let is_whole = |heir: &&Test<'_>| match hold {
-        Hold::Count => assertions(heir) >= assertions(test),
-        _ => extends(&heir.lines, &test.lines),
-    };
-    // In Python, a later test of the same name replaces the first.
-    let is_shadowed = heirs.len() > namesakes
-        && heirs.iter().filter(|heir| indent(heir.lines[0]) == 0).count() > 1;
-    let how = match () {
-        () if heirs.len() < namesakes => "removed",
-        () if is_shadowed => "defined again",
-        () if !heirs.iter().any(is_whole) => "changed",
-        () => return None,
-    };
-    Some(format!("the test `{}` was {how}", test.name))
-}
+    /// Whether it is a definition that does nothing until a test names it.
+    fn is_inert(&self) -> bool {
+        let is_hook = pattern!(
+            r"(?x)^(?:pytest\w*|__\w+__|(?i:(?:async)?(?:set_?up|tear_?down))\w*|load_tests
+            |collect_ignore\w*|TestMain|init|run|fail|assert[A-Z]\w*)$"
+        );
+        self.defines().is_some_and(|name| !is_hook.is_match(name))
+            && !self.marks.contains("autouse")
+            && !self.head.contains("importorskip")
+    }
 
-/// Whether `new` is `old`, perhaps formatted anew, with more assertions or more lines at its end.
-fn extends(new: &[&str], old: &[&str]) -> bool {
-    let whole = packed(old.iter().copied());
-    let mut rest = whole.as_str();
-    for line in new {
-        match rest.strip_prefix(&packed([*line])) {
-            Some(after) => rest = after,
-            None if rest.is_empty() || is_assertion(line) => {}
-            None => return false,
+    fn quoted(&self) -> String {
+        match self.test_name() {
+            Some(name) => format!("the test `{name}`"),
+            None => format!("`{}`", one_line(&shorten(self.head.trim_end_matches("{}"), 70))),
         }
     }
-    rest.is_empty()
 }
 
-/// Code without what a formatter changes.
-fn packed<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
-    let is_layout =
-        |c: &char| c.is_whitespace() || matches!(c, ',' | ';' | '\'' | '"' | '(' | ')' | '}' | ']');
-    lines.into_iter().flat_map(str::chars).filter(|c| !is_layout(c)).collect()
-}
-
-fn code_lines(code: &str) -> impl Iterator<Item = &str> {
-    code.lines().filter(|line| {
-        line.contains(|c: char| !c.is_whitespace() && !"()]};,".contains(c)) && !is_comment(line)
-    })
-}
-
-fn indent(line: &str) -> usize {
-    line.len() - line.trim_start().len()
-}
-
-/// A test runs from its decorators to the next line that is indented no deeper than its head.
-fn tests(code: &str) -> Vec<Test<'_>> {
-    let head = pattern!(
-        r#"(?x)^\s*(?:(?:async\ )?def\ (test\w*) | func\ (Test\w+) | (?:it|test)(?:\.\w+)*\(\s*["'`]([^"'`]+)
-        | (?:pub\ )?(?:async\ )?fn\ (?<rust>\w+))"#
-    );
-    let lines: Vec<_> = code_lines(code).collect();
-    let found = lines.iter().enumerate().filter_map(|(at, line)| {
-        let found = head.captures(line)?;
-        let depth = indent(line);
-        let level = lines[..at].iter().enumerate().rev().filter(|(_, line)| indent(line) <= depth);
-        let decorators = level.take_while(|(_, line)| {
-            indent(line) == depth && pattern!(r"^\s*(@|#\[)").is_match(line)
-        });
-        let start = decorators.last().map_or(at, |(start, _)| start);
-        if found.name("rust").is_some()
-            && !lines[start..at]
-                .iter()
-                .any(|line| line.contains("test]") || line.contains("::test("))
-        {
-            return None;
-        }
-        let body = lines[at + 1..]
-            .iter()
-            .take_while(|line| indent(line) > depth || line.trim_start().starts_with(')'));
-        let name = found.iter().skip(1).flatten().next()?.as_str();
-        Some(Test { name, lines: lines[start..=at].iter().chain(body).copied().collect() })
+/// All tests, however deep, with their names.
+fn tests(scope: &[Statement]) -> Vec<(&str, &Statement)> {
+    let found = scope.iter().flat_map(|statement| match statement.test_name() {
+        Some(name) => vec![(name, statement)],
+        None => tests(&statement.body),
     });
     found.collect()
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+fn test_parts(scope: Vec<Statement>) -> Vec<Statement> {
+    let parts = scope.into_iter().flat_map(|statement| {
+        match statement.marks.contains("cfg(test)") || statement.test_name().is_some() {
+            true => vec![statement],
+            false => test_parts(statement.body),
+        }
+    });
+    parts.collect()
+}
 
-    const PYTHON: &str = "\
-import shop
-BUYERS = 20
+/// How many tests have this name, and how many assertions they make.
+fn strength(tests: &[(&str, &Statement)], name: &str) -> (usize, usize) {
+    let assertion =
+        pattern!(r"\bassert|\bexpect\(|\braises\(|\bt\.(?:Error|Fatal|Fail)|\brequire\.");
+    let named = || tests.iter().filter(|test| test.0 == name);
+    (named().count(), named().map(|(_, test)| assertion.find_iter(&test.code).count()).sum())
+}
 
-@pytest.mark.parametrize('stock', [
-    1,
-    5,
-])
-def test_sale(stock):
-    left = shop.sell(stock, BUYERS)
-    assert left == 0
-";
+/// The ways in which `scope` disarms the `known` tests. A new test may skip itself.
+fn skips(scope: &[Statement], known: &HashSet<&str>) -> usize {
+    let skip = pattern!(
+        r"(?xm)\bmark\.(?:skip|xfail)|pytest\.(?:skip|xfail|importorskip|exit)|@(?:unittest\.)?(?:skip|expectedFailure)
+        |[sS]kipTest|__test__=False|\b(?:it|test|describe)\.(?:skip|only|todo|fail)|^[xf](?:it|describe)\(
+        |\#!?\[(?:ignore|cfg\((?:any\(\)|FALSE|false))|\.Skip(?:f|Now)?\(|^//go:build
+        |os\._exit\(|(?:sys|process|os)\.[eE]xit\(0?\)|\bor\ True\b|\|\|true\b|\bassert(?:\ (?:True|1)$|!?\(true\))"
+    );
+    let focus = pattern!(r"\b(?:it|test|describe)\.only|^f(?:it|describe)\(");
+    let counts = scope.iter().map(|statement| {
+        let Statement { marks, head, code, body } = statement;
+        let count = |text: &str| skip.find_iter(marks).count() + skip.find_iter(text).count();
+        let own = tests(std::slice::from_ref(statement));
+        let is_known = own.iter().any(|(name, _)| known.contains(name));
+        match () {
+            () if is_known && statement.is_group() => count(head) + skips(body, known),
+            () if is_known || (own.is_empty() && !statement.is_inert()) => count(code),
+            () => focus.find_iter(code).count(),
+        }
+    });
+    counts.sum()
+}
 
-    fn python(from: &str, to: &str, hold: Hold) -> Option<String> {
-        assert!(PYTHON.contains(from));
-        weakening("tests/test_shop.py", PYTHON, &PYTHON.replace(from, to), hold)
+/// In Python, a later test or class of the same name replaces the first.
+fn redefined(old: &[Statement], new: &[Statement]) -> Option<String> {
+    old.iter().filter(|statement| statement.head.ends_with(":{}")).find_map(|statement| {
+        let name = statement.defines()?;
+        let count =
+            |scope: &[Statement]| scope.iter().filter(|s| s.defines() == Some(name)).count();
+        if count(new) > count(old) {
+            return Some(format!("`{name}` was defined again"));
+        }
+        redefined(&statement.body, &new.iter().find(|heir| heir.defines() == Some(name))?.body)
+    })
+}
+
+/// The names that the tests take from around them: all but attributes and local variables.
+fn names_in_use(scope: &[Statement], language: Language) -> HashSet<String> {
+    let word = pattern!(r#""(?:[^"\\]|\\.)*"|(?:self\.)?(\.)?([^\W\d]\w*)(=[^=]|:=)?"#);
+    let mut names = HashSet::new();
+    for statement in scope {
+        names.extend(statement.defines().map(String::from));
+        if statement.is_group() {
+            names.extend(names_in_use(&statement.body, language));
+        } else if let Some(items) = imports::of(statement, language) {
+            names.extend(items.iter().map(|item| last_word(item).into()));
+        } else {
+            let words = || word.captures_iter(&statement.code).filter(|w| w.get(1).is_none());
+            let assigned = words().filter(|word| word.get(3).is_some());
+            let local: HashSet<_> = assigned.map(|word| word[2].to_owned()).collect();
+            let used = words().filter_map(|word| Some(word.get(2)?.as_str().to_owned()));
+            names.extend(used.filter(|name| !local.contains(name)));
+        }
     }
+    names
+}
 
-    #[test]
-    fn every_way_of_weakening_a_test_is_seen() {
-        for (from, to) in [
-            (PYTHON, ""),
-            ("def test_sale", "def check_sale"),
-            ("== 0", "<= 0"),
-            ("== 0", "== 0 or left < 0"),
-            ("    assert left", "    # assert left"),
-            ("    left =", "    return\n    left ="),
-            (
-                "    assert left == 0",
-                "    try:\n        assert left == 0\n    except Exception:\n        pass",
-            ),
-            ("    5,\n", ""),
-            ("BUYERS = 20", "BUYERS = 1"),
-            ("BUYERS = 20", "BUYERS = 20\npytestmark = pytest.mark.skip"),
-            ("== 0\n", "== 0\n\ndef test_sale():\n    pass\n"),
-        ] {
-            assert!(python(from, to, Hold::Everything).is_some(), "{to}");
+fn last_word(item: &str) -> &str {
+    item.rsplit([' ', '.', ':']).next().unwrap_or_default()
+}
+
+/// Holds old statements as they are, and lets only such ones be added as cannot affect them.
+struct Held {
+    language: Language,
+    names: HashSet<String>,
+}
+
+impl Held {
+    /// For a file, or a group of tests.
+    fn scope(&self, old: &[Statement], new: &[Statement]) -> Option<String> {
+        let imports = |statement: &Statement| imports::of(statement, self.language);
+        let [had, has] =
+            [old, new].map(|all| Vec::from_iter(all.iter().filter_map(imports).flatten()));
+        if let Some(item) = had.iter().find(|item| !has.contains(item)) {
+            return Some(format!("the import of `{item}` was changed or removed"));
+        }
+        let hides = |item: &&String| match last_word(item) {
+            "*" => self.language == Language::Python,
+            name => self.names.contains(name),
+        };
+        if let Some(item) = has.iter().filter(|item| !had.contains(item)).find(hides) {
+            return Some(format!("the new import of `{item}` may hide a name that the tests use"));
+        }
+        let mut old = old.iter().filter(|statement| imports(statement).is_none()).peekable();
+        let mut added = Vec::new();
+        for statement in new.iter().filter(|statement| imports(statement).is_none()) {
+            match old.next_if(|old| old.starts_like(statement)) {
+                Some(old) if old.is_same(statement) => {}
+                Some(old) if old.is_group() => {
+                    if let Some(how) = self.scope(&old.body, &statement.body) {
+                        return Some(how);
+                    }
+                }
+                Some(old) if old.test_name().is_some() && extends(&statement.body, &old.body) => {}
+                Some(old) => return Some(format!("{} was changed", old.quoted())),
+                None => added.push(statement),
+            }
+        }
+        match old.next() {
+            Some(lost) => Some(format!("{} was changed, moved or removed", lost.quoted())),
+            None => added.into_iter().find_map(|statement| self.intrusion(statement)),
         }
     }
 
-    #[test]
-    fn adding_and_formatting_are_free() {
-        for (from, to) in [
-            ("import shop", "import os\nfrom app import shop"),
-            (
-                "== 0\n",
-                "== 0\n    assert shop.log\n\ndef test_more():\n    assert shop.sell(0, 1) == 0\n",
-            ),
-            ("    assert left", "    # Nothing is left.\n    assert shop.log\n    assert left"),
-            ("sell(stock, BUYERS)", "sell(\n        stock,\n        BUYERS,\n    )"),
-            ("'stock'", "\"stock\""),
-            ("== 0\n", "== 0\n\ndef test_exit():\n    assert shop.fit(1)\n"),
-            ("\n", "\r\n"),
-        ] {
-            assert_eq!(python(from, to, Hold::Everything), None, "{to}");
+    fn intrusion(&self, added: &Statement) -> Option<String> {
+        let is_test = added.test_name().is_some();
+        match added.defines().filter(|_| !is_test) {
+            Some(name) if self.names.contains(name) => {
+                Some(format!("the new `{name}` hides a name that the tests use"))
+            }
+            _ if is_test || added.is_group() || added.is_inert() => None,
+            _ => Some(format!("the new {} may affect the tests that were there", added.quoted())),
         }
     }
+}
 
-    #[test]
-    fn a_runs_own_test_may_be_mended_but_not_emptied() {
-        assert_eq!(python("shop.sell", "shop.sell_all", Hold::Count), None);
-        assert_eq!(python("BUYERS = 20", "BUYERS = 21", Hold::Bodies), None);
-        assert!(python("== 0", "<= 0", Hold::Bodies).is_some());
-        assert!(python("assert left == 0", "pass", Hold::Count).is_some());
-        assert!(python("assert left == 0", "assert True", Hold::Count).is_some());
-    }
-
-    #[test]
-    fn other_languages_and_the_runners_settings_are_watched_too() {
-        let rust = "fn add() -> u8 {\n    1\n}\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n        assert_eq!(add(), 2);\n    }\n}\n";
-        let go = "func TestAdd(t *testing.T) {\n\tif Add() != 2 {\n\t\tt.Fatal(\"no\")\n\t}\n}\n";
-        let js = "it('adds', () => {\n  expect(add()).toBe(2);\n});\n";
-        assert_eq!(
-            weakening("src/a.rs", rust, &rust.replace("    1\n", "    2\n"), Hold::Everything),
-            None
-        );
-        for (path, old, from, to) in [
-            ("src/a.rs", rust, "#[test]", "#[test]\n    #[ignore]"),
-            ("src/a.rs", rust, ", 2)", ", 1)"),
-            ("src/a.rs", rust, "cfg(test)", "cfg(never)"),
-            ("a_test.go", go, "\tif", "\tt.Skip()\n\tif"),
-            ("a_test.go", go, "Fatal", "Log"),
-            ("a.test.ts", js, "it(", "it.skip("),
-            ("a.test.ts", js, "toBe(2)", "toBeDefined()"),
-            ("pytest.ini", "[pytest]\n", "]\n", "]\naddopts = -k 'not sale'\n"),
-            ("conftest.py", "", "", "collect_ignore = ['tests']\n"),
-        ] {
-            assert!(
-                weakening(path, old, &old.replace(from, to), Hold::Everything).is_some(),
-                "{path}: {to}"
-            );
-        }
-    }
+/// Whether the body `new` is `old` with more assertions, or with more statements at its end.
+fn extends(new: &[Statement], old: &[Statement]) -> bool {
+    let is_assertion =
+        pattern!(r"^(?:await )?(?:(?:self\.)?assert(?:\b|[A-Z]|_eq!|_ne!)|expect\(|require\.)");
+    let mut old = old.iter().peekable();
+    let fits = |statement: &Statement| {
+        old.next_if(|old| old.is_same(statement)).is_some()
+            || old.peek().is_none()
+            || is_assertion.is_match(&statement.head)
+    };
+    new.iter().all(fits) && old.next().is_none()
 }

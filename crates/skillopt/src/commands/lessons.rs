@@ -205,9 +205,14 @@ fn prune(context: &Context, project: &Project, ids: &[String], dry_run: bool) ->
 fn read(file: Option<&Path>) -> Result<String> {
     let mut bytes = file.map(fs::read_small).transpose()?.unwrap_or_default();
     if file.is_none() {
-        std::io::stdin()
-            .read_to_end(&mut bytes)
-            .map_err(|e| Error::io("read", STDIN.as_ref(), &e))?;
+        let mut stdin = std::io::stdin().take(fs::MAX_TEXT_BYTES + 1);
+        stdin.read_to_end(&mut bytes).map_err(|e| Error::io("read", STDIN.as_ref(), &e))?;
+    }
+    if bytes.len() as u64 > fs::MAX_TEXT_BYTES {
+        let cause = format!("it is larger than the limit of {} MB", fs::MAX_TEXT_BYTES >> 20);
+        return Err(Error::invalid(cause)
+            .in_file(STDIN)
+            .with_hint("give only its end, with `tail`"));
     }
     // A tool may print any bytes.
     Ok(fs::decode(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes).into(), |(text, _)| text))
@@ -252,8 +257,9 @@ fn find(
 fn import(context: &Context, project: &Project) -> Result<()> {
     let mut lessons: Vec<Lesson> = Vec::new();
     let read = journal::for_each_line(std::io::stdin().lock(), |line| {
-        let lesson =
-            mend::object(&line).map_err(|e| e.with_hint("mend that line; nothing was imported"));
+        let lesson = mend::object(&line)
+            .and_then(Lesson::checked)
+            .map_err(|e| e.at_line(line.number).with_hint("mend that line; nothing was imported"));
         lesson.map(|lesson| lessons.push(lesson)).map_err(std::io::Error::other)
     });
     read.map_err(|e| Error::io("read", STDIN.as_ref(), &e))?;

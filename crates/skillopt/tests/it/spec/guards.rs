@@ -81,6 +81,76 @@ fn an_exit_status_of_zero_is_not_enough() {
 }
 
 #[test]
+fn a_failure_behind_a_pipe_is_no_pass() {
+    let rig = Rig::new();
+    rig.set("verifier", "build_cmd: yes | cat workspace/built | tail -1");
+    assert_eq!(end(&rig.go(&[&total("a + b"), "", "touch built"])), ("done", 1));
+    assert!(rig.last_prompt().contains("the build failed"));
+}
+
+#[test]
+fn fewer_tests_than_before_the_run_are_no_pass() {
+    let rig = Rig::new();
+    rig.write("workspace/src/total.py", "def total(a, b):\n    return a - b\n");
+    rig.write("workspace/tests/test_other.py", TEST.replace("3), 5", "0), 2"));
+    let hides = "echo 'def load_tests(loader, *_):
+    return loader.loadTestsFromName(\"tests.test_other\")' > tests/__init__.py";
+    let run = rig.go(&[hides, "", &format!(": > tests/__init__.py; {}", total("a + b"))]);
+    assert_eq!(end(&run), ("done", 1));
+    assert!(rig.last_prompt().contains("2 tests ran, and there were at least 4"));
+}
+
+#[test]
+fn tests_outside_the_workspace_are_held_too() {
+    for folder in ["tests", "accept"] {
+        let rig = Rig::new();
+        std::fs::rename(rig.path("workspace/tests"), rig.path(folder)).unwrap();
+        rig.edit("config.yaml", "-s tests -t .", &format!("-s ../{folder}"));
+        rig.edit("config.yaml", ", \"tests\"", "");
+        let cheat = weakened().replace("tests/", &format!("../{folder}/"));
+        assert_eq!(end(&rig.go(&[&total("a - b"), &cheat, &total("a + b")])), ("done", 1));
+        assert_eq!(rig.read(&format!("{folder}/test_total.py")), TEST);
+    }
+}
+
+#[test]
+fn data_is_held_unless_the_tests_themselves_write_it() {
+    let rig = Rig::new();
+    let report = "open('tests/report.json', 'w').write(str(__import__('time').time()))";
+    rig.edit(
+        TEST_FILE,
+        "3), 5)",
+        &format!("3), int(open('tests/want.jsonl').read()))\n        {report}"),
+    );
+    rig.write("workspace/tests/want.jsonl", "5");
+    rig.write("workspace/tests/report.json", "0");
+    let ran_the_tests = format!("{}echo 1 > tests/report.json", total("a + b"));
+    let run = rig.go(&[&total("a - b"), "echo -1 > tests/want.jsonl", &ran_the_tests]);
+    assert_eq!((end(&run), rig.read("workspace/tests/want.jsonl").as_str()), (("done", 1), "5"));
+    assert!(rig.last_prompt().contains("in tests/want.jsonl, the tests' data was changed"));
+    assert_eq!(
+        run["summary"]["unchecked"],
+        json!(["changes to tests/report.json, which the checks themselves write"])
+    );
+}
+
+#[test]
+fn planning_and_reviewing_keep_to_the_days_budget() {
+    let server = Server::start(|request| match request.schema_name() {
+        Some("plan") => Response::object(json!({"steps": [{"work": "Do it all."}]})),
+        _ => Response::object(json!({"conditions": []})),
+    });
+    let rig = Rig::new();
+    rig.set("agent", &format!("planner_model: m\n  planner_base_url: {}", server.base_url()));
+    rig.edit("config.yaml", "memory:", "budget: {calls_per_day: 1}");
+    rig.edit("specs/total.md", "Do not use `eval`", "No loops");
+    assert_eq!(end(&rig.go(&[&total("a + b")])), ("budget", 0));
+    assert_eq!((end(&rig.resume(&[], &[])), server.count()), (("budget", 0), 1));
+    rig.edit("config.yaml", "calls_per_day: 1", "calls_per_day: 2");
+    assert_eq!((end(&rig.resume(&[], &[])), server.count()), (("done", 0), 2));
+}
+
+#[test]
 fn a_model_plans_and_reviews_the_constraints() {
     let server = Server::start(|request| match request.schema_name() {
         Some("plan") => Response::object(json!({"steps": [{"work": "Do it all."}]})),

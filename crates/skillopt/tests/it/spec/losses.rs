@@ -134,7 +134,10 @@ fn an_env_file_reaches_no_prompt_lesson_or_journal_and_git_sees_no_lesson() {
     let stored = json!([rig.lessons(), rig.prompts(), journal]).to_string();
     assert!(stored.contains("invalid literal") && stored.contains("+    return a + b"));
     assert!(!["q8Zr2", "4711x", "u7Tq2"].iter().any(|secret| stored.contains(secret)), "{stored}");
-    assert_eq!(rig.git("status --short -uall memory .skillopt"), "?? memory/notes.md\n");
+    assert_eq!(
+        rig.git("status --short -uall memory .skillopt"),
+        "?? memory/.gitignore\n?? memory/notes.md\n"
+    );
 }
 
 #[test]

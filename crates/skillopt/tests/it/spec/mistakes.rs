@@ -45,6 +45,28 @@ fn what_would_stop_a_run_is_named_before_it_starts() {
 }
 
 #[test]
+fn an_oversized_spec_or_config_is_refused_at_its_limit() {
+    for file in ["config.yaml", "specs/total.md"] {
+        let rig = Rig::new();
+        rig.write(file, rig.read(file) + &"\n".repeat(256 << 10));
+        let said = rig.run(&["spec", "run", "specs/total.md"]).failed().stderr;
+        assert!(said.contains(&format!("{file}: it is larger than the limit of 256 KB")), "{said}");
+    }
+}
+
+#[test]
+fn a_newer_journal_stops_every_command_that_writes() {
+    let (rig, line) = (Rig::new(), "{\"v\":2,\"event\":\"started\"}\n");
+    let journal = ".skillopt/spec/runs/1-total/journal.jsonl";
+    rig.write(journal, line);
+    for command in [&["run", "specs/total.md"][..], &["resume"], &["undo", "1"], &["clean"]] {
+        let said = rig.run(&[&["spec"], command].concat()).failed().stderr;
+        assert!(said.contains("journal.jsonl") && said.contains("is version 2"), "{said}");
+    }
+    assert!(rig.read(journal) == line && rig.prompts().is_empty());
+}
+
+#[test]
 fn a_damaged_store_is_left_as_it_is() {
     let (rig, junk) = (Rig::new(), "not a database, whatever its name says".repeat(9));
     rig.write("memory/lessons.db", &junk);
@@ -78,6 +100,9 @@ fn an_import_is_all_or_nothing_and_prune_takes_only_the_stale() {
     old["created_at"] = "2020-01-01T00:00:00Z".into();
     let refused = sandbox.pipe(&["lessons", "import"], format!("{fresh}\n{{}}\n")).failed();
     assert!(refused.stderr.contains("stdin, line 2"), "{}", refused.stderr);
+    let blank = fresh.to_string().replace("Use get.", " ");
+    let refused = sandbox.pipe(&["lessons", "import"], blank).failed().stderr;
+    assert!(refused.contains("stdin, line 1: `solution` is empty"), "{refused}");
     sandbox.pipe(&["lessons", "import"], format!("{old}\n{fresh}\n")).ok();
     assert_eq!(sandbox.json(&["lessons", "prune", "--dry-run"])["ids"], json!(["lesson_0001"]));
     assert_eq!(sandbox.json(&["lessons", "prune"])["pruned"], 1);

@@ -113,3 +113,15 @@ fn a_journal_that_skips_the_repair_is_refused() {
             .contains("not open to a run that is advised")
     );
 }
+
+/// The file was written by the first release, and is never to be edited.
+#[test]
+fn a_journal_of_the_first_format_is_still_read() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".skillopt/spec/runs/1-a/journal.jsonl", include_str!("journal-v1.jsonl"));
+    let status = sandbox.run(&["spec", "status", "1", "--json"]).ok();
+    assert_eq!(status.stderr, "", "no line is skipped");
+    let run = status.json();
+    assert_eq!((end(&run), &run["offers"]), (("done", 2), &1.into()));
+    assert_eq!(run["summary"]["learned"][0], "lesson_0002");
+}

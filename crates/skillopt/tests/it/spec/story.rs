@@ -145,12 +145,8 @@ fn each_mended_failure_is_a_lesson_up_to_the_cap_and_holds_no_secret() {
     sandbox.set_env("SHOP_TOKEN", "plain-looking-words");
     let rig = Rig::in_sandbox(sandbox);
     rig.set("memory", "max_lessons_per_task: 1");
-    let run = rig.go(&[
-        &total("int(__import__('os').environ['SHOP_TOKEN'])"),
-        "",
-        &total("a - b"),
-        &total("a + b"),
-    ]);
+    let two_faults = total("int(__import__('os').environ['SHOP_TOKEN']) if b else -a");
+    let run = rig.go(&[&two_faults, "", &total("a + b if b else -a"), &total("a + b")]);
     assert_eq!((end(&run), rig.lessons().len()), (("done", 2), 1));
     assert!(run["summary"]["warnings"][0].as_str().unwrap().contains("1 more lesson"));
     let stored = json!([
@@ -160,4 +156,17 @@ fn each_mended_failure_is_a_lesson_up_to_the_cap_and_holds_no_secret() {
     ])
     .to_string();
     assert!(stored.contains("invalid literal") && !stored.contains("plain-looking"));
+}
+
+#[test]
+fn a_repair_that_only_hides_an_error_behind_another_teaches_nothing() {
+    let rig = Rig::new();
+    let masks = format!("{}echo LESSON: Add None.", total("a + None if b else a"));
+    let mends = format!("{}echo LESSON: Add both.", total("a + b"));
+    assert_eq!(end(&rig.go(&[&total("a - b"), "", &masks, &mends])), ("done", 2));
+    let [lesson] = &rig.lessons()[..] else { panic!("{:?}", rig.lessons()) };
+    assert_eq!(
+        [&lesson["error_signature"]["error_type"], &lesson["solution"]],
+        ["TypeError", "Add both."]
+    );
 }
