@@ -1,8 +1,8 @@
 //! Files that are whole after a crash and readable by their owner only, and locks.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{self, Read, Write};
-use std::path::Path;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
@@ -94,14 +94,57 @@ pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
 /// Creates a folder that only its owner can enter and that git ignores. One that is there already
 /// is the user's, and stays as it is.
 pub fn create_private_dir(dir: &Path) -> Result<()> {
-    if dir.is_dir() {
+    let ignore = dir.join(".gitignore");
+    if ignore.exists() || (dir.is_dir() && !is_half_made(dir)) {
         return Ok(());
     }
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(dir).map_err(|e| Error::io("create", dir, &e))?;
-    write_atomic(&dir.join(".gitignore"), b"*\n")
+    write_atomic(&ignore, b"*\n")
+}
+
+/// Whether `dir` is as a crash within [`create_private_dir`] leaves it: closed to others, and empty.
+fn is_half_made(dir: &Path) -> bool {
+    #[cfg(unix)]
+    if dir.metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o077 != 0) {
+        return false;
+    }
+    fs::read_dir(dir).is_ok_and(|entries| entries.flatten().all(|entry| is_leftover(&entry)))
+}
+
+fn is_leftover(entry: &fs::DirEntry) -> bool {
+    entry.file_name().to_string_lossy().starts_with(TEMP_PREFIX)
+        && entry.file_type().is_ok_and(|kind| kind.is_file())
+}
+
+/// Removes the copies that killed atomic writes have left in `dir`. The caller holds a lock that
+/// keeps running ones out.
+pub fn remove_leftovers(dir: &Path) -> Result<()> {
+    let entries = match fs::read_dir(dir) {
+        Err(e) if e.kind() == io::ErrorKind::NotFound => return Ok(()),
+        other => other.map_err(|e| Error::io("list", dir, &e))?,
+    };
+    let mut leftovers = entries.flatten().filter(is_leftover).map(|entry| entry.path());
+    leftovers
+        .try_for_each(|path| fs::remove_file(&path).map_err(|e| Error::io("remove", &path, &e)))
+}
+
+/// The folder in which an atomic write of `path` takes place.
+pub fn real_folder(path: &Path) -> PathBuf {
+    folder_of(&fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())).into()
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Fails as an atomic write of `path` would in a folder that cannot be written, and changes nothing.
+pub fn check_writable(path: &Path) -> Result<()> {
+    let folder = real_folder(path);
+    let nearest = folder.ancestors().find(|dir| dir.exists()).unwrap_or(&folder);
+    tempfile::tempfile_in(nearest).map(drop).map_err(|e| Error::io("write", path, &e))
 }
 
 /// Replaces a file in one step, through any link to it, keeping its permissions. A new file is
@@ -116,7 +159,7 @@ pub fn write_atomic_with(
     fill: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> Result<()> {
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let dir = target.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let dir = folder_of(&target);
     let write = || -> io::Result<()> {
         let mut temp = tempfile::Builder::new().prefix(TEMP_PREFIX).tempfile_in(dir)?;
         fill(temp.as_file_mut())?;
@@ -160,6 +203,28 @@ pub fn open_private(path: &Path) -> Result<File> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     options.read(true).append(true).create(true).open(path).map_err(|e| Error::io("open", path, &e))
+}
+
+/// Appends all of `bytes` or, as on a full disk, none. A new file is readable by its owner only.
+pub fn append(path: &Path, bytes: &[u8]) -> Result<()> {
+    append_to(&open_private(path)?, bytes, |_| Ok(())).map_err(|e| Error::io("append to", path, &e))
+}
+
+/// Like [`append`], where `finish` must succeed too.
+pub(crate) fn append_to(
+    mut file: &File,
+    bytes: &[u8],
+    finish: fn(&File) -> io::Result<()>,
+) -> io::Result<()> {
+    let start = file.metadata()?.len();
+    file.write_all(bytes).and_then(|()| finish(file)).inspect_err(|_| {
+        let mut added = Vec::new();
+        let read = file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut added));
+        // Not if someone else has appended meanwhile.
+        if read.is_ok() && !added.is_empty() && bytes.starts_with(&added) {
+            let _ = file.set_len(start);
+        }
+    })
 }
 
 /// An exclusive lock between processes. It ends when dropped, or when its process dies.
@@ -214,6 +279,33 @@ mod tests {
             assert_eq!(saved.encode(&text), bytes);
         }
         assert!(decode(b"caf\xe9").is_err());
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_private_folder_that_a_crash_left_half_made_is_finished_and_the_users_is_not() {
+        use std::os::unix::fs::PermissionsExt;
+        let is_taken_over = |mode, file| {
+            let dir = tempfile::tempdir().unwrap();
+            fs::set_permissions(dir.path(), fs::Permissions::from_mode(mode)).unwrap();
+            fs::write(dir.path().join(file), "").unwrap();
+            create_private_dir(dir.path()).unwrap();
+            dir.path().join(".gitignore").exists()
+        };
+        assert!(is_taken_over(0o700, ".skillopt-x"));
+        assert!(!is_taken_over(0o700, "mine") && !is_taken_over(0o755, ".skillopt-x"));
+    }
+
+    #[test]
+    fn a_failed_append_takes_back_its_own_bytes_only() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("log");
+        append(&path, b"a").unwrap();
+        let file = open_private(&path).unwrap();
+        assert!(append_to(&file, b"b", |_| Err(io::ErrorKind::StorageFull.into())).is_err());
+        let overtaken = |mut file: &File| file.write_all(b"d").and(Err(io::Error::other("full")));
+        assert!(append_to(&file, b"c", overtaken).is_err());
+        assert_eq!(fs::read(&path).unwrap(), b"acd");
     }
 
     #[test]

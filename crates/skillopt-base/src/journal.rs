@@ -1,7 +1,7 @@
 //! Append-only JSON Lines files, where one bad line never costs another.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use serde::Serialize;
@@ -117,7 +117,7 @@ pub fn append_cached(path: &Path, version: u64, record: &impl Serialize) -> Resu
     write_lines(path, [Versioned { v: version, record }], |_| Ok(()))
 }
 
-/// Appends records in one durable write. A torn last line is closed first, so that it stays one
+/// Appends records in one durable write, all or none. A torn last line is closed first, so that it stays one
 /// bad line instead of swallowing the next.
 pub fn append<T: Serialize>(path: &Path, records: impl IntoIterator<Item = T>) -> Result<()> {
     write_lines(path, records, File::sync_data)
@@ -146,8 +146,7 @@ fn write_lines<T: Serialize>(
                 lines.insert(0, b'\n');
             }
         }
-        file.write_all(&lines)?;
-        finish(&file)
+        fs::append_to(&file, &lines, finish)
     };
     write().map_err(|e| Error::io("append to", path, &e))
 }

@@ -1,7 +1,6 @@
 //! A pass over the bots: collect their answers, analyse those that are due, and deliver the plans.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
@@ -329,9 +328,7 @@ impl Supervisor {
             internal::redactor(settings).text(&text)
         );
         fs::create_private_dir(&folder)?;
-        fs::open_private(&path)?
-            .write_all(line.as_bytes())
-            .map_err(|e| Error::io("write", &path, &e))
+        fs::append(&path, line.as_bytes())
     }
 }
 

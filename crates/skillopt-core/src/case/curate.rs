@@ -1,7 +1,6 @@
 //! A person's corrections: labelling a turn and deleting turns, wherever they are stored.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -214,18 +213,9 @@ impl Share {
                 })
             })?;
         }
-        remove_leftovers(&self.skill.eval_dir())
+        // A rewrite that was killed leaves its half-written copy behind.
+        fs::remove_leftovers(&self.skill.eval_dir())
     }
-}
-
-/// A rewrite that was killed leaves its half-written copy behind.
-fn remove_leftovers(dir: &Path) -> Result<()> {
-    let files = std::fs::read_dir(dir).map_err(|e| Error::io("list", dir, &e))?.flatten();
-    files
-        .filter(|file| file.file_name().to_string_lossy().starts_with(fs::TEMP_PREFIX))
-        .try_for_each(|file| {
-            std::fs::remove_file(file.path()).map_err(|e| Error::io("remove", &file.path(), &e))
-        })
 }
 
 fn summary(shares: &[Share]) -> Deleted {

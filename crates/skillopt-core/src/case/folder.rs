@@ -1,11 +1,10 @@
 //! Keeps chat private in an `eval/` folder that may be the user's own.
 
-use std::io::Write;
 use std::path::Path;
 
 use skillopt_base::fs;
 
-use crate::{Error, Result};
+use crate::Result;
 
 const HEADING: &str = "# skillopt: these files hold private chat";
 const OURS: &str = "/cases.jsonl\n/archive.jsonl\n/retired.jsonl\n/criteria.jsonl\n/metrics.json\n\
@@ -26,8 +25,7 @@ pub(crate) fn prepare_eval_dir(dir: &Path) -> Result<()> {
             format!("\n{HEADING}\n{OURS}")
         }
     };
-    let written = fs::open_private(&path)?.write_all(lines.as_bytes());
-    written.map_err(|e| Error::io("write", &path, &e))
+    fs::append(&path, lines.as_bytes())
 }
 
 /// Takes a file that is about to get chat out of other people's reach, where we have the right to.

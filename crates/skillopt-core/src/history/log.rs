@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write as _};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use skillopt_base::fs;
@@ -10,7 +10,7 @@ use skillopt_base::text::{one_line, printable};
 
 use super::recap::Cut;
 use super::{Entry, Event, History, Rewrite};
-use crate::{Error, Report, Result};
+use crate::{Report, Result};
 
 /// Starts each entry, followed by its place in the journal.
 const MARK: &str = "<!-- skillopt entry ";
@@ -34,9 +34,7 @@ impl History {
         for (place, entry) in (covers + 1..).zip(&self.entries[carried..]).skip(skipped) {
             text.extend(section(entry).map(|section| format!("\n{MARK}{place} -->\n{section}")));
         }
-        fs::open_private(&path)?
-            .write_all(text.as_bytes())
-            .map_err(|e| Error::io("append to", &path, &e))
+        fs::append(&path, text.as_bytes())
     }
 }
 
