@@ -18,7 +18,7 @@ pub struct Entry {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
-    /// A round began to spend. `setup` identifies all that it depends on but its cases.
+    /// A round is about to spend. `setup` identifies all that it depends on but its cases.
     Started {
         round: u32,
         seed: u64,

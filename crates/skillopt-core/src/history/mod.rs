@@ -29,8 +29,8 @@ const FORMAT: u64 = 1;
 pub struct History {
     skill: Skill,
     entries: Vec<Entry>,
-    /// How many entries at the end took effect, but were not confirmed before a crash.
-    unconfirmed: usize,
+    /// Whether the last entry took effect, and the journal only has the intent to it.
+    is_unconfirmed: bool,
     /// Set if old entries are left out.
     cut: Option<recap::Cut>,
 }
@@ -56,15 +56,15 @@ impl Skill {
     }
 
     fn history_of(&self, mut entries: Vec<Entry>, cut: Option<recap::Cut>) -> History {
-        let mut unconfirmed = 0;
+        let mut is_unconfirmed = false;
         // After a crash around a write, the live file tells whether it happened.
         if let Some(Entry { at, event: Event::Writing { version, then } }) = entries.last().cloned()
             && self.read().is_ok_and(|live| live.version() == version)
         {
-            unconfirmed = 1;
+            is_unconfirmed = true;
             entries.push(Entry { at, event: *then });
         }
-        History { skill: self.clone(), entries, unconfirmed, cut }
+        History { skill: self.clone(), entries, is_unconfirmed, cut }
     }
 
     /// A text that was live or tried, by the id that [`Document::version`] gives.

@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use chrono::{DateTime, Utc};
 use skillopt_base::fs::{self, Lock};
 use skillopt_base::journal;
 
 use super::{Entry, Event, FORMAT, History};
+use crate::round::discard_work;
 use crate::{Document, Error, ErrorKind, Result, Skill, Workspace};
 
 /// A skill's history, under the skill's lock.
@@ -21,13 +21,8 @@ impl<'a> Writer<'a> {
     /// written, or gives `None` if the skill is busy.
     pub fn try_open(workspace: &'a Workspace, skill: &Skill) -> Result<Option<Self>> {
         let Some(lock) = skill.try_lock()? else { return Ok(None) };
-        let mut history = skill.recent_history()?;
-        let confirmed = history.entries.len() - std::mem::take(&mut history.unconfirmed);
-        let unconfirmed = history.entries.split_off(confirmed);
-        let mut writer = Self { workspace, history, _lock: lock };
-        for Entry { at, event } in unconfirmed {
-            writer.append_at(at, event)?;
-        }
+        let mut writer = Self { workspace, history: skill.recent_history()?, _lock: lock };
+        writer.recover()?;
         writer.see_again()?;
         Ok(Some(writer))
     }
@@ -41,28 +36,57 @@ impl<'a> Writer<'a> {
         })
     }
 
-    pub fn append(&mut self, event: Event) -> Result<()> {
-        self.append_at(self.workspace.now(), event)
-    }
-
-    fn append_at(&mut self, at: DateTime<Utc>, event: Event) -> Result<()> {
+    fn recover(&mut self) -> Result<()> {
+        if self.history.is_unconfirmed {
+            self.confirm()?
+        } else {
+            self.derive()
+        }
         let skill = &self.history.skill;
-        let is_news =
-            !matches!(event, Event::Started { .. } | Event::Writing { .. } | Event::Seen { .. });
-        let ends_a_round = matches!(event, Event::Finished(_));
-        let entry = Entry { at, event };
-        fs::create_private_dir(&skill.experiments_dir())?;
-        journal::append_versioned(&skill.journal_file(), FORMAT, &entry)?;
-        self.history.entries.push(entry);
-        if is_news {
-            // These follow from the journal, so the next write makes up for a failed one.
-            let recap = if ends_a_round { self.history.write_recap() } else { Ok(()) };
-            let written = [recap, self.history.write_log(), self.history.write_metrics()];
-            for error in written.into_iter().filter_map(Result::err) {
-                tracing::warn!("not brought up to date: {error}");
-            }
+        // Skills get published, so nothing of ours may stay beside `SKILL.md`.
+        warn(fs::remove_leftovers(&fs::real_folder(skill.file())));
+        if self.history.interrupted().is_none() {
+            warn(discard_work(skill));
         }
         Ok(())
+    }
+
+    pub fn append(&mut self, event: Event) -> Result<()> {
+        self.confirm()?;
+        let entry = Entry { at: self.workspace.now(), event };
+        self.journal(&entry)?;
+        self.history.entries.push(entry);
+        self.derive();
+        Ok(())
+    }
+
+    /// Journals the last entry, if so far only the live file shows that it took effect.
+    fn confirm(&mut self) -> Result<()> {
+        if let Some(entry) = self.history.entries.last().filter(|_| self.history.is_unconfirmed) {
+            self.journal(entry)?;
+            self.history.is_unconfirmed = false;
+            self.derive();
+        }
+        Ok(())
+    }
+
+    fn journal(&self, entry: &Entry) -> Result<()> {
+        let skill = &self.history.skill;
+        fs::create_private_dir(&skill.experiments_dir())?;
+        journal::append_versioned(&skill.journal_file(), FORMAT, entry)
+    }
+
+    /// Writes what follows from the journal's last entry. The next writer makes up for a failure.
+    fn derive(&self) {
+        match self.history.events().next_back() {
+            None | Some(Event::Started { .. } | Event::Writing { .. } | Event::Seen { .. }) => {
+                return;
+            }
+            Some(Event::Finished(_)) => warn(self.history.write_recap()),
+            Some(_) => {}
+        }
+        warn(self.history.write_log());
+        warn(self.history.write_metrics());
     }
 
     /// Stores a text under its version id, exactly and unredacted.
@@ -84,7 +108,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Replaces the live text `from` by `to` and journals `event`, as one step: whenever the
-    /// process dies, the journal and the file agree afterwards.
+    /// process dies, the journal and the file agree afterwards. After an error, the file is as it was.
     pub fn swap(&mut self, from: &Document, to: &Document, event: Event) -> Result<()> {
         self.store(from)?;
         let version = self.store(to)?;
@@ -99,7 +123,17 @@ impl<'a> Writer<'a> {
                 false => Err(io::Error::other(changed(skill))),
             }
         })?;
-        self.append(event)
+        // It has happened, even if the journal cannot take this line now.
+        self.history.entries.push(Entry { at: self.workspace.now(), event });
+        self.history.is_unconfirmed = true;
+        warn(self.confirm());
+        Ok(())
+    }
+}
+
+fn warn(result: Result<()>) {
+    if let Err(error) = result {
+        tracing::warn!("not brought up to date: {error}");
     }
 }
 

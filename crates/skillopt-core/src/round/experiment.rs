@@ -1,6 +1,6 @@
 //! The stages of a round, from its plan to its entry in the journal.
 
-use skillopt_base::fs::Lock;
+use skillopt_base::fs::{self, Lock};
 use skillopt_base::text::count;
 
 use super::plan::{self, Fitted, Prices, Wishes};
@@ -94,22 +94,21 @@ pub(super) async fn run(
         let (origin, overlapped) = (source.origin, source.split.overlapped);
         return Ok(Report { plan: Some(fitted.plan), origin, overlapped, ..report });
     };
+    if optimizer.workspace.mode(skill) == Mode::Auto {
+        // A win that cannot go live is not worth paying for.
+        fs::check_writable(skill.file())?;
+    }
     if !session.set_aside(fitted.plan.min_cost)? {
         let why = "other rounds have taken what was left of today's caps";
         return Ok(skip(Reason::Budget, why, "try again when they have ended"));
     }
+    // In this order, a round that is counted can always go on as itself after a crash.
+    identity.begin(subject, &mut writer)?;
     if !ledger.admit(&id, limit)? {
         return Ok(at_limit());
     }
     if identity.is_resumed {
         optimizer.step(format!("Going on with round {}, which was interrupted", identity.number));
-    } else {
-        identity.begin(subject)?;
-        writer.append(Event::Started {
-            round: identity.number,
-            seed: seed.0,
-            setup: identity.setup,
-        })?;
     }
     record.report.plan = Some(fitted.plan.clone());
     let alive = trail.begin(optimizer, skill, identity.number);
@@ -377,10 +376,7 @@ impl Experiment<'_> {
         let written = match winner.map(|text| (text, writer.live(&live.version()))) {
             Some((text, Ok(current))) if record.report.outcome == Outcome::Kept => {
                 let kept = Finished { swap: Some(Swap::new(&current, &text)), ..record.clone() };
-                writer.swap(&current, &text, event(&kept)).map(|()| true).or_else(|error| {
-                    // If only the last line failed, the file is the proof that the edit is live.
-                    writer.live(&text.version()).map(|_| true).map_err(|_| error)
-                })
+                writer.swap(&current, &text, event(&kept)).map(|()| true)
             }
             Some((_, Err(changed))) => Err(changed),
             _ => Ok(false),
@@ -393,7 +389,9 @@ impl Experiment<'_> {
         }
         // Only now has it a verdict to show. Not every system can remove a file that is open.
         drop(alive);
-        discard_work(skill)?;
+        if let Err(error) = discard_work(skill) {
+            tracing::warn!("{error}");
+        }
         record.report.error =
             record.report.error.map(|error| workspace.redactor.text(&error).into());
         Ok(record.report)

@@ -10,7 +10,7 @@ use skillopt_base::text::digest;
 
 use super::{Round, Subject};
 use crate::evidence::Evidence;
-use crate::history::History;
+use crate::history::{Event, History, Writer};
 use crate::score::Criteria;
 use crate::session::{Checkpoint, Seed};
 use crate::{Job, Optimizer, Result, Skill, metric};
@@ -92,14 +92,19 @@ impl Identity {
         Checkpoint::open(path, optimizer.workspace.redactor.clone())
     }
 
-    /// Makes room for a new round's checkpoint.
-    pub fn begin(&self, subject: &Subject) -> Result<()> {
+    /// Makes room for a new round's checkpoint, and journals its start.
+    pub fn begin(&self, subject: &Subject, writer: &mut Writer<'_>) -> Result<()> {
+        if self.is_resumed {
+            return Ok(());
+        }
         let dir = work_dir(&subject.skill);
         discard_work(&subject.skill)?;
         Criteria::trim(&subject.skill)?;
         fs::create_private_dir(&dir)?;
         let cases = subject.evidence.cases.iter().map(|case| case.id.clone()).collect();
-        fs::write_json(&dir.join("cases.json"), &Begun { v: FORMAT, cases })
+        fs::write_json(&dir.join("cases.json"), &Begun { v: FORMAT, cases })?;
+        let (round, seed, setup) = (self.number, self.seed.0, self.setup.clone());
+        writer.append(Event::Started { round, seed, setup })
     }
 }
 
