@@ -56,6 +56,8 @@ enum Event {
     Done {
         missed: Vec<String>,
     },
+    /// Ends an undoing. Without it, `--undo` after a crash would take back one promotion more.
+    Answered,
 }
 
 pub struct Books<'a> {
@@ -63,6 +65,8 @@ pub struct Books<'a> {
     dir: PathBuf,
     /// Those that are done, oldest first.
     pub promotions: Vec<Promotion>,
+    /// Whether the journal ends with [`Event::Answered`].
+    is_answered: bool,
     _lock: Lock,
 }
 
@@ -109,17 +113,24 @@ impl<'a> Books<'a> {
         fs::create_private_dir(&layout.root.join(".skillopt"))?;
         fs::create_private_dir(&dir)?;
         let _lock = Lock::wait(&dir.join("lock"))?;
-        let (mut promotions, mut begun) = (Vec::new(), None);
+        let (mut promotions, mut begun, mut is_answered) = (Vec::new(), None, false);
         for event in journal::read_versioned(&dir.join("journal.jsonl"), FORMAT)? {
+            is_answered = matches!(event, Event::Answered);
             match event {
+                Event::Answered => {}
                 Event::Begun(promotion) => begun = Some(promotion),
                 Event::Done { missed } => {
                     promotions.extend(begun.take().map(|it| it.without(&missed)))
                 }
             }
         }
-        let mut books = Self { layout, dir, promotions, _lock };
-        begun.map(|promotion| books.finish(promotion)).transpose()?;
+        let mut books = Self { layout, dir, promotions, is_answered, _lock };
+        if let Some(promotion) = begun {
+            for swap in &promotion.swaps {
+                fs::remove_leftovers(&fs::real_folder(&layout.path(&swap.file)?))?;
+            }
+            books.finish(promotion)?;
+        }
         Ok(books)
     }
 
@@ -155,7 +166,19 @@ impl<'a> Books<'a> {
     /// Fails unless these files and the log can be written.
     pub fn check_writable<'f>(&self, files: impl IntoIterator<Item = &'f String>) -> Result<()> {
         files.into_iter().try_for_each(|file| check_writable(self.layout, file))?;
-        super::log::open(self.layout).map(drop)
+        super::log::create(self.layout)
+    }
+
+    /// Notes that the inbox has been told of the last undoing, which ends that.
+    pub fn close_undoing(&mut self) -> Result<()> {
+        self.append(&Event::Answered)?;
+        self.is_answered = true;
+        Ok(())
+    }
+
+    /// The undoing that has restored its files, and has not ended.
+    pub fn open_undoing(&self) -> Option<&Promotion> {
+        self.promotions.last().filter(|last| last.undoes.is_some() && !self.is_answered)
     }
 
     fn append(&self, event: &Event) -> Result<()> {
@@ -184,6 +207,7 @@ impl<'a> Books<'a> {
         super::log::append(self.layout, &promotion)?;
         self.append(&Event::Done { missed })?;
         self.promotions.push(promotion);
+        self.is_answered = false;
         Ok(())
     }
 
@@ -253,8 +277,7 @@ pub fn check_writable(layout: &Layout, file: &str) -> Result<()> {
         let hint = "make it writable if it may change; nothing was changed";
         return Err(Error::invalid("it is read-only").in_file(real).with_hint(hint));
     }
-    let folder = real.ancestors().skip(1).find(|it| it.exists()).unwrap_or(&layout.root);
-    tempfile::tempfile_in(folder).map(drop).map_err(|e| Error::io("write", &real, &e))
+    fs::check_writable(&real)
 }
 
 /// Lets whoever may read a skill's folder read its text: a host's sandbox may be another user.

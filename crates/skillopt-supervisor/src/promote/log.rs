@@ -1,8 +1,5 @@
 //! `memory/promotion-log.md`: what was adopted or refused and why, for the bot and its user to read.
 
-use std::fs::File;
-use std::io::Write;
-
 use skillopt_base::text::one_line;
 use skillopt_base::{Error, Result, fs, redact::Redactor};
 
@@ -33,15 +30,16 @@ pub fn append(layout: &Layout, promotion: &Promotion) -> Result<()> {
     entry.extend(kept.map(|(file, place)| format!("- {file} as it was until now is in {place}")));
     let entry = Redactor::default().text(&(entry.join("\n") + "\n")).replace('\n', line_end(&text));
     let bytes = saved.encode(&entry).split_off(saved.encode("").len());
-    open(layout)?.write_all(&bytes).map_err(|e| Error::io("write", &path, &e))
+    create(layout)?;
+    fs::append(&path, &bytes)
 }
 
-/// The log, for appending. It is created if need be.
-pub fn open(layout: &Layout) -> Result<File> {
+/// Makes sure that there is a log, and that it can be appended to.
+pub fn create(layout: &Layout) -> Result<()> {
     let path = layout.path(NAME)?;
     let folder = path.parent().unwrap_or(&layout.root);
     std::fs::create_dir_all(folder).map_err(|e| Error::io("create", folder, &e))?;
-    fs::open_private(&path)
+    fs::open_private(&path).map(drop)
 }
 
 fn describe(Line { ruling, title, file, removed }: &Line) -> String {

@@ -132,6 +132,7 @@ impl Promoter {
     /// was chosen.
     pub fn promote(&self, choices: &Choices) -> Result<Option<Review>> {
         let mut books = self.books()?;
+        books.as_mut().map(|books| self.end_undoing(books)).transpose()?;
         let Some(mut plan) = self.plan()? else { return choices.check_none_named().map(|()| None) };
         if let Some(books) = &books {
             books.recognise(&mut plan).map_err(|e| e.in_file(&self.plan_file))?;

@@ -25,7 +25,8 @@ pub struct Undone {
 
 impl Promoter {
     /// Restores the bytes from before the last promotion. If a file has changed since, that takes
-    /// `force`, and the changed version is kept in the books.
+    /// `force`, and the changed version is kept in the books. After an undo that was cut short, it
+    /// only finishes that.
     pub fn undo(&self, force: bool) -> Result<Undone> {
         let nothing = || {
             Error::new(ErrorKind::NotFound, "there is no promotion to undo")
@@ -33,6 +34,9 @@ impl Promoter {
                 .with_hint(format!("{} lists the earlier ones", log::NAME))
         };
         let mut books = self.books()?.ok_or_else(nothing)?;
+        if let Some(undone) = self.end_undoing(&mut books)? {
+            return Ok(undone);
+        }
         let (last, at) = (books.last_in_force().ok_or_else(nothing)?.clone(), crate::now());
         if !force {
             last.swaps
@@ -56,22 +60,32 @@ impl Promoter {
             removed: String::new(),
             ..line
         });
-        let undoing = books.commit(Promotion {
+        books.commit(Promotion {
             at,
-            plan: last.plan.clone(),
+            plan: last.plan,
             undoes: Some(last.number),
             lines: lines.collect(),
             swaps,
             ..Promotion::default()
         })?;
+        self.end_undoing(&mut books)?.ok_or_else(nothing)
+    }
+
+    /// Tells the inbox of an undoing whose files are restored, if that is still to do.
+    pub(super) fn end_undoing(&self, books: &mut Books<'_>) -> Result<Option<Undone>> {
+        let Some(undoing @ Promotion { undoes: Some(number), plan, .. }) = books.open_undoing()
+        else {
+            return Ok(None);
+        };
         let files = undoing.swaps.iter().map(|swap| swap.file.clone()).collect();
-        let kept = undoing.kept();
+        let undone = Undone { undone: *number, plan: plan.clone(), files, kept: undoing.kept() };
         let waiting = (self.plan().ok().flatten())
             .and_then(|mut plan| books.recognise(&mut plan).is_ok().then_some(plan));
         // The answer on a newer plan must still say which of its items are open.
         let newer = waiting.as_ref().filter(|plan| !books.answers(&plan.id).decisions.is_empty());
-        self.acknowledge(&books, newer.map_or(&last.plan, |plan| &plan.id), newer)?;
-        Ok(Undone { undone: last.number, plan: last.plan, files, kept })
+        self.acknowledge(books, newer.map_or(&undone.plan, |plan| &plan.id), newer)?;
+        books.close_undoing()?;
+        Ok(Some(undone))
     }
 
     /// Fails if undoing `swap` would take away what someone has done since promotion `number`.
