@@ -33,4 +33,5 @@ mod story;
 mod supervisor;
 mod text;
 mod tools;
+mod trouble;
 mod upkeep;

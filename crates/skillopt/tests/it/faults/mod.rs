@@ -1,0 +1,19 @@
+//! The binary is killed, and its disk, clock and provider fail. docs/faults.md has the overview.
+//!
+//! Faults are made from outside, at system calls: `ptrace` holds the process, `call` reads what it
+//! is about to do, and `tracer` strikes. `sweep` does that at each write of a command, and `audit`
+//! has the checks that several scenes share.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod audit;
+mod call;
+mod cases;
+mod clock;
+mod crowd;
+mod life;
+mod promote;
+mod ptrace;
+mod round;
+mod stage;
+mod sweep;
+mod tracer;
