@@ -255,7 +255,10 @@ class OpenClaw(Host):
         if not listens(self.port):
             return self.cli("agent", "--local", "--session-key", key, "--message", text)
         # The program takes seconds to start, so a running gateway is asked directly.
-        body = {"model": "openclaw", "messages": [{"role": "user", "content": text}]}
+        body = {
+            "model": "openclaw/main",
+            "messages": [{"role": "user", "content": text}],
+        }
         request = urllib.request.Request(
             f"http://127.0.0.1:{self.port}/v1/chat/completions",
             json.dumps(body).encode(),

@@ -88,6 +88,18 @@ def with_file_tools(request: Request) -> Reply | str:
     return Reply(calls=tuple(Call(*step) for step in steps))
 
 
+class SharedOpenClaw(OpenClaw):
+    """The bot is not the default agent, so its plan arrives only if the message names it."""
+
+    def settings(self) -> Json:
+        settings = super().settings()
+        settings["agents"]["entries"] = {
+            "other": {"default": True, "workspace": str(self.home / "other")},
+            "main": {"workspace": str(self.home / self.workspace_in_home)},
+        }
+        return settings
+
+
 class Cycle:
     """A host's bot and a Supervisor, in one scratch home."""
 
@@ -99,7 +111,7 @@ class Cycle:
         write(host.workspace / "AGENTS.md", "# Instructions\nBe accurate.\n")
         model = f'[model]\nbase_url = "{server.url}/v1"\nname = "{MODEL}"\n'
         write(self.folder / "skillopt.toml", model)
-        self.skillopt("supervisor", "register", host.name)
+        self.skillopt("supervisor", "register", host.name, "--name", host.name)
 
     def reply(self, request: Request) -> Reply | str:
         if schema := request.body.get("response_format", {}).get("json_schema"):
@@ -176,6 +188,7 @@ SCENARIOS: dict[str, tuple[type[Nanobot | OpenClaw], Callable[[Cycle], None]]] =
     "nanobot-file-tools": (Nanobot, file_tools),
     "nanobot-session": (Nanobot, session),
     "openclaw-session": (OpenClaw, session),
+    "openclaw-two-agents": (SharedOpenClaw, session),
 }
 
 
