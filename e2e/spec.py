@@ -208,7 +208,11 @@ def limit_and_fold(project: Project) -> None:
 def permissions(project: Project) -> None:
     is_claude = isinstance(project.host, Claude)
     project.configure("claude" if is_claude else "codex --sandbox read-only")
-    assert end(project.run("voucher")) == ("permission", 0)
+    run = project.run("voucher")
+    # Codex does not always report a command that its sandbox refused.
+    unreported = [] if is_claude else [("unfamiliar_failure", 2)]
+    assert end(run) in [("permission", 0), *unreported], run
+    assert run["brief"]["options"][0].startswith("let the CLI edit files"), run
     assert not (project.model.workspace / "src/voucher.py").exists()
 
 
