@@ -48,13 +48,17 @@ pub fn decode(bytes: &[u8]) -> Result<(String, Saved)> {
 
 /// Reads a file of at most [`MAX_TEXT_BYTES`].
 pub fn read_small(path: &Path) -> Result<Vec<u8>> {
+    read_limited(File::open(path).map_err(|e| Error::io("read", path, &e))?, path)
+}
+
+/// Like [`read_small`], for a stream that errors call `path`. It stops reading at the limit.
+pub fn read_limited(input: impl Read, path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|e| Error::io("read", path, &e))?;
+    let read = input.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes);
+    read.map_err(|e| Error::io("read", path, &e))?;
     if bytes.len() as u64 > MAX_TEXT_BYTES {
         let cause = format!("it is larger than the limit of {} MB", MAX_TEXT_BYTES >> 20);
-        return Err(Error::invalid(cause).in_file(path).with_hint("split or shorten the file"));
+        return Err(Error::invalid(cause).in_file(path).with_hint("split or shorten it"));
     }
     Ok(bytes)
 }
@@ -65,6 +69,23 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
         Ok(bytes) => Ok(Some(decode(&bytes).map_err(|e| e.in_file(path))?.0)),
         Err(e) if e.kind() == ErrorKind::NotFound => Ok(None),
         Err(e) => Err(e),
+    }
+}
+
+/// Fails if there is no file at `path`, but one whose name differs in letter case only. A system
+/// that minds the case would pass over what Windows and macOS read.
+pub fn check_letter_case(path: &Path) -> Result<()> {
+    let (Some(dir), Some(name), false) = (path.parent(), path.file_name(), path.exists()) else {
+        return Ok(());
+    };
+    let mut others = fs::read_dir(dir).into_iter().flatten().flatten().map(|it| it.file_name());
+    match others.find(|other| other != name && other.eq_ignore_ascii_case(name)) {
+        Some(other) => {
+            Err(Error::invalid("it is not read, because of the letter case of its name")
+                .in_file(dir.join(other))
+                .with_hint(format!("rename it to {}", name.display())))
+        }
+        None => Ok(()),
     }
 }
 

@@ -36,32 +36,57 @@ impl Line<'_> {
     }
 }
 
-/// Calls `visit` with each line of `input`, in bounded memory. UTF-16 is read by its mark.
+/// Calls `visit` with each line of `input`, in bounded memory. UTF-16 is read by its mark, and a
+/// line ends in LF, CRLF or CR.
 pub fn for_each_line<E: From<io::Error>>(
     input: impl Read,
     mut visit: impl FnMut(Line<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
     let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input);
     let mut input = BufReader::with_capacity(64 << 10, decoded);
-    let mut buffer = Vec::new();
-    for number in 1.. {
-        buffer.clear();
-        let limit = MAX_LINE_BYTES as u64 + 1;
-        if input.by_ref().take(limit).read_until(b'\n', &mut buffer)? == 0 {
-            break;
-        }
-        if buffer.len() > MAX_LINE_BYTES && !buffer.ends_with(b"\n") {
-            input.skip_until(b'\n')?;
-            visit(Line { number, bytes: None })?;
+    let (mut line, mut number, mut after_cr) = (Vec::new(), 1, false);
+    loop {
+        let chunk = match input.fill_buf() {
+            Err(e) if e.kind() == io::ErrorKind::Interrupted => continue,
+            chunk => chunk?,
+        };
+        if std::mem::take(&mut after_cr) && chunk.starts_with(b"\n") {
+            input.consume(1);
             continue;
         }
-        // Joined files have marks in the middle too.
-        let bytes = buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&buffer).trim_ascii();
-        if !bytes.is_empty() {
-            visit(Line { number, bytes: Some(bytes) })?;
+        let end = memchr::memchr2(b'\n', b'\r', chunk);
+        let (part, is_last) = (&chunk[..end.unwrap_or(chunk.len())], chunk.is_empty());
+        // One byte past the limit shows that a line is too long.
+        line.extend_from_slice(&part[..part.len().min(MAX_LINE_BYTES + 1 - line.len())]);
+        after_cr = end.is_some_and(|end| chunk[end] == b'\r');
+        let used = part.len() + usize::from(end.is_some());
+        input.consume(used);
+        if end.is_some() || is_last {
+            let bytes = (line.len() <= MAX_LINE_BYTES).then(|| trimmed(&line));
+            if bytes != Some(&[]) {
+                visit(Line { number, bytes })?;
+            }
+            line.clear();
+            number += 1;
+        }
+        if is_last {
+            return Ok(());
         }
     }
-    Ok(())
+}
+
+/// `line` without the space around it. Joined files have byte order marks in the middle too, and
+/// the decoder does not know a UTF-16 file that has nothing but its mark.
+fn trimmed(mut line: &[u8]) -> &[u8] {
+    loop {
+        line = line.trim_ascii();
+        let [mark, no_break, wide] = ["\u{feff}", "\u{a0}", "\u{3000}"].map(str::as_bytes);
+        let blanks = [mark, no_break, wide, b"\xff\xfe", b"\xfe\xff"];
+        match blanks.iter().find_map(|blank| line.strip_prefix(*blank)) {
+            Some(rest) => line = rest,
+            None => return line,
+        }
+    }
 }
 
 /// Calls `visit` with each line of the file at `path`. A missing file has none.
@@ -130,8 +155,14 @@ fn write_lines<T: Serialize>(
 ) -> Result<()> {
     let mut lines = Vec::new();
     for record in records {
+        let start = lines.len();
         jsonl::write(&mut lines, &record)
             .map_err(|e| Error::invalid(format!("cannot encode a record: {e}")).in_file(path))?;
+        // Once acknowledged, it could never be read again.
+        if lines.len() - start > MAX_LINE_BYTES {
+            let cause = format!("a record would be longer than {} MB", MAX_LINE_BYTES >> 20);
+            return Err(Error::invalid(cause).in_file(path).with_hint("shorten it"));
+        }
     }
     if lines.is_empty() {
         return Ok(());
@@ -158,7 +189,7 @@ mod tests {
     use super::*;
     use crate::ErrorKind;
 
-    fn numbered(input: &[u8]) -> Vec<(usize, Option<Value>)> {
+    fn numbered(input: impl Read) -> Vec<(usize, Option<Value>)> {
         let mut lines = Vec::new();
         for_each_line::<io::Error>(input, |line| {
             lines.push((line.number, line.parse().ok()));
@@ -175,6 +206,28 @@ mod tests {
         for input in [text.as_bytes(), &utf16] {
             assert_eq!(numbered(input), [(1, Some(json!(1))), (4, Some(json!(2))), (5, None)]);
         }
+    }
+
+    #[test]
+    fn every_line_end_counts_once_however_the_input_arrives() {
+        let text = "1\r2\r\n\u{3000}\r\n\u{feff}\u{feff}3\n\r4\r";
+        for at in 0..text.len() {
+            let (head, tail) = text.as_bytes().split_at(at);
+            let lines = [(1, 1), (2, 2), (4, 3), (6, 4)].map(|(line, n)| (line, Some(json!(n))));
+            assert_eq!(numbered(head.chain(tail)), lines, "{at}");
+        }
+    }
+
+    #[test]
+    fn an_empty_utf16_file_has_no_line() {
+        assert_eq!(numbered(&b"\xff\xfe"[..]), []);
+    }
+
+    #[test]
+    fn a_record_that_could_not_be_read_again_is_refused() {
+        let dir = tempfile::tempdir().unwrap();
+        let error = append(&dir.path().join("j"), ["x".repeat(MAX_LINE_BYTES)]).unwrap_err();
+        assert!(error.cause().contains("longer than 16 MB") && !dir.path().join("j").exists());
     }
 
     #[test]

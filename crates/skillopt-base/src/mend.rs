@@ -1,10 +1,11 @@
 //! Reads a line of almost-JSON as scripts write it: with Python's `NaN`, a trailing comma, or half
-//! an emoji where a text was cut.
+//! an emoji where a text was cut. What is typed by hand and cannot be mended is named.
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::journal::Line;
 use crate::{Error, Result};
@@ -24,18 +25,47 @@ fn pattern(source: &str) -> Regex {
 pub fn object<T: DeserializeOwned>(line: &Line<'_>) -> Result<T> {
     let refuse = |cause| Err(Error::invalid(cause).at_line(line.number));
     let Some(bytes) = line.bytes else { return line.parse() };
+    if bytes.starts_with(b"{\0") || bytes.starts_with(b"\0") {
+        return refuse("it is not UTF-8 text");
+    }
     if !bytes.starts_with(b"{") {
         return refuse("it is not a JSON object");
     }
     line.parse().or_else(|error| {
         let Ok(text) = str::from_utf8(bytes) else { return refuse("it is not UTF-8 text") };
-        if text.contains("}\r{") {
-            return refuse("its objects are parted by CR alone, not by line feeds");
-        }
         let mended = PARTS.replace_all(text, |found: &Captures<'_>| mend(&found[0]));
         // The first error has the column as the user sees it.
-        serde_json::from_str(&mended).map_err(|_| error)
+        serde_json::from_str(&mended)
+            .map_err(|_| Error::invalid(with_slip(error.cause(), text)).at_line(line.number))
     })
+}
+
+/// A parser's complaint about a line of JSON, TOML or YAML, and the likely reason if it is one that
+/// is hard to see: a character outside quotes that only looks like the right one.
+pub fn with_slip(cause: &str, line: &str) -> String {
+    static ODD: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#""(?:[^"\\]|\\.)*"|'[^']*'|#.*|([^\x00-\x7f])"#));
+    if line.starts_with("```") {
+        return format!("{cause}; the line is a Markdown code fence, which must go");
+    }
+    let Some(typed) = ODD.captures_iter(line).find_map(|found| found.get(1)) else {
+        return cause.into();
+    };
+    let plain: String = match typed.as_str() {
+        "“" | "”" => "\"".into(),
+        "‘" | "’" => "'".into(),
+        "【" => "[".into(),
+        "】" => "]".into(),
+        "。" => ".".into(),
+        other => other.nfkc().collect(),
+    };
+    match plain.as_str() {
+        " " => format!("{cause}; the line has a no-break or full-width space"),
+        _ if plain.is_ascii() => {
+            format!("{cause}; the line has `{}` in place of a plain `{plain}`", typed.as_str())
+        }
+        _ => cause.into(),
+    }
 }
 
 fn mend(part: &str) -> String {
@@ -66,7 +96,18 @@ mod tests {
     #[test]
     fn what_cannot_be_mended_is_named() {
         assert_eq!(read("```json").unwrap_err().to_string(), "line 7: it is not a JSON object");
-        assert!(read("{}\r{}").unwrap_err().cause().contains("CR alone"));
+        assert_eq!(read("{\0}\0").unwrap_err().cause(), "it is not UTF-8 text");
+        assert_eq!(
+            read(r#"{"a": "好，好"，"b": 1}"#).unwrap_err().to_string(),
+            "line 7: expected `,` or `}` at column 18; the line has `，` in place of a plain `,`"
+        );
         assert_eq!(read(r#"{"a": "to"#).unwrap_err().cause(), "the line is cut off");
+    }
+
+    #[test]
+    fn text_in_another_script_is_no_slip() {
+        for line in ["judge: 完整吗，准确吗？", "a = '：' # 注：", "name: café"] {
+            assert_eq!(with_slip("bad", line), "bad");
+        }
     }
 }

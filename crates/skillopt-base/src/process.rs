@@ -103,12 +103,18 @@ impl Run<'_> {
                 }
             };
             let mut pipes = std::pin::pin!(async {
-                let stdout = collect(stdout, &mut out, MAX_OUTPUT_BYTES + 1);
-                tokio::join!(feed, stdout, collect(stderr, &mut err, KEPT_STDERR_BYTES));
+                let stderr = collect(stderr, &mut err, KEPT_STDERR_BYTES);
+                let rest = async { Ok(tokio::join!(feed, stderr)) };
+                tokio::try_join!(within_limit(stdout, &mut out), rest)
             });
             let finish = async {
                 tokio::select! {
-                    _ = &mut pipes => child.wait().await,
+                    read = &mut pipes => {
+                        if read.is_err() {
+                            let _ = child.start_kill();
+                        }
+                        child.wait().await
+                    }
                     status = child.wait() => {
                         // A helper that it left running may hold the pipes open for ever.
                         let _ = tokio::time::timeout(LINGER, &mut pipes).await;
@@ -121,7 +127,7 @@ impl Run<'_> {
         let cause = match status {
             Err(_) => format!("did not finish within {} s", self.timeout.as_secs_f64()),
             Ok(Err(e)) => format!("could not be waited for: {e}"),
-            Ok(Ok(status)) if status.success() && out.len() as u64 > MAX_OUTPUT_BYTES => {
+            Ok(Ok(_)) if out.len() as u64 > MAX_OUTPUT_BYTES => {
                 format!("printed more than {} MB", MAX_OUTPUT_BYTES >> 20)
             }
             Ok(Ok(status)) => {
@@ -147,6 +153,14 @@ impl Run<'_> {
         command.process_group(0);
         command.spawn()
     }
+}
+
+/// Reads to the end, or fails at the first byte past [`MAX_OUTPUT_BYTES`].
+async fn within_limit(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) -> Result<(), ()> {
+    if let Some(pipe) = pipe {
+        let _ = pipe.take(MAX_OUTPUT_BYTES + 1).read_to_end(into).await;
+    }
+    if into.len() as u64 > MAX_OUTPUT_BYTES { Err(()) } else { Ok(()) }
 }
 
 /// Keeps the first `limit` bytes and drains the rest, so that the command never blocks on a pipe.
@@ -187,5 +201,11 @@ mod tests {
     #[tokio::test]
     async fn a_helper_left_running_does_not_hold_up_the_answer() {
         assert_eq!(sh("sleep 600 & echo done", b"", 60.0).await.unwrap(), "done\n");
+    }
+
+    #[tokio::test]
+    async fn endless_output_ends_the_command_at_the_limit() {
+        let cause = sh("yes; sleep 600", b"", 60.0).await.unwrap_err();
+        assert_eq!(cause, "printed more than 4 MB");
     }
 }

@@ -10,11 +10,11 @@ use skillopt_base::redact::Redactor;
 
 pub use crate::calibrate::{JudgeAccuracy, PairTally};
 pub use crate::case::{parse_time, read_cases_in_batches};
-pub use crate::config::number;
+pub use crate::config::{from_yaml, number};
 pub use crate::gate::{Comparison, Verdict};
 pub use crate::settle::Settled;
 
-use crate::config::{self, Config};
+use crate::config::Config;
 use crate::evaluator::Evaluator;
 use crate::gate::{Aim, Gate, Rules, default_max_pairs};
 use crate::guard::{self, Change, Quotes, foreign};
@@ -85,18 +85,6 @@ pub fn skills_in(folder: &Path) -> Vec<Skill> {
 /// A skill's frontmatter with its markers, or nothing.
 pub fn frontmatter(skill: &Document) -> &str {
     &skill.text()[skill.outline().frontmatter.clone()]
-}
-
-/// Reads YAML. An error has the line and, for a misspelt key or value, the nearest right one.
-pub fn from_yaml<T: DeserializeOwned>(text: &str, hint: &str) -> Result<T> {
-    serde_saphyr::from_str(text).map_err(|e| {
-        let message = Redactor::default().text(&e.without_snippet().to_string()).into_owned();
-        let error = config::explain(message.split(" at line ").next().unwrap_or_default(), hint);
-        match e.location().map(|at| at.line() as usize).filter(|&line| line > 0) {
-            Some(line) => error.at_line(line),
-            None => error,
-        }
-    })
 }
 
 /// The guard that refuses `added` for a hidden character, a URL or a command that neither `known`

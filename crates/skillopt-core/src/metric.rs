@@ -38,6 +38,7 @@ pub(crate) struct Check {
     regex: Option<Regex>,
     #[serde(deserialize_with = "regex")]
     not_regex: Option<Regex>,
+    #[serde(deserialize_with = "length")]
     max_chars: Option<usize>,
     pub equals_expected: bool,
     valid_json: bool,
@@ -149,6 +150,9 @@ pub(crate) fn resolve(specs: Vec<MetricSpec>) -> Result<Vec<Metric>> {
     if !metrics.is_empty() && total == 0.0 {
         return Err(Error::invalid("every metric has weight 0").with_hint("give one a weight"));
     }
+    if !total.is_finite() {
+        return Err(Error::invalid("the weights are too large").with_hint("use some such as 0.5"));
+    }
     metrics.iter_mut().for_each(|metric| metric.weight /= total);
     Ok(metrics)
 }
@@ -203,6 +207,13 @@ fn regex<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<Regex>, D:
         let why = e.to_string().lines().next_back().unwrap_or_default().replace("error: ", "");
         serde::de::Error::custom(format!("`{source}` is not a regular expression: {why}"))
     })
+}
+
+fn length<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<usize>, D::Error> {
+    let typed = serde_json::Value::deserialize(input)?;
+    let text = typed.as_str().map_or_else(|| typed.to_string(), fold);
+    let unreadable = |_| serde::de::Error::custom(format!("`{text}` is not a whole number"));
+    (!typed.is_null()).then(|| text.parse().map_err(unreadable)).transpose()
 }
 
 /// A check that takes no value may stand alone, as in `check: valid_json`.

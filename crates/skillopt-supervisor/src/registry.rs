@@ -115,6 +115,7 @@ impl Registry {
     pub fn load(dir: &Path) -> Result<Self> {
         let dir = dir.canonicalize().map_err(|e| Error::io("open", dir, &e))?;
         let path = dir.join(FILE_NAME);
+        fs::check_letter_case(&path)?;
         let text = fs::read_text(&path)?.ok_or_else(|| {
             Error::new(ErrorKind::NotFound, "there is no registry of bots here")
                 .in_file(&path)
@@ -195,6 +196,7 @@ pub struct Registered {
 pub fn register(dir: &Path, new: &NewBot) -> Result<Registered> {
     check_name(&new.name)?;
     let path = dir.join(FILE_NAME);
+    fs::check_letter_case(&path)?;
     let bytes = if path.exists() { fs::read_small(&path)? } else { Vec::new() };
     let (text, saved) = fs::decode(&bytes).map_err(|e| e.in_file(&path))?;
     let text = if text.trim().is_empty() { "bots:\n".into() } else { text };
@@ -275,6 +277,8 @@ mod tests {
         assert!(hours.cause().contains("not a number of hours"), "{hours}");
         assert!(error("bots:\n  ../a: {}\n").cause().contains("cannot be a bot's name"));
         assert!(error("bots:\n  a: {}\n  a: {}\n").cause().contains("duplicate"));
+        assert!(error("bots:\n  a:\n    host：codex\n").cause().contains("`：` in place of"));
+        assert_eq!(error("\n").cause(), "it is empty");
     }
 
     #[test]

@@ -5,6 +5,9 @@ use serde_json::{Map, Value, json};
 
 use super::{ModelError, ModelErrorKind};
 
+/// An object is looked for in so much of a reply's end. Each `{` there starts a parse.
+const SEARCHED_BYTES: usize = 256 << 10;
+
 /// What a [`Field`] holds.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -95,7 +98,8 @@ impl Shape {
     }
 
     fn last_object(&self, reply: &str) -> Option<Map<String, Value>> {
-        let (mut found, mut rest) = (None, reply);
+        let tail = (reply.len().saturating_sub(SEARCHED_BYTES)..).find_map(|at| reply.get(at..))?;
+        let (mut found, mut rest) = (None, tail);
         while let Some(start) = rest.find('{') {
             let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter();
             let mut used = 1;
@@ -169,6 +173,7 @@ mod tests {
             "Here you go:\n```json\n{\"Score\": \"4\"}\n```\nHope that helps {sic}.",
             r#"The answer says {"score": 5}, which is a trick. {"reason": "ok", "score": 4.0}"#,
             r#"{"judgement": {"score": "4/5"}}"#,
+            &format!(r#"{} {{"score": 4}}"#, "想".repeat(SEARCHED_BYTES)),
         ] {
             assert_eq!(score(reply), Some(4), "{reply}");
         }

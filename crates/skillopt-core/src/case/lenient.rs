@@ -47,6 +47,12 @@ pub fn source<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SignalSource
     scalar(input)?.map(read).transpose()
 }
 
+pub fn speaker<'de, D: Deserializer<'de>>(input: D) -> Result<Speaker, D::Error> {
+    let name = scalar(input)?.unwrap_or_default();
+    serde_json::from_value(name.as_str().into())
+        .map_err(|_| unreadable(&name, "a role (user, assistant, system or tool)"))
+}
+
 pub fn flag<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
     Ok(scalar(input)?.is_some_and(|text| !matches!(text.as_str(), "false" | "no" | "0")))
 }

@@ -3,6 +3,7 @@
 mod curate;
 mod evals_file;
 mod folder;
+mod keys;
 pub(crate) mod lenient;
 mod prepare;
 mod react;
@@ -167,6 +168,7 @@ pub enum Speaker {
 #[non_exhaustive]
 pub struct Turn {
     /// Who spoke.
+    #[serde(deserialize_with = "lenient::speaker")]
     pub role: Speaker,
     /// What they said.
     #[serde(default, deserialize_with = "lenient::text")]

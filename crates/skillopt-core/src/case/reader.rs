@@ -1,19 +1,22 @@
 //! Splits a stream into cases: one per line, or printed over several lines, or in a JSON array.
 
 use std::io::{self, Read};
+use std::ops::Range;
 
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use skillopt_base::journal::{self, Line, MAX_LINE_BYTES};
 use skillopt_base::mend;
 
-use super::Case;
+use super::{Case, keys};
 use crate::Error;
 
 /// The newest format of a case that we know. A case without the key has format 1.
 pub(super) const FORMAT: (&str, u64) = ("skillopt_format", 1);
 /// Bounds the work that an object which never closes can cause.
 const MAX_RECORD_LINES: usize = 5_000;
+/// An open object up to this size is parsed again at each line, so that a tear shows at once.
+const SMALL_OBJECT_BYTES: usize = 16 << 10;
 const BATCH_BYTES: usize = 4 << 20;
 
 /// Reads the cases in `input`. Each is given with its line number, or as an error that names the
@@ -47,7 +50,10 @@ pub fn read_cases_in_batches(
 }
 
 pub(super) fn parse(record: &Line<'_>) -> Result<Case, Error> {
-    let parsed = mend::object::<Case>(record);
+    let parsed = match mend::object::<Case>(record) {
+        Ok(case) if !keys::has_stray(&case) => Ok(case),
+        first => with_our_keys(record).unwrap_or(first),
+    };
     let format = match &parsed {
         Ok(case) => case.extra.get(FORMAT.0).and_then(|format| format.as_u64()),
         Err(_) => record.parse::<serde_json::Value>().ok().and_then(|v| v.get(FORMAT.0)?.as_u64()),
@@ -63,32 +69,35 @@ pub(super) fn parse(record: &Line<'_>) -> Result<Case, Error> {
     Ok(case)
 }
 
+/// The case, if some of its keys had to be spelt anew.
+fn with_our_keys(record: &Line<'_>) -> Option<Result<Case, Error>> {
+    let mut object = mend::object(record).ok()?;
+    keys::respell(&mut object)
+        .then(|| serde_json::from_value(object.into()).map_err(|e| Error::invalid(e.to_string())))
+}
+
 /// Calls `visit` with the text of each record, good or bad, numbered by its first line.
 pub(crate) fn for_each_record<E: From<io::Error>>(
     input: impl Read,
     mut visit: impl FnMut(Line<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut open = OpenObject::new();
+    let mut open = OpenObject::default();
     let mut emit = |number, bytes: Option<&[u8]>| visit(Line { number, bytes });
     journal::for_each_line(input, |line| -> Result<(), E> {
         let Some(bytes) = line.bytes else { return emit(line.number, None) };
-        if !open.is_empty() {
+        if let Some(&(first, _)) = open.lines.first() {
             // After a tear, the next whole case must not pass for the torn one's next value.
             let stands_alone = bytes.starts_with(b"{") && parse(&line).is_ok();
-            let mut joined: Vec<u8> =
-                open.iter().flat_map(|(_, part)| part.iter().chain(b" ")).copied().collect();
-            joined.extend(bytes);
-            let has_room = open.len() < MAX_RECORD_LINES && joined.len() < MAX_LINE_BYTES;
-            match extent(&joined) {
-                Extent::Whole if !stands_alone => {
-                    let first = std::mem::take(&mut open)[0].0;
-                    return emit(first, Some(without_comma(&joined)));
+            open.push(line.number, bytes);
+            match if stands_alone { Extent::Broken } else { open.extent() } {
+                Extent::Whole => {
+                    return emit(first, Some(without_comma(std::mem::take(&mut open).joined())));
                 }
-                Extent::Open if !stands_alone && has_room => {
-                    open.push((line.number, bytes.to_vec()));
-                    return Ok(());
+                Extent::Open => return Ok(()),
+                Extent::Broken => {
+                    open.lines.pop();
+                    give_up(&mut open, &mut emit)?;
                 }
-                _ => give_up(&mut open, &mut emit)?,
             }
         }
         if matches!(bytes, b"[" | b"]") {
@@ -102,7 +111,7 @@ pub(crate) fn for_each_record<E: From<io::Error>>(
                 .try_for_each(|item| emit(line.number, Some(item.get().as_bytes())));
         }
         match extent(bytes) {
-            Extent::Open if bytes[0] == b'{' => open.push((line.number, bytes.to_vec())),
+            Extent::Open if bytes[0] == b'{' => open.push(line.number, bytes),
             Extent::Whole => emit(line.number, Some(without_comma(bytes)))?,
             _ => emit(line.number, Some(bytes))?,
         }
@@ -111,14 +120,54 @@ pub(crate) fn for_each_record<E: From<io::Error>>(
     give_up(&mut open, &mut emit)
 }
 
-/// The numbered lines of an object that has not closed yet.
-type OpenObject = Vec<(usize, Vec<u8>)>;
+/// An object that has not closed yet.
+#[derive(Default)]
+struct OpenObject {
+    /// Its lines, with a space after each.
+    text: Vec<u8>,
+    /// Each line's number and place.
+    lines: Vec<(usize, Range<usize>)>,
+    /// How many brackets are open.
+    depth: isize,
+}
+
+impl OpenObject {
+    fn push(&mut self, number: usize, line: &[u8]) {
+        self.lines.push((number, self.text.len()..self.text.len() + line.len()));
+        self.text.extend(line.iter().chain(b" "));
+        let (mut bytes, mut in_string) = (line.iter(), false);
+        while let Some(byte) = bytes.next() {
+            match byte {
+                b'\\' => _ = bytes.next(),
+                b'"' => in_string = !in_string,
+                b'{' | b'[' if !in_string => self.depth += 1,
+                b'}' | b']' if !in_string => self.depth -= 1,
+                _ => {}
+            }
+        }
+    }
+
+    fn joined(&self) -> &[u8] {
+        self.text.trim_ascii_end()
+    }
+
+    fn extent(&self) -> Extent {
+        if self.lines.len() > MAX_RECORD_LINES || self.text.len() > MAX_LINE_BYTES {
+            Extent::Broken
+        } else if self.depth > 0 && self.text.len() > SMALL_OBJECT_BYTES {
+            Extent::Open
+        } else {
+            extent(self.joined())
+        }
+    }
+}
 
 fn give_up<E>(
     open: &mut OpenObject,
     emit: &mut impl FnMut(usize, Option<&[u8]>) -> Result<(), E>,
 ) -> Result<(), E> {
-    open.drain(..).try_for_each(|(number, bytes)| emit(number, Some(&bytes)))
+    let OpenObject { text, lines, .. } = std::mem::take(open);
+    lines.into_iter().try_for_each(|(number, place)| emit(number, Some(&text[place])))
 }
 
 enum Extent {
@@ -189,5 +238,33 @@ mod tests {
                     {\"input\":\"a\",\"timestamp\":\"2026/03/21 17:15 +08:00\"}";
         let cases = read_cases(text.as_bytes()).unwrap();
         assert_eq!(cases[0].1, cases[1].1);
+    }
+
+    #[test]
+    fn a_large_printed_object_ends_where_its_brackets_do() {
+        let items = format!("\"{}\\\"]}}\",\n", "x".repeat(100)).repeat(1_000);
+        let large = format!("{{\"input\":\"a\",\"b\":[\n{items}0]\n}}\n");
+        assert_eq!(read(&format!("{large}{large}")), ["a", "a"]);
+    }
+
+    #[test]
+    fn keys_and_roles_are_read_in_any_letter_case() {
+        let clean = r#"{"input":"a","output":"b","user_signal":"negative","_id":1,"Mine":2,
+            "context":[{"role":"user","content":"c"}],"tool_calls":[{"name":"d","result":"e"}]}"#;
+        let case = |text: &str| read_cases(text.as_bytes()).unwrap().remove(0).1.unwrap();
+        for (ours, typed) in [
+            ("input", "Input"),
+            ("output", "OUTPUT"),
+            ("user_signal", "userSignal"),
+            ("tool_calls", "Tool Calls"),
+            ("role", "Role"),
+            ("\"user\"", "\"User\""),
+            ("content", "Content"),
+            ("result", "Result"),
+        ] {
+            assert_eq!(case(&clean.replace(ours, typed)), case(clean), "{typed}");
+        }
+        let both = case(r#"{"input":"a","ID":"theirs","id":"ours"}"#);
+        assert_eq!((both.id.as_str(), &both.extra["ID"]), ("ours", &"theirs".into()));
     }
 }

@@ -13,13 +13,16 @@ use crate::round::{answer_files, discard_work};
 use crate::score::CRITERIA_FILE;
 use crate::{Error, ErrorKind, Result, Skill};
 
+/// More bad lines than this are only counted.
+const MAX_PROBLEMS: usize = 1_000;
+
 /// A skill's current cases, and the lines that could not be read.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Cases {
     /// In the order in which they first arrived.
     pub cases: Vec<Case>,
-    /// One for each bad line. Such a line stays on disk.
+    /// One for each bad line, up to a thousand. Such a line stays on disk.
     pub problems: Vec<Error>,
 }
 
@@ -41,17 +44,23 @@ pub(super) fn files(skill: &Skill) -> [PathBuf; 2] {
 }
 
 pub(super) fn load(path: &Path) -> Result<Cases> {
-    let (mut found, mut places) = (Cases::default(), HashMap::new());
+    let (mut found, mut places, mut more) = (Cases::default(), HashMap::new(), 0);
+    found.problems.extend(fs::check_letter_case(path).err());
     scan(path, |_, case| {
         match case {
             Ok(case) => match *places.entry(case.id.clone()).or_insert(found.cases.len()) {
                 place if place < found.cases.len() => found.cases[place] = case,
                 _ => found.cases.push(case),
             },
+            Err(_) if found.problems.len() == MAX_PROBLEMS => more += 1,
             Err(problem) => found.problems.push(problem.in_file(path)),
         }
         Ok(())
     })?;
+    if more > 0 {
+        let error = Error::invalid(format!("{} lines cannot be read", MAX_PROBLEMS + more));
+        found.problems.insert(0, error.in_file(path).with_hint("check that it is JSON Lines"));
+    }
     Ok(found)
 }
 

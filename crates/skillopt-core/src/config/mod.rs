@@ -11,8 +11,8 @@ use skillopt_base::fs;
 use skillopt_base::redact::Redactor;
 
 pub(crate) use model::ModelConfig;
-pub use value::number;
-pub(crate) use value::{CommandLine, explain, nearest, positive};
+pub(crate) use value::{CommandLine, nearest, positive, score};
+pub use value::{from_yaml, number};
 
 use crate::metric::{self, Metric, MetricSpec};
 use crate::{Error, Result};
@@ -198,7 +198,7 @@ pub(crate) struct SkillConfig {
     pub protect: Vec<String>,
     #[serde(deserialize_with = "metrics")]
     pub metrics: Vec<Metric>,
-    #[serde(deserialize_with = "number")]
+    #[serde(deserialize_with = "score")]
     pub target_score: Option<f64>,
 }
 
@@ -212,6 +212,7 @@ impl Config {
     /// Reads the config of the workspace at `root`. Without a file, everything is the default.
     pub fn load(root: &Path) -> Result<Self> {
         let path = root.join(FILE_NAME);
+        fs::check_letter_case(&path)?;
         let text = fs::read_text(&path)?.unwrap_or_default();
         let config = Self::parse(&text).map_err(|e| e.in_file(path))?;
         Ok(Self { digest: skillopt_base::text::digest([text]), ..config })
@@ -219,17 +220,22 @@ impl Config {
 
     pub fn parse(text: &str) -> Result<Self> {
         let config: Self = toml::from_str(text).map_err(|e| {
+            let above = e.span().and_then(|span| text.get(..span.start));
+            let hint = match ["escape", "unicode"].iter().any(|word| e.message().contains(word)) {
+                true => "put a text with backslashes in single quotes",
+                false => "mend that line; docs/configuration.md lists the keys",
+            };
             // The message alone: the parser's excerpt of the line could show a key.
-            let message = Redactor::default().text(e.message()).into_owned();
-            let error = explain(&message, "mend that line; docs/configuration.md lists the keys");
-            match e.span().and_then(|span| text.get(..span.start)) {
-                Some(above) => error.at_line(above.matches('\n').count() + 1),
-                None => error,
-            }
+            value::complaint(e.message(), text, above.map(|it| it.matches('\n').count() + 1), hint)
         })?;
         if config.replay.command.is_some() && config.replay.host.is_some() {
             let error = Error::invalid("[replay] has both a `command` and a `host`");
             return Err(error.with_hint("keep one of them"));
+        }
+        let roles = [&config.model.actor, &config.model.judge, &config.model.proposer];
+        if roles.into_iter().flatten().any(|role| role.tables().count() > 1) {
+            let error = Error::invalid("one role of [model] stands within another");
+            return Err(error.with_hint("write [model.actor], [model.judge] or [model.proposer]"));
         }
         Ok(config)
     }
@@ -265,5 +271,50 @@ mod tests {
         assert!(cause("[replay]\nconcurrency = 0").contains("at least 1"));
         assert!(cause("[replay]\ncommand = \"./a | b\"").contains("a list"));
         assert!(cause("[replay]\ncommand = []").contains("a list"));
+    }
+
+    #[test]
+    fn a_misspelt_key_is_named_at_every_depth() {
+        for (text, right) in [
+            ("[BUDGET]", "budget"),
+            ("[privacy]\nredact_email = true", "redact_emails"),
+            ("[model.judge]\nnmae = 'x'", "name"),
+            ("[skills.a]\ntarget-score = 1", "target_score"),
+            ("[[skills.a.metrics]]\nname = 'x'\njudeg = 'x'", "judge"),
+            ("[[skills.a.metrics]]\nname = 'x'\ncheck = { regx = 'x' }", "regex"),
+        ] {
+            let error = Config::parse(text).unwrap_err();
+            assert_eq!(error.hint().unwrap(), format!("did you mean `{right}`?"));
+            assert_eq!(error.line(), Some(text.lines().count()), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_slip_of_the_keyboard_is_named() {
+        for (text, named) in [
+            ("mode ＝ 'auto'", "`＝` in place of a plain `=`"),
+            ("mode = “auto”", "`“` in place of a plain `\"`"),
+            ("【budget】", "`【` in place of a plain `[`"),
+            ("[round]\ndrafts = ３", "`３` in place of a plain `3`"),
+            ("[round]\ndrafts = '3'", "expected a whole number"),
+            ("mode\u{a0}= 'auto'", "no-break"),
+            ("```toml", "code fence"),
+            ("data_dir = \"C:\\Users\\me\"", "single quotes"),
+            ("[skills.a]\ntarget_score = 90", "from 0 to 1"),
+            ("[model.judge.actor]", "within another"),
+        ] {
+            let error = Config::parse(text).unwrap_err();
+            assert!(format!("{error} {}", error.hint().unwrap()).contains(named), "{error:?}");
+        }
+    }
+
+    #[test]
+    fn a_file_in_another_letter_case_is_read_or_named() {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join("SkillOpt.toml"), "mode = 'observe'").unwrap();
+        match Config::load(dir.path()) {
+            Ok(config) => assert_eq!(config.mode, Mode::Observe),
+            Err(error) => assert_eq!(error.hint(), Some("rename it to skillopt.toml")),
+        }
     }
 }

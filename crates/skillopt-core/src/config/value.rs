@@ -1,9 +1,11 @@
 //! Values and mistakes as people type them, in TOML and YAML alike.
 
-use serde::de::Error as _;
+use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use skillopt_base::text::{fold, one_line};
+use skillopt_base::mend::with_slip;
+use skillopt_base::redact::Redactor;
+use skillopt_base::text::{fold, one_line, shorten};
 
 use crate::Error;
 
@@ -36,6 +38,16 @@ pub fn number<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Err
     }
 }
 
+/// A score, written in any way that [`number`] reads.
+pub fn score<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
+    match number(input)? {
+        Some(score) if !(0.0..=1.0).contains(&score) => {
+            Err(D::Error::custom("a score goes from 0 to 1, so 85% is 0.85"))
+        }
+        score => Ok(score),
+    }
+}
+
 pub fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
     match usize::deserialize(input)? {
         0 => Err(D::Error::custom("this must be at least 1")),
@@ -52,16 +64,46 @@ pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Opt
         .map(|(_, name)| name)
 }
 
-/// Turns a parser's message into an error. For an unknown key or value, the hint is the nearest
-/// right one.
-pub fn explain(message: &str, hint: &str) -> Error {
+/// Reads YAML. An error has the line and, for a misspelt key or value, the nearest right one.
+pub fn from_yaml<T: DeserializeOwned>(text: &str, hint: &str) -> Result<T, Error> {
+    serde_saphyr::from_str(text).map_err(|e| {
+        let message = e.without_snippet().to_string();
+        let is_past_limit = ["budget breached", "alias replay", "recursion limit"];
+        let message = match message.split(" at line ").next().unwrap_or_default() {
+            _ if text.trim().is_empty() => "it is empty",
+            said if is_past_limit.iter().any(|words| said.contains(words)) => {
+                "it is too large or nested too deeply, with its aliases written out"
+            }
+            said => said,
+        };
+        let line = e.location().map(|at| at.line() as usize).filter(|&line| line > 0);
+        complaint(message, text, line, hint)
+    })
+}
+
+/// The error for a parser's `message` about a line of `text`. It quotes no secret.
+pub fn complaint(message: &str, text: &str, line: Option<usize>, hint: &str) -> Error {
+    let error = explain(&Redactor::default().text(message), hint);
+    let Some(line) = line else { return error };
+    let typed = text.lines().nth(line - 1).unwrap_or_default();
+    let cause = with_slip(&shorten(error.cause(), 300), typed);
+    Error::invalid(one_line(&cause)).at_line(line).with_hint(error.hint().unwrap_or(hint))
+}
+
+/// For an unknown key or value, the hint is the nearest right one.
+fn explain(message: &str, hint: &str) -> Error {
     let unknown = message.split_once("unknown ").and_then(|(_, rest)| {
         let (kind, rest) = rest.split_once(" `")?;
         let (typed, rest) = rest.split_once('`')?;
         Some((if kind == "field" { "key" } else { "value" }, typed, rest.split_once("expected")?.1))
     });
     let Some((kind, typed, expected)) = unknown else {
-        return Error::invalid(one_line(message)).with_hint(hint);
+        let message = match message.rsplit_once("expected ") {
+            Some((what, "usize" | "u64" | "u32")) => format!("{what}expected a whole number"),
+            Some((what, "f64")) => format!("{what}expected a number"),
+            _ => message.into(),
+        };
+        return Error::invalid(one_line(&message)).with_hint(hint);
     };
     let names = expected.trim_start_matches(" one of").split([',', '`', ' ']);
     // Spellings with capitals are only aliases.

@@ -12,6 +12,9 @@ use super::Outline;
 use super::tuning::Tuning;
 use crate::{Error, Result, pattern};
 
+/// Some checks compare each section with each other.
+const MAX_HEADINGS: usize = 10_000;
+
 /// The text of a `SKILL.md`, which remembers how it was saved.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Document {
@@ -29,7 +32,12 @@ impl Document {
             let error = Error::invalid("its lines end in a carriage return alone");
             return Err(error.with_hint("save it with LF or CRLF line ends"));
         }
-        Ok(Self { outline: Outline::of(&text), text, saved })
+        let outline = Outline::of(&text);
+        if outline.sections.len() - 1 > MAX_HEADINGS {
+            let error = Error::invalid(format!("it has more than {MAX_HEADINGS} headings"));
+            return Err(error.with_hint("move reference material into files of its own"));
+        }
+        Ok(Self { outline, text, saved })
     }
 
     /// Reads the file at `path`.
@@ -119,7 +127,12 @@ impl Document {
 
     fn score_range(&self) -> Option<Range<usize>> {
         static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r#"(?im)^[ \t]*baseline_score *[:：][ \t]*["']?(\d*[.,．]?\d+%?)"#)
+            // All of the value or none, since `7e-1` must not become `0.81e-1`.
+            let number = r"\+?(?:\d*[.,．，]?\d+|\d+\.)(?:e[+-]?\d+)?(?: *[%％])?";
+            let gap = r"[^\S\r\n]*";
+            pattern(&format!(
+                r#"(?imR)^{gap}baseline_score{gap}[:：]{gap}["']?({number})["']?{gap}(?:#|$)"#
+            ))
         });
         let section = self.outline.tuning.first()?;
         let found = NUMBER.captures(&self.text[section.clone()])?.get(1)?;
@@ -150,6 +163,14 @@ mod tests {
     }
 
     #[test]
+    fn a_score_is_replaced_whole_however_it_is_written() {
+        for typed in ["7e-1", "70 %", "７０％", "1.", "+.7", "'0,7'"] {
+            let old = Document::from_bytes(TEXT.replace("0.720", typed).as_bytes()).unwrap();
+            assert_eq!(old.with_score(Some(0.81)).tuning().unwrap().baseline_score, Some(0.81));
+        }
+    }
+
+    #[test]
     fn lines_that_end_in_cr_alone_are_refused_rather_than_misread() {
         let error = Document::from_bytes(TEXT.replace('\n', "").as_bytes()).unwrap_err();
         assert!(error.cause().contains("carriage return"));
@@ -159,5 +180,12 @@ mod tests {
     fn the_body_leaves_out_what_measures_it() {
         let document = Document::from_bytes(TEXT.as_bytes()).unwrap();
         assert_eq!(document.body(), "# X\r\nbaseline_score: 1 is prose.");
+    }
+
+    #[test]
+    fn the_limit_on_headings_is_exact() {
+        let read = |count| Document::from_bytes("# a\n".repeat(count).as_bytes());
+        assert!(read(MAX_HEADINGS).is_ok());
+        assert_eq!(read(MAX_HEADINGS + 1).unwrap_err().cause(), "it has more than 10000 headings");
     }
 }

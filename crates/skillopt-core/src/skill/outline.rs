@@ -10,6 +10,9 @@ use skillopt_base::text::words;
 use super::protect;
 use crate::pattern;
 
+/// After each fence that is never closed, the rest of the text is parsed anew.
+const MAX_OPEN_FENCES: usize = 20;
+
 static FRONTMATTER: LazyLock<Regex> = LazyLock::new(|| {
     // Closed by its marker or, failing that, by the end of its `key: value` lines.
     pattern(
@@ -52,11 +55,10 @@ impl Outline {
     pub fn of(text: &str) -> Self {
         let start = FRONTMATTER.find(text).map_or(0, |found| found.end());
         let mut sections = vec![Section::new(String::new(), 0, start..start)];
-        let (mut resume, mut markers) = (Some(start), Vec::new());
+        let mut markers = Vec::new();
         let spaced = with_plain_heading_spaces(text);
-        while let Some(from) = resume {
-            resume = read_blocks(&spaced, from, &mut sections, &mut markers);
-        }
+        let read = |from, _| read_blocks(&spaced, from, &mut sections, &mut markers);
+        (0..=MAX_OPEN_FENCES).try_fold(start, read);
         let ends: Vec<_> = sections.iter().skip(1).map(|next| next.range.start).collect();
         for (section, end) in sections.iter_mut().zip(ends.into_iter().chain([text.len()])) {
             section.range.end = end;
@@ -93,8 +95,12 @@ impl Outline {
 
     /// The index of the section that holds the byte at `offset`.
     pub fn section_at(&self, offset: usize) -> usize {
-        self.sections.iter().rposition(|section| section.range.start <= offset).unwrap_or(0)
+        section_at(&self.sections, offset)
     }
+}
+
+pub(super) fn section_at(sections: &[Section], offset: usize) -> usize {
+    sections.partition_point(|section| section.range.start <= offset).saturating_sub(1)
 }
 
 impl Section {
@@ -110,13 +116,17 @@ impl Section {
     }
 
     fn is_tuning(&self) -> bool {
-        static TITLE: LazyLock<Regex> = LazyLock::new(|| {
-            let english = "selfoptimi[sz]ation(?:config|configuration|settings)?";
-            let chinese = "自我?[优優]化(?:配置|设置|設定)?";
-            pattern(&format!("^[0-9一二三四五六七八九十]*(?:{english}|{chinese}){{1,2}}$"))
-        });
-        TITLE.is_match(&words(&self.title).concat())
+        is_tuning_title(&self.title)
     }
+}
+
+pub(super) fn is_tuning_title(title: &str) -> bool {
+    static TITLE: LazyLock<Regex> = LazyLock::new(|| {
+        let english = "selfoptimi[sz]ation(?:config|configuration|settings)?";
+        let chinese = "自我?[优優]化(?:配置|设置|設定)?";
+        pattern(&format!("^[0-9一二三四五六七八九十]*(?:{english}|{chinese}){{1,2}}$"))
+    });
+    TITLE.is_match(&words(title).concat())
 }
 
 /// Markdown sees no heading where a no-break or full-width space follows the `#`, but its author
@@ -141,7 +151,7 @@ fn read_blocks(
     for (event, range) in Parser::new_ext(&text[from..], Options::ENABLE_TABLES).into_offset_iter()
     {
         let range = from + range.start..from + range.end;
-        let line_start = text[..range.start].rfind('\n').map_or(0, |at| at + 1).max(from);
+        let line_start = || text[..range.start].rfind('\n').map_or(0, |at| at + 1).max(from);
         let current = sections.last_mut()?;
         let known = markers.len();
         if matches!(event, Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_)) {
@@ -152,7 +162,7 @@ fn read_blocks(
             current.last_item = None;
         }
         match &event {
-            Event::Start(Tag::Item) if depth == 1 => current.last_item = Some(line_start),
+            Event::Start(Tag::Item) if depth == 1 => current.last_item = Some(line_start()),
             Event::Start(Tag::Heading { level, .. }) if depth == 0 => {
                 let source = text[range.clone()].lines().next().unwrap_or_default();
                 // Bare YAML has `# comments`, and may stand above a `---` rule.
@@ -161,7 +171,7 @@ fn read_blocks(
                 if !(current.is_tuning() && is_yaml) {
                     let title =
                         protect::without_markers(source).trim_matches(['#', ' ', '\t']).to_owned();
-                    sections.push(Section::new(title, *level as usize, line_start..range.end));
+                    sections.push(Section::new(title, *level as usize, line_start()..range.end));
                 }
             }
             Event::Start(Tag::CodeBlock(kind)) if depth == 0 && kind.is_fenced() => {

@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use skillopt_base::text::{fold, words};
 
 use super::Outline;
-use super::outline::Section;
+use super::outline::{Section, section_at};
 use crate::pattern;
 
 static COMMENT: LazyLock<Regex> =
@@ -35,7 +35,7 @@ pub(super) fn without_markers(text: &str) -> Cow<'_, str> {
 /// Protects the section that `marker` stands in. One on the last line above a heading is about
 /// that heading, and becomes part of its section.
 pub(super) fn mark(text: &str, marker: &Range<usize>, sections: &mut [Section]) {
-    let at = sections.iter().rposition(|section| section.range.start <= marker.start).unwrap_or(0);
+    let at = section_at(sections, marker.start);
     let (own, next) = match &mut sections[at..] {
         [own, next, ..] => (own, next),
         last => return last.iter_mut().for_each(|own| own.is_protected = true),

@@ -4,10 +4,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Deserialize;
-use skillopt_base::text::fold;
+use skillopt_base::text::{fold, words};
 
 use super::Outline;
-use crate::config::{explain, number};
+use super::outline::is_tuning_title;
+use crate::config::{from_yaml, score};
 use crate::metric::{self, Method, Metric, MetricSpec};
 use crate::{Error, Result, pattern};
 
@@ -27,9 +28,9 @@ pub struct Tuning {
 #[serde(deny_unknown_fields, default)]
 struct Yaml {
     metrics: Option<Vec<MetricSpec>>,
-    #[serde(deserialize_with = "number")]
+    #[serde(deserialize_with = "score")]
     baseline_score: Option<f64>,
-    #[serde(deserialize_with = "number")]
+    #[serde(deserialize_with = "score")]
     target_score: Option<f64>,
 }
 
@@ -37,7 +38,12 @@ impl Tuning {
     pub(super) fn read(text: &str, outline: &Outline) -> Result<Self> {
         let line_of = |offset: usize| text[..offset].matches('\n').count() + 1;
         let section = match outline.tuning.as_slice() {
-            [] => return Ok(Self::default()),
+            [] => {
+                let Some(heading) = missed_heading(text) else { return Ok(Self::default()) };
+                return Err(Error::invalid("this is almost the self-optimization heading")
+                    .at_line(line_of(heading))
+                    .with_hint("write `## Self-optimization` or `## 自优化配置`, with the space"));
+            }
             [section] => section,
             [_, second, ..] => {
                 return Err(Error::invalid("there is a second self-optimization section")
@@ -46,22 +52,17 @@ impl Tuning {
             }
         };
         let first_line = line_of(section.start);
-        let yaml = yaml_in(&text[section.clone()]);
-        let parsed = serde_saphyr::from_str::<Option<Yaml>>(&yaml).map_err(|e| {
-            let line = e.location().map_or(0, |at| at.line().saturating_sub(1) as usize);
-            let message = e.without_snippet().to_string();
-            let cause = message.split(" at line ").next().unwrap_or_default();
-            explain(cause, HINT).at_line(first_line + line)
-        })?;
+        let parsed = yaml_in(&text[section.clone()])
+            .and_then(|yaml| from_yaml::<Option<Yaml>>(&yaml, HINT))
+            .map_err(|error| {
+                let line = first_line + error.line().unwrap_or(1) - 1;
+                error.at_line(line)
+            })?;
         Self::check(parsed.unwrap_or_default()).map_err(|e| e.at_line(first_line))
     }
 
     fn check(yaml: Yaml) -> Result<Self> {
         let Yaml { metrics, baseline_score, target_score } = yaml;
-        if [baseline_score, target_score].iter().flatten().any(|s| !(0.0..=1.0).contains(s)) {
-            return Err(Error::invalid("baseline_score and target_score go from 0 to 1")
-                .with_hint("write 85% as 0.85"));
-        }
         let metrics = metric::resolve(metrics.unwrap_or_default())?;
         if let Some(metric) = metrics.iter().find(|m| matches!(m.method, Method::Command(_))) {
             let cause =
@@ -72,25 +73,45 @@ impl Tuning {
     }
 }
 
+/// Where a heading stands that was meant to start the section, but is misspelt or no heading to
+/// Markdown. The settings below it would be taken for instructions, and the defaults would score.
+fn missed_heading(text: &str) -> Option<usize> {
+    static SETTING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?im)^(?:metrics|baseline_score|target_score) *[:：]"));
+    static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^([#＃]+\s?)(.{0,60})"));
+    let setting = SETTING.find_iter(text).last()?;
+    let is_missed = |heading: &regex::Captures<'_>| match is_tuning_title(&heading[2]) {
+        // One without a fault is an example in a code block.
+        true => !heading[1].trim_start_matches('#').starts_with(char::is_whitespace),
+        false => strsim::levenshtein(&words(&heading[2]).concat(), "selfoptimization") <= 2,
+    };
+    Some(HEADING.captures_iter(&text[..setting.start()]).find(is_missed)?.get(0)?.start())
+}
+
 /// The YAML of a section, line for line: prose and fences become blank lines, so that an error's
 /// line number still holds. Tabs and full-width colons, which people type and YAML refuses, are
 /// mended.
-fn yaml_in(section: &str) -> String {
+fn yaml_in(section: &str) -> Result<String> {
     static KEY: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(\s*(?:- +)?)([A-Za-z_][\w-]*) *(?::|：) *"));
-    static FIELDS: [&str; 4] = ["name", "weight", "judge", "check"];
+        LazyLock::new(|| pattern(r"^(\s*(?:- +)?)([A-Za-z_][\w-]*)\s*[:：]\s*"));
+    static SCORE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)^(?:baseline|target)(?: score)? *[:：] *[\d.]+%?\s*$"));
+    static FIELDS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern("^(?:name|weight|judge|check|(?:not_)?regex|max_chars|equals_expected|valid_json)$")
+    });
     let mut margin = None;
-    let lines = section.lines().map(|line| {
+    let lines = section.lines().enumerate().map(|(at, line)| {
         let content = line.trim_start();
         let indent = line[..line.len() - content.len()].replace(['\t', '\u{3000}'], "  ");
         let mut line = " ".repeat(indent.chars().count()) + content;
         let depth = line.len() - content.len();
-        let mut starts_setting = false;
+        let (mut starts_setting, mut starts_metric) = (SCORE.is_match(content), false);
         if let Some(found) = KEY.captures(&line) {
             let key = fold(&found[2]);
             // A near miss is kept, so that it is named as a mistake rather than skipped as prose.
-            starts_setting = KEYS.iter().any(|known| strsim::levenshtein(known, &key) <= 2);
-            if starts_setting || FIELDS.contains(&key.as_str()) {
+            starts_setting |= KEYS.iter().any(|known| strsim::levenshtein(known, &key) <= 2);
+            starts_metric = key == "name" && found[1].contains('-');
+            if starts_setting || FIELDS.is_match(&key) {
                 line = format!("{}{key}: {}", &found[1], &line[found[0].len()..]);
             }
         }
@@ -104,7 +125,11 @@ fn yaml_in(section: &str) -> String {
             }
             _ => None,
         };
-        margin.map_or(String::new(), |margin| line[margin.min(depth)..].to_owned()) + "\n"
+        if starts_metric && margin.is_none() {
+            let error = Error::invalid("this metric stands under no `metrics:`").at_line(at + 1);
+            return Err(error.with_hint("put `metrics:` on the line above the first metric"));
+        }
+        Ok(margin.map_or(String::new(), |margin| line[margin.min(depth)..].to_owned()) + "\n")
     });
     lines.collect()
 }
@@ -133,6 +158,8 @@ mod tests {
             YAML.replace("weight: ", "Weight：").replace("metrics:", "metrics："),
             YAML.replace("\n    ", "\n\t\t").replace("\n  -", "\n\t-"),
             YAML.replace("\n  ", "\n").replace("0.85", "85%").replace("0.72", "０.７２"),
+            YAML.replace("weight:", "weight\u{a0}:")
+                .replace("{ regex: '\\d' }", "\n      Max_Chars：４０"),
             YAML.lines().map(|line| format!("    {line}\n")).collect(),
         ] {
             let tuning = read(&section).unwrap();
@@ -158,5 +185,37 @@ mod tests {
     fn a_skill_cannot_name_a_command() {
         let error = read("metrics:\n  - name: x\n    command: [./run]\n").unwrap_err();
         assert!(error.cause().contains("a skill may not name"));
+    }
+
+    #[test]
+    fn no_setting_is_passed_over_as_prose() {
+        let line = |old, new| read(&YAML.replace(old, new)).unwrap_err().line();
+        assert_eq!(line("metrics", "criteria"), Some(5));
+        assert_eq!(line("target_score", "Target score"), Some(13));
+        assert_eq!(line("target_score", "target"), Some(13));
+        assert!(read("Target: fewer complaints.\n").is_ok());
+    }
+
+    #[test]
+    fn a_heading_that_just_misses_is_named() {
+        let read = |text: &str| Tuning::read(text, &Outline::of(text));
+        for heading in ["##自优化配置", "＃＃ Self-optimization", "## Self-optimizaton"] {
+            let error = read(&format!("# A\n{heading}\n{YAML}")).unwrap_err();
+            assert_eq!(error.line(), Some(2), "{heading}");
+        }
+        assert!(read(&format!("```\n## Self-optimization\n{YAML}```\n")).is_ok());
+        assert!(read("## Self-organization\nLet the team decide.\n").is_ok());
+    }
+
+    #[test]
+    fn numbers_and_aliases_cannot_grow_without_bound() {
+        let huge = YAML.replace("weight: 3", "weight: 1e308").replace("t: 1\n", "t: 1e308\n");
+        assert_eq!(read(&huge).unwrap_err().cause(), "the weights are too large");
+        let level = |n| format!("    - &a{} [{}]\n", n + 1, vec![format!("*a{n}"); 10].join(","));
+        let bomb = format!("    - &a0 x\n{}", (0..9).map(level).collect::<String>());
+        for check in [bomb, format!("     {}", "[".repeat(1_000))] {
+            let error = read(&format!("metrics:\n  - name: a\n    check:\n{check}")).unwrap_err();
+            assert!(error.cause().contains("too large or nested too deeply"), "{error}");
+        }
     }
 }

@@ -142,7 +142,9 @@ impl Optimizer {
         problems.extend(workspace.config.skills.keys().filter(|name| !known(name)).map(|name| {
             let error =
                 crate::config::invalid(workspace.root(), format!("[skills.{name}] names no skill"));
-            error.with_hint("use the name of the skill's folder")
+            let near = crate::config::nearest(name, standings.iter().map(|it| &*it.row.name));
+            let near = near.map(|near| format!("did you mean `{near}`?"));
+            error.with_hint(near.unwrap_or_else(|| "use the name of the skill's folder".into()))
         }));
 
         // Ages count from the last use of any skill, so that a holiday changes no ranking.

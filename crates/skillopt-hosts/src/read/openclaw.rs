@@ -1,6 +1,7 @@
 //! OpenClaw: a tree of events for each session, in SQLite or, in older releases, in JSON Lines.
 
 use std::collections::{HashMap, HashSet};
+use std::io::Read;
 use std::path::Path;
 
 use rusqlite::Connection;
@@ -286,7 +287,9 @@ pub(super) fn chat_name(path: &Path) -> String {
     }
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let id = name.split(".jsonl").next().unwrap_or_default();
-    let index = std::fs::read(path.with_file_name("sessions.json")).unwrap_or_default();
+    let mut index = Vec::new();
+    let _ = std::fs::File::open(path.with_file_name("sessions.json"))
+        .and_then(|file| file.take(MAX_RECORD_BYTES as u64).read_to_end(&mut index));
     let index: HashMap<String, Entry> = serde_json::from_slice(&index).unwrap_or_default();
     let keys = index.into_iter().filter(|(_, entry)| entry.session_id.as_deref() == Some(id));
     // A cron job's run has a second, longer key.
@@ -340,7 +343,6 @@ fn pairs(db: &Connection, table: &str, column: &str) -> rusqlite::Result<HashMap
 }
 
 fn unpack(frame: &[u8]) -> Result<Vec<u8>, Skip> {
-    use std::io::Read;
     let mut json = Vec::new();
     zstd::Decoder::with_buffer(frame)
         .and_then(|decoder| decoder.take(MAX_RECORD_BYTES as u64).read_to_end(&mut json))

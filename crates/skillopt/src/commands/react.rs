@@ -1,11 +1,11 @@
 //! `skillopt react`: labels a recorded case by the user's next message.
 
-use std::io::{IsTerminal, Read};
+use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
 
 use skillopt_base::fs;
-use skillopt_core::{Error, Result};
+use skillopt_core::Result;
 
 use crate::context::Context;
 use crate::out;
@@ -26,9 +26,8 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     if std::io::stdin().is_terminal() {
         out::aside(out::DIM, "reading", "the user's next message; end with Ctrl-D");
     }
-    let mut bytes = Vec::new();
     let stdin = Path::new("stdin");
-    std::io::stdin().read_to_end(&mut bytes).map_err(|e| Error::io("read", stdin, &e))?;
+    let bytes = fs::read_limited(std::io::stdin(), stdin)?;
     let (message, _) = fs::decode(&bytes).map_err(|e| e.in_file(stdin))?;
     let reaction = workspace.react(&skill, &args.id, message.trim())?;
     match reaction.user_signal {

@@ -5,6 +5,25 @@ use serde_json::json;
 use crate::sandbox::Sandbox;
 
 #[test]
+fn a_file_with_cr_line_ends_is_read_and_added_to() {
+    let sandbox = Sandbox::with_cases(0, 0);
+    sandbox.write("skills/news/eval/cases.jsonl", "{\"input\":\"a\"}\r{\"input\":\"b\"}\r");
+    sandbox.pipe(&["record", "news"], "{\"input\":\"c\"}\r{\"Input\":\"d\"}").ok();
+    let cases = sandbox.run(&["cases", "news", "--json"]).ok().lines();
+    assert_eq!(cases.iter().map(|case| &case["input"]).collect::<Vec<_>>(), ["a", "b", "c", "d"]);
+}
+
+#[test]
+fn input_past_a_limit_is_refused_or_counted() {
+    let sandbox = Sandbox::with_cases(1, 0);
+    let refused = sandbox.pipe(&["react", "news", "c0"], "x".repeat(5 << 20)).failed();
+    assert!(refused.stderr.contains("stdin: it is larger than the limit of 4 MB"));
+    sandbox.write("skills/news/eval/cases.jsonl", "x\n".repeat(1_007) + r#"{"input":"a"}"#);
+    let listed = sandbox.run(&["cases", "news", "--json"]);
+    assert!(listed.lines().len() == 1 && listed.stderr.contains("1007 lines cannot be read"));
+}
+
+#[test]
 fn a_printed_record_comes_back_with_its_unknown_fields() {
     let sandbox = Sandbox::with_cases(0, 0);
     let printed = "{\n  \"skill\": \"news\",\n  \"timestamp\": \"2026/3/21 9:15\",\n  \"input\": \"新闻？\",\n  \

@@ -1,5 +1,7 @@
 //! From a server's answer to a [`Reply`], or to the reason why it is none.
 
+use std::collections::HashSet;
+
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
@@ -116,17 +118,17 @@ fn after_thinking<'a>(mut text: &'a str, close: &str) -> &'a str {
 }
 
 fn tool_calls(message: &Value, request: &Request) -> Vec<ToolRequest> {
-    let mut calls: Vec<ToolRequest> = Vec::new();
+    let (mut calls, mut ids) = (Vec::new(), HashSet::new());
     for call in message["tool_calls"].as_array().into_iter().flatten() {
         let function = &call["function"];
         let Some(name) = function["name"].as_str().filter(|name| !name.is_empty()) else {
             continue;
         };
-        let given =
-            call["id"].as_str().filter(|id| !id.is_empty() && calls.iter().all(|c| c.id != *id));
+        let given = call["id"].as_str().filter(|id| !id.is_empty()).map(str::to_owned);
         // Unique in the chat, and nine letters or digits long, as the strictest servers want.
-        let made_up = || format!("c{:04}{:04}", request.messages.len(), calls.len());
-        let id = given.map_or_else(made_up, str::to_owned);
+        let made_up = (calls.len()..).map(|n| format!("c{:04}{n:04}", request.messages.len()));
+        let id = given.into_iter().chain(made_up).find(|id| ids.insert(id.clone()));
+        let id = id.unwrap_or_default();
         let mut extra = call.as_object().cloned().unwrap_or_default();
         extra.retain(|key, value| {
             !value.is_null() && !matches!(key.as_str(), "id" | "type" | "function" | "index")
@@ -147,5 +149,20 @@ fn arguments(given: &Value) -> Value {
         }
         Value::String(_) | Value::Null => Map::new().into(),
         other => other.to_string().into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_id_that_is_made_up_is_none_that_was_given() {
+        let call = |id| json!({"id": id, "function": {"name": "f"}});
+        let message = json!({"tool_calls": [call("c00000001"), call("")]});
+        let calls = tool_calls(&message, &Request::new(Vec::new(), 1));
+        assert_eq!([&calls[0].id, &calls[1].id], ["c00000001", "c00000002"]);
     }
 }
