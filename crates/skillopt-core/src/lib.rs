@@ -80,10 +80,14 @@ pub mod import;
 pub mod inspect;
 #[doc(hidden)]
 pub mod internal;
+#[cfg(any(test, fuzzing))]
+pub mod laws;
 mod metric;
 mod models;
 mod needs;
 mod optimizer;
+#[cfg(test)]
+mod properties;
 mod propose;
 mod rank;
 mod remeasure;

@@ -19,6 +19,8 @@
 mod cases;
 mod chat;
 mod clip;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod host;
 #[doc(hidden)]
 pub mod install;

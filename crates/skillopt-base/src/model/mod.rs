@@ -12,6 +12,8 @@ use async_trait::async_trait;
 pub use cli::{Cli, CliModel, CliOutput, CliSettings};
 pub use error::{ModelError, ModelErrorKind};
 pub use key_file::KeyFile;
+#[cfg(fuzzing)]
+pub use openai::fuzzing::read_body;
 pub use openai::{Address, ApiKey, Endpoint, OpenAiModel, TokenLimitField};
 pub use request::{Message, Reply, Request, Role, Tool, ToolRequest, Usage};
 pub use shape::{Field, FieldKind, Shape};

@@ -45,6 +45,8 @@ mod looks;
 mod name;
 mod pem;
 mod personal;
+#[cfg(test)]
+mod properties;
 mod scan;
 mod shapes;
 #[cfg(test)]

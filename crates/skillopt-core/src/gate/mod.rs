@@ -10,7 +10,7 @@ mod look;
 mod schedule;
 mod tally;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::cmp::Ordering;
 use std::ops::ControlFlow;

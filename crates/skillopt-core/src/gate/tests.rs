@@ -26,7 +26,10 @@ fn pair(baseline: f64, candidate: f64) -> Option<Pair> {
 }
 
 /// Drives a gate to its verdict, checks what holds of every result, and lists the cases asked for.
-fn run(mut gate: Gate, mut replay: impl FnMut(usize) -> Option<Pair>) -> (Comparison, Vec<usize>) {
+pub fn run(
+    mut gate: Gate,
+    mut replay: impl FnMut(usize) -> Option<Pair>,
+) -> (Comparison, Vec<usize>) {
     let mut asked = Vec::new();
     let result = loop {
         match gate.next() {

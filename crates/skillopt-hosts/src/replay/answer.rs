@@ -31,6 +31,12 @@ pub fn read(host: Host, ended: &Ended, chats: &Path) -> Result<Answer, String> {
     )
 }
 
+/// The answer of a replay in which `cli` printed `stdout`.
+#[cfg(fuzzing)]
+pub fn printed(cli: Cli, stdout: &str) -> Option<Answer> {
+    from_events(cli, stdout, if cli == Cli::Claude { claude_calls } else { codex_calls }).ok()?
+}
+
 fn from_events(
     cli: Cli,
     stdout: &str,

@@ -1,6 +1,6 @@
 //! Replays a case through an installed host, whose agent runs its real tools.
 
-mod answer;
+pub(crate) mod answer;
 mod launch;
 
 use std::io::Write;

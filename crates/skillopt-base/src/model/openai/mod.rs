@@ -5,6 +5,8 @@
 
 mod dialect;
 mod endpoint;
+#[cfg(fuzzing)]
+pub(super) mod fuzzing;
 mod refusal;
 mod reply;
 mod target;

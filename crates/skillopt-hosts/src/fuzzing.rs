@@ -1,0 +1,26 @@
+//! The ways in for `fuzz/`. No other build has them.
+
+use std::path::Path;
+
+use skillopt_base::Result;
+use skillopt_base::redact::Redactor;
+
+use crate::read::{self, Sink, Start};
+pub use crate::replay::answer::printed;
+use crate::{Chat, Host, Turn};
+
+/// All that `host`'s reader finds at `path` as text, and the skills that the turns name.
+pub fn turns(host: Host, path: &Path) -> Result<(String, Vec<String>)> {
+    struct Turns(Vec<Turn>);
+    impl Sink for Turns {
+        fn turn(&mut self, _: &Chat, turn: Turn) {
+            assert!(!turn.id.is_empty());
+            assert!(turn.skills.iter().all(|it| it.call.is_none_or(|at| at < turn.calls.len())));
+            self.0.push(Turn { offset: 0, ..turn });
+        }
+    }
+    let mut turns = Turns(Vec::new());
+    read::read(host, path, Start::default(), &Redactor::default(), &mut turns)?;
+    let skills = turns.0.iter().flat_map(|turn| &turn.skills).map(|used| used.name.clone());
+    Ok((format!("{:?}", turns.0), skills.collect()))
+}
