@@ -107,7 +107,9 @@ impl<'a> Guards<'a> {
                 format!("it copies text from case {case}"),
             ));
         }
-        if change::protected_parts(self.live) != change::protected_parts(candidate) {
+        // Text outside the section can make it unreadable too, by looking like another.
+        let measures = |it: &Document| (change::protected_parts(it), it.tuning().is_ok());
+        if measures(self.live) != measures(candidate) {
             let why = "it changes the frontmatter or the self-optimization section";
             return Err(Refusal::new(Guard::Protected, why));
         }

@@ -100,6 +100,14 @@ fn what_measures_or_forbids_cannot_be_changed() {
 }
 
 #[test]
+fn no_edit_leaves_the_metrics_unreadable() {
+    let live = document("# A\nDo it.\n");
+    let candidate = document("# A\nDo it.\n##Self-optimization\nmetrics: []\n");
+    let refusal = Guards::new(&live, &[], Vec::new()).check(&candidate).unwrap_err();
+    assert_eq!(refusal.guard, Guard::Protected);
+}
+
+#[test]
 fn reference_text_cannot_be_deleted_wholesale() {
     let live = document(&format!("# A\nDo it.\n{}", "A fact that cases never need.\n".repeat(30)));
     let refusal =

@@ -40,10 +40,14 @@ pub(super) fn mark(text: &str, marker: &Range<usize>, sections: &mut [Section]) 
         [own, next, ..] => (own, next),
         last => return last.iter_mut().for_each(|own| own.is_protected = true),
     };
+    let below = &text[marker.end..next.range.start];
+    if !below.trim().is_empty() {
+        own.is_protected = true;
+        return;
+    }
     let line_start = text[..marker.start].rfind('\n').map_or(0, |at| at + 1);
     let above = text.get(own.body_start..line_start);
-    let below = &text[marker.end..next.range.start];
-    let is_last_line = text[line_start..marker.start].trim().is_empty() && below.trim().is_empty();
+    let is_last_line = text[line_start..marker.start].trim().is_empty();
     // Alone between two headings, it goes with the nearer one, and else with the upper.
     let is_nearer_next = above.is_some_and(|above| {
         own.level == 0
