@@ -1,6 +1,5 @@
 //! The SQLite file. Each change is one transaction, and a file that is not ours is never written.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -252,8 +251,7 @@ fn hide_from_git(store: &Path) -> Result<()> {
         Ok(_) => format!("\n{ours}"),
         Err(_) => ours,
     };
-    let written = fs::open_private(&file)?.write_all(lines.as_bytes());
-    written.map_err(|e| Error::io("write", &file, &e))
+    fs::append(&file, lines.as_bytes())
 }
 
 pub(super) fn fetch(db: &Connection, number: i64) -> rusqlite::Result<Option<Lesson>> {

@@ -9,7 +9,7 @@ use super::event::{Event, Inputs};
 use super::record::Record;
 use super::task::Task;
 use crate::Project;
-use crate::checkpoint::Objects;
+use crate::checkpoint::{Checkpoints, Objects};
 
 const ARCHIVE: &str = "archive";
 
@@ -41,16 +41,31 @@ pub(super) fn forget_archived(project: &Project, record: &mut Record) {
     }
 }
 
+/// Where a finished spec goes. One that lies outside the spec folder stays.
+fn place_in_archive(project: &Project, record: &Record) -> Option<PathBuf> {
+    let (spec, dir) = (project.root().join(&record.start.spec), project.spec_dir());
+    let name = spec.strip_prefix(&dir).ok().filter(|name| !name.starts_with(ARCHIVE))?;
+    project.config.spec.auto_archive_done.then(|| dir.join(ARCHIVE).join(name))
+}
+
+/// Whether the run passed, was cut off before it could archive its spec, and nothing has changed.
+pub(super) fn only_lacks_archiving(project: &Project, record: &Record) -> bool {
+    let is_as_checked = || {
+        let now = Checkpoints::of(&project.working_in(&record.start.workspace)).take();
+        now.ok() == record.attempt().check.as_ref().map(|check| check.checkpoint.clone())
+    };
+    record.summary.is_some()
+        && record.archived.is_none()
+        && place_in_archive(project, record).is_some()
+        && changed(project, record).is_empty()
+        && is_as_checked()
+}
+
 impl Task<'_> {
-    /// Moves a finished spec out of the spec folder. One that lies elsewhere stays.
+    /// Moves a finished spec out of the spec folder.
     pub(super) fn archive(&mut self) -> Result<()> {
-        let (spec, dir) =
-            (self.project.root().join(&self.record.start.spec), self.project.spec_dir());
-        let Ok(name) = spec.strip_prefix(&dir) else { return Ok(()) };
-        if !self.project.config.spec.auto_archive_done || name.starts_with(ARCHIVE) {
-            return Ok(());
-        }
-        let to = unused(dir.join(ARCHIVE).join(name))?;
+        let Some(place) = place_in_archive(&self.project, &self.record) else { return Ok(()) };
+        let (spec, to) = (self.project.root().join(&self.record.start.spec), unused(place)?);
         std::fs::rename(&spec, &to).map_err(|e| Error::io("move", &spec, &e))?;
         self.log(Event::Archived { to: self.project.relative(&to).into() })
     }

@@ -94,9 +94,16 @@ impl Runner {
         self.project.require_settings()?;
         let _lock = lock(&self.project)?;
         let name = self.project.relative(&path);
-        let (records, problems) = self.project.records();
+        let (mut records, problems) = self.project.records();
         // A newer skillopt's run may be unfinished, and shares the checkpoints.
         problems.into_iter().find(|e| e.kind() == ErrorKind::NewerFormat).map_or(Ok(()), Err)?;
+        if let Some(done) = records.pop_if(|last| {
+            !fresh && last.start.spec == name && inputs::only_lacks_archiving(&self.project, last)
+        }) {
+            let project = self.project.working_in(&done.start.workspace);
+            let checkpoints = Checkpoints::of(&project);
+            return Task::new(self, project, done, checkpoints)?.drive().await;
+        }
         let mut unfinished: Vec<_> = records.into_iter().filter(|run| !run.is_over()).collect();
         if let Some(last) = unfinished.last_mut().filter(|last| fresh || last.start.spec != name)
             && self.is_in_doubt(last)
@@ -169,6 +176,8 @@ fn runnable(path: &Path) -> Result<Spec> {
 
 /// Runs share the workspace, so there is one at a time. A holder that is just ending is waited for.
 fn lock(project: &Project) -> Result<Lock> {
+    // The folder above is ours too, and rounds keep their ledger in it.
+    project.state_dir().parent().map_or(Ok(()), fs::create_private_dir)?;
     fs::create_private_dir(&project.state_dir())?;
     for _ in 0..40 {
         match Lock::try_take(&project.state_dir().join("lock"))? {

@@ -73,7 +73,7 @@ impl<'a> Task<'a> {
                 Stage::Failed(stage) => self.look_up(stage),
                 Stage::Advised(stage) => self.repair(stage).await,
                 Stage::Passed(stage) => self.finish(stage).map_err(Halt::Error),
-                Stage::Done => break self.tidy(),
+                Stage::Done => break,
             };
             match next {
                 Ok(step) => self.log(Event::Moved(step))?,
@@ -83,6 +83,10 @@ impl<'a> Task<'a> {
         }
         if let Err(error) = self.tell_skill() {
             tracing::warn!("the run is not recorded as a case: {error}");
+        }
+        // Last, since a spec that is still in its place is what brings a cut-off run back here.
+        if self.record.summary.is_some() {
+            self.tidy();
         }
         drop(at_work);
         Ok(self.record.status())
