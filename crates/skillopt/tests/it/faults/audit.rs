@@ -24,7 +24,7 @@ pub fn ending(sandbox: &Sandbox, run: &Traced) {
         (Some(Fault::Kill), _, signal) => signal == Some(libc::SIGKILL),
         (_, Some(0), _) | (Some(Fault::Tear), _, Some(libc::SIGKILL)) => true,
         (Some(Fault::CtrlC), Some(130), _) | (Some(Fault::CtrlC), _, Some(libc::SIGINT)) => true,
-        (Some(Fault::DiskFull), Some(1), _) => explains("space"),
+        (Some(Fault::DiskFull), Some(1), _) => explains("disk"),
         (Some(Fault::ReadOnly), Some(1), _) => explains("permissions"),
         (Some(Fault::IoError), Some(1), _) => explains("error"),
         _ => false,

@@ -14,6 +14,7 @@ mod life;
 mod promote;
 mod ptrace;
 mod round;
+mod spec;
 mod stage;
 mod sweep;
 mod tracer;
