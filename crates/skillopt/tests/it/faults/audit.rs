@@ -39,11 +39,11 @@ pub fn tidiness(sandbox: &Sandbox) {
         let path = entry.unwrap().into_path();
         let name = path.file_name().unwrap().to_str().unwrap();
         assert!(!name.starts_with(".skillopt-"), "{} is left over", path.display());
-        if PRIVATE.contains(&name) {
+        if std::fs::read(path.join(".gitignore")).is_ok_and(|ignored| ignored == b"*\n") {
             entries.skip_current_dir();
-            let ignored = std::fs::read_to_string(path.join(".gitignore")).unwrap_or_default();
-            assert_eq!(ignored, "*\n", "git sees {}", path.display());
             assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0);
+        } else if PRIVATE.contains(&name) {
+            assert_eq!(path.read_dir().unwrap().count(), 0, "git sees {}", path.display());
         }
     }
 }
