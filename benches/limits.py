@@ -80,12 +80,12 @@ def past_the_limit(model: str) -> Iterator[Trial]:
 
     check = TUNING + "metrics:\n  - name: a\n    check:\n"
     yield Trial(
-        "SKILL.md, alias bomb", "status", "too", {SKILL: [check, aliases(" " * 6)]}
+        "SKILL.md, alias bomb", "status", "too large", {SKILL: [check, aliases(" " * 6)]}
     )
     bot = "bots:\n  a:\n    memory_files:\n    - &a "
     bomb: list[Part] = [bot, ("x", MB), "\n", ("    - *a\n", 9 * 2000)]
     yield Trial(
-        "bots.yaml, alias bomb", "supervisor status", "too", {"bots.yaml": bomb}
+        "bots.yaml, alias bomb", "supervisor status", "too large", {"bots.yaml": bomb}
     )
     yield Trial(
         "SKILL.md, deep YAML", "status", "deep", {SKILL: [check, " " * 6, ("[", MB)]}
@@ -97,20 +97,20 @@ def past_the_limit(model: str) -> Iterator[Trial]:
 
 def within_the_limit() -> Iterator[Trial]:
     size = 4 * MB - 200
-    for name, piece in {
-        "one line": "*a* ",
-        "headings": "# a\n",
-        "open fences": "```a\n",
-        "protect markers": "# a\n<!-- skillopt: protect -->\n",
-        "self-optimization sections": "## Self-optimization\n",
-        "nested quotes": ">",
-    }.items():
-        yield Trial(f"SKILL.md of {name}", "status", "news", {SKILL: [(piece, size)]})
-    for name, piece in {"one sentence": "replay 10 cases ", "bullets": "- a\n"}.items():
+    ranked, many = "news", "10000 headings"
+    for name, piece, says in (
+        ("one line", "*a* ", ranked),
+        ("open fences", "```a\n", ranked),
+        ("nested quotes", ">", ranked),
+        ("protect markers", "# a\n<!-- skillopt: protect -->\n", many),
+        ("headings", "# a\n", many),
+    ):
+        yield Trial(f"SKILL.md of {name}", "status", says, {SKILL: [(piece, size)]})
+    for name, piece in (("one sentence", "replay 10 cases "), ("bullets", "- a\n")):
         text: list[Part] = ["# Immutable rules\n", (piece, size)]
-        yield Trial(f"SOUL.md of {name}", "status", "", {"SOUL.md": text})
+        yield Trial(f"SOUL.md of {name}", "status", "news", {"SOUL.md": text})
     numbers: list[Part] = ['{"input":"a","b":[', ("0,", 15 * MB), "0]}"]
-    yield Trial("case of 8 million numbers", "record news", "", {"stdin": numbers})
+    yield Trial("case of 8 million numbers", "record news", "Recorded 1", {"stdin": numbers})
     lines: list[Part] = [
         '{"input":"a","b":[\n',
         (f'"{"x" * 3000}",\n', 14 * MB),
@@ -118,7 +118,7 @@ def within_the_limit() -> Iterator[Trial]:
     ]
     yield Trial("case over 5,000 lines", "record news", "Recorded 1", {"stdin": lines})
     yield Trial(
-        "cases.jsonl of bad lines", "status", "news", {CASES: [("x\n", 8 * MB)]}
+        "cases.jsonl of bad lines", "status", "lines cannot be read", {CASES: [("x\n", 8 * MB)]}
     )
 
 
