@@ -23,6 +23,8 @@ pub enum ErrorKind {
     Conflict,
     /// A model is missing or failed.
     Model,
+    /// A spending cap kept a model from being called.
+    Budget,
 }
 
 /// A failure, with the file that it concerns, its cause and a next step.

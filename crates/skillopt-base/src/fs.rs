@@ -207,6 +207,26 @@ fn keep_owner(file: &File, old: &fs::Metadata) {
 #[cfg(not(unix))]
 fn keep_owner(_: &File, _: &fs::Metadata) {}
 
+/// Removes a file, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(e) if e.kind() != io::ErrorKind::NotFound => Err(Error::io("remove", path, &e)),
+        _ => Ok(()),
+    }
+}
+
+/// A path from a config file, where `~` is the home folder and others start at `root`.
+pub fn resolve(root: &Path, path: &Path) -> std::path::PathBuf {
+    let in_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
+    in_home.map_or_else(|| root.join(path), |(rest, home)| home.join(rest))
+}
+
+/// The file of this name in `dir`, in any letter case. Capitals win where there are several.
+pub fn in_any_case(dir: &Path, name: &str) -> Option<std::path::PathBuf> {
+    let names = fs::read_dir(dir).ok()?.flatten().map(|entry| entry.file_name());
+    names.filter(|found| found.eq_ignore_ascii_case(name)).min().map(|found| dir.join(found))
+}
+
 /// Text that changes when a file does.
 pub fn stamp(file: &fs::Metadata) -> String {
     let modified = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());

@@ -14,14 +14,18 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A client for the server at `url`, or why TLS cannot be set up. Loopback takes no proxy.
 pub fn client(url: &Url, redirects: Policy) -> Result<reqwest::Client, String> {
-    let builder = reqwest::Client::builder()
+    let builder = builder(url)?.redirect(redirects);
+    let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
+    builder.build().map_err(root_cause)
+}
+
+/// What every client starts from. It can speak the TLS that the server at `url` needs.
+pub fn builder(url: &Url) -> Result<reqwest::ClientBuilder, String> {
+    Ok(reqwest::Client::builder()
         .user_agent(concat!("skillopt/", env!("CARGO_PKG_VERSION")))
         .tls_backend_preconfigured(tls(url).map_err(|e| e.to_string())?)
         .connect_timeout(CONNECT_TIMEOUT)
-        .redirect(redirects)
-        .referer(false);
-    let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
-    builder.build().map_err(|e| e.to_string())
+        .referer(false))
 }
 
 /// Uses the host program's crypto provider if it has one, and installs none: the host may yet
@@ -49,4 +53,24 @@ pub fn is_loopback(url: &Url) -> bool {
         Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
         Err(_) => host == "localhost" || host.ends_with(".localhost"),
     }
+}
+
+/// A reply's body, unless it is longer than `most`.
+pub async fn body(mut response: reqwest::Response, most: usize) -> Result<Vec<u8>, String> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(root_cause)? {
+        if body.len() + chunk.len() > most {
+            return Err(format!("the reply is larger than {} MB", most >> 20));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+/// What went wrong in the end, without the address, which may hold a password or a signature.
+pub fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain =
+        std::iter::successors(Some(&error as &dyn std::error::Error), |&error| error.source());
+    chain.last().unwrap_or(&error).to_string()
 }

@@ -8,6 +8,7 @@ mod error;
 pub mod fs;
 pub mod http;
 pub mod journal;
+pub mod markdown;
 pub mod mend;
 pub mod model;
 pub mod process;
@@ -17,6 +18,7 @@ pub mod settings;
 #[cfg(feature = "sqlite")]
 pub mod sqlite;
 pub mod text;
+pub mod threads;
 pub mod token;
 
 pub use error::{Error, ErrorKind, Result};

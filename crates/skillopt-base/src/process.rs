@@ -1,5 +1,6 @@
 //! Runs a configured command without a shell, within a time and an output limit.
 
+mod find;
 mod watch;
 
 use std::ffi::OsStr;
@@ -9,9 +10,16 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
+pub use find::find_program;
 pub use watch::{Ending, Stream};
 
 use crate::text;
+
+/// Set for every agent that we start, so that its hooks do not start us again.
+pub const NESTED: &str = "SKILLOPT_NESTED";
+/// The variables of such an agent. Under a hook we inherit `CLAUDECODE`, and with that set some
+/// releases of Claude Code refuse to start.
+pub const NESTED_AGENT: [(&str, &str); 2] = [(NESTED, "1"), ("CLAUDECODE", "")];
 
 /// The most that a command may print to stdout.
 pub const MAX_OUTPUT_BYTES: u64 = 4 << 20;

@@ -3,8 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
+
+static ESCAPED: AsciiSet = NON_ALPHANUMERIC.remove(b'/');
 
 /// The file beside the database that ends in `suffix`.
 pub fn beside(database: &Path, suffix: &str) -> PathBuf {
@@ -27,13 +30,7 @@ pub fn open(path: &Path) -> rusqlite::Result<Connection> {
         (true, false) => "vfs=unix-none",
         (false, _) => "immutable=1",
     };
-    let escape = |&byte: &u8| match byte {
-        b'/' | b'.' | b'-' | b'_' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => {
-            char::from(byte).into()
-        }
-        _ => format!("%{byte:02x}"),
-    };
-    let name: String = path.as_os_str().as_encoded_bytes().iter().map(escape).collect();
+    let name = percent_encode(path.as_os_str().as_encoded_bytes(), &ESCAPED);
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     let db = Connection::open_with_flags(format!("file:{name}?{options}"), flags)?;
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;

@@ -143,6 +143,11 @@ pub fn shell_word(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.into(), Into::into)
 }
 
+/// Compiles a pattern that is written in our own code.
+pub fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("a built-in pattern is valid")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -55,7 +55,7 @@ impl Evidence {
         let mut tasks: Vec<Case> = Vec::new();
         let mut places = HashMap::new();
         for case in cases {
-            let task = case.task_id.clone().unwrap_or_else(|| case.id.clone());
+            let task = case.task().to_owned();
             let place = *places.entry(task).or_insert(tasks.len());
             match tasks.get_mut(place) {
                 Some(first) if case.is_complaint() && !first.is_complaint() => *first = case,

@@ -142,13 +142,9 @@ pub use running::Running;
 pub use score::{Score, Scorer, Scoring};
 pub use session::Spent;
 pub use skill::{Document, Skill};
+pub(crate) use skillopt_base::text::pattern;
 pub use skillopt_base::{Error, ErrorKind, Result};
 pub use soul::Limits;
 pub use status::{SkillStatus, State, Status};
 pub use trust::{Approvals, Grant};
 pub use workspace::{Skills, Workspace};
-
-/// Compiles a pattern that is written in this crate.
-pub(crate) fn pattern(source: &str) -> regex::Regex {
-    regex::Regex::new(source).expect("a built-in pattern is valid")
-}

@@ -34,9 +34,8 @@ impl Workspace {
         let mut programs: Vec<_> =
             commands.chain(scorers).filter(|name| !name.contains('/')).cloned().collect();
 
-        let (common, mut variables) = (&config.model, Vec::new());
-        for own in [&common.actor, &common.judge, &common.proposer] {
-            let model = own.as_ref().map_or(common.clone(), |own| own.over(common));
+        let mut variables = Vec::new();
+        for model in config.model.roles() {
             programs.extend(model.cli.map(|cli| cli.program().to_owned()));
             if model.embedded == Some(true) || model.cli.is_some() {
                 continue;

@@ -5,8 +5,10 @@ use skillopt_base::text::count;
 use crate::evaluator::{Evaluator, Scored};
 use crate::history::{Baseline, Event, Writer, rounded};
 use crate::round::Subject;
-use crate::session::{Checkpoint, Seed, Session, over_budget};
-use crate::{Effect, Failure, Optimizer, Remeasured, Result, Rewrite, Skill, Workspace, stats};
+use crate::session::{Checkpoint, Seed, Session};
+use crate::{
+    Document, Effect, Failure, Optimizer, Remeasured, Result, Rewrite, Skill, Workspace, stats,
+};
 
 const MOST_CASES: usize = 30;
 const BLIND: &str = " The recordings could not answer many of its tool calls, so a real agent may \
@@ -63,22 +65,11 @@ impl Optimizer {
         subject: &Subject,
         rewrite: &Rewrite,
     ) -> Result<(Remeasured, Baseline), Failure> {
-        let Subject { skill, metrics, evidence, limits, .. } = subject;
+        let Subject { skill, metrics, .. } = subject;
         let (old, new) = (skill.version(&rewrite.against)?, skill.version(&rewrite.to)?);
-        // Both must fit the context, and see the same cuts of a long case.
-        let longest = if old.text().len() > new.text().len() { &old } else { &new };
         let session = Session::new(self, Checkpoint::default());
-        let evaluator = Evaluator::new(&session, skill, longest, metrics)?;
-        let cases = evidence.cases.iter().take(MOST_CASES.max(limits.min_cases)).collect();
-        let cases = evaluator.affordable(longest, cases, 2, limits.min_cases).map_err(|error| {
-            // As an `Error`, it would pass for a failure of the model.
-            if error == over_budget().into() { over_budget().into() } else { Failure::from(error) }
-        })?;
-        self.step(format!("Measuring the rewrite of {} against its earlier text", skill.name()));
-        let pairs = evaluator.replay_both([&old, &new], &cases, Seed::random()).await?;
-        if pairs.len() < limits.min_cases {
-            return Err(evaluator.why_too_few());
-        }
+        let step = format!("Measuring the rewrite of {} against its earlier text", skill.name());
+        let (evaluator, pairs) = replay_newest(&session, subject, [&old, &new], step).await?;
         let (old, new): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
         let totals = |side: &[Scored]| side.iter().map(|s| evaluator.total(s)).collect::<Vec<_>>();
         let mut found = verdict(&totals(&old), &totals(&new), self.workspace.now());
@@ -90,6 +81,26 @@ impl Optimizer {
         let (version, interval) = (rewrite.to.clone(), interval.map(rounded));
         Ok((found, Baseline::new(version, metrics, &means, interval, new.len(), &self.models)))
     }
+}
+
+/// Replays two texts on the newest cases that the caps allow, once `step` is announced.
+pub(crate) async fn replay_newest<'a>(
+    session: &'a Session<'a>,
+    Subject { skill, metrics, evidence, limits, .. }: &'a Subject,
+    texts: [&Document; 2],
+    step: String,
+) -> Result<(Evaluator<'a>, Vec<(Scored, Scored)>), Failure> {
+    // Both must fit the context, and see the same cuts of a long case.
+    let longest = texts[usize::from(texts[1].text().len() >= texts[0].text().len())];
+    let evaluator = Evaluator::new(session, skill, longest, metrics)?;
+    let cases = evidence.cases.iter().take(MOST_CASES.max(limits.min_cases)).collect();
+    let cases = evaluator.affordable(longest, cases, 2, limits.min_cases)?;
+    session.optimizer.step(step);
+    let pairs = evaluator.replay_both(texts, &cases, Seed::random()).await?;
+    if pairs.len() < limits.min_cases {
+        return Err(evaluator.why_too_few());
+    }
+    Ok((evaluator, pairs))
 }
 
 /// From each case's score under either text.

@@ -181,10 +181,8 @@ impl Workspace {
     /// All in `skillopt.toml` and `SOUL.md` that unattended work needs an approval for.
     pub fn grants(&self) -> Result<Vec<Grant>> {
         let (config, mut grants) = (&self.config, self.more_grants.clone());
-        let model = &config.model;
-        let roles = [&model.actor, &model.judge, &model.proposer];
-        let settings = roles.map(|own| own.as_ref().map_or(model.clone(), |own| own.over(model)));
-        grants.extend(settings.iter().filter_map(|settings| self.model_grant(settings)));
+        grants
+            .extend(config.model.roles().iter().filter_map(|settings| self.model_grant(settings)));
         if config.retention.delete {
             let Retention { max_cases, max_age_days, keep_newest, .. } = config.retention;
             let allows = format!(

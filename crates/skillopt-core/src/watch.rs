@@ -2,17 +2,16 @@
 
 use skillopt_base::text::count;
 
-use crate::evaluator::Evaluator;
 use crate::guard::check_protected;
 use crate::history::{Event, Keep, Writer};
-use crate::session::{Checkpoint, Seed, Session};
+use crate::remeasure::replay_newest;
+use crate::session::{Checkpoint, Session};
 use crate::{Case, Decision, Optimizer, Result, Skill, stats};
 
 /// A keep is compared with so many of the reactions before it.
 const REACTIONS_BEFORE: usize = 100;
 /// It is measured again once it has this many new cases, then twice as many, and so on.
 const FIRST_LOOK_CASES: usize = 20;
-const MOST_CASES: usize = 30;
 
 impl Optimizer {
     /// Undoes the skill's last kept edit if users have clearly complained more since. With
@@ -105,15 +104,9 @@ impl Optimizer {
     async fn measure_again(&self, skill: &Skill, keep: &Keep<'_>) -> Result<Vec<(f64, f64)>> {
         let subject = self.subject(skill.clone(), self.workspace.limits()?)?;
         let session = Session::new(self, Checkpoint::default());
-        let evaluator = Evaluator::new(&session, skill, &subject.live, &subject.metrics)?;
-        let cases: Vec<_> = subject.evidence.cases.iter().take(MOST_CASES).collect();
-        let cases = evaluator.affordable(&subject.live, cases, 2, subject.limits.min_cases)?;
-        self.step(format!("Measuring round {} of {} again", keep.round(), skill.name()));
-        let versions = [&keep.swap.from.load(skill)?, &subject.live];
-        let pairs = evaluator.replay_both(versions, &cases, Seed::random()).await?;
-        if pairs.len() < subject.limits.min_cases {
-            return Err(evaluator.why_too_few().into());
-        }
+        let step = format!("Measuring round {} of {} again", keep.round(), skill.name());
+        let texts = [&keep.swap.from.load(skill)?, &subject.live];
+        let (evaluator, pairs) = replay_newest(&session, &subject, texts, step).await?;
         Ok(pairs.iter().map(|(old, new)| (evaluator.total(old), evaluator.total(new))).collect())
     }
 }
@@ -122,7 +115,7 @@ impl Optimizer {
 fn around(keep: &Keep<'_>, mut cases: Vec<Case>) -> [Vec<Case>; 2] {
     cases.sort_by_key(|case| case.timestamp);
     let mut tasks = std::collections::HashSet::new();
-    cases.retain(|case| tasks.insert(case.task_id.clone().unwrap_or_else(|| case.id.clone())));
+    cases.retain(|case| tasks.insert(case.task().to_owned()));
     let is_later = |case: &Case| case.timestamp.is_some_and(|time| time >= keep.at);
     let (after, mut before): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| {
         case.skill_version.as_ref().map_or_else(|| is_later(case), |v| *v == keep.swap.to.version)

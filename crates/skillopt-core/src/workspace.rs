@@ -123,9 +123,7 @@ impl Workspace {
 
     /// The limits and immutable rules of `SOUL.md`, or the defaults.
     pub fn limits(&self) -> Result<Limits> {
-        let names = std::fs::read_dir(&self.root).into_iter().flatten().flatten();
-        let name = names.map(|e| e.file_name()).filter(|n| n.eq_ignore_ascii_case("soul.md")).min();
-        let Some(path) = name.map(|name| self.root.join(name)) else {
+        let Some(path) = fs::in_any_case(&self.root, "SOUL.md") else {
             return Ok(Limits::default());
         };
         let text = fs::read_text(&path)?.unwrap_or_default();
@@ -157,8 +155,9 @@ impl Workspace {
 
     /// The skill whose folder has this name.
     pub fn skill(&self, name: &str) -> Result<Skill> {
-        let name = name.trim().trim_end_matches('/');
-        if let Some(skill) = skill::find_plain(&self.root.join("skills"), name) {
+        let (exact, name) = (name, name.trim().trim_end_matches('/'));
+        let plain = |name| skill::find_plain(&self.root.join("skills"), name);
+        if let Some(skill) = plain(exact).or_else(|| plain(name)) {
             return self.with_records(skill);
         }
         let Skills { skills, problems } = self.skills_by_any_name();
@@ -256,9 +255,7 @@ impl Workspace {
 
     /// A path from the config, where `~` is the home folder and others start at the workspace.
     pub(crate) fn resolve(&self, path: &Path) -> PathBuf {
-        let in_home =
-            path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        in_home.unwrap_or_else(|| self.root.join(path))
+        fs::resolve(&self.root, path)
     }
 }
 

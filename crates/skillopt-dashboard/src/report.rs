@@ -64,7 +64,7 @@ fn skill(
 }
 
 fn bots(view: &View<'_>) -> Result<Vec<Sheet>> {
-    let bots = view.sources.bots()?;
+    let bots = view.sources.bots(|_| true)?;
     let each = bots.iter().map(|bot| view.bot(bot, &Options::default()));
     std::iter::once(view.bots(&bots)).chain(each).collect()
 }

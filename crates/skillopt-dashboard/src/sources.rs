@@ -40,10 +40,10 @@ impl Sources {
         }
     }
 
-    pub(crate) fn bots(&self) -> Result<Vec<BotStatus>> {
+    pub(crate) fn bots(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<BotStatus>> {
         match (self.supervisor)() {
             Err(error) if is_missing(&error) => Ok(Vec::new()),
-            supervisor => Ok(supervisor?.status().bots),
+            supervisor => Ok(supervisor?.status_of(wanted).bots),
         }
     }
 

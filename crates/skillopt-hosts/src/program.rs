@@ -1,6 +1,8 @@
 //! Finds programs as the user's shell would.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use skillopt_base::process::find_program;
 
 use crate::Environment;
 
@@ -14,18 +16,6 @@ impl Environment {
     /// The first program of this name on the `PATH`.
     #[doc(hidden)]
     pub fn program(&self, name: &str) -> Option<PathBuf> {
-        let endings: &[_] = if cfg!(windows) { &[".exe", ".cmd"] } else { &[""] };
-        self.search_path().find_map(|folder| {
-            endings.iter().map(|end| folder.join([name, end].concat())).find(|file| can_run(file))
-        })
+        find_program(name, self.search_path())
     }
-}
-
-fn can_run(file: &Path) -> bool {
-    let Ok(about) = file.metadata() else { return false };
-    #[cfg(unix)]
-    if std::os::unix::fs::PermissionsExt::mode(&about.permissions()) & 0o111 == 0 {
-        return false;
-    }
-    about.is_file()
 }

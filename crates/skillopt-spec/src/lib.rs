@@ -35,9 +35,8 @@ pub use spec::{Finding, Part, Severity, Spec};
 /// A pattern that is written in this crate, compiled once.
 macro_rules! pattern {
     ($source:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-            regex::Regex::new($source).expect("a built-in pattern is valid")
-        });
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| skillopt_base::text::pattern($source));
         &*PATTERN
     }};
 }

@@ -162,6 +162,11 @@ impl Project {
         self.resolve(&self.config.memory.store)
     }
 
+    /// The variable that the config names for the planner's key.
+    pub fn planner_key_variable(&self) -> Option<&str> {
+        self.config.agent.planner_api_key_env.as_deref()
+    }
+
     /// Holds the runs and their checkpoints.
     pub(crate) fn state_dir(&self) -> PathBuf {
         self.root.join(".skillopt").join("spec")
@@ -173,10 +178,7 @@ impl Project {
     }
 
     fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
-        let path = path.as_ref();
-        let in_home =
-            path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        let path = in_home.unwrap_or_else(|| self.root.join(path));
+        let path = skillopt_base::fs::resolve(&self.root, path.as_ref());
         path.canonicalize().unwrap_or_else(|_| path.components().collect())
     }
 }

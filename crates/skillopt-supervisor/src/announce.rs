@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
+use skillopt_base::process::NESTED_AGENT;
 use skillopt_base::process::Run;
 use skillopt_base::text::shorten;
 use skillopt_base::{Error, ErrorKind, Result};
@@ -79,7 +80,7 @@ pub async fn announce(local: &Local, plan: Plan, home: &Path, hidden: &[&str]) -
         shorten(&items.collect::<Vec<_>>().join("\n\n"), MAX_PLAN_CHARS),
     ));
     let mut env: Vec<_> = hidden.iter().map(|&name| (name, OsStr::new(""))).collect();
-    env.push(("SKILLOPT_NESTED", OsStr::new("1")));
+    env.extend(NESTED_AGENT.map(|(name, value)| (name, OsStr::new(value))));
     let run = Run { argv: &argv, dir: home, env: &env, stdin: b"", timeout: TIMEOUT };
     run.output().await.map(drop).map_err(|failure| {
         Error::new(ErrorKind::Io, format!("`{}` {failure}", argv[0])).with_hint(

@@ -100,6 +100,6 @@ impl Inbox {
     }
 
     pub fn remove(&self, slot: Slot) -> Result<()> {
-        crate::remove_file(&self.path(slot))
+        fs::remove(&self.path(slot))
     }
 }

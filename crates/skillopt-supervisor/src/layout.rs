@@ -46,9 +46,7 @@ impl Registry {
             let hint = "give its folder; for a bot with a `url`, run this on the bot's machine";
             invalid("the bot has no `workspace` on this machine", hint)
         })?;
-        let in_home = Path::new(given).strip_prefix("~").ok();
-        let in_home = in_home.and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        let mut layout = Layout::at(&in_home.unwrap_or_else(|| self.dir.join(given)))
+        let mut layout = Layout::at(&fs::resolve(&self.dir, Path::new(given)))
             .map_err(|e| e.with_hint(format!("check `workspace` in {}", self.path().display())))?;
         if self.dir.starts_with(&layout.root) {
             return Err(invalid(
@@ -155,10 +153,14 @@ impl Layout {
             let found = all().find(|name| self.root.join(name).exists()).or(all().next());
             found.map_or(usual, String::as_str).to_owned()
         };
+        // Rounds read their limits from it in any letter case, so there must be no second one.
+        let soul = Some(find(&["SOUL.md"], "SOUL.md")).filter(|name| name != "SOUL.md");
+        let on_disk =
+            || Some(fs::in_any_case(&self.root, "SOUL.md")?.file_name()?.to_str()?.into());
         Names {
             methods: find(&["AGENTS.md", "CLAUDE.md"], "AGENTS.md"),
             tools: find(&["TOOLS.md"], "TOOLS.md"),
-            soul: find(&["SOUL.md"], "SOUL.md"),
+            soul: soul.or_else(on_disk).unwrap_or_else(|| "SOUL.md".into()),
             user: find(&["USER.md"], "USER.md"),
             memory: find(&["MEMORY.md"], "memory/MEMORY.md"),
             skills_dir: self.skills_dir.clone(),
@@ -214,6 +216,15 @@ mod tests {
     use std::os::unix::fs::symlink;
 
     use super::*;
+
+    #[test]
+    fn the_soul_is_the_one_that_rounds_read() {
+        let dir = tempfile::tempdir().unwrap();
+        let soul = || Layout::at(dir.path()).unwrap().names().soul;
+        assert_eq!(soul(), "SOUL.md");
+        std::fs::write(dir.path().join("soul.md"), "").unwrap();
+        assert_eq!(soul(), "soul.md");
+    }
 
     #[test]
     fn no_path_leaves_the_workspace() {

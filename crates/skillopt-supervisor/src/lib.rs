@@ -30,20 +30,10 @@ pub use plan::{Citation, Decision, ItemKind, ItemView, Trial, Verdict, Withheld}
 pub use promote::{Choices, Promoter, Review, Undone, Way};
 pub use registry::{Mode, NewBot, Registered, register};
 pub use remote::Endpoint;
+use skillopt_base::text::pattern;
+use skillopt_core::internal::or_default;
 pub use status::{BotStatus, Effect, PlanStatus, Rate, Status};
 pub use supervisor::{Engine, Outcome, Supervisor, Visit};
-
-/// Compiles a pattern that is written in this crate.
-fn pattern(source: &str) -> regex::Regex {
-    regex::Regex::new(source).expect("a built-in pattern is valid")
-}
-
-/// Reads a key that was left without a value as an empty one.
-fn or_empty<'de, D: serde::Deserializer<'de>, T: serde::Deserialize<'de> + Default>(
-    input: D,
-) -> Result<T, D::Error> {
-    <Option<T> as serde::Deserialize>::deserialize(input).map(Option::unwrap_or_default)
-}
 
 /// `text` without its secrets.
 fn redacted(text: &str) -> String {
@@ -53,14 +43,4 @@ fn redacted(text: &str) -> String {
 /// The time, to the millisecond.
 fn now() -> chrono::DateTime<chrono::Utc> {
     chrono::SubsecRound::trunc_subsecs(chrono::Utc::now(), 3)
-}
-
-/// Removes a file, if it is there.
-fn remove_file(path: &std::path::Path) -> skillopt_base::Result<()> {
-    match std::fs::remove_file(path) {
-        Err(e) if e.kind() != std::io::ErrorKind::NotFound => {
-            Err(skillopt_base::Error::io("remove", path, &e))
-        }
-        _ => Ok(()),
-    }
 }

@@ -4,7 +4,10 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
+pub use skillopt_base::markdown::without_bullet;
+use skillopt_base::markdown::{BULLET, Fences};
 use skillopt_base::text::{fold, is_han};
+use skillopt_core::internal;
 
 use crate::pattern;
 
@@ -22,7 +25,6 @@ pub struct Entry {
     pub is_nested: bool,
 }
 
-static BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:[-*+•]|\d+[.)])\s+"));
 static FIELD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"^(?:\*\*|__)?([^*:：\n]{1,40}?)(?:\*\*|__)?(?::(?:\*\*|__)?(?:\s+|$)|：(?:\*\*|__)?\s*)",
@@ -100,28 +102,23 @@ pub fn whole_words(text: &str, part: &str) -> Vec<Range<usize>> {
     text.match_indices(part).map(|(at, _)| at..at + part.len()).filter(is_whole).collect()
 }
 
-pub fn without_bullet(text: &str) -> &str {
-    text[BULLET.find(text).map_or(0, |bullet| bullet.end())..].trim()
-}
-
 fn heading(line: &str) -> Option<&str> {
     let title = line.trim_start_matches('#');
     (title.len() < line.len() && title.starts_with([' ', '\t'])).then(|| title.trim())
 }
 
-/// The lines outside code blocks and comments, each with its place.
+/// The lines outside frontmatter, code blocks and comments, each with its place.
 fn prose(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let (mut offset, mut closer) = (0, None);
-    text.split_inclusive('\n').filter_map(move |line| {
+    let mut offset = internal::frontmatter(text).len();
+    let (mut fences, mut in_comment) = (Fences::default(), false);
+    text[offset..].split_inclusive('\n').filter_map(move |line| {
         offset += line.len();
-        let words = line.trim();
-        match closer {
-            Some(mark) => closer = (!words.contains(mark)).then_some(mark),
-            None if words.starts_with("<!--") => closer = (!words.contains("-->")).then_some("-->"),
-            None if words.starts_with("```") && !words[3..].contains('`') => closer = Some("```"),
-            None => return Some((offset - line.len(), line)),
+        if !in_comment && (fences.take(line) || fences.language().is_some()) {
+            return None;
         }
-        None
+        let is_comment = in_comment || line.trim_start().starts_with("<!--");
+        in_comment = is_comment && !line.contains("-->");
+        (!is_comment).then_some((offset - line.len(), line))
     })
 }
 
@@ -192,6 +189,13 @@ pub fn with_bullet(text: &str, section: &str, words: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn frontmatter_and_code_hold_no_entries() {
+        let text = "---\ntitle: Memory\n---\n- tea\n~~~\n# note\n```\nmake\n~~~\n- milk\n";
+        let found: Vec<_> = entries(text).into_iter().map(|it| (it.text, it.section)).collect();
+        assert_eq!(found, [("tea".into(), String::new()), ("milk".into(), String::new())]);
+    }
 
     const TEXT: &str = "# Memory\n<!--\n- hidden\n-->\n## Work\n- **Role**: (your role)\n\
                         - Uses Vue,\n  and likes it\n\n## Home\n(Nothing yet)\n```\n# code\n```\n\n---\nEnd";

@@ -112,7 +112,7 @@ impl State {
         }
         journal::append_versioned(&self.dir.join("journal.jsonl"), FORMAT, &event)?;
         self.take(event);
-        if self.open_plan().is_none() { crate::remove_file(&mark) } else { Ok(()) }
+        if self.open_plan().is_none() { fs::remove(&mark) } else { Ok(()) }
     }
 
     fn take(&mut self, event: Event) {

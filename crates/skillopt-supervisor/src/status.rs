@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use skillopt_base::Result;
+use skillopt_base::threads::side_by_side;
 use skillopt_core::stats::mean_interval;
 
 use crate::Supervisor;
@@ -108,7 +109,12 @@ impl Rate {
 impl Supervisor {
     /// Reads the records of all bots. It writes nothing, and calls no model and no other machine.
     pub fn status(&self) -> Status {
-        let of = |bot: &Bot| {
+        self.status_of(|_| true)
+    }
+
+    /// Like [`Supervisor::status`], for the bots whose names are `wanted`.
+    pub fn status_of(&self, wanted: impl Fn(&str) -> bool) -> Status {
+        let of = |bot: &&Bot| {
             let (name, mode, remote) = (bot.name.clone(), bot.schedule.mode, bot.url.is_some());
             let mut status = BotStatus { name, mode, remote, ..BotStatus::default() };
             if let Err(error) = self.fill(bot, &mut status) {
@@ -116,7 +122,8 @@ impl Supervisor {
             }
             status
         };
-        Status { bots: self.registry.bots.values().map(of).collect() }
+        let bots: Vec<_> = self.registry.bots.values().filter(|bot| wanted(&bot.name)).collect();
+        Status { bots: side_by_side(&bots, of) }
     }
 
     fn fill(&self, bot: &Bot, status: &mut BotStatus) -> Result<()> {

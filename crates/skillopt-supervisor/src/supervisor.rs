@@ -266,7 +266,7 @@ impl Supervisor {
         let ended = match harvest {
             Ok(harvest) => commit(harvest, state, visit),
             // The checkpoint stays, so the next try does not pay for these answers again.
-            Err(error) if internal::is_over_budget(&error) => {
+            Err(error) if error.kind() == skillopt_base::ErrorKind::Budget => {
                 let why = "Skipped: the analysis would pass a spending cap. Wait for tomorrow, or \
                            raise the caps under [budget] in skillopt.toml.";
                 visit.end(Outcome::Skipped, why);
@@ -279,7 +279,7 @@ impl Supervisor {
                 state.append(Event::Failed { at: now(), error: told }).and(Err(error))
             }
         };
-        crate::remove_file(&state.checkpoint()).and(ended)
+        fs::remove(&state.checkpoint()).and(ended)
     }
 
     /// Gets the open plan to the bot by each of its channels, unless that is done.

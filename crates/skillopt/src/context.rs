@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use skillopt_base::process::NESTED;
 use skillopt_core::setup::CONFIG_FILE;
 use skillopt_core::{Approvals, Error, ErrorKind, Models, Optimizer, Result, Workspace};
 use skillopt_hosts::{Environment, Host, HostReplayer};
@@ -10,9 +11,6 @@ use tokio::sync::Notify;
 
 use crate::cli::Global;
 use crate::{embedded, progress};
-
-/// Set for every agent that we start, so that its hooks do not start us again.
-const NESTED: &str = "SKILLOPT_NESTED";
 
 pub struct Context {
     pub json: bool,
@@ -60,12 +58,7 @@ impl Context {
 
     pub fn optimizer_with(&self, workspace: Workspace, models: Models) -> Optimizer {
         self.working.notify_one();
-        let host = environment().ok().and_then(|hosts| HostReplayer::configured(&workspace, hosts));
-        let mut optimizer = Optimizer::new(workspace, models).with_approvals(self.approvals());
-        if let Some(host) = host {
-            optimizer = optimizer.with_replayer(Arc::new(host));
-        }
-        optimizer.on_progress(progress::show)
+        assemble(workspace, models).with_approvals(self.approvals()).on_progress(progress::show)
     }
 
     /// The folder that `--workspace` or its variable names, which need not have `skills/`.
@@ -111,7 +104,31 @@ pub fn open(root: &Path) -> Result<Workspace> {
     Workspace::open(root).map(hiding_keys)
 }
 
-fn hiding_keys(workspace: Workspace) -> Workspace {
+/// The workspace with its configured models, for work that shows no progress.
+pub fn quiet_optimizer(workspace: Workspace) -> Optimizer {
+    let models = models(&workspace);
+    assemble(workspace, models)
+}
+
+fn assemble(workspace: Workspace, models: Models) -> Optimizer {
+    let host = environment().ok().and_then(|hosts| HostReplayer::configured(&workspace, hosts));
+    let optimizer = Optimizer::new(workspace, models);
+    match host {
+        Some(host) => optimizer.with_replayer(Arc::new(host)),
+        None => optimizer,
+    }
+}
+
+/// The path by which others are to call this program.
+pub fn own_program() -> Result<PathBuf> {
+    let this = std::env::current_exe().map_err(|e| Error::io("find", Path::new("skillopt"), &e))?;
+    // A package manager's link outlives the release that it leads to.
+    let is_this = |link: &PathBuf| link.canonicalize().ok() == this.canonicalize().ok();
+    let link = environment().ok().and_then(|hosts| hosts.program("skillopt")).filter(is_this);
+    Ok(link.unwrap_or(this))
+}
+
+pub fn hiding_keys(workspace: Workspace) -> Workspace {
     workspace.hiding_keys(|name| std::env::var(name).ok())
 }
 

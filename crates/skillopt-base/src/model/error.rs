@@ -62,6 +62,10 @@ impl ModelError {
 impl From<ModelError> for crate::Error {
     fn from(error: ModelError) -> Self {
         let hint = error.hint.unwrap_or_else(|| "check [model] in skillopt.toml".into());
-        Self::new(crate::ErrorKind::Model, error.message).with_hint(hint)
+        let kind = match error.kind {
+            ModelErrorKind::Budget => crate::ErrorKind::Budget,
+            _ => crate::ErrorKind::Model,
+        };
+        Self::new(kind, error.message).with_hint(hint)
     }
 }

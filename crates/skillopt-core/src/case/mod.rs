@@ -120,6 +120,12 @@ impl Case {
         self.reaction().is_some_and(Signal::is_complaint)
     }
 
+    /// Identifies the task that it is a turn of.
+    #[doc(hidden)]
+    pub fn task(&self) -> &str {
+        self.task_id.as_deref().unwrap_or(&self.id)
+    }
+
     pub(crate) fn labelled(self, user_signal: Option<Signal>, by: SignalSource) -> Self {
         Self { user_signal, signal_source: Some(by), ..self }
     }

@@ -12,7 +12,7 @@ use skillopt_base::redact::Redactor;
 
 pub(crate) use model::ModelConfig;
 pub(crate) use value::{CommandLine, nearest, positive, score};
-pub use value::{from_yaml, number};
+pub use value::{from_yaml, number, or_default};
 
 use crate::metric::{self, Metric, MetricSpec};
 use crate::{Error, Result};

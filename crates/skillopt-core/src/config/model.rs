@@ -64,6 +64,12 @@ impl ModelConfig {
         }
     }
 
+    /// What the config says for each role, with the common settings filled in.
+    pub fn roles(&self) -> [Self; 3] {
+        [&self.actor, &self.judge, &self.proposer]
+            .map(|own| own.as_ref().map_or_else(|| self.clone(), |own| own.over(self)))
+    }
+
     /// These settings, completed from `base`. If they name another server, nothing that belongs
     /// to `base`'s server comes along, its key least of all.
     pub fn over(&self, base: &Self) -> Self {

@@ -48,6 +48,13 @@ pub fn score<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Erro
     }
 }
 
+/// Reads a key with nothing after it as if it were not there.
+pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    input: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(input)?.unwrap_or_default())
+}
+
 pub fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
     match usize::deserialize(input)? {
         0 => Err(D::Error::custom("this must be at least 1")),

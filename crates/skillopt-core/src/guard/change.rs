@@ -1,12 +1,11 @@
 //! What differs between two versions, line ends and the `baseline_score` number aside.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use similar::{Algorithm, DiffTag, TextDiff, capture_diff_slices};
+pub use skillopt_base::markdown::without_bullet as bare;
 
-use crate::{Document, pattern};
+use crate::Document;
 
 /// The lines that an edit adds and removes.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -17,12 +16,6 @@ pub struct Change {
     pub rewritten: usize,
     /// How many sections it touches, new ones included.
     pub sections: usize,
-}
-
-/// A line without its list marker, so that renumbering a list changes nothing.
-pub fn bare(line: &str) -> &str {
-    static MARKER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:[-*+]|\d+[.)])\s+"));
-    line[MARKER.find(line).map_or(0, |marker| marker.end())..].trim()
 }
 
 /// Each line that is not blank, with the index of its section.

@@ -4,6 +4,7 @@
 use std::sync::LazyLock;
 
 use regex::{Match, Regex};
+use skillopt_base::markdown::Fences;
 use skillopt_base::text::fold;
 
 use super::{Guard, Refusal};
@@ -100,17 +101,14 @@ fn commands(text: &str) -> Vec<&str> {
     let spans = spans.filter(|code| AS_CODE.is_match(code.as_str()) || ORDERS.is_match(lead(code)));
     let given = IN_PROSE.find_iter(text).chain(spans).filter(|code| !FORBIDS.is_match(lead(code)));
     let mut found: Vec<_> = given.map(|code| code.as_str().trim_end_matches(['.', ','])).collect();
-    // Within a fence: whether it is marked as shell.
-    let mut fence = None;
+    let mut fences = Fences::default();
     for line in text.lines().map(str::trim) {
-        if line.starts_with("```") || line.starts_with("~~~") {
-            let language = line.trim_start_matches(['`', '~', ' ']);
+        let is_command = |language| {
             let is_shell =
                 ["sh", "bash", "zsh", "shell", "console", "powershell"].contains(&language);
-            fence = if fence.is_some() { None } else { Some(is_shell) };
-        } else if fence
-            .is_some_and(|shell| (shell && !line.starts_with('#')) || AS_CODE.is_match(line))
-        {
+            (is_shell && !line.starts_with('#')) || AS_CODE.is_match(line)
+        };
+        if !fences.take(line) && fences.language().is_some_and(is_command) {
             found.push(line.trim_start_matches("$ "));
         }
     }

@@ -56,7 +56,7 @@ pub(super) fn store(
     let number = |path: &PathBuf| path.file_stem()?.to_str()?.parse::<u32>().ok();
     for path in answer_files(skill) {
         if number(&path).is_some_and(|n| n == round || n + ROUNDS_KEPT <= round) {
-            std::fs::remove_file(&path).map_err(|e| crate::Error::io("remove", &path, &e))?;
+            fs::remove(&path)?;
         }
     }
     let lines = answers.iter().map(|answer| {

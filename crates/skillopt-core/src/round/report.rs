@@ -67,6 +67,7 @@ impl Reason {
     pub(crate) fn of(error: &Error) -> Self {
         match error.kind() {
             ErrorKind::Model => Self::ModelFailed,
+            ErrorKind::Budget => Self::Budget,
             ErrorKind::Conflict => Self::SkillChanged,
             _ => Self::Error,
         }

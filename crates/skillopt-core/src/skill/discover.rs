@@ -4,9 +4,12 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use skillopt_base::fs::in_any_case;
+
 use super::Skill;
 use crate::Error;
 
+const FILE: &str = "SKILL.md";
 const MAX_DEPTH: usize = 4;
 
 /// The skills under `root` by name, and what stood in the way of any others.
@@ -19,7 +22,7 @@ pub fn discover(root: &Path) -> (Vec<Skill>, Vec<Error>) {
     while let Some(entry) = entries.next() {
         match entry {
             Ok(entry) => {
-                let Some(file) = instructions_in(entry.path()) else { continue };
+                let Some(file) = in_any_case(entry.path(), FILE) else { continue };
                 entries.skip_current_dir();
                 match locate(root, entry.path(), &file) {
                     Ok(skill) => skills.push(skill),
@@ -43,17 +46,11 @@ pub fn find_plain(root: &Path, name: &str) -> Option<Skill> {
     // From the listing, since some file systems would open the folder under any letter case.
     let entry = fs::read_dir(root).ok()?.flatten().find(|entry| entry.file_name() == name)?;
     let folder = Some(entry.path()).filter(|_| may_hold_skills(name))?;
-    locate(root, &folder, &instructions_in(&folder)?).ok()
+    locate(root, &folder, &in_any_case(&folder, FILE)?).ok()
 }
 
 fn may_hold_skills(folder: &str) -> bool {
     !folder.starts_with('.') && folder != "node_modules"
-}
-
-/// The `SKILL.md` in `dir`, in any letter case. Capitals win where there are several.
-fn instructions_in(dir: &Path) -> Option<PathBuf> {
-    let names = fs::read_dir(dir).ok()?.flatten().map(|entry| entry.file_name());
-    names.filter(|name| name.eq_ignore_ascii_case("skill.md")).min().map(|name| dir.join(name))
 }
 
 fn locate(root: &Path, folder: &Path, file: &Path) -> std::io::Result<Skill> {

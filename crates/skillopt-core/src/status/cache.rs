@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::io::{BufWriter, Write};
-use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use skillopt_base::fs;
 use skillopt_base::text::digest;
+use skillopt_base::threads::side_by_side;
 
 use super::SkillStatus;
 use crate::rank::Reactions;
@@ -16,8 +16,6 @@ use crate::{Error, ErrorKind, Result, Skill};
 
 /// A workspace that has no state yet gets none for the sake of fewer cases than this.
 const WORTH_A_FOLDER: usize = 2_000;
-/// So many skills are read at once, each with all its cases in memory.
-const READERS: usize = 4;
 
 /// What follows from a skill's files. It quotes no chat.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -142,20 +140,6 @@ impl Cache {
             out.flush()
         })
     }
-}
-
-/// `work` on each of `items`, in their order.
-fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let each = |share: &[T]| share.iter().map(&work).collect::<Vec<_>>();
-    if items.len() < 2 {
-        return each(items);
-    }
-    std::thread::scope(|scope| {
-        let shares = items.chunks(items.len().div_ceil(READERS));
-        let readers: Vec<_> = shares.map(|share| scope.spawn(move || each(share))).collect();
-        let done = readers.into_iter().map(|reader| reader.join());
-        done.flat_map(|done| done.unwrap_or_else(|panic| resume_unwind(panic))).collect()
-    })
 }
 
 /// The stamp of a skill's files, and whether another change would be sure to alter it. Two writes

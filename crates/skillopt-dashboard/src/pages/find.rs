@@ -31,9 +31,9 @@ impl View<'_> {
             Place::Round(name, number) => {
                 self.find_round((sources.workspace)()?.workspace(), name, *number, options)
             }
-            Place::Bots => self.bots(&sources.bots()?),
+            Place::Bots => self.bots(&sources.bots(|_| true)?),
             Place::Bot(name) => {
-                let bot = sources.bots()?.into_iter().find(|bot| bot.name == *name);
+                let bot = sources.bots(|own| own == name)?.pop();
                 self.bot(
                     &bot.ok_or_else(|| missing(format!("there is no bot named `{name}`")))?,
                     options,

@@ -196,7 +196,7 @@ pub(super) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 
 fn write(path: &Path, bytes: Option<&[u8]>) -> Result<()> {
     let Some(bytes) = bytes else {
-        return std::fs::remove_file(path).map_err(|e| Error::io("remove", path, &e));
+        return fs::remove(path);
     };
     let folder = path.parent().unwrap_or(path);
     std::fs::create_dir_all(folder).map_err(|e| Error::io("create", folder, &e))?;

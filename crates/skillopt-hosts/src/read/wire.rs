@@ -146,28 +146,27 @@ pub(super) fn arguments(raw: Option<&RawValue>) -> Cow<'_, str> {
     }
 }
 
-/// Reads ISO 8601, or seconds or milliseconds since 1970. A time without a zone is taken as UTC,
-/// so that the zone of the machine that imports makes no difference.
+/// Reads ISO 8601, or seconds or milliseconds since 1970. A time without a zone is this machine's,
+/// as nanobot writes it: cases are compared with the times of our own edits.
 pub(super) fn time(text: &str) -> Option<DateTime<Utc>> {
+    time_in(&chrono::Local, text)
+}
+
+fn time_in(zone: &impl chrono::TimeZone, text: &str) -> Option<DateTime<Utc>> {
     let text = text.trim();
     if let Ok(time) = DateTime::parse_from_rfc3339(text).or_else(|_| text.parse()) {
         return Some(time.to_utc());
     }
-    match text.parse() {
-        Ok(number) => epoch(number),
-        Err(_) => text
-            .replacen(' ', "T", 1)
-            .replace('/', "-")
-            .parse()
-            .ok()
-            .as_ref()
-            .map(NaiveDateTime::and_utc),
+    if let Ok(number) = text.parse() {
+        return epoch(number);
     }
+    let bare: NaiveDateTime = text.replacen(' ', "T", 1).replace('/', "-").parse().ok()?;
+    Some(zone.from_local_datetime(&bare).earliest().map_or(bare.and_utc(), |time| time.to_utc()))
 }
 
-/// A time as a part of an id, which must not depend on how it is spelt.
+/// A time as a part of an id, which must depend neither on how it is spelt nor on our own zone.
 pub(super) fn moment(text: &str) -> String {
-    time(text).map_or_else(|| text.to_owned(), |time| time.timestamp_micros().to_string())
+    time_in(&Utc, text).map_or_else(|| text.to_owned(), |time| time.timestamp_micros().to_string())
 }
 
 /// A whole number, also if it was written as `12.0` or `"12"`.
@@ -224,7 +223,11 @@ mod tests {
         for form in
             ["2026-03-21 09:15:00", "2026-03-21T17:15:00+08:00", "1774084500", "1774084500000"]
         {
-            assert_eq!(time(form).unwrap().to_rfc3339(), "2026-03-21T09:15:00+00:00", "{form}");
+            assert_eq!(
+                time_in(&Utc, form).unwrap().to_rfc3339(),
+                "2026-03-21T09:15:00+00:00",
+                "{form}"
+            );
         }
     }
 

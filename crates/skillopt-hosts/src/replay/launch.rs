@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use skillopt_base::process::NESTED_AGENT;
 use skillopt_base::{Error, Result, fs};
 use skillopt_core::Failure;
 
@@ -41,7 +42,7 @@ impl Launch {
             Host::Codex => Self::codex(&real, home),
             Host::Messages => return Err(Error::invalid("plain messages have no agent")),
         };
-        this.env.push(("SKILLOPT_NESTED", "1".into()));
+        this.env.extend(NESTED_AGENT.map(|(name, value)| (name, value.into())));
         // Claude Code finds its login through the home folder.
         if host != Host::ClaudeCode {
             this.env.push(("HOME", home.into()));
@@ -110,8 +111,7 @@ impl Launch {
             .extend(["--output-format=stream-json", "--setting-sources=project"].map(Into::into));
         let settings = Some(real.join("settings.json")).filter(|file| file.is_file());
         this.arguments.extend(settings.map(|file| format!("--settings={}", file.display())));
-        // With `CLAUDECODE` set, as it is under a hook, some releases refuse to start.
-        let env = vec![("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1".into()), ("CLAUDECODE", "".into())];
+        let env = vec![("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1".into())];
         Self { skills: dir.join(".claude").join("skills"), env, ..this }
     }
 

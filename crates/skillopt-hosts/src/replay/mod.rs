@@ -64,7 +64,7 @@ impl HostReplayer {
         let file = folder.join("SKILL.md");
         let has_skill = !trial.instructions.to_bytes().is_empty();
         if !has_skill {
-            std::fs::remove_file(&file).map_err(|e| Error::io("remove", &file, &e))?;
+            skillopt_base::fs::remove(&file)?;
         }
         for (name, text) in self.workspace.standing_instructions() {
             let path = launch.dir.join(name);

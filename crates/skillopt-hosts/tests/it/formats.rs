@@ -136,7 +136,9 @@ pub fn openclaw(steps: &[Step<'_>], cwd: &str) -> Vec<Value> {
 /// OpenAI-style messages, with nanobot's tools or with Hermes's.
 pub fn messages(steps: &[Step<'_>], hermes: bool) -> Vec<Value> {
     rows(steps, |at, id, step| {
-        let row = |role: &str, text: &str| json!({"role": role, "content": text, "timestamp": time(at)[..19]});
+        let local = time(at).parse::<chrono::DateTime<chrono::Local>>().unwrap().naive_local();
+        let row =
+            |role: &str, text: &str| json!({"role": role, "content": text, "timestamp": local});
         let call = |name: &str, arguments: Value, result: &str| {
             let call =
                 json!({"id": id, "function": {"name": name, "arguments": arguments.to_string()}});

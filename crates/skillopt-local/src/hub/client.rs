@@ -5,12 +5,13 @@ use std::time::Duration;
 use reqwest::header::{CONTENT_LENGTH, ETAG, LOCATION, RANGE};
 use reqwest::redirect::Policy;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
-use skillopt_base::{Error, ErrorKind, Result};
+use skillopt_base::{Error, ErrorKind, Result, http};
 
 use crate::options::Options;
 
 const HUGGING_FACE: &str = "https://huggingface.co";
 const MAX_SMALL_FILE: usize = 64 << 20;
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct Client {
     pub repo: String,
@@ -44,20 +45,18 @@ impl Client {
             return Err(Error::invalid("the Hugging Face token has characters that no token has")
                 .with_hint("copy it into HF_TOKEN again, or unset it"));
         }
-        // Fails only if the process has a provider already, which serves as well.
-        #[expect(deprecated, reason = "ring has no post-quantum keys, but is far lighter to build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        // A mirror on plain HTTP may still redirect to storage on HTTPS.
+        let mut storage = endpoint.clone();
+        let _ = storage.set_scheme("https");
         let client = |redirects| {
-            reqwest::Client::builder()
-                .user_agent(concat!("skillopt/", env!("CARGO_PKG_VERSION")))
-                .connect_timeout(Duration::from_secs(15))
-                .read_timeout(Duration::from_secs(60))
-                .redirect(redirects)
-                .build()
-                .map_err(|e| {
-                    Error::new(ErrorKind::Io, format!("cannot set up HTTPS: {}", root_cause(e)))
-                        .with_hint("check that the system's CA certificates are installed")
-                })
+            let builder = http::builder(&storage).or_else(|_| http::builder(&endpoint));
+            let built = builder.and_then(|it| {
+                it.read_timeout(READ_TIMEOUT).redirect(redirects).build().map_err(http::root_cause)
+            });
+            built.map_err(|cause| {
+                Error::new(ErrorKind::Io, format!("cannot set up HTTPS: {cause}"))
+                    .with_hint("check that the system's CA certificates are installed")
+            })
         };
         let (following, direct) = (client(Policy::default())?, client(Policy::none())?);
         Ok(Self { repo: repo.into(), endpoint, token, following, direct })
@@ -65,19 +64,12 @@ impl Client {
 
     /// The whole of a small file, or `None` if the repository has no such file.
     pub async fn small(&self, file: &str) -> Result<Option<Vec<u8>>> {
-        let mut response = self.get(file, 0).await?;
+        let response = self.get(file, 0).await?;
         if response.status() == StatusCode::NOT_FOUND {
             return Ok(None);
         }
         self.require_success(file, response.status())?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|e| self.unreachable(e))? {
-            bytes.extend(chunk);
-            if bytes.len() > MAX_SMALL_FILE {
-                return Err(self.failure(format!("{file} is far too large")));
-            }
-        }
-        Ok(Some(bytes))
+        http::body(response, MAX_SMALL_FILE).await.map(Some).map_err(|why| self.failure(why))
     }
 
     /// Asks for a file from byte `start` on. The server may ignore that, and send all of it.
@@ -143,7 +135,7 @@ impl Client {
     }
 
     pub fn unreachable(&self, error: reqwest::Error) -> Error {
-        self.failure(root_cause(error))
+        self.failure(http::root_cause(error))
     }
 
     pub fn failure(&self, why: String) -> Error {
@@ -174,14 +166,4 @@ impl Client {
             None => client.request(method, url),
         }
     }
-}
-
-/// The innermost cause says the most. The address is left out, since it may be signed.
-fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let mut cause: &dyn std::error::Error = &error;
-    while let Some(source) = cause.source() {
-        cause = source;
-    }
-    cause.to_string()
 }

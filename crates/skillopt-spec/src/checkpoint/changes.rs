@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use similar::{ChangeTag, TextDiff};
+use skillopt_base::redact::Redactor;
 use skillopt_base::text::{common_limit, shorten};
 use skillopt_base::{Result, fs};
 
@@ -106,14 +107,21 @@ impl Checkpoints {
 
     /// A unified diff of about `max_chars`, in which the longest files give way. It is shown to
     /// models and stored, so a file of secrets is only named.
-    pub fn diff(&self, before: &Snapshot, after: &Snapshot, max_chars: usize) -> Result<String> {
+    pub fn diff(
+        &self,
+        before: &Snapshot,
+        after: &Snapshot,
+        redactor: &Redactor,
+        max_chars: usize,
+    ) -> Result<String> {
         let diffs = self.edits(before, after).map(|edit| {
             let edit = edit?;
             if secrets::are_kept_in(edit.path) {
                 return Ok(format!("--- {}\n(not shown: it may hold secrets)\n", edit.path));
             }
             let hunks = edit.diff().unified_diff().context_radius(2).to_string();
-            Ok(format!("--- {}\n{}", edit.path, shorten(&hunks, max_chars)))
+            // Cutting first could leave half a secret, which would no longer be recognised.
+            Ok(format!("--- {}\n{}", edit.path, shorten(&redactor.text(&hunks), max_chars)))
         });
         let diffs: Vec<_> = diffs.collect::<Result<_>>()?;
         let sizes: Vec<_> = diffs.iter().map(|diff| diff.chars().count()).collect();

@@ -80,3 +80,16 @@ fn a_damaged_copy_is_never_written_back() {
     assert!(rig.1.revert(&["a"], &after, &before).is_err());
     assert_eq!(read_to_string(rig.path("a")).unwrap(), "new");
 }
+
+#[test]
+fn no_cut_of_a_diff_leaves_part_of_a_secret() {
+    let mut rig = Rig::new(&[("a.py", "")]);
+    let before = rig.take();
+    let (key, filler) = (format!("ghp_{}", "Zq7".repeat(12)), "pass\n".repeat(30));
+    rig.write("a.py", &format!("{filler}send({key})\n{filler}"));
+    let after = rig.take();
+    for most in 200..450 {
+        let diff = rig.1.diff(&before, &after, &Default::default(), most).unwrap();
+        assert!(diff.contains("+pass") && !diff.contains("Zq7"), "{diff}");
+    }
+}

@@ -1,6 +1,6 @@
 //! `config.yaml`: the coding CLI, the checks and the limits of spec runs.
 
-mod layout;
+mod mend;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use skillopt_base::Result;
 use skillopt_base::text::fold;
+use skillopt_core::internal::or_default;
 use skillopt_core::internal::{from_yaml, number};
 
 use crate::pattern;
@@ -171,7 +172,7 @@ impl Default for Memory {
 
 impl Config {
     pub fn parse(text: &str) -> Result<Self> {
-        let (yaml, was_flat) = layout::mend(text);
+        let (yaml, was_flat) = mend::mend(text);
         let parsed =
             from_yaml::<Option<Self>>(&yaml, "mend that line; docs/spec.md lists the settings")
                 .map_err(|error| if was_flat { error.at_line(1) } else { error })?;
@@ -187,13 +188,6 @@ impl Config {
 pub(crate) fn line_of(text: &str, key: &str) -> Option<usize> {
     let sets_it = |line: &str| !line.trim_start().starts_with('#') && line.contains(key);
     text.lines().position(sets_it).map(|at| at + 1)
-}
-
-/// A key with nothing after it is as good as none.
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    input: D,
-) -> Result<T, D::Error> {
-    Ok(Option::deserialize(input)?.unwrap_or_default())
 }
 
 fn within<'de, D: Deserializer<'de>>(

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use skillopt_base::model::Cli;
 use skillopt_base::process::Run;
+use skillopt_base::process::{NESTED_AGENT, find_program};
 use skillopt_base::redact::Redactor;
 use skillopt_base::{Error, ErrorKind, Result};
 
@@ -76,14 +77,16 @@ impl Executor {
             Job::Work { phase, run, .. } => (phase, run),
             Job::Question => ("question", ""),
         };
-        let env = [("SKILLOPT_NESTED", "1"), ("SKILLOPT_PHASE", phase), ("SKILLOPT_RUN", run)];
+        let env =
+            [("SKILLOPT_PHASE", phase), ("SKILLOPT_RUN", run)].into_iter().chain(NESTED_AGENT);
+        let env: Vec<_> = env.map(|(name, value)| (name, OsStr::new(value))).collect();
         let argv = self.argv(job);
         let is_argument = argv.iter().any(|word| word.contains(PROMPT));
         let argv: Vec<_> = argv.iter().map(|word| word.replace(PROMPT, prompt)).collect();
         let run = Run {
             argv: &argv,
             dir: &self.dir,
-            env: &env.map(|(name, value)| (name, OsStr::new(value))),
+            env: &env,
             stdin: if is_argument { b"" } else { prompt.as_bytes() },
             timeout,
         };
@@ -158,7 +161,7 @@ fn is_installed(program: &str, dir: &Path) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     match program.contains('/') {
         true => dir.join(program).is_file(),
-        false => std::env::split_paths(&path).any(|folder| folder.join(program).is_file()),
+        false => find_program(program, std::env::split_paths(&path)).is_some(),
     }
 }
 

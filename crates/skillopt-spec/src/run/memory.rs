@@ -121,8 +121,7 @@ impl Task<'_> {
                 }
                 (None, reply) => shorten(reply, 600).into(),
             };
-        // Cutting first could leave half a secret, which would no longer be recognised.
-        let patch = self.clean(&self.checkpoints.diff(&before, &after, 40 * PATCH_CHARS)?);
+        let patch = self.checkpoints.diff(&before, &after, &self.redactor, PATCH_CHARS)?;
         Ok(Lesson {
             category: self.spec.category.clone(),
             trigger_context: format!("{}\n{}", fault.message, fault.code).trim().into(),

@@ -33,7 +33,7 @@ impl Task<'_> {
         let Some(check) = &first.check else { return Ok(None) };
         let [before, after] =
             [&record.start.checkpoint, &check.checkpoint].map(|id| self.checkpoints.load(id));
-        let diff = self.checkpoints.diff(&before?, &after?, DIFF_CHARS)?;
+        let diff = self.checkpoints.diff(&before?, &after?, &self.redactor, DIFF_CHARS)?;
         let reply = first.turns.last().map_or("", |turn| &turn.reply);
         let mut case =
             Case::new(self.clean(&self.spec.text), self.clean(&format!("{reply}\n\n{diff}")));

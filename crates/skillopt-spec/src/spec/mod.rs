@@ -9,6 +9,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use skillopt_base::Result;
+use skillopt_base::markdown::Fences;
 use skillopt_base::text::fold;
 
 pub use lint::{Finding, Severity};
@@ -138,7 +139,7 @@ struct Reader {
     spec: Spec,
     /// The part being read, and the depth of its heading.
     current: Option<(Part, usize)>,
-    in_fence: bool,
+    fences: Fences,
     /// Whether a plain line goes on with the last item.
     is_open: bool,
 }
@@ -147,11 +148,10 @@ impl Reader {
     fn take(&mut self, number: usize, line: &str) {
         /// A heading that is only a bold or plain line ranks below all others.
         const PLAIN: usize = 7;
-        if line.starts_with("```") || line.starts_with("~~~") {
-            self.in_fence = !self.in_fence;
+        if self.fences.take(line) {
             return;
         }
-        if self.in_fence {
+        if self.fences.language().is_some() {
             // Deliverables are often listed in a code block; other code belongs to its item.
             if matches!(self.current, Some((Part::Deliverables, _))) && !line.contains(' ') {
                 self.is_open = false;

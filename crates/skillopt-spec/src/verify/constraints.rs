@@ -117,7 +117,7 @@ impl Verifier<'_> {
         conditions: Vec<String>,
         unchecked: &mut Vec<String>,
     ) -> Result<Vec<(String, String)>, Halt> {
-        let diff = self.checkpoints.diff(self.origin, self.now, DIFF_CHARS)?;
+        let diff = self.checkpoints.diff(self.origin, self.now, self.redactor, DIFF_CHARS)?;
         let values = json!({"spec": self.spec.text, "diff": diff, "conditions": conditions});
         let messages = prompt::render(include_str!("../../prompts/review.md"), &values);
         let finding = Shape::new("finding")

@@ -214,12 +214,16 @@ impl Analyst<'_> {
     }
 
     fn forgive<T>(&self, answer: Result<Vec<T>>, harvest: &mut Harvest) -> Result<Vec<T>> {
-        answer.or_else(|error| match self.is_forgiving && !internal::is_over_budget(&error) {
-            true => {
-                harvest.notes.push(format!("Passed over a question that keeps failing: {error}"));
-                Ok(Vec::new())
+        answer.or_else(|error| {
+            match self.is_forgiving && error.kind() != skillopt_base::ErrorKind::Budget {
+                true => {
+                    harvest
+                        .notes
+                        .push(format!("Passed over a question that keeps failing: {error}"));
+                    Ok(Vec::new())
+                }
+                false => Err(error),
             }
-            false => Err(error),
         })
     }
 

@@ -84,11 +84,11 @@ impl Research {
             if to.previous().len() < 4 && sites.allows(to.url()) { to.follow() } else { to.stop() }
         });
         let request = http::client(url, redirects)?.get(url.clone()).timeout(TIMEOUT);
-        let response = request.send().await.map_err(crate::remote::root_cause)?;
+        let response = request.send().await.map_err(http::root_cause)?;
         if !response.status().is_success() {
             return Err(format!("the server answered {}", response.status()));
         }
-        let body = crate::remote::body(response, MAX_PAGE_BYTES).await?;
+        let body = http::body(response, MAX_PAGE_BYTES).await?;
         Ok(readable(&String::from_utf8_lossy(&body)))
     }
 }

@@ -88,7 +88,8 @@ impl Analyst<'_> {
             self.forgive(written.map(|one| vec![one]), harvest)?
         {
             let body = Document::from_bytes(instructions.as_bytes());
-            let own_front = body.as_ref().map_or(0, |body| internal::frontmatter(body).len());
+            let own_front =
+                body.as_ref().map_or(0, |body| internal::frontmatter(body.text()).len());
             let description = json!(one_line(&shorten(&description, 1_000)));
             let body = instructions[own_front..].trim();
             skill.skill_content =
@@ -198,7 +199,7 @@ impl Analyst<'_> {
         ];
         for (title, name) in standing {
             let (path, text) = (workspace.root().join(title), self.snapshot.text(name));
-            crate::remove_file(&path)?;
+            fs::remove(&path)?;
             if *name != file && !text.is_empty() {
                 fs::write_atomic(&path, text.as_bytes())?;
             }
@@ -236,7 +237,7 @@ fn noun(item: &Item) -> String {
 fn one_per_task(mut turns: Vec<Case>) -> Vec<Case> {
     turns.sort_by_key(|case| (!case.is_complaint(), case.timestamp));
     let mut tasks = HashSet::new();
-    turns.retain(|case| tasks.insert(case.task_id.clone()));
+    turns.retain(|case| tasks.insert(case.task().to_owned()));
     turns
 }
 

@@ -69,10 +69,10 @@ impl fmt::Display for Decision {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ruling {
     pub id: String,
-    #[serde(default, deserialize_with = "crate::or_empty")]
+    #[serde(default, deserialize_with = "crate::or_default")]
     pub decision: Decision,
     #[serde(default, skip_serializing_if = "String::is_empty")]
-    #[serde(deserialize_with = "crate::or_empty")]
+    #[serde(deserialize_with = "crate::or_default")]
     pub reason: String,
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "time")]
     pub at: Option<DateTime<Utc>>,
@@ -139,7 +139,7 @@ pub struct Ack {
     plan: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     alert: Option<String>,
-    #[serde(deserialize_with = "crate::or_empty")]
+    #[serde(deserialize_with = "crate::or_default")]
     decisions: Vec<Ruling>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     earlier: Vec<Answers>,

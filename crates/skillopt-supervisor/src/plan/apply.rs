@@ -197,7 +197,7 @@ impl NewSkill {
         }
         let document = Document::from_bytes(self.skill_content.as_bytes());
         let document = document.map_err(|e| e.cause().to_owned())?;
-        let front = frontmatter(&document);
+        let front = frontmatter(document.text());
         let yaml = front.trim().trim_start_matches("---").trim_end_matches("---");
         let Front { name, description } = from_yaml(yaml, "")
             .map_err(|e| format!("its frontmatter cannot be read: {}", e.cause()))?;

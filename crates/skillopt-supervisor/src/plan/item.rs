@@ -60,9 +60,9 @@ pub struct MemoryUpdate {
 pub struct UserUpdate {
     pub id: String,
     pub field: String,
-    #[serde(deserialize_with = "crate::or_empty")]
+    #[serde(deserialize_with = "crate::or_default")]
     pub old: String,
-    #[serde(deserialize_with = "crate::or_empty")]
+    #[serde(deserialize_with = "crate::or_default")]
     pub new: String,
     pub reason: String,
     #[serde(skip_serializing_if = "String::is_empty")]

@@ -37,20 +37,20 @@ pub struct Plan {
     pub summary: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<Withheld>,
-    #[serde(deserialize_with = "crate::or_empty")]
+    #[serde(deserialize_with = "crate::or_default")]
     task_exp: Vec<Method>,
-    #[serde(deserialize_with = "crate::or_empty")]
+    #[serde(deserialize_with = "crate::or_default")]
     refine_memory: Refinements,
-    #[serde(deserialize_with = "crate::or_empty")]
+    #[serde(deserialize_with = "crate::or_default")]
     new_skills: Vec<NewSkill>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 struct Refinements {
-    #[serde(deserialize_with = "crate::or_empty")]
+    #[serde(deserialize_with = "crate::or_default")]
     memory_updates: Vec<MemoryUpdate>,
-    #[serde(deserialize_with = "crate::or_empty")]
+    #[serde(deserialize_with = "crate::or_default")]
     user_updates: Vec<UserUpdate>,
 }
 

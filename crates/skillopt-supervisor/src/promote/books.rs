@@ -226,7 +226,7 @@ impl<'a> Books<'a> {
             // A skill's folder has its cases too, and by now perhaps its history.
             (None, Some(kept)) => std::fs::rename(folder, self.dir.join(kept))
                 .map_err(|e| Error::io("move", folder, &e)),
-            (None, None) => crate::remove_file(&path),
+            (None, None) => fs::remove(&path),
         }
     }
 

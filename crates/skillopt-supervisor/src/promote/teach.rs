@@ -50,7 +50,7 @@ impl Promoter {
         self.bot.iter().try_for_each(|(_, inbox)| inbox.create())?;
         let write = |(file, path, new): (&str, std::path::PathBuf, Vec<u8>)| {
             match new.is_empty() && !path.is_symlink() {
-                true => crate::remove_file(&path)?,
+                true => fs::remove(&path)?,
                 false => fs::write_atomic(&path, &new)?,
             }
             Ok(file.to_owned())

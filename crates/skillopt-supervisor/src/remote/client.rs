@@ -5,10 +5,11 @@ use std::time::Duration;
 use reqwest::redirect::Policy;
 use reqwest::{Method, StatusCode, Url};
 use serde::de::DeserializeOwned;
+use skillopt_base::http::{body, root_cause};
 use skillopt_base::text::{one_line, shorten};
 use skillopt_base::{Error, ErrorKind, Result, http};
 
-use super::{MAX_BODY_BYTES, body, root_cause};
+use super::MAX_BODY_BYTES;
 use crate::inbox::{Mail, Slot};
 use crate::source::{Cursor, News, Snapshot};
 

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use chrono::TimeZone;
 use skillopt_base::redact::Redactor;
 use skillopt_base::text::words;
 use skillopt_base::{Error, ErrorKind, Result};
@@ -160,13 +159,6 @@ impl Task {
         let mut case = turn.to_case(&self.chat, &earlier.iter().collect::<Vec<_>>(), redactor);
         case.task_id = Some(self.turns[0].id.clone());
         case.user_signal = turn.interrupted.then_some(Signal::Negative);
-        if self.chat.host == Host::Nanobot {
-            // It writes local time with no zone, and promotions are compared with it.
-            let local = |time: chrono::DateTime<_>| {
-                chrono::Local.from_local_datetime(&time.naive_utc()).earliest()
-            };
-            case.timestamp = turn.time.and_then(local).map(|time| time.to_utc()).or(turn.time);
-        }
         let has_skill = self.turns.iter().any(|turn| !turn.skills.is_empty());
         Some(Record { kind: Kind::Turn, source: self.chat.name.clone(), has_skill, case })
     }

@@ -180,10 +180,8 @@ impl Local {
             let is_inside =
                 skill.file().canonicalize().is_ok_and(|file| file.starts_with(&layout.root));
             let text = (is_inside && skill.file().is_file()).then(|| skill.read().ok()).flatten();
-            let front = text.as_ref().map_or("", internal::frontmatter);
-            let about = front.split_once("description:").map_or("", |(_, rest)| rest);
-            let about = one_line(&redactor.text(about.trim_end().trim_end_matches("---")));
-            (skill.name().to_owned(), shorten(&about, 200).into_owned())
+            let about = text.as_ref().map(internal::description).unwrap_or_default();
+            (skill.name().to_owned(), one_line(&shorten(&redactor.text(&about), 200)))
         };
         let skills = layout.path(&layout.skills_dir).ok();
         Ok(Snapshot {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde_json::json;
-use skillopt_core::{Error, ErrorKind, Optimizer, Result};
+use skillopt_core::{Error, ErrorKind, Result};
 use skillopt_dashboard::{Server, Sources};
 use skillopt_spec::Project;
 use skillopt_supervisor::Supervisor;
@@ -62,11 +62,7 @@ impl Places {
 
         let name =
             root.as_ref().unwrap_or(&here).file_name().unwrap_or_default().to_string_lossy().into();
-        let workspace = move || {
-            let workspace = context::open(&root.clone()?)?;
-            let models = context::models(&workspace);
-            Ok(Optimizer::new(workspace, models))
-        };
+        let workspace = move || context::open(&root.clone()?).map(context::quiet_optimizer);
         let bots = self.bots.unwrap_or_else(|| here.clone());
         Ok(Sources {
             name,

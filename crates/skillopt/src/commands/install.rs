@@ -132,10 +132,7 @@ fn remains(error: &Error) -> Option<PathBuf> {
 }
 
 fn trigger(workspace: &Workspace, environment: &Environment) -> Result<Trigger> {
-    let this = std::env::current_exe().map_err(|e| Error::io("find", Path::new("skillopt"), &e))?;
-    // A package manager's link outlives the release that it leads to.
-    let is_this = |link: &PathBuf| link.canonicalize().ok() == this.canonicalize().ok();
-    let binary = environment.program("skillopt").filter(is_this).unwrap_or_else(|| this.clone());
+    let binary = crate::context::own_program()?;
     let (programs, variables) = workspace.needs(|name| std::env::var_os(name).is_some());
     let replayer = HostReplayer::configured(workspace, environment.clone());
     let programs = programs.into_iter().chain(replayer.map(|host| host.program().to_owned()));

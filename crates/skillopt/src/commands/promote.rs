@@ -1,11 +1,11 @@
 //! `skillopt promote`: the bot's side of a growth plan.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde_json::json;
 use skillopt_base::text::count;
-use skillopt_core::{Error, Result};
+use skillopt_core::Result;
 use skillopt_supervisor::{Choices, Decision, ItemView, Promoter, Review, Undone, Way};
 
 use crate::context::Context;
@@ -137,8 +137,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
 }
 
 fn teach(context: &Context, promoter: &Promoter, args: &Args) -> Result<ExitCode> {
-    let program =
-        std::env::current_exe().map_err(|e| Error::io("find", Path::new("skillopt"), &e))?;
+    let program = crate::context::own_program()?;
     let way = if args.file_tools { Way::FileTools } else { Way::Command(&program) };
     let files = promoter.teach(args.install.then_some(way))?;
     if context.json {

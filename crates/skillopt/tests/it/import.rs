@@ -53,7 +53,7 @@ fn a_late_reaction_updates_its_case_in_any_time_zone() {
     };
     assert_eq!(
         [&case["timestamp"], &case["user_signal"], &case["user_followup"]],
-        ["2026-03-21T09:15:00Z", "negative", WRONG]
+        ["2026-03-21T01:15:00Z", "negative", WRONG]
     );
 }
 

@@ -20,6 +20,7 @@ mod library;
 mod mcp;
 mod modes;
 mod privacy;
+mod released;
 mod report;
 mod rewrite;
 mod round;

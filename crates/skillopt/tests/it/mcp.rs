@@ -118,3 +118,20 @@ fn an_agent_cannot_put_words_in_the_users_mouth() {
     session.child.stdin.take();
     assert_eq!(session.exit_status(), Some(0));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_round_replays_through_the_configured_host() {
+    let (mut sandbox, server) = (Sandbox::with_cases(14, 4), script::server());
+    sandbox.stand_in("nanobot", "echo thin answer");
+    sandbox.use_model(&server, "[replay]\nhost = 'nanobot'");
+    let mut session = Session::start(&sandbox);
+    let mut state = session.call("start_round", json!({}));
+    while state["state"] == "running" {
+        state = session.call("poll_round", json!({"wait_seconds": 50}));
+    }
+    assert_eq!(verdict(&state["report"]), ["rolled_back", "unproven"]);
+    assert!(script::requests(&server, "actor").is_empty());
+    session.child.stdin.take();
+    assert_eq!(session.exit_status(), Some(0));
+}

@@ -26,7 +26,11 @@ pub struct Output {
 impl Sandbox {
     /// A workspace with no skills.
     pub fn new() -> Self {
-        let sandbox = Self { home: tempfile::tempdir().unwrap(), env: Vec::new() };
+        Self::at(tempfile::tempdir().unwrap())
+    }
+
+    pub fn at(home: tempfile::TempDir) -> Self {
+        let sandbox = Self { home, env: Vec::new() };
         fs::create_dir_all(sandbox.path("skills")).unwrap();
         sandbox
     }

@@ -33,7 +33,5 @@ pub(super) fn launch(settings: &CliSettings, system_file: &str) -> Launch {
     arguments.extend(settings.name.iter().map(|name| format!("--model={name}")));
     let mut variables = SWITCHES.map(|name| (name, "1".to_owned())).to_vec();
     variables.push(("CLAUDE_CODE_MAX_RETRIES", settings.retries.to_string()));
-    // A hook inherits this, and some releases refuse to start inside another session.
-    variables.push(("CLAUDECODE", String::new()));
     Launch { arguments, variables }
 }

@@ -98,7 +98,7 @@ impl CliModel {
         std::fs::create_dir_all(&dir).map_err(no_scratch)?;
         let argv = [vec![program.to_string_lossy().into_owned()], launch.arguments].concat();
         let mut env: Vec<_> = launch.variables.iter().map(|(k, v)| (*k, OsStr::new(v))).collect();
-        env.push(("SKILLOPT_NESTED", "1".as_ref()));
+        env.extend(crate::process::NESTED_AGENT.map(|(name, value)| (name, value.as_ref())));
         env.extend(search_path.as_deref().map(|path| ("PATH", path)));
         let run =
             Run { argv: &argv, dir: &dir, env: &env, stdin: stdin.as_bytes(), timeout: *timeout };

@@ -3,7 +3,6 @@
 //! Only JSON that reports no error gets past it. async-openai would lose the status of an error
 //! that it cannot parse, and log the body in full.
 
-use std::error::Error;
 use std::time::Duration;
 
 use async_openai::error::OpenAIError;
@@ -130,9 +129,8 @@ impl Transport {
     }
 
     fn broken(&self, error: reqwest::Error) -> Setback {
-        let (connecting, error) = (error.is_connect(), error.without_url());
-        let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-        let cause = self.target.quote(&chain.last().unwrap_or(&error).to_string());
+        let connecting = error.is_connect();
+        let cause = self.target.quote(&crate::http::root_cause(error));
         // rustls's errors arrive wrapped in `io::Error`s that hide their type.
         let hint = if connecting && cause.contains("certificate") {
             "check `base_url` in skillopt.toml; name a private authority's bundle in SSL_CERT_FILE"

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use skillopt_base::fs;
-use skillopt_core::{Error, Job, Models, Report, Result, Round, Workspace};
+use skillopt_base::text::shell_word;
+use skillopt_core::{Error, Job, Models, Report, Result, Round};
 
 use self::tape::{Player, Recorder};
 use crate::context::{self, Context};
@@ -46,7 +47,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
 async fn round(context: &Context, args: Args) -> Result<Report> {
     let dir = copy_sample(args.dir)?;
     progress::say(&format!("Copied the sample workspace to {}", dir.display()));
-    let mut workspace = open(&dir)?;
+    let mut workspace = crate::context::open(&dir)?;
     let (mut models, mut seed, mut notes) = (context::models(&workspace), args.seed, Vec::new());
     if args.recorded {
         let player = Player::built_in()?;
@@ -62,7 +63,7 @@ async fn round(context: &Context, args: Args) -> Result<Report> {
         let config = dir.join("skillopt.toml");
         let text = fs::read_text(&config)?.unwrap_or_default() + EMBEDDED_CONFIG;
         fs::write_atomic(&config, text.as_bytes())?;
-        workspace = open(&dir)?;
+        workspace = crate::context::open(&dir)?;
         models = context::models(&workspace);
         progress::say(
             "No model is set, so the embedded one runs here. A round takes a few minutes.",
@@ -91,14 +92,13 @@ async fn round(context: &Context, args: Args) -> Result<Report> {
     }
     report.notes.extend(notes);
     if let (None, Some(skill), Some(number)) = (&report.error, &report.skill, report.round) {
-        let command = format!("skillopt -w {} log {skill} --round {number}", dir.display());
+        let command = format!(
+            "skillopt -w {} log {skill} --round {number}",
+            shell_word(&dir.to_string_lossy())
+        );
         report.hint = Some(format!("`{command}` shows each answer and the judge's reasons"));
     }
     Ok(report)
-}
-
-fn open(dir: &Path) -> Result<Workspace> {
-    Ok(Workspace::open(dir)?.hiding_keys(|name| std::env::var(name).ok()))
 }
 
 /// Writes the sample workspace into `dir` or a new temporary folder, never over anything.

@@ -8,14 +8,12 @@ use rmcp::{ServerHandler, tool, tool_handler, tool_router};
 use serde::Serialize;
 use serde_json::{Value, json};
 use skillopt_base::redact::Redactor;
-use skillopt_core::{
-    Approvals, Case, Error, ErrorKind, Optimizer, Report, Result, ToolCall, Workspace,
-};
+use skillopt_core::{Approvals, Case, Error, ErrorKind, Report, Result, ToolCall, Workspace};
 
 use super::params::{Lookup, Poll, React, Record, Rollback, Start};
 use super::rounds::{Rounds, for_the_agent};
 use crate::commands::{diff, log};
-use crate::context;
+use crate::context::{self, quiet_optimizer};
 
 /// A log lists so many rounds and rewrites, since all of it lands in the agent's context.
 const LOG_ROWS: usize = 20;
@@ -60,7 +58,7 @@ impl Server {
     /// Ranks the skills, worst first, with what each waits for, the limits and today's spending.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn status(&self) -> CallToolResult {
-        answer(self.reading(|workspace| optimizer(workspace).status()).await)
+        answer(self.reading(|workspace| quiet_optimizer(workspace).status()).await)
     }
 
     /// Starts one experiment: an edit is drafted and replayed on real cases, and stays only if it
@@ -71,7 +69,7 @@ impl Server {
         let (approvals, name) = (self.approvals.clone(), skill.clone());
         let cleared = self.changing(move |workspace| {
             name.map(|name| workspace.skill(&name)).transpose()?;
-            approvals.require(&workspace).map(optimizer)
+            approvals.require(&workspace).map(quiet_optimizer)
         });
         answer(cleared.await.and_then(|optimizer| self.rounds.start(optimizer, skill)))
     }
@@ -160,11 +158,6 @@ fn answer(result: Result<impl Serialize>) -> CallToolResult {
         Ok(value) => CallToolResult::structured(json!(value)),
         Err(error) => CallToolResult::structured_error(json!({"error": error})),
     }
-}
-
-fn optimizer(workspace: Workspace) -> Optimizer {
-    let models = context::models(&workspace);
-    Optimizer::new(workspace, models)
 }
 
 /// The id is derived and the label comes from the rules, so no stored case can be overwritten.

@@ -88,7 +88,9 @@ fn runner(context: &Context, project: &Project) -> Result<Runner> {
     refuse_if_nested("run a spec")?;
     context.end_in_good_order();
     let runner = Runner::new(project.clone()).with_planner(planner(project)?);
-    Ok(runner.with_redactor(redactor()).on_progress(progress::say))
+    let key = project.planner_key_variable().and_then(|name| std::env::var(name).ok());
+    let redactor = key.into_iter().fold(redactor(), Redactor::with_literal);
+    Ok(runner.with_redactor(redactor).on_progress(progress::say))
 }
 
 /// Also hides the keys in the environment, which a failing test may print.

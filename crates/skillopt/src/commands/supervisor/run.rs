@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 fn engine(context: &Context, supervisor: &Supervisor, unattended: bool) -> Result<Engine> {
-    let mut settings = supervisor.settings()?.hiding_keys(|name| std::env::var(name).ok());
+    let mut settings = context::hiding_keys(supervisor.settings()?);
     if unattended {
         let hint = "check bots.yaml and skillopt.toml, then run `skillopt supervisor trust` there";
         let reworded = |e: skillopt_core::Error| {

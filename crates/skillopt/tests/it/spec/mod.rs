@@ -165,6 +165,18 @@ impl Rig {
     }
 }
 
+/// `sandbox`, with one run that learned a lesson and is done, and one that is paused.
+#[cfg(target_os = "linux")]
+pub fn used(sandbox: Sandbox) -> Sandbox {
+    let rig = Rig::in_sandbox(sandbox);
+    let repair = format!("{}echo LESSON: Add them.", total("a + b"));
+    assert_eq!(end(&rig.go(&[&total("a - b"), "", &repair])), ("done", 1));
+    rig.write("specs/total.md", SPEC);
+    let wrong = ["a // 0", "a // 0 + 1", "a // 0 + 2"].map(total);
+    assert_eq!(rig.go(&[&wrong[0], "", &wrong[1], &wrong[2]])["status"], "paused");
+    rig.sandbox
+}
+
 /// A move that makes `total` return `expression`.
 fn total(expression: &str) -> String {
     put("src/total.py", &format!("def total(a, b):\n    return {expression}\n"))

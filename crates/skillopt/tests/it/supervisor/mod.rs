@@ -33,7 +33,7 @@ bots:
     supervisor_session: \"system:supervisor\"
     schedule: {mode: idle, min_interval_hours: 0}
 ";
-const AGENTS: &str = "# Instructions\nBe accurate.\n";
+pub const AGENTS: &str = "# Instructions\nBe accurate.\n";
 const ADVICE: &str = "List the folder, plan, then edit. Do BETTER.";
 
 /// A bot in the sandbox's workspace, and a Supervisor in the folder beside it.
@@ -45,12 +45,19 @@ struct Rig {
 impl Rig {
     /// The model finds nothing, except where `coach` has a reply.
     fn new(coach: impl Fn(&Received) -> Option<Response> + Send + Sync + 'static) -> Self {
+        Self::around(Sandbox::new(), coach)
+    }
+
+    fn around(
+        bot: Sandbox,
+        coach: impl Fn(&Received) -> Option<Response> + Send + Sync + 'static,
+    ) -> Self {
         let server = script::server_but(move |request| {
             let is_question =
                 ["methods", "memory", "missing_skills"].contains(&script::role(request));
             coach(request).or_else(|| is_question.then(|| found([])))
         });
-        let rig = Self { bot: Sandbox::new(), server };
+        let rig = Self { bot, server };
         rig.bot.write("AGENTS.md", AGENTS);
         rig.write("bots.yaml", REGISTRY);
         rig.configure("");
@@ -137,6 +144,17 @@ impl Rig {
     fn sent(&self) -> String {
         self.server.received().iter().map(Received::text).collect()
     }
+}
+
+/// `bot`, after it has adopted a plan and the Supervisor has read its answer.
+#[cfg(target_os = "linux")]
+pub fn used(bot: Sandbox) -> Sandbox {
+    let rig = Rig::around(bot, advise);
+    (0..2).for_each(|number| rig.fumble(number));
+    rig.request();
+    rig.run(&["promote", "--accept-all"]).ok();
+    rig.pass();
+    rig.bot
 }
 
 fn found<const N: usize>(findings: [Value; N]) -> Response {
