@@ -123,8 +123,11 @@ fn an_agent_cannot_put_words_in_the_users_mouth() {
 #[test]
 fn a_round_replays_through_the_configured_host() {
     let (mut sandbox, server) = (Sandbox::with_cases(14, 4), script::server());
-    sandbox.stand_in("nanobot", "echo thin answer");
-    sandbox.use_model(&server, "[replay]\nhost = 'nanobot'");
+    let answer = r#"cat > /dev/null
+echo '{"type":"item.completed","item":{"type":"agent_message","text":"thin answer"}}'
+echo '{"type":"turn.completed"}'"#;
+    sandbox.stand_in("codex", answer);
+    sandbox.use_model(&server, "[replay]\nhost = 'codex'");
     let mut session = Session::start(&sandbox);
     let mut state = session.call("start_round", json!({}));
     while state["state"] == "running" {

@@ -82,6 +82,11 @@ fn lived_in() -> Home {
     use_skills(&sandbox);
     let home = Home { sandbox: crate::spec::used(crate::supervisor::used(sandbox)), lock };
     home.run(&["install", "claude-code"]).ok();
+    // The stored trigger names no checkout.
+    for name in ["../.claude/settings.json", "../.config/skillopt/installed.json"] {
+        let moved = home.read(name).replace(env!("CARGO_BIN_EXE_skillopt"), "/opt/bin/skillopt");
+        home.write(name, moved);
+    }
     home.run(&["heartbeat"]).ok();
     home
 }
@@ -112,6 +117,7 @@ fn use_skills(sandbox: &Sandbox) {
         "reject sport --reason Vague.",
         "round sport",
         "eval tides",
+        "watch tides",
     ] {
         sandbox.run(&command.split(' ').collect::<Vec<_>>()).ok();
     }
