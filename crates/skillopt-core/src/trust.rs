@@ -178,6 +178,12 @@ impl Approved {
 }
 
 impl Workspace {
+    /// Whether retention deletes rather than archives.
+    #[doc(hidden)]
+    pub fn deletes_old_cases(&self) -> bool {
+        self.config.retention.delete
+    }
+
     /// All in `skillopt.toml` and `SOUL.md` that unattended work needs an approval for.
     pub fn grants(&self) -> Result<Vec<Grant>> {
         let (config, mut grants) = (&self.config, self.more_grants.clone());

@@ -10,7 +10,7 @@ use skillopt_hosts::{Environment, Host, HostReplayer};
 use tokio::sync::Notify;
 
 use crate::cli::Global;
-use crate::{embedded, progress};
+use crate::{embedded, out, progress};
 
 pub struct Context {
     pub json: bool,
@@ -42,6 +42,16 @@ impl Context {
             }
         };
         workspace.map(hiding_keys)
+    }
+
+    /// The workspace for storing cases. Deleting old ones cannot be undone, so it waits for approval.
+    pub fn recording(&self, workspace: Workspace) -> Workspace {
+        let held = self.approvals().for_recording(&workspace);
+        if held.deletes_old_cases() != workspace.deletes_old_cases() {
+            let note = "old cases are archived, not deleted, until you run `skillopt trust`";
+            out::aside(out::NOTICE, "note", note);
+        }
+        held
     }
 
     /// Whether the user said which workspace is meant.

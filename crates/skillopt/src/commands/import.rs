@@ -41,7 +41,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let chats = Chats::new(stores.clone())
         .again(args.again)
         .with_progress(|done, total| progress::bytes("Reading", done, total));
-    let report = workspace.import(&chats)?;
+    let report = context.recording(workspace.clone()).import(&chats)?;
     out::problems(&report.problems);
     let has_news = !report.skills.is_empty();
     let settled = if has_news && !args.no_model { settle(context, &workspace).await } else { None };

@@ -26,7 +26,7 @@ const STDIN: &str = "stdin";
 const MAX_PROBLEMS: usize = 1_000;
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
-    let workspace = context.workspace()?;
+    let workspace = context.recording(context.workspace()?);
     if std::io::stdin().is_terminal() {
         out::aside(out::DIM, "reading", "one JSON case per line; end with Ctrl-D");
     }

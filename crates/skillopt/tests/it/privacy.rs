@@ -175,12 +175,15 @@ fn in_the_users_own_eval_folder_only_our_files_are_hidden() {
 }
 
 #[test]
-fn old_cases_are_archived_by_count_and_by_age_or_deleted_if_asked() {
+fn old_cases_are_archived_by_count_and_by_age_or_deleted_if_approved() {
     let by_age = "max_age_days = 30\nkeep_newest = 2";
     for (limits, staying) in [("max_cases = 4", 4), (by_age, 2)] {
-        for delete in [false, true] {
+        for (delete, is_approved) in [(false, true), (true, false), (true, true)] {
             let sandbox = Sandbox::with_cases(0, 0);
             sandbox.write("skillopt.toml", format!("[retention]\n{limits}\ndelete = {delete}"));
+            if is_approved {
+                sandbox.run(&["trust"]).ok();
+            }
             let criterion = r#"{"v":1,"case":"c0","basis":"","criterion":"request-0."}"#;
             sandbox.write("skills/news/eval/criteria.jsonl", criterion);
             let dated = |number: usize| {
@@ -192,7 +195,8 @@ fn old_cases_are_archived_by_count_and_by_age_or_deleted_if_asked() {
             let cases = sandbox.run(&["cases", "news", "--json"]).ok().lines();
             assert_eq!((cases.len(), &cases[staying - 1]["id"]), (staying, &json!("c5")));
             let kept = ["skills/news/eval/archive.jsonl", "skills/news/eval/criteria.jsonl"];
-            assert_eq!(files_with(&sandbox, "request-0."), kept[..if delete { 0 } else { 2 }]);
+            let copies = if delete && is_approved { 0 } else { 2 };
+            assert_eq!(files_with(&sandbox, "request-0."), kept[..copies]);
         }
     }
 }
