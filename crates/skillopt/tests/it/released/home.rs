@@ -43,7 +43,8 @@ impl Home {
         // What a killed test has left.
         let _ = fs::remove_dir_all(PLACE);
         let mut builder = tempfile::Builder::new();
-        let sandbox = Sandbox::at(builder.prefix(PLACE).rand_bytes(0).tempdir().unwrap());
+        let mut sandbox = Sandbox::at(builder.prefix(PLACE).rand_bytes(0).tempdir().unwrap());
+        sandbox.set_env("TZ", "UTC");
         for (name, content) in files {
             let path = sandbox.home().join(name);
             match content {
