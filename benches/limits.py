@@ -54,7 +54,7 @@ def past_the_limit(model: str) -> Iterator[Trial]:
     yield Trial(
         "--candidate, 1 GB", "round news --candidate new.md", large, {"new.md": HUGE}
     )
-    yield Trial("spec, 1 GB", "spec lint spec.md", large, {"spec.md": HUGE})
+    yield Trial("spec, 1 GB", "spec lint spec.md", "256 KB", {"spec.md": HUGE})
     yield Trial("plan, 1 GB", "promote --plan plan.md -w .", large, {"plan.md": HUGE})
     yield Trial("cases.jsonl, a line of 1 GB", "cases news", line, {CASES: HUGE})
     for command in ("record news", "signal"):
@@ -80,7 +80,10 @@ def past_the_limit(model: str) -> Iterator[Trial]:
 
     check = TUNING + "metrics:\n  - name: a\n    check:\n"
     yield Trial(
-        "SKILL.md, alias bomb", "status", "too large", {SKILL: [check, aliases(" " * 6)]}
+        "SKILL.md, alias bomb",
+        "status",
+        "too large",
+        {SKILL: [check, aliases(" " * 6)]},
     )
     bot = "bots:\n  a:\n    memory_files:\n    - &a "
     bomb: list[Part] = [bot, ("x", MB), "\n", ("    - *a\n", 9 * 2000)]
@@ -110,7 +113,9 @@ def within_the_limit() -> Iterator[Trial]:
         text: list[Part] = ["# Immutable rules\n", (piece, size)]
         yield Trial(f"SOUL.md of {name}", "status", "news", {"SOUL.md": text})
     numbers: list[Part] = ['{"input":"a","b":[', ("0,", 15 * MB), "0]}"]
-    yield Trial("case of 8 million numbers", "record news", "Recorded 1", {"stdin": numbers})
+    yield Trial(
+        "case of 8 million numbers", "record news", "Recorded 1", {"stdin": numbers}
+    )
     lines: list[Part] = [
         '{"input":"a","b":[\n',
         (f'"{"x" * 3000}",\n', 14 * MB),
@@ -118,7 +123,10 @@ def within_the_limit() -> Iterator[Trial]:
     ]
     yield Trial("case over 5,000 lines", "record news", "Recorded 1", {"stdin": lines})
     yield Trial(
-        "cases.jsonl of bad lines", "status", "lines cannot be read", {CASES: [("x\n", 8 * MB)]}
+        "cases.jsonl of bad lines",
+        "status",
+        "lines cannot be read",
+        {CASES: [("x\n", 8 * MB)]},
     )
 
 
