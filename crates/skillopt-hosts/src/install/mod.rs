@@ -145,16 +145,19 @@ impl<'a> Installer<'a> {
         Ok(all)
     }
 
-    /// Why a trigger cannot fire: its program is gone, or its entry in a file or the crontab.
+    /// Why a trigger cannot fire: its program is gone, or its entry in a file or a scheduler.
     pub async fn problem(&self, installed: &Installed) -> Option<Error> {
-        if installed.target != Target::Cron || installed.problem().is_some() {
-            return installed.problem();
-        }
+        let is_job = installed.place.as_ref().is_some_and(|place| place.is_dir());
+        let (target, scheduler) = match (installed.problem(), installed.target) {
+            (None, target @ Target::Cron) => (target, "your crontab"),
+            (None, target @ Target::OpenClaw) if is_job => (target, "OpenClaw's jobs"),
+            (problem, _) => return problem,
+        };
         // With nothing to take out, it is not there.
-        match self.uninstall(Target::Cron).await {
+        match self.uninstall(target).await {
             Ok(plan) => plan.steps.is_empty().then(|| {
-                Error::invalid("the trigger is no longer in your crontab")
-                    .with_hint("run `skillopt install cron` again")
+                Error::invalid(format!("the trigger is no longer in {scheduler}"))
+                    .with_hint(format!("run `skillopt install {target}` again"))
             }),
             Err(error) => Some(error),
         }
