@@ -2,6 +2,7 @@
 //! index, stash and branches stay as they are.
 
 mod changes;
+mod names;
 mod objects;
 #[cfg(test)]
 #[cfg(unix)]
@@ -136,10 +137,10 @@ impl Checkpoints {
     }
 
     /// The way from the workspace's top to `file`.
-    fn name(&self, file: &Path) -> Option<String> {
+    pub fn name(&self, file: &Path) -> Option<String> {
         let mut tops = self.top.ancestors().enumerate();
         let (ups, rest) = tops.find_map(|(ups, top)| Some((ups, file.strip_prefix(top).ok()?)))?;
-        Some("../".repeat(ups) + &rest.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"))
+        Some("../".repeat(ups) + &names::as_text(rest).replace(std::path::MAIN_SEPARATOR, "/"))
     }
 
     /// The workspace as it is now.
@@ -160,7 +161,7 @@ impl Checkpoints {
     /// Where `path` is on the disk.
     pub fn place(&self, path: &str) -> PathBuf {
         let mut place = self.top.clone();
-        for step in Path::new(path).components() {
+        for step in names::as_path(path).components() {
             match step {
                 Component::ParentDir => drop(place.pop()),
                 step => place.push(step),
@@ -230,7 +231,10 @@ impl Checkpoints {
         if is_repository(path) {
             return Ok(Some(Entry::Repository));
         } else if !file.is_file() {
-            return Ok(path.read_link().ok().map(Entry::Link));
+            return Ok(path.read_link().ok().map(|target| match target.to_str() {
+                Some(_) => Entry::Link(target),
+                None => Entry::Unsaved(names::as_text(&target)),
+            }));
         }
         let stamp = fs::stamp(&file);
         if let Some((_, id)) = self.known.get(path).filter(|(known, _)| *known == stamp) {

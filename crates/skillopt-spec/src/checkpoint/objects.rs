@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use skillopt_base::text::digest;
-use skillopt_base::{Error, Result};
+use skillopt_base::{Error, ErrorKind, Result};
 
 pub(crate) struct Objects(PathBuf);
 
@@ -38,7 +38,8 @@ impl Objects {
     pub fn get(&self, id: &str) -> Result<Vec<u8>> {
         let path = self.path(id);
         std::fs::read(&path).ok().filter(|bytes| digest([bytes]) == id).ok_or_else(|| {
-            Error::invalid("this part of a checkpoint is damaged, or was cleaned away")
+            let kind = if path.exists() { ErrorKind::Invalid } else { ErrorKind::NotFound };
+            Error::new(kind, "this part of a checkpoint is damaged, or was cleaned away")
                 .in_file(path)
                 .with_hint(
                     "start again from the workspace as it is, with `skillopt spec run --fresh`",

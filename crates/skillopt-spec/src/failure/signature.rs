@@ -11,6 +11,7 @@ const SAME: f64 = 0.8;
 
 /// A failure without its names, paths and numbers.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(expecting = "a signature, as `skillopt lessons match --json` prints it")]
 #[non_exhaustive]
 pub struct Signature {
     /// `python`, `rust`, `js` or `go`. If it is empty, any language matches.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use serde::Serialize;
-use skillopt_base::Result;
+use skillopt_base::{ErrorKind, Result};
 
 use super::event::{Event, Turn};
 use super::record::Record;
@@ -56,7 +56,10 @@ impl Project {
         let ends_cut_off = record.unsettled.is_some()
             && record.attempt().turns.last().is_some_and(|turn| turn.was_cut_off);
         let mut restorer = Restorer { project, record: &mut record, checkpoints };
-        let mut left = restorer.undo(&turns)?;
+        let mut left = restorer.undo(&turns).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => error.with_hint("a run cannot be undone after `spec clean`"),
+            _ => error,
+        })?;
         let (start, now) = (checkpoints.load(&start)?, checkpoints.now()?);
         let mut restored: Vec<_> = start.changed(&now).into_iter().map(String::from).collect();
         let mut cut_off = BTreeSet::new();

@@ -83,7 +83,8 @@ impl Verifier<'_> {
                 format!("{what} cannot run: `{tool}` is not installed"),
             ));
         }
-        let is_masked = command.contains(['|', ';']) && tally.is_some_and(|tally| tally.failed > 0);
+        let is_masked =
+            !gives_runners_status(command) && tally.is_some_and(|tally| tally.failed > 0);
         let is_clean = status.success() && !is_masked;
         let ran = tally.map(Tally::ran);
         // A tool that ends well without its summary was made to quit early.
@@ -118,6 +119,9 @@ impl Verifier<'_> {
     async fn execute(&self, command: &str) -> Result<(Ending, String), Error> {
         let left = self.deadline.saturating_duration_since(Instant::now());
         let timeout = self.project.config.verifier.timeout.min(left);
+        // Each line must succeed, as in a CI script.
+        let stop = if command.trim().contains('\n') { "set -e\n" } else { "" };
+        let command = &format!("{stop}{command}");
         // One pipe keeps the lines in the order in which they were printed.
         let plain = format!("exec 2>&1; {command}");
         let script = if command.replace("||", "").contains('|') { PIPED } else { &plain };
@@ -143,11 +147,23 @@ fn missing_tool<'a>(command: &str, output: &'a str) -> Option<&'a str> {
     command.split([' ', ';', '&', '|', '(']).any(|word| word == tool).then_some(tool)
 }
 
+fn names_runner(command: &str) -> bool {
+    pattern!(r"(?:^|[\s/])(?:pytest|unittest|jest|vitest|cargo test|go test)(?:\s|$)")
+        .is_match(command)
+}
+
+/// Whether the exit status is a known runner's own. A script or a later command could hide a failure.
+fn gives_runners_status(command: &str) -> bool {
+    let is_plain = |part: &str| {
+        let is_setup = pattern!(r"^\s*(?:cd|export|source|\.)\s").is_match(part);
+        !part.trim().contains(['|', ';', '\n']) && (is_setup || names_runner(part))
+    };
+    command.split("&&").all(is_plain)
+}
+
 /// Whether the command runs a tool that always prints a summary, unless it is cut short.
 fn owes_summary(command: &str, output: &str) -> bool {
-    let is_known =
-        pattern!(r"(?:^|[\s/])(?:pytest|unittest|jest|vitest|cargo test|go test)(?:\s|$)")
-            .is_match(command);
+    let is_known = names_runner(command);
     let is_reshaped = pattern!(r">[^&]|-json|--reporter|--format").is_match(command);
     is_known && !is_reshaped && !pattern!(r"(?m)\.[sx]*\s+\[ ?\d+%\]$").is_match(output)
 }
@@ -155,6 +171,14 @@ fn owes_summary(command: &str, output: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_runner_itself_is_believed_over_its_summary() {
+        assert!(gives_runners_status("cd ./workspace && python -m pytest tests/\n"));
+        for hiding in ["sh run_tests.sh", "npm test", "pytest a\npytest b", "pytest || true"] {
+            assert!(!gives_runners_status(hiding), "{hiding}");
+        }
+    }
 
     #[test]
     fn a_piped_runner_owes_its_summary() {

@@ -1,5 +1,7 @@
 //! Checks each constraint: by a rule where its words allow one, else by a model's review.
 
+use std::path::{Path, PathBuf};
+
 use serde::Deserialize;
 use serde_json::json;
 use skillopt_base::model::{FieldKind, Shape};
@@ -55,14 +57,19 @@ impl Verifier<'_> {
     ) -> Result<Option<Failure>, Halt> {
         let (mut broken, mut open) = (Vec::new(), Vec::new());
         for item in self.spec.items(Part::Constraints) {
+            let is_watched = |thing: &&str| self.watched(thing).is_some();
             let is_path =
-                |name: &&str| self.origin.has(name) || self.project.code_dir().join(name).exists();
+                |thing: &&str| is_watched(thing) || self.places(thing).any(|it| it.exists());
             match Rule::read(&item.text) {
                 // It may be a function or a table that is to be left alone.
                 Some(Rule::Leave(things)) if !things.iter().all(is_path) => {
                     open.push(item.text.clone())
                 }
                 Some(rule) => {
+                    if matches!(&rule, Rule::Leave(things) if !things.iter().all(is_watched)) {
+                        let why = format!("{} (checkpoints do not hold that)", item.text);
+                        unchecked.push(self.redactor.text(&why).into());
+                    }
                     broken.extend(self.breach(&rule)?.map(|how| (item.text.clone(), how)))
                 }
                 None => open.push(item.text.clone()),
@@ -85,18 +92,36 @@ impl Verifier<'_> {
         }))
     }
 
+    /// What a spec may mean by the path `thing`.
+    fn places(&self, thing: &str) -> impl Iterator<Item = PathBuf> {
+        [self.checkpoints.place(thing), self.project.root().join(thing)].into_iter()
+    }
+
+    /// The name of a file or folder in the checkpoints, if they hold any of it.
+    fn watched(&self, thing: &str) -> Option<String> {
+        let mut names = self.places(thing).filter_map(|place| self.checkpoints.name(&place));
+        names.find(|name| {
+            self.origin
+                .paths()
+                .chain(self.now.paths())
+                .any(|path| Path::new(path).starts_with(name))
+        })
+    }
+
     /// How the run's work breaks `rule`, if it does.
     fn breach(&self, rule: &Rule<'_>) -> Result<Option<String>> {
+        let kept: Vec<_> = match rule {
+            Rule::Leave(things) => things.iter().filter_map(|thing| self.watched(thing)).collect(),
+            Rule::Avoid(_) => Vec::new(),
+        };
         for edit in self.checkpoints.edits(self.origin, self.now) {
             let edit = edit?;
-            let path = std::path::Path::new(edit.path);
+            let path = Path::new(edit.path);
             let is_code =
                 !is_test_file(edit.path) && !pattern!(r"\.(md|rst|lock)$").is_match(edit.path);
             let how = match rule {
-                Rule::Leave(kept) => {
-                    let is_kept =
-                        kept.iter().any(|kept| path.starts_with(kept.trim_start_matches("./")));
-                    is_kept.then(|| "was changed".into())
+                Rule::Leave(_) => {
+                    kept.iter().any(|kept| path.starts_with(kept)).then(|| "was changed".into())
                 }
                 Rule::Avoid(things) => {
                     let is_new =

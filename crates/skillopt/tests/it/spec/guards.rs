@@ -204,3 +204,28 @@ fn a_harmful_repair_and_a_whole_run_are_undone_without_touching_the_users_work()
     std::fs::remove_file(rig.path("workspace/notes.txt")).unwrap();
     assert_eq!(state(), before);
 }
+
+#[test]
+fn a_script_or_a_later_line_hides_no_failure() {
+    let tests = "cd ./workspace && python3 -m unittest discover -s tests -t .";
+    for command in ["sh run.sh".into(), format!("{tests}\\necho done")] {
+        let rig = Rig::new();
+        rig.write("run.sh", format!("{tests}\necho done\n"));
+        rig.edit("config.yaml", tests, &command);
+        assert_eq!(end(&rig.go(&[&total("a - b"), "", &total("a + b")])), ("done", 1), "{command}");
+    }
+}
+
+#[test]
+fn a_path_to_leave_alone_is_checked_however_it_is_written_or_said_to_be_unchecked() {
+    let rig = Rig::new();
+    rig.write("workspace/db.py", "1\n");
+    rig.write("workspace/node_modules/a.js", "1\n");
+    let whole = rig.path("workspace/db.py").canonicalize().unwrap();
+    let rules = format!("Do not modify `{}`\n- Do not modify `node_modules`", whole.display());
+    rig.edit("specs/total.md", "Do not use `eval`", &rules);
+    let run = rig.go(&[&total("a + b"), "echo 2 > db.py", "echo 1 > db.py"]);
+    assert_eq!(end(&run), ("done", 1));
+    let unchecked = json!(["Do not modify `node_modules` (checkpoints do not hold that)"]);
+    assert_eq!(run["summary"]["unchecked"], unchecked);
+}

@@ -152,3 +152,26 @@ fn a_run_waits_for_a_lock_that_is_held_for_a_moment() {
     lock.unlock().unwrap();
     assert!(run.wait_with_output().unwrap().status.success());
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn files_whose_names_are_no_utf8_come_back() {
+    use std::os::unix::ffi::OsStrExt;
+    let rig = Rig::new();
+    let names: [&[u8]; 3] = [b"\xb6\xa9.csv", b"\xb5\xa5.csv", "\u{10ffb6}.csv".as_bytes()];
+    let files = names.map(|name| rig.path("workspace").join(std::ffi::OsStr::from_bytes(name)));
+    files.iter().for_each(|file| std::fs::write(file, "mine").unwrap());
+    std::os::unix::fs::symlink(&files[0], rig.path("workspace/link")).unwrap();
+    let spoil = r#"for file in *.csv; do echo theirs > "$file"; done; rm "$file""#;
+    assert_eq!(end(&rig.go(&[spoil, &total("a + b")])), ("done", 0));
+    rig.run(&["spec", "undo", "1", "--json"]).ok();
+    assert_eq!(files.map(|file| std::fs::read_to_string(file).unwrap()), ["mine"; 3]);
+}
+
+#[test]
+fn an_undo_after_cleaning_says_why_it_cannot_be() {
+    let rig = Rig::new();
+    rig.go(&[&total("a + b")]);
+    rig.run(&["spec", "clean"]).ok();
+    assert!(rig.run(&["spec", "undo", "1"]).failed().stderr.contains("after `spec clean`"));
+}

@@ -104,6 +104,9 @@ fn an_import_is_all_or_nothing_and_prune_takes_only_the_stale() {
     let refused = sandbox.pipe(&["lessons", "import"], blank).failed().stderr;
     assert!(refused.contains("stdin, line 1: `solution` is empty"), "{refused}");
     sandbox.pipe(&["lessons", "import"], format!("{old}\n{fresh}\n")).ok();
+    let listed = sandbox.run(&["lessons", "list", "--json"]).ok().stdout;
+    let again = sandbox.pipe(&["lessons", "import", "--json"], listed).ok().json();
+    assert_eq!([&again["imported"], &again["skipped"]], [0, 2]);
     assert_eq!(sandbox.json(&["lessons", "prune", "--dry-run"])["ids"], json!(["lesson_0001"]));
     assert_eq!(sandbox.json(&["lessons", "prune"])["pruned"], 1);
     let found = sandbox.pipe(&["lessons", "match", "--json"], "E   KeyError: 'sku'\n").json();
