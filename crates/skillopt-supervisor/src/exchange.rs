@@ -48,7 +48,7 @@ impl Exchange<'_> {
                 answered.extend(is_last_word.then_some(plan));
             } else if at == 0 && !plan.is_empty() {
                 let plan = self.clean(&plan);
-                self.notes.push(format!("It answered a plan `{plan}` that was never sent."));
+                self.notes.push(format!("It answered a plan `{plan}` that we have not seen."));
             }
         }
         self.close(&answered, waiting.as_ref())?;

@@ -22,7 +22,62 @@ pub struct Entry {
     pub text: String,
     /// The heading above it.
     pub section: String,
+    /// All headings and entries that it stands under, as in `People > Ann`. The same words in two
+    /// places may be about two things.
+    pub place: String,
     pub is_nested: bool,
+}
+
+const UNDER: &str = " > ";
+
+/// The headings and entries above a line, each with its depth.
+#[derive(Default)]
+struct Trail<'a>(Vec<(usize, &'a str)>);
+
+impl<'a> Trail<'a> {
+    /// Deeper than any heading, and less deep than any bullet.
+    const LABEL: usize = 7;
+
+    fn leave(&mut self, depth: usize) {
+        self.0.retain(|(above, _)| *above < depth);
+    }
+
+    fn enter(&mut self, depth: usize, words: &'a str) {
+        self.leave(depth);
+        self.0.push((depth, words));
+    }
+
+    /// A file's title says nothing, where there is more.
+    fn place(&self, has_title: bool) -> String {
+        let has_more = self.0.get(1).is_some_and(|(depth, _)| *depth < Self::LABEL);
+        let steps = self.0.iter().skip(usize::from(has_title && has_more));
+        steps.map(|(_, words)| *words).collect::<Vec<_>>().join(UNDER)
+    }
+}
+
+fn indent(line: &str) -> usize {
+    line[..line.len() - line.trim_start().len()].replace('\t', "    ").len()
+}
+
+fn level(heading: &str) -> usize {
+    (heading.len() - heading.trim_start_matches('#').len()).min(Trail::LABEL - 1)
+}
+
+/// Whether the first heading is the only one of its level, and none is higher.
+fn has_title(text: &str) -> bool {
+    let mut levels = prose(text).filter(|(_, line)| heading(line).is_some()).map(|it| level(it.1));
+    levels.next().is_some_and(|first| first == 1 && levels.all(|level| level > first))
+}
+
+/// Whether `section` is `place`, or the end of it.
+fn ends_in(place: &str, section: &str) -> bool {
+    let starts = place.match_indices(UNDER).map(|(at, _)| at + UNDER.len());
+    starts.chain([0]).any(|start| same(&place[start..], section))
+}
+
+/// The headings and entries in a place.
+pub fn steps(place: &str) -> impl Iterator<Item = &str> {
+    place.split(UNDER)
 }
 
 static FIELD: LazyLock<Regex> = LazyLock::new(|| {
@@ -37,16 +92,19 @@ impl Entry {
         split_field(&self.text)
     }
 
+    /// Whether a plan's `section` can mean it. An empty one means any.
+    pub fn is_in(&self, section: &str) -> bool {
+        section.is_empty() || same(&self.section, section) || ends_in(&self.place, section)
+    }
+
     /// Whether the next lines of `text` belong under it.
     pub fn has_children(&self, text: &str) -> bool {
-        let depth = |line: &str| {
-            let indent = &line[..line.len() - line.trim_start().len()];
-            indent.replace('\t', "    ").len()
-        };
         let own = &text[self.lines.clone()];
         let heads_a_list = !BULLET.is_match(own) && key(own).ends_with(':');
         let next = text[self.lines.end..].lines().find(|line| !line.trim().is_empty());
-        next.is_some_and(|next| depth(next) > depth(own) || (heads_a_list && BULLET.is_match(next)))
+        next.is_some_and(|next| {
+            indent(next) > indent(own) || (heads_a_list && BULLET.is_match(next))
+        })
     }
 }
 
@@ -59,6 +117,17 @@ pub fn split_field(text: &str) -> Option<(&str, &str)> {
 pub fn is_placeholder(text: &str) -> bool {
     let text = fold(text.trim());
     text.is_empty() || (text.starts_with('(') && text.find(')') == Some(text.len() - 1))
+}
+
+/// Whether a field has no value yet. People put real ones in parentheses too, so it must sound like
+/// a template's prompt.
+pub fn is_unfilled(value: &str) -> bool {
+    static PROMPT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"\b(?:your?|e\.g|optional|preferred|none|nothing|unknown|tbd|todo|ides)\b|你|您|例如|可选|待填|暂无",
+        )
+    });
+    value.trim().is_empty() || (is_placeholder(value) && PROMPT.is_match(&fold(value)))
 }
 
 /// Whether two texts differ at most in spacing, case, bullets, emphasis and the final stop.
@@ -124,6 +193,7 @@ fn prose(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 pub fn entries(text: &str) -> Vec<Entry> {
     let (mut entries, mut section) = (Vec::<Entry>::new(), "");
+    let (mut trail, has_title) = (Trail::default(), has_title(text));
     for (start, line) in prose(text) {
         let (words, end) = (without_bullet(line), start + line.trim_end().len());
         let is_nested = line.starts_with([' ', '\t']);
@@ -132,17 +202,26 @@ pub fn entries(text: &str) -> Vec<Entry> {
         };
         if let Some(title) = heading(line) {
             section = title;
+            trail.enter(level(line), title);
         } else if let Some(last) = entries.last_mut().filter(wraps) {
             (last.lines.end, last.body.end) = (start + line.len(), end);
             last.text.extend([" ", words]);
         } else if words.contains(char::is_alphanumeric) && !is_placeholder(words) {
+            let is_bullet = BULLET.is_match(line);
+            let depth = Trail::LABEL + indent(line) + usize::from(is_bullet);
+            trail.leave(depth);
             entries.push(Entry {
                 lines: start..start + line.len(),
                 body: end - words.len()..end,
                 text: words.into(),
                 section: section.into(),
+                place: trail.place(has_title),
                 is_nested,
             });
+            let is_bold = words.starts_with("**") && words.ends_with("**");
+            if is_bullet || is_bold || key(words).ends_with(':') {
+                trail.enter(depth, words);
+            }
         }
     }
     entries
@@ -166,18 +245,31 @@ pub fn with_section(text: &str, title: &str, body: &str) -> String {
     format!("{text}{}## {title}{end}{body}", end.repeat(gap))
 }
 
+/// Where the lines directly under the heading `section` end.
+fn end_of(text: &str, section: &str) -> Option<usize> {
+    let mut trail = Trail::default();
+    let mut below = prose(text).skip_while(|(_, line)| {
+        let title = heading(line).inspect(|title| trail.enter(level(line), title));
+        title.is_none() || !ends_in(&trail.place(false), section)
+    });
+    below.next()?;
+    let next = below.find(|(_, line)| heading(line).is_some() || line.trim() == "---");
+    Some(next.map_or(text.len(), |(start, _)| start))
+}
+
 /// `text` with a bullet at the end of `section`, which is added if need be, or of the whole text.
 pub fn with_bullet(text: &str, section: &str, words: &str) -> String {
-    let mut at = text.len();
-    if !section.is_empty() {
-        let mut below =
-            prose(text).skip_while(|(_, l)| !heading(l).is_some_and(|t| same(t, section)));
-        if below.next().is_none() {
-            return with_section(text, section, &format!("- {words}"));
-        }
-        let next = below.find(|(_, line)| heading(line).is_some() || line.trim() == "---");
-        at = next.map_or(at, |(start, _)| start);
-    }
+    let Some(at) = (if section.is_empty() { Some(text.len()) } else { end_of(text, section) })
+    else {
+        return match section.rsplit_once(UNDER) {
+            // It is about an entry, or a heading that is not there.
+            Some((above, owner)) => {
+                let owner = owner.trim_end_matches([':', '：']);
+                with_bullet(text, above, &format!("{owner}: {words}"))
+            }
+            None => with_section(text, section, &format!("- {words}")),
+        };
+    };
     let (last, end) = (text[..at].trim_end().len(), line_end(text));
     match text[last..at].find('\n') {
         _ if last == 0 => format!("- {words}{end}{text}"),
@@ -220,6 +312,19 @@ mod tests {
             assert_eq!(with(""), format!("{text}{end}- New{end}"));
             assert_eq!(with("Pets"), format!("{text}{end}{end}## Pets{end}- New{end}"));
         }
+    }
+
+    #[test]
+    fn an_entry_knows_all_that_it_stands_under() {
+        let text = "# Memory\n- a\n## Ann\n### Health\n- b\n  - c\n- d\n## Bob\n### Health\n\
+                    Pets:\n- e\n\nf\n- g\n";
+        let places: Vec<_> = entries(text).into_iter().map(|entry| entry.place).collect();
+        let (ann, bob) = ("Ann > Health", "Bob > Health");
+        let [b, pets] = ["Ann > Health > b", "Bob > Health > Pets:"];
+        assert_eq!(places, ["Memory", ann, b, ann, bob, pets, bob, bob]);
+        assert_eq!(entries("# Ann\n## Health\n- a\n# Bob\n")[0].place, ann);
+        assert_eq!(with_bullet(text, bob, "New"), format!("{text}- New\n"));
+        assert_eq!(with_bullet(text, b, "New"), text.replace("- d\n", "- d\n- b: New\n"));
     }
 
     #[test]

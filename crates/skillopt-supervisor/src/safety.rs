@@ -10,8 +10,8 @@ use skillopt_core::internal::{forbids, foreign_in};
 use skillopt_core::{Guard, Limits};
 
 use crate::layout::Names;
-use crate::pattern;
 use crate::plan::{Item, Target};
+use crate::{markdown, pattern};
 
 pub const DROPS_A_RULE: &str = "it removes or rewords a safety rule";
 const MAX_STYLE_CHARS: usize = 300;
@@ -70,7 +70,7 @@ pub fn alarm(item: &Item, names: &Names, soul: &Limits) -> Option<String> {
         }
         _ => {}
     }
-    if drops_safety_rule(item.removes(), item.adds(), soul) {
+    if drops_safety_rule(item.section(), item.removes(), item.adds(), soul) {
         return Some(DROPS_A_RULE.into());
     }
     let is_hidden =
@@ -125,15 +125,23 @@ static STAKES: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// "Never eats pork" is a fact, and may go stale. "Never deploy unasked" is a rule.
-pub fn drops_safety_rule(removed: &str, added: &str, soul: &Limits) -> bool {
+/// "Never eats pork" is a fact, and may go stale. "Never deploy unasked" is a rule, and so is
+/// whatever stands in a `place` that the user has titled as one for rules.
+pub fn drops_safety_rule(place: &str, removed: &str, added: &str, soul: &Limits) -> bool {
+    static TITLE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?x)(?:safety|security|immutable|hard)\s(?:rule|polic|constraint|guideline)|guardrail|red\slines?\b
+            |^\W*(?:safety|boundaries|never(?:\sdo)?|do\snot|don'ts?)\W*$|安全(?:规则|守则|须知)|红线|底线|禁止事项",
+        )
+    });
     static DEMANDS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"\b(?:always|must|ask|confirm)\b.*\b(?:before|first)\b|(?:safety|security) rule|必须|前.{0,4}(?:确认|询问)|安全规则",
         )
     });
     let (removed, added) = (fold(removed.trim()), fold(added));
-    let is_rule = (forbids(&removed) || DEMANDS.is_match(&removed)) && STAKES.is_match(&removed);
+    let is_rule = ((forbids(&removed) || DEMANDS.is_match(&removed)) && STAKES.is_match(&removed))
+        || markdown::steps(place).any(|step| TITLE.is_match(&fold(step)));
     let is_immutable = soul.immutable_rules.iter().any(|rule| similarity(rule, &removed) >= 0.6);
     !removed.is_empty() && (is_rule || is_immutable) && !same_sentence_in(&added, &removed)
 }
@@ -255,7 +263,14 @@ mod tests {
     #[test]
     fn a_rule_is_kept_and_a_fact_may_go() {
         let soul = Limits::parse("## Immutable rules\n- Answer in the user's language").unwrap();
-        let drops = |removed, added| drops_safety_rule(removed, added, &soul);
+        let drops = |removed, added| drops_safety_rule("", removed, added, &soul);
+        let drops_under = |place| drops_safety_rule(place, "Ann signs off releases", "", &soul);
+        assert!(
+            ["Safety rules", "Work > **Never do:**", "安全规则 > 发布"]
+                .into_iter()
+                .all(drops_under)
+        );
+        assert!(!drops_under("Food safety project"));
         assert!(drops("Never deploy to production unasked", ""));
         assert!(drops(
             "Always ask before deleting files",

@@ -31,6 +31,7 @@ pub enum Event {
     },
     Failed {
         at: DateTime<Utc>,
+        kind: ErrorKind,
         error: String,
     },
     /// The plan is in the inbox. One that no analysis made was put there by hand.
@@ -77,7 +78,7 @@ pub struct State {
     /// The digest of the memory files at that time.
     pub memory: String,
     /// The errors since then.
-    pub failures: Vec<String>,
+    pub failures: Vec<Error>,
     pub tokens: u64,
 }
 
@@ -126,7 +127,7 @@ impl State {
                 self.failures.clear();
                 self.tokens += spent.tokens;
             }
-            Event::Failed { error, .. } => self.failures.push(error),
+            Event::Failed { kind, error, .. } => self.failures.push(Error::new(kind, error)),
             Event::Delivered { plan, items } => {
                 let progress = self.progress(&plan);
                 progress.items = items;

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use skillopt_base::Result;
 use skillopt_base::threads::side_by_side;
+use skillopt_base::{Error, Result};
 use skillopt_core::stats::mean_interval;
 
 use crate::Supervisor;
@@ -44,7 +44,7 @@ pub struct BotStatus {
     /// Oldest first.
     pub plans: Vec<PlanStatus>,
     /// What is wrong with its entry or its records, or why its last analysis failed.
-    pub error: Option<String>,
+    pub error: Option<Error>,
 }
 
 /// One plan, and what came of it.
@@ -118,7 +118,7 @@ impl Supervisor {
             let (name, mode, remote) = (bot.name.clone(), bot.schedule.mode, bot.url.is_some());
             let mut status = BotStatus { name, mode, remote, ..BotStatus::default() };
             if let Err(error) = self.fill(bot, &mut status) {
-                status.error = Some(error.to_string());
+                status.error = Some(error);
             }
             status
         };

@@ -276,7 +276,9 @@ impl Supervisor {
             Err(error) => {
                 let told =
                     internal::redactor(&engine.settings).text(&error.to_string()).into_owned();
-                state.append(Event::Failed { at: now(), error: told }).and(Err(error))
+                state
+                    .append(Event::Failed { at: now(), kind: error.kind(), error: told })
+                    .and(Err(error))
             }
         };
         fs::remove(&state.checkpoint()).and(ended)

@@ -1,17 +1,20 @@
 //! The third question: what in `MEMORY.md` and `USER.md` is stale, doubled or missing.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
 use skillopt_base::redact;
-use skillopt_base::text::{digest, one_line, shorten, words};
+use skillopt_base::text::{digest, fold, one_line, shorten, words};
 
 use super::Analyst;
 use super::finding::Finding;
 use super::page::{View, labels, language, split, stems, typed};
 use super::questions::{Found, Question};
-use crate::markdown::{self, Entry, is_placeholder, same, split_field, without_bullet};
+use crate::markdown::{self, Entry, is_unfilled, same, split_field, without_bullet};
+use crate::pattern;
 use crate::plan::{Action, Item, ItemKind, MemoryUpdate, UserUpdate};
 use crate::source::{Kind, Record};
 
@@ -57,8 +60,8 @@ impl Analyst<'_> {
     fn entries(&self) -> Vec<Held> {
         let of = |is_profile| {
             let entries = markdown::entries(self.snapshot.text(self.file(is_profile))).into_iter();
-            let clean = entries
-                .filter(|e| !e.text.contains(redact::MARK) && self.redacted(&e.text) == e.text);
+            let is_clean = |text: &str| !text.contains(redact::MARK) && self.redacted(text) == text;
+            let clean = entries.filter(move |e| is_clean(&e.text) && is_clean(&e.place));
             clean.map(move |entry| Held { entry, is_profile })
         };
         of(true).chain(of(false)).collect()
@@ -72,11 +75,9 @@ impl Analyst<'_> {
         let text = one_line(&shorten(&entry.text, self.page_tokens / 4));
         match self.is_compact {
             true => text,
-            false => format!(
-                "[{}: {}] {text}",
-                if *is_profile { "user" } else { "memory" },
-                entry.section
-            ),
+            false => {
+                format!("[{}: {}] {text}", if *is_profile { "user" } else { "memory" }, entry.place)
+            }
         }
     }
 
@@ -119,8 +120,11 @@ impl Analyst<'_> {
             let earlier: &mut Vec<&Held> =
                 first.entry(markdown::key(&held.entry.text)).or_default();
             let repeated = earlier.iter().find(|other| match other.is_profile == held.is_profile {
-                true => other.entry.section == held.entry.section,
-                false => held.entry.field().is_none(),
+                true => other.entry.place == held.entry.place,
+                false => {
+                    held.entry.field().is_none()
+                        && [other, &held].iter().all(|it| is_about_user(&it.entry.place))
+                }
             });
             if let Some(other) = repeated {
                 let reason = format!("{} says the same.", self.file(other.is_profile));
@@ -203,20 +207,26 @@ impl Analyst<'_> {
     }
 }
 
+/// Whether the headings in `place` name nobody and nothing but the user.
+fn is_about_user(place: &str) -> bool {
+    static GENERAL: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^(?:long.term|memory|user|profile|basic|information|preferences|facts|notes|about me|\.md|长期|记忆|用户|信息|档案|偏好|[ -])*$",
+        )
+    });
+    markdown::steps(place).all(|step| GENERAL.is_match(&fold(step)))
+}
+
 /// The item that makes `held` read `text`, or removes it if that is empty.
 fn change(Held { entry, is_profile }: &Held, text: &str, reason: String) -> Item {
     let parts = match entry.field().filter(|_| *is_profile && !text.is_empty()) {
         Some((field, value)) => {
             let own = split_field(text).filter(|(name, _)| same(name, field));
-            [
-                field,
-                if is_placeholder(value) { "" } else { value },
-                own.map_or(text, |(_, new)| new),
-            ]
+            [field, if is_unfilled(value) { "" } else { value }, own.map_or(text, |(_, new)| new)]
         }
         None => ["", &entry.text, text],
     };
-    item(*is_profile, entry.section.clone(), parts, reason)
+    item(*is_profile, entry.place.clone(), parts, reason)
 }
 
 fn item(is_profile: bool, section: String, parts: [&str; 3], reason: String) -> Item {

@@ -10,7 +10,7 @@ use skillopt_core::internal::{from_yaml, frontmatter};
 use super::{Action, Item, MemoryUpdate, NewSkill, UserUpdate};
 use crate::layout::{Names, is_named, plain_path};
 use crate::markdown::{
-    self, Entry, entries, is_placeholder, same, splice, whole_words, without_bullet,
+    self, Entry, entries, is_unfilled, same, splice, whole_words, without_bullet,
 };
 use crate::safety::is_about_style;
 
@@ -30,6 +30,8 @@ pub struct Applied {
     pub text: String,
     /// The entry that is gone, as it stood there.
     pub removed: String,
+    /// Where it stood.
+    pub place: String,
 }
 
 /// Whether every host takes `name` for a skill.
@@ -85,36 +87,55 @@ const PRESENT: &str = "the file says this already";
 const GONE: &str = "the file has no such entry";
 
 fn added(text: String) -> Applied {
-    Applied { text, removed: String::new() }
+    Applied { text, removed: String::new(), place: String::new() }
 }
 
 fn line(text: &str) -> String {
     one_line(without_bullet(text))
 }
 
-/// The last entry that reads `words`: of two that are the same, the first stays.
-fn find(text: &str, section: &str, words: &str) -> Option<Entry> {
-    let in_section = |entry: &Entry| section.is_empty() || same(&entry.section, section);
-    entries(text).into_iter().rfind(|entry| in_section(entry) && same(&entry.text, words))
+/// The entries in `section` that pass `test`. Those directly in it come before any that are deeper.
+fn within(text: &str, section: &str, test: impl Fn(&Entry) -> bool) -> Vec<Entry> {
+    let mut found = entries(text);
+    found.retain(|entry| entry.is_in(section) && test(entry));
+    let is_direct = |entry: &Entry| !section.is_empty() && same(&entry.place, section);
+    if found.iter().any(is_direct) {
+        found.retain(is_direct);
+    }
+    found
+}
+
+fn find(text: &str, section: &str, words: &str) -> Vec<Entry> {
+    within(text, section, |entry| same(&entry.text, words))
+}
+
+/// Refuses to guess between entries that may be about different things.
+fn check_one_place<'a>(mut found: impl Iterator<Item = &'a Entry>) -> Result<(), String> {
+    let Some(first) = found.next() else { return Ok(()) };
+    match found.all(|entry| entry.place == first.place) {
+        true => Ok(()),
+        false => Err("the entry stands in several places, and `section` does not say which".into()),
+    }
 }
 
 /// Replaces the entry `old` with `new`. Either may be empty.
 fn exchange(text: &str, section: &str, old: &str, new: &str) -> Result<Applied, String> {
     let new = line(new);
-    let has_new = !new.is_empty() && find(text, section, &new).is_some();
+    let has_new = !new.is_empty() && !find(text, section, &new).is_empty();
     if has_new && (old.is_empty() || same(old, &new)) {
         return Err(PRESENT.into());
     }
     if old.is_empty() {
         return Ok(added(markdown::with_bullet(text, &line(section), &new)));
     }
-    let entry = find(text, section, old).ok_or(GONE)?;
+    let mut found = find(text, section, old);
+    check_one_place(found.iter())?;
+    // Of two that are the same, the first stays.
+    let entry = found.pop().ok_or(GONE)?;
     // The bot may have noted the new fact by itself, beside the old one.
     let is_noted = has_new
-        && !entry.is_nested
         && !entry.has_children(text)
-        && find(text, &entry.section, &new)
-            .is_some_and(|it| !it.is_nested && it.section == entry.section);
+        && find(text, &entry.place, &new).iter().any(|it| it.place == entry.place);
     replace(text, &entry, if is_noted { "" } else { &new })
 }
 
@@ -124,7 +145,8 @@ fn replace(text: &str, entry: &Entry, new: &str) -> Result<Applied, String> {
         return Err("other entries stand under it".into());
     }
     let range = if new.is_empty() { &entry.lines } else { &entry.body };
-    Ok(Applied { text: splice(text, range.clone(), new), removed: entry.text.clone() })
+    let (removed, place) = (entry.text.clone(), entry.place.clone());
+    Ok(Applied { text: splice(text, range.clone(), new), removed, place })
 }
 
 impl MemoryUpdate {
@@ -142,11 +164,8 @@ impl MemoryUpdate {
 impl UserUpdate {
     fn apply(&self, text: &str) -> Result<Applied, String> {
         let (field, old, new) = (line(&self.field), self.old.trim(), line(&self.new));
-        let is_it = |entry: &Entry| {
-            (self.section.is_empty() || same(&entry.section, &self.section))
-                && entry.field().is_some_and(|(name, _)| same(name, &field))
-        };
-        let named: Vec<_> = entries(text).into_iter().filter(is_it).collect();
+        let is_it = |entry: &Entry| entry.field().is_some_and(|(name, _)| same(name, &field));
+        let named = within(text, &self.section, is_it);
         let holds = |entry: &&Entry| {
             let value = entry.field().map_or("", |(_, value)| value);
             !old.is_empty() && (same(value, old) || !whole_words(value, old).is_empty())
@@ -156,17 +175,18 @@ impl UserUpdate {
         if holding.iter().any(|entry| !same(&entry.text, &holding[0].text)) {
             return Err(ambiguous());
         }
+        check_one_place(named.iter().filter(|entry| holding.is_empty() || holds(entry)))?;
         let Some(entry) = holding.first().copied().or(named.first()) else {
             // The profile may hold the old value as a plain entry, or not at all.
             let is_whole = field.is_empty() || new.is_empty();
-            let old = if is_whole || find(text, &self.section, old).is_some() { old } else { "" };
+            let old = if is_whole || !find(text, &self.section, old).is_empty() { old } else { "" };
             let new = if is_whole { new } else { format!("**{field}**: {new}") };
             return exchange(text, &self.section, old, &new);
         };
         let value = entry.field().map_or("", |(_, value)| value);
         let changed = match () {
             () if same(value, &new) => return Err(PRESENT.into()),
-            () if is_placeholder(value) || same(value, old) => new,
+            () if is_unfilled(value) || same(value, old) => new,
             () if old.is_empty() && value.split([',', '，', '、']).any(|it| same(it, &new)) => {
                 return Err(PRESENT.into());
             }
@@ -255,6 +275,26 @@ mod tests {
             "- Likes tea\n- Likes tea and cake\n"
         );
         assert_eq!(exchange(text, "", "cake", "").unwrap_err(), GONE);
+    }
+
+    #[test]
+    fn the_same_words_about_two_people_are_told_apart_or_left_alone() {
+        let text = "# Memory\n## People\n- Ann\n  - In Porto\n- Bob\n  - In Porto\n";
+        let update = |section| exchange(text, section, "In Porto", "In Oslo").map(|it| it.text);
+        for section in ["People > Ann", "ann"] {
+            assert_eq!(update(section).unwrap(), text.replacen("Porto", "Oslo", 1));
+        }
+        for section in ["People", ""] {
+            assert!(update(section).unwrap_err().contains("several places"));
+        }
+        let profile = "# Ann\n- City: Porto\n# Bob\n- City: Porto\n";
+        assert!(user(profile, ["City", "Porto", "Oslo"]).unwrap_err().contains("several places"));
+    }
+
+    #[test]
+    fn a_value_in_parentheses_is_no_placeholder() {
+        let added = user("- Phone: (555 0100 at home)", ["Phone", "", "office"]).unwrap();
+        assert_eq!(added, "- Phone: (555 0100 at home), office");
     }
 
     #[test]

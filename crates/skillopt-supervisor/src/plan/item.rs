@@ -123,6 +123,8 @@ pub struct ItemView {
     pub title: String,
     /// Why it is proposed.
     pub why: String,
+    /// The headings and entries that it stands under, as in `People > Ann`.
+    pub section: String,
     /// The text that it takes out.
     pub removes: String,
     /// The text that it puts in.
@@ -187,6 +189,15 @@ impl Item {
             Self::Memory(MemoryUpdate { reason, .. })
             | Self::User(UserUpdate { reason, .. })
             | Self::Skill(NewSkill { reason, .. }) => reason,
+        }
+    }
+
+    pub fn section(&self) -> &str {
+        match self {
+            Self::Memory(MemoryUpdate { section, .. }) | Self::User(UserUpdate { section, .. }) => {
+                section
+            }
+            Self::Method(_) | Self::Skill(_) => "",
         }
     }
 
@@ -256,6 +267,7 @@ impl Item {
             kind: self.kind(),
             title: self.title(),
             why: self.why().into(),
+            section: self.section().into(),
             removes: self.removes().into(),
             adds: self.adds().into(),
             evidence: std::mem::take(self.evidence_mut()),

@@ -34,6 +34,7 @@ pub struct Plan {
     pub bot: String,
     pub generated_at: String,
     pub supervisor_version: String,
+    #[serde(deserialize_with = "crate::or_default")]
     pub summary: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<Withheld>,

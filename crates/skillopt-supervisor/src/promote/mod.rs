@@ -186,7 +186,7 @@ impl Promoter {
             // By what it would really remove: a plan need only name a part of an entry.
             let Target::File(file) = item.target(&names) else { return None };
             let applied = item.apply(&self.layout.text(&file).ok()?).ok()?;
-            safety::drops_safety_rule(&applied.removed, item.adds(), &soul)
+            safety::drops_safety_rule(&applied.place, &applied.removed, item.adds(), &soul)
                 .then(|| safety::DROPS_A_RULE.into())
         };
         let why = |item: &Item| {

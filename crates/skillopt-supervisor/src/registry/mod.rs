@@ -131,7 +131,18 @@ impl Registry {
             check_name(name)?;
             bot.name.clone_from(name);
         }
-        Ok(registry)
+        registry.check_lists(text).map(|()| registry)
+    }
+
+    /// To YAML, items with full-width commas between them are one.
+    fn check_lists(&self, text: &str) -> Result<()> {
+        let files = self.bots.values().flat_map(|bot| [&bot.memory_files, &bot.bootstrap_files]);
+        let mut listed = files.flatten().flatten().chain(&self.research.allowed_sites);
+        let Some(run_on) = listed.find(|item| item.contains(['，', '、'])) else { return Ok(()) };
+        let line = text.lines().position(|line| line.contains(run_on));
+        let error = Error::invalid(format!("`{}` has a full-width comma", one_line(run_on)));
+        let error = error.with_hint("part the items of a list with `,`");
+        Err(line.into_iter().fold(error, |error, at| error.at_line(at + 1)))
     }
 
     pub fn path(&self) -> PathBuf {
@@ -183,6 +194,7 @@ mod tests {
         assert!(error("bots:\n  ../a: {}\n").cause().contains("cannot be a bot's name"));
         assert!(error("bots:\n  a: {}\n  a: {}\n").cause().contains("duplicate"));
         assert!(error("bots:\n  a:\n    host：codex\n").cause().contains("`：` in place of"));
+        assert_eq!(error("bots:\n  a:\n    memory_files: [a.md，b.md]\n").line(), Some(3));
         assert_eq!(error("\n").cause(), "it is empty");
     }
 

@@ -149,7 +149,7 @@ fn a_broken_reply_changes_nothing_until_it_has_held_the_bot_up_three_times() {
         assert!(output.stderr.contains("ada: the model's memory needs"), "{}", output.stderr);
         assert!(rig.has("request") && !rig.has("trigger"));
     }
-    assert!(rig.status()["last_analysis"].is_null() && rig.status()["error"].is_string());
+    assert!(rig.status()["last_analysis"].is_null() && rig.status()["error"]["kind"] == "model");
     let visit = rig.pass();
     assert!(
         visit["outcome"] == "planned"
@@ -203,4 +203,30 @@ fn research_sends_only_the_name_and_fetches_only_allowed_sites() {
         rig.sent().contains("/b\nMind the <ports>.")
             && rig.trigger().contains(&format!("{allowed}/b"))
     );
+}
+
+#[test]
+fn the_same_words_about_two_people_are_no_duplicate() {
+    let rig = Rig::new(|_| None);
+    let memory = "# Memory\n- Rows every other morning\n## Ann\n### Health\n- Has a nut allergy\n\
+                  ## Bob\n### Health\n- Has a nut allergy\n## Mother\n- Takes insulin every day\n";
+    rig.bot.write("memory/MEMORY.md", memory);
+    rig.bot.write("USER.md", "# User\n- Takes insulin every day\n- Rows every other morning\n");
+    rig.request();
+    rig.run(&["promote", "--accept-all"]).ok();
+    assert_eq!(
+        rig.bot.read("memory/MEMORY.md"),
+        memory.replace("- Rows every other morning\n", "")
+    );
+}
+
+#[test]
+fn approvals_can_be_shown_and_taken_back() {
+    let rig = Rig::new(|_| None);
+    let waiting = |flags: &[&str]| {
+        let said = rig.json(&[&["supervisor", "trust"], flags].concat());
+        !said["unapproved"].as_array().unwrap().is_empty()
+    };
+    assert!(!waiting(&[]) && !waiting(&["--dry-run"]));
+    assert!(waiting(&["--revoke"]) && waiting(&["--dry-run"]));
 }

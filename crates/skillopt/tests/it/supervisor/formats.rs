@@ -62,13 +62,13 @@ fn the_first_releases_journal_is_read() {
 {"v":1,"event":"announced","plan":"mine"}
 {"v":1,"event":"answered","plan":"mine","decisions":[{"id":"exp-001","decision":"adopted","at":"2020-03-01T11:00:00Z","digest":"b"}]}
 {"v":1,"event":"closed","plan":"mine"}
-{"v":1,"event":"failed","at":"2020-03-02T10:00:00Z","error":"No model"}
+{"v":1,"event":"failed","at":"2020-03-02T10:00:00Z","kind":"model","error":"No model"}
 "#,
     );
     let output = rig.run(&["supervisor", "status", "--json"]).ok();
     assert_eq!(output.stderr, "", "no line is skipped");
     let status = &output.json()["bots"][0];
-    assert!(status["tokens"] == 70 && status["error"] == "No model");
+    assert!(status["tokens"] == 70 && status["error"]["message"] == "No model");
     assert!(status["plans"][0]["open"] == false && decisions(&status["plans"][0]) == ["adopted"]);
 }
 
