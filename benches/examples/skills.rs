@@ -59,7 +59,7 @@ async fn check(original: &[u8]) -> Result<(), Box<dyn Error>> {
     let optimizer = Optimizer::new(workspace.clone(), Models::all(Arc::new(Scripted)));
     let report = optimizer.round(Round::on("it")).await?;
     if report.outcome != Outcome::Kept {
-        return Err(format!("{} {}", report.summary, report.error.unwrap_or_default()).into());
+        return Err(format!("{} {:?}", report.summary, report.error).into());
     }
     let edited = fs::read(&file)?;
     let same = original.iter().zip(&edited).take_while(|(a, b)| a == b).count();

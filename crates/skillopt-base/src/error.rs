@@ -94,6 +94,14 @@ impl Error {
         self
     }
 
+    /// The same error in other words.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_cause(mut self, cause: impl Into<String>) -> Self {
+        self.cause = cause.into();
+        self
+    }
+
     /// The broad class of the failure.
     pub fn kind(&self) -> ErrorKind {
         self.kind

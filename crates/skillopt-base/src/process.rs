@@ -74,7 +74,7 @@ impl Ended {
 }
 
 /// Ends a command's whole process group, also when the future that runs it is dropped.
-struct Group(Option<u32>);
+struct Group(#[cfg_attr(not(unix), expect(dead_code))] Option<u32>);
 
 impl Drop for Group {
     fn drop(&mut self) {

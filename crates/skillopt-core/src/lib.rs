@@ -137,7 +137,9 @@ pub use models::{Job, Models};
 pub use optimizer::{Optimizer, Progress};
 pub use rank::Rates;
 pub use replay::{Answer, Replayer, Trial};
-pub use round::{MetricChange, Origin, Outcome, Plan, Reason, Report, Round, ScoredAnswer};
+pub use round::{
+    MetricChange, Origin, Outcome, Plan, Reason, Report, Round, ScoredAnswer, Unanswered,
+};
 pub use running::Running;
 pub use score::{Score, Scorer, Scoring};
 pub use session::Spent;

@@ -85,6 +85,7 @@ pub enum Command {
     #[command(after_help = commands::install::UNINSTALL_EXAMPLES)]
     Uninstall(commands::install::What),
     /// Approve the config's commands, servers and looser limits for unattended runs
+    #[command(after_help = commands::trust::EXAMPLES)]
     Trust(commands::trust::Args),
     /// Measure a skill, alone or against another text or no skill
     Eval(commands::eval::Args),
@@ -146,7 +147,7 @@ impl Command {
             Self::Heartbeat(args) => commands::heartbeat::run(context, &args).await,
             Self::Install(args) => commands::install::install(context, &args).await,
             Self::Uninstall(what) => commands::install::uninstall(context, &what).await,
-            Self::Trust(args) => commands::trust::run(context, &args),
+            Self::Trust(args) => commands::trust::run(context, &context.workspace()?, &args),
             Self::Eval(args) => commands::eval::run(context, args).await,
             Self::Calibrate(args) => commands::calibrate::run(context, args).await,
             Self::Log(args) => commands::log::run(context, &args),

@@ -56,7 +56,11 @@ async fn main() -> ExitCode {
 }
 
 fn wrong_usage(usage: &clap::Error) -> ExitCode {
-    let _ = usage.print();
+    out::note(usage.print());
+    if let Some(error) = out::failure().filter(|_| !usage.use_stderr()) {
+        out::error(&error);
+        return ExitCode::FAILURE;
+    }
     if usage.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
         let message = usage.render().to_string();
         let first = message.trim_start_matches("error: ").split("\n\n").next();

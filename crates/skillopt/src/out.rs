@@ -25,7 +25,7 @@ pub const NOTICE: Style = AnsiColor::Yellow.on_default();
 static FAILURE: OnceLock<io::Error> = OnceLock::new();
 
 /// A failed write stops no work half way: [`failure`] has it afterwards.
-fn note(written: io::Result<()>) {
+pub fn note(written: io::Result<()>) {
     let _ = written.map_err(|error| FAILURE.set(error));
 }
 
@@ -38,6 +38,11 @@ pub fn is_closed() -> bool {
 pub fn failure() -> Option<Error> {
     let failure = FAILURE.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe)?;
     Some(Error::io("write", Path::new("stdout"), failure))
+}
+
+/// A change or a signal to two places, with its sign. One that rounds to nothing is `+0.00`.
+pub fn signed(value: f64) -> String {
+    format!("{:+.2}", if value.abs() < 0.005 { 0.0 } else { value })
 }
 
 /// Prints one line.

@@ -23,15 +23,12 @@ pub fn report(report: &Report) {
         let rows = report
             .metrics
             .iter()
-            .map(|m| (m.name.as_str(), Some(m.weight), m.baseline, m.candidate));
+            .map(|m| (m.name.as_str(), Some(m.weight), m.baseline_score, m.candidate_score));
         let rows =
             rows.chain([("Score", None, before, after)]).map(|(name, weight, before, after)| {
                 let weight = weight.map(|weight| format!("{weight:.2}")).unwrap_or_default();
-                let numbers = [
-                    format!("{before:.2}"),
-                    format!("{after:.2}"),
-                    format!("{:+.2}", after - before),
-                ];
+                let numbers =
+                    [format!("{before:.2}"), format!("{after:.2}"), out::signed(after - before)];
                 [name.to_owned(), weight].into_iter().chain(numbers).collect()
             });
         out::table(&["Metric", ">Weight", ">Before", ">After", ">Change"], rows);

@@ -107,6 +107,7 @@ fn warden(group: Option<u32>) -> Option<Child> {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", "trap '' TERM; read _; kill -TERM 0; sleep 1; kill -KILL 0"]);
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
+    #[cfg_attr(not(unix), expect(unused_variables))]
     let group = group.filter(|_| cfg!(unix))?;
     #[cfg(unix)]
     command.process_group(group as i32);

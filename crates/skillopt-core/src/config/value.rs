@@ -81,6 +81,7 @@ pub fn from_yaml<T: DeserializeOwned>(text: &str, hint: &str) -> Result<T, Error
             said if is_past_limit.iter().any(|words| said.contains(words)) => {
                 "it is too large or nested too deeply, with its aliases written out"
             }
+            said if said.contains("cannot deserialize null") => "a key has no value",
             said => said,
         };
         let line = e.location().map(|at| at.line() as usize).filter(|&line| line > 0);

@@ -90,7 +90,7 @@ impl Workspace {
         // The words of a command or a failed reply may quote a chat, so those are not stored.
         let is_quotable = report.failure_lasts && report.reason != Reason::ReplayFailed;
         let error = match report.error.as_ref().filter(|_| is_quotable) {
-            Some(error) => Error::invalid(error).with_hint(report.hint.clone().unwrap_or_default()),
+            Some(error) => error.clone(),
             None => {
                 let word = skillopt_base::text::shell_word(skill);
                 let hint = format!("`{}` shows more", self.command(&format!("round {word}")));

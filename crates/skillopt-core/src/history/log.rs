@@ -96,7 +96,7 @@ fn round(report: &Report) -> String {
             let _ = writeln!(
                 out,
                 "| {name} | {weight:.2} | {:.2} | {:.2} |",
-                row.baseline, row.candidate
+                row.baseline_score, row.candidate_score
             );
         }
         let _ = writeln!(out, "| **Score** | | {before:.2} | {after:.2} |");

@@ -234,7 +234,11 @@ impl Proposer<'_> {
         }
         lines.push(report.summary.clone());
         let moves = report.metrics.iter();
-        lines.extend(moves.map(|m| format!("{}: {:.2} to {:.2}", m.name, m.baseline, m.candidate)));
+        lines.extend(
+            moves.map(|m| {
+                format!("{}: {:.2} to {:.2}", m.name, m.baseline_score, m.candidate_score)
+            }),
+        );
         lines.extend(
             self.history.overruled(round.round()).map(|why| format!("Then turned down: {why}")),
         );

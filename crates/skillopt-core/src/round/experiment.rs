@@ -392,8 +392,9 @@ impl Experiment<'_> {
         if let Err(error) = discard_work(skill) {
             tracing::warn!("{error}");
         }
-        record.report.error =
-            record.report.error.map(|error| workspace.redactor.text(&error).into());
+        let clean =
+            |error: &crate::Error| error.clone().with_cause(workspace.redactor.text(error.cause()));
+        record.report.error = record.report.error.as_ref().map(clean);
         Ok(record.report)
     }
 }

@@ -16,7 +16,7 @@ use skillopt_base::text::count;
 pub use answers::ScoredAnswer;
 pub(crate) use answers::answer_files;
 pub(crate) use compare::{feed, stratum};
-pub use report::{MetricChange, Origin, Outcome, Plan, Reason, Report};
+pub use report::{MetricChange, Origin, Outcome, Plan, Reason, Report, Unanswered};
 pub(crate) use resume::discard_work;
 pub(crate) use source::prunable;
 pub use trail::Running;

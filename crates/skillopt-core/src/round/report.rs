@@ -99,9 +99,19 @@ pub struct MetricChange {
     /// Its share of the score.
     pub weight: f64,
     /// Under the live version.
-    pub baseline: f64,
+    pub baseline_score: f64,
     /// Under the candidate.
-    pub candidate: f64,
+    pub candidate_score: f64,
+}
+
+/// How many tool calls found no answer in the recordings.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Unanswered {
+    /// Under the live version.
+    pub baseline: usize,
+    /// Under the candidate.
+    pub candidate: usize,
 }
 
 /// What a round means to do, fitted to the budget.
@@ -141,8 +151,8 @@ pub struct Report {
     /// The verdict in plain words.
     pub summary: String,
     /// What went wrong. It may quote a command's output, so the journal leaves it out.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
+    pub error: Option<Error>,
     /// What to do next.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
@@ -178,8 +188,8 @@ pub struct Report {
     pub replays: usize,
     /// Replays outside the gate, to screen drafts and to measure a winner afresh.
     pub other_replays: usize,
-    /// Tool calls that the recordings could not answer, under the live version and the candidate.
-    pub unanswered_tool_calls: [usize; 2],
+    /// Tool calls that the recordings could not answer, under each version.
+    pub unanswered_tool_calls: Unanswered,
     /// Whether the gate had to use cases that the proposer had read.
     pub overlapped: bool,
     /// Checks that need a model, which was not set.
@@ -234,7 +244,7 @@ impl Report {
             _ => "a file could not be read or written",
         };
         self.end(Outcome::Failed, reason, format!("Failed: {summary}."));
-        (self.error, self.hint) = (Some(error.to_string()), error.hint().map(Into::into));
+        (self.error, self.hint) = (Some(error.clone()), error.hint().map(Into::into));
     }
 }
 

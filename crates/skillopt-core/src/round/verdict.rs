@@ -21,11 +21,12 @@ pub fn fill(report: &mut Report, compared: &Compared, subject: &Subject) {
     let rows = subject.metrics.iter().zip(&comparison.metrics).map(|(metric, both)| MetricChange {
         name: metric.name.clone(),
         weight: rounded(metric.weight),
-        baseline: rounded(both[0]),
-        candidate: rounded(both[1]),
+        baseline_score: rounded(both[0]),
+        candidate_score: rounded(both[1]),
     });
     report.metrics = rows.collect();
-    report.unanswered_tool_calls = compared.unanswered();
+    let [baseline, candidate] = compared.unanswered();
+    report.unanswered_tool_calls = super::Unanswered { baseline, candidate };
     report.notes.extend(compared.is_blind().then(|| BLIND.into()));
 
     let finding = match comparison.cause {

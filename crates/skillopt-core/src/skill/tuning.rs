@@ -78,7 +78,7 @@ impl Tuning {
 fn missed_heading(text: &str) -> Option<usize> {
     static SETTING: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?im)^(?:metrics|baseline_score|target_score) *[:：]"));
-    static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^([#＃]+\s?)(.{0,60})"));
+    static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^([#＃]+\s?|\*\*)(.{0,60})"));
     let setting = SETTING.find_iter(text).last()?;
     let is_missed = |heading: &regex::Captures<'_>| match is_tuning_title(&heading[2]) {
         // One without a fault is an example in a code block.
@@ -199,7 +199,12 @@ mod tests {
     #[test]
     fn a_heading_that_just_misses_is_named() {
         let read = |text: &str| Tuning::read(text, &Outline::of(text));
-        for heading in ["##自优化配置", "＃＃ Self-optimization", "## Self-optimizaton"] {
+        for heading in [
+            "##自优化配置",
+            "＃＃ Self-optimization",
+            "## Self-optimizaton",
+            "**Self-optimization**",
+        ] {
             let error = read(&format!("# A\n{heading}\n{YAML}")).unwrap_err();
             assert_eq!(error.line(), Some(2), "{heading}");
         }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use skillopt_base::text::pattern;
 
 use super::lexer::plain;
 use super::outline::{Block, Role};
@@ -89,18 +90,26 @@ fn rules_in(section: &[Block]) -> Vec<String> {
     if rules.is_empty() {
         // Rules written without bullets are rules all the same.
         let paragraphs = section.iter().filter(|block| block.role == Role::Text);
-        rules
-            .extend(paragraphs.map(|block| unwrapped(&block.text)).filter(|text| is_command(text)));
+        rules.extend(paragraphs.map(|block| unwrapped(&block.text)).filter(|text| is_rule(text)));
     }
     rules
+}
+
+/// Whether a paragraph under the title is more than a stand-in for rules, or the lead-in to some.
+fn is_rule(text: &str) -> bool {
+    static STAND_IN: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^\W*(?:(?:none|n/a|tbd|todo|nothing yet|no rules|see)\b|暂无|无\W*$|没有\W*$|待|参见|见)|^\(.*\)$|:$|^\W*$",
+        )
+    });
+    is_command(text) || !STAND_IN.is_match(plain(text).trim())
 }
 
 /// Whether `text` demands something, unlike "None yet" or "see below".
 fn is_command(text: &str) -> bool {
     let text = plain(text);
-    let signs =
-        ["never", "always", "must", "do not", "don't", "不要", "不得", "绝不", "必须", "禁止"];
-    signs.iter().any(|sign| text.contains(sign))
+    let signs = "never|always|must|do not|don't|不要|不得|不能|不可|不许|绝不|必须|务必|禁止|严禁";
+    signs.split('|').any(|sign| text.contains(sign))
 }
 
 /// `text` on one line. Chinese takes no blank where it was wrapped.

@@ -244,6 +244,7 @@ fn immutable_rules() {
         - Immutable rules:¶  - A¶- D => A
         ## Immutable rules¶- Never:¶  - lie¶  - guess¶- B => Never: lie / Never: guess / B
         ## Immutable rules¶Never lie. => Never lie.
+        ## 不可修改的规则¶删除文件之前先问我。 => 删除文件之前先问我。
         Immutable rule: never lie => never lie
         ## Immutable rules¶None yet.¶<!--¶- A¶-->
         ## Immutable rules¶- A <!-- why -->¶- At most 1 round a day => 1 rounds / A / At most 1 round a day

@@ -41,7 +41,7 @@ impl View<'_> {
             "name": bot.name, "link": self.links.to(&Place::Bot(bot.name.clone())), "label": label,
             "mode": bot.mode, "remote": bot.remote, "at": bot.last_analysis, "tokens": bot.tokens,
             "plans": bot.plans.len(), "adoption": bot.adoption, "effect": latest.map(effect),
-            "error": self.private(&bot.error),
+            "error": self.private(bot.error.as_ref().map(ToString::to_string)),
         })
     }
 

@@ -101,7 +101,10 @@ fn decision(Decision { action, why, timestamp, .. }: &Decision) -> Value {
 
 /// Each metric, and then the score that they make.
 fn metrics(report: &Report) -> Option<Vec<Value>> {
-    let each = report.metrics.iter().map(|m| (m.name.as_str(), m.weight, m.baseline, m.candidate));
+    let each = report
+        .metrics
+        .iter()
+        .map(|m| (m.name.as_str(), m.weight, m.baseline_score, m.candidate_score));
     let rows = each.chain([("Score", 1.0, report.baseline_score?, report.candidate_score?)]);
     Some(rows.map(|(name, weight, before, after)| json!({"name": name, "weight": weight, "before": before, "after": after})).collect())
 }

@@ -82,6 +82,6 @@ fn cells(measure: &Measure, without_skill: bool) -> Vec<String> {
         Some(other) if without_skill => (other, live, 0.0 - high, 0.0 - low),
         Some(other) => (live, other, low, high),
     };
-    let change = format!("{:+.2}", after - before);
+    let change = out::signed(after - before);
     vec![format!("{before:.2}"), format!("{after:.2}"), change, format!("{low:+.2} to {high:+.2}")]
 }

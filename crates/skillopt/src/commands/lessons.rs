@@ -1,5 +1,6 @@
 //! `skillopt lessons`: shows and tends what spec runs have learned.
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -60,7 +61,7 @@ pub enum Command {
 }
 
 pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
-    let project = Project::open(".")?;
+    let project = super::spec::project(context)?;
     match command {
         Command::List { category, limit } => list(context, &project, category.as_deref(), limit),
         Command::Show { lesson } => show(context, &named(&project.lessons_if_any()?, &lesson)?),
@@ -263,11 +264,18 @@ fn import(context: &Context, project: &Project) -> Result<()> {
         lesson.map(|lesson| lessons.push(lesson)).map_err(std::io::Error::other)
     });
     read.map_err(|e| Error::io("read", STDIN.as_ref(), &e))?;
-    let imported = project.lessons()?.add(&lessons, &redactor())?.len();
+    let (store, given) = (project.lessons()?, lessons.len());
+    // What a lesson says, without what has become of it.
+    let gist = |it: &Lesson| json!([it.category, it.error_signature, it.solution]).to_string();
+    let known: HashSet<_> = store.list(None, usize::MAX)?.iter().map(gist).collect();
+    lessons.retain(|lesson| !known.contains(&gist(lesson)));
+    let (imported, skipped) = (store.add(&lessons, &redactor())?.len(), given - lessons.len());
     if context.json {
-        out::json(&json!({"imported": imported}));
+        out::json(&json!({"imported": imported, "skipped": skipped}));
     } else {
-        out::line(format_args!("Imported {}.", count(imported, "lesson")));
+        let rest =
+            if skipped > 0 { format!("; the store had {skipped} already") } else { "".into() };
+        out::line(format_args!("Imported {}{rest}.", count(imported, "lesson")));
     }
     Ok(())
 }

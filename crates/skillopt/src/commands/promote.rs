@@ -1,6 +1,6 @@
 //! `skillopt promote`: the bot's side of a growth plan.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde_json::json;
@@ -118,7 +118,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         fields["requested"] = false.into();
         out::json(&fields);
     } else if review.alert.is_none() {
-        show(&review, is_listing);
+        show(&review, is_listing, args.plan.as_deref());
     }
     if let Some(why) = &review.alert {
         out::aside(
@@ -166,7 +166,7 @@ fn show_undone(Undone { undone, files, kept, .. }: &Undone, was_forced: bool) {
     }
 }
 
-fn show(review: &Review, is_listing: bool) {
+fn show(review: &Review, is_listing: bool, plan: Option<&Path>) {
     out::styled(BOLD, format_args!("Plan {}. {}", review.plan, review.summary));
     let (open, done): (Vec<_>, Vec<_>) =
         review.items.iter().cloned().partition(|item| item.decision.is_open());
@@ -179,10 +179,11 @@ fn show(review: &Review, is_listing: bool) {
     }
     out::line("");
     if let (Some(number), false) = (review.promotion, review.files.is_empty()) {
+        let which = plan.map_or(String::new(), |file| format!("--plan {} ", file.display()));
         out::styled(
             GOOD,
             format_args!(
-                "Promotion {number} changed {}. --undo takes it back.",
+                "Promotion {number} changed {}. {which}--undo takes it back.",
                 review.files.join(", ")
             ),
         );
@@ -213,6 +214,9 @@ fn item(item: &ItemView) {
     }
     if !item.why.is_empty() {
         out::line(format_args!("  Why: {}", item.why));
+    }
+    if !item.section.is_empty() {
+        out::line(format_args!("  Under: {}", item.section));
     }
     item.removes.lines().for_each(|line| out::styled(BAD, format_args!("  - {line}")));
     item.adds.lines().for_each(|line| out::styled(GOOD, format_args!("  + {line}")));

@@ -36,7 +36,7 @@ pub fn completions(context: &Context, args: &Completions) -> ExitCode {
 }
 
 pub fn man(context: &Context, args: &Man) -> Result<ExitCode> {
-    let command = for_man(Cli::command());
+    let command = for_man(Cli::command()).disable_version_flag(false);
     let Some(dir) = &args.dir else {
         let mut page = Vec::new();
         let rendered = clap_mangen::Man::new(command).render(&mut page);
@@ -54,7 +54,11 @@ pub fn man(context: &Context, args: &Man) -> Result<ExitCode> {
 }
 
 fn for_man(command: clap::Command) -> clap::Command {
-    command.disable_help_subcommand(true).mut_subcommands(for_man)
+    command
+        .version(env!("CARGO_PKG_VERSION"))
+        .disable_version_flag(true)
+        .disable_help_subcommand(true)
+        .mut_subcommands(for_man)
 }
 
 fn print(context: &Context, text: &[u8]) -> ExitCode {

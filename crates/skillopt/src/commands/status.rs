@@ -64,7 +64,7 @@ pub fn table(skills: &[SkillStatus]) {
             [
                 percent(rates.success_rate),
                 percent(rates.follow_up_rate),
-                format!("{:+.2}", rates.mean_signal),
+                out::signed(rates.mean_signal),
             ]
         });
         let start = [skill.name.clone(), skill.cases.to_string()].into_iter();

@@ -8,34 +8,35 @@ use skillopt_core::{Grant, Result, Workspace};
 use crate::context::{self, Context};
 use crate::out;
 
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
+pub const EXAMPLES: &str = "Examples:
   skillopt trust --dry-run  See what waits for your approval
   skillopt trust            Approve it
-  skillopt trust --revoke   Take every approval back")]
+  skillopt trust --revoke   Take every approval back";
+
+#[derive(clap::Args)]
 pub struct Args {
     /// Only show what is not approved yet
     #[arg(long)]
     dry_run: bool,
-    /// Take back this workspace's approvals
+    /// Take back every approval
     #[arg(long, conflicts_with = "dry_run")]
     revoke: bool,
 }
 
-pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
-    let (workspace, approvals) = (context.workspace()?, context.approvals());
+pub fn run(context: &Context, workspace: &Workspace, args: &Args) -> Result<ExitCode> {
+    let approvals = context.approvals();
     if args.revoke {
-        approvals.approve(&workspace, &[])?;
-    } else if !args.dry_run && approve(context, &workspace)?.is_empty() && !context.json {
+        approvals.approve(workspace, &[])?;
+    } else if !args.dry_run && approve(context, workspace)?.is_empty() && !context.json {
         out::line("Nothing here needs approval: no command, no server, no looser limit.");
     }
-    let (missing, mut approved) = (approvals.missing(&workspace)?, workspace.grants()?);
+    let (missing, mut approved) = (approvals.missing(workspace)?, workspace.grants()?);
     approved.retain(|grant| !missing.contains(grant));
     if context.json {
-        out::json(&json!({"approved": approved, "missing": missing}));
+        out::json(&json!({"approved": approved, "unapproved": missing}));
     } else if args.dry_run || args.revoke {
         show("Unattended runs may:", &approved);
-        show("Until you run `skillopt trust`, they may not:", &missing);
+        show("Until you approve it, they may not:", &missing);
         if missing.is_empty() {
             out::line("Nothing waits for approval.");
         }

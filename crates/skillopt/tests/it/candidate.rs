@@ -124,10 +124,15 @@ fn failing_commands_are_dropped_and_never_scored() {
         .write("replay.sh", format!("grep -qE '\"c[012]\"' && echo boom >&2 && exit 3; {replay}"));
     let report = try_text(&sandbox, &level(0.9));
     assert_eq!(verdict(&report), ["failed", "replay_failed"]);
-    assert!(report["error"].as_str().unwrap().contains("boom"));
+    assert!(report["error"]["message"].as_str().unwrap().contains("boom"));
 
     sandbox.write("replay.sh", replay);
-    assert!(try_text(&sandbox, &level(7.0))["error"].as_str().unwrap().contains("not 0 to 1"));
+    assert!(
+        try_text(&sandbox, &level(7.0))["error"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("not 0 to 1")
+    );
     assert_eq!(sandbox.read(FILE), level(0.7));
 }
 

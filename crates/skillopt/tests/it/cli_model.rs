@@ -82,6 +82,6 @@ fn each_way_of_failing_has_its_own_advice() {
 fn a_program_needs_approval_for_unattended_runs() {
     let sandbox = Sandbox::new();
     sandbox.write("skillopt.toml", "[model.judge]\ncli = 'codex'");
-    let missing = &sandbox.json(&["trust", "--dry-run"])["missing"];
+    let missing = &sandbox.json(&["trust", "--dry-run"])["unapproved"];
     assert_eq!(missing[0]["allows"], "run `codex`, and send chat text through it");
 }

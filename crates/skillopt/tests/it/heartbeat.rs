@@ -99,7 +99,7 @@ fn a_server_that_was_not_approved_gets_nothing() {
     assert_eq!((approved.count(), other.count()), (0, 0));
     assert!(sandbox.run(&["status"]).ok().stdout.contains("Needs you since"));
 
-    assert_eq!(sandbox.json(&["trust", "--dry-run"])["missing"].as_array().unwrap().len(), 1);
+    assert_eq!(sandbox.json(&["trust", "--dry-run"])["unapproved"].as_array().unwrap().len(), 1);
     sandbox.run(&["trust"]).ok();
     assert_eq!(said(&sandbox, 4), [""; 0]);
     assert!(sandbox.read(FILE).contains(GOOD_RULE));
@@ -143,7 +143,7 @@ fn a_looser_limit_holds_only_as_far_as_it_was_approved() {
     sandbox.write("SOUL.md", "Run at most 50 rounds per day. Replay at least 2 cases.");
     assert_eq!(rounds_after_beats(10), 4);
     assert_eq!(beat(&sandbox)["held"], "daily_limit");
-    assert_eq!(sandbox.json(&["trust", "--dry-run"])["missing"].as_array().unwrap().len(), 2);
+    assert_eq!(sandbox.json(&["trust", "--dry-run"])["unapproved"].as_array().unwrap().len(), 2);
 }
 
 #[test]
@@ -277,7 +277,7 @@ fn whatever_could_leak_or_destroy_cases_needs_approval() {
     let link = sandbox.home().join("link");
     std::os::unix::fs::symlink(sandbox.path(""), &link).unwrap();
     let linked = format!("[replay]\ncommand = ['{}/ask']", link.display());
-    let missing = || sandbox.json(&["trust", "--dry-run"])["missing"].as_array().unwrap().len();
+    let missing = || sandbox.json(&["trust", "--dry-run"])["unapproved"].as_array().unwrap().len();
     for config in [&linked, "[model]\ncli = 'claude'\ncli_path = './ask'"] {
         sandbox.write("skillopt.toml", config);
         sandbox.write("ask", "old");

@@ -32,7 +32,7 @@ fn the_host_gets_the_version_under_test_in_a_scratch_home() {
     sandbox.write("../.codex/seen", "");
     sandbox.write("AGENTS.md", "Be brief.");
     sandbox.write("MEMORY.md", "The user wants names.");
-    let missing = &sandbox.json(&["trust", "--dry-run"])["missing"];
+    let missing = &sandbox.json(&["trust", "--dry-run"])["unapproved"];
     assert_eq!(
         *missing,
         json!([{"allows": "replay cases through codex, which runs its real tools"}])

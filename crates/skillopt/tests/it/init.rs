@@ -84,7 +84,7 @@ fn naming_another_field_or_file_needs_a_new_approval() {
     let config = sandbox.read("skillopt.toml");
     for (old, new) in [("custom.apiKey", "other.apiKey"), ("config.json", "other.json")] {
         sandbox.write("skillopt.toml", config.replace(old, new));
-        let missing = &sandbox.json(&["trust", "--dry-run"])["missing"];
+        let missing = &sandbox.json(&["trust", "--dry-run"])["unapproved"];
         assert!(missing[0]["allows"].as_str().unwrap().contains(new), "{missing}");
     }
 }

@@ -140,7 +140,7 @@ fn a_damaged_file_is_refused_untouched_and_nothing_is_approved() {
     assert!(sandbox.run(&["install", "nanobot"]).failed().stderr.contains("leads nowhere"));
     assert_eq!(sandbox.json(&["trust", "--dry-run"])["approved"], json!([]));
     sandbox.run(&["install", "codex"]).ok();
-    assert_eq!(sandbox.json(&["trust", "--dry-run"])["missing"], json!([]));
+    assert_eq!(sandbox.json(&["trust", "--dry-run"])["unapproved"], json!([]));
 }
 
 #[test]
@@ -268,9 +268,12 @@ fn an_upgrade_of_openclaw_turns_the_task_into_a_job() {
         serde_json::from_str(&add[add.find('[').unwrap()..=add.rfind(']').unwrap()]).unwrap();
     assert_beats(&sandbox, argv[2].as_str().unwrap(), ".");
 
+    let is_missed = || sandbox.run(&["doctor"]).stdout.contains("no longer in OpenClaw's jobs");
+    assert!(is_missed());
     let job = json!({"id": "j", "name": name, "payload": {"argv": argv}, "schedule": {"everyMs": 1_800_000}});
     sandbox.write("../answercron", json!({"jobs": [{"id": "k", "name": "mine"}, job]}).to_string());
     assert_eq!(sandbox.json(&["install", "openclaw"])["changed"], false);
+    assert!(!is_missed());
     sandbox.run(&["uninstall", "openclaw"]).ok();
     assert_eq!(calls(&sandbox).last().unwrap(), "cron rm j");
 }

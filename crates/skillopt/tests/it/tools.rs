@@ -55,7 +55,7 @@ fn calls_are_answered_from_the_recording_and_the_version_under_test() {
     let report = round(&sandbox);
     assert_eq!(
         (verdict(&report), &report["unanswered_tool_calls"]),
-        (["kept", "better"], &json!([0, 0]))
+        (["kept", "better"], &json!({"baseline": 0, "candidate": 0}))
     );
     assert!(!sandbox.path("out.md").exists());
 
@@ -91,7 +91,7 @@ fn the_actor_cannot_read_our_records_or_leave_the_skills_folder() {
         paths.map(|path| ("read_skill_file", json!({"path": path}))).into()
     });
     sandbox.use_model(&server, "");
-    assert_eq!(round(&sandbox)["unanswered_tool_calls"], json!([20, 20]));
+    assert_eq!(round(&sandbox)["unanswered_tool_calls"], json!({"baseline": 20, "candidate": 20}));
     let seen: String = requests(&server, "actor").iter().map(Received::text).collect();
     assert!(!seen.contains("diary") && !seen.contains("word for word"));
 }
@@ -108,7 +108,7 @@ fn an_edit_that_blinds_the_replay_is_not_kept_unseen() {
     let report = round(&sandbox);
     assert_eq!(
         (verdict(&report), &report["unanswered_tool_calls"]),
-        (["staged", "better"], &json!([0, 10]))
+        (["staged", "better"], &json!({"baseline": 0, "candidate": 10}))
     );
     assert!(report["notes"][0].as_str().unwrap().contains("replay.command"));
 }

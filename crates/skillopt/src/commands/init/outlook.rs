@@ -41,7 +41,10 @@ pub fn recipient(destination: &Destination, environment: &Environment) -> String
 
 /// A key that only a shell has works by hand, and then fails unattended.
 pub fn variable_warning(destination: &Destination) -> Option<String> {
-    let Destination::Server { key_variable: Some(_), .. } = destination else { return None };
+    let Destination::Server { key_variable: Some(name), .. } = destination else { return None };
+    if std::env::var_os(name).is_none_or(|key| key.is_empty()) {
+        return Some(format!("{name} is not set here, so no key is sent"));
+    }
     Some(
         "a hook or a timer may lack the key's variable; `api_key_file` under [model] names a file \
          instead"

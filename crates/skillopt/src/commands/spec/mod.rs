@@ -39,7 +39,7 @@ pub enum Command {
     Resume(run::Resume),
     /// List the runs, and show the trail of one
     Status {
-        /// The run's id or number [default: the latest]
+        /// The run's id or number [default: all of them, with the trail of the latest]
         run: Option<String>,
     },
     /// Take back what the coding CLI changed in a run
@@ -67,12 +67,21 @@ pub async fn run(context: &Context, command: Command) -> Result<ExitCode> {
         Command::Undo { run, from, include_cut_off } => {
             undo(context, &run, Undo { from: from.unwrap_or(0) as usize, include_cut_off })?;
         }
-        Command::Clean => match Project::open(".")?.clean()? {
+        Command::Clean => match project(context)?.clean()? {
             bytes if context.json => out::json(&json!({"freed_bytes": bytes})),
             bytes => out::line(format_args!("Freed {:.1} MB.", bytes as f64 / 1e6)),
         },
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The project in the current folder.
+pub fn project(context: &Context) -> Result<Project> {
+    if context.names_workspace() && !Path::new("config.yaml").exists() {
+        let note = "the project is the current folder, whatever the workspace of skills is";
+        out::aside(out::NOTICE, "note", note);
+    }
+    Project::open(".")
 }
 
 fn init(context: &Context) -> Result<()> {
@@ -128,7 +137,7 @@ fn lint(context: &Context, file: &Path) -> Result<ExitCode> {
 }
 
 fn status(context: &Context, id: Option<&str>) -> Result<()> {
-    let project = Project::open(".")?;
+    let project = project(context)?;
     if let Some(id) = id {
         let run = project.run(id)?;
         if context.json {
@@ -153,7 +162,7 @@ fn status(context: &Context, id: Option<&str>) -> Result<()> {
 }
 
 fn undo(context: &Context, id: &str, undo: Undo) -> Result<()> {
-    let undone = Project::open(".")?.undo(id, undo)?;
+    let undone = project(context)?.undo(id, undo)?;
     if context.json {
         out::json(&undone)
     } else {

@@ -39,7 +39,7 @@ pub struct Resume {
 }
 
 pub async fn start(context: &Context, args: Start) -> Result<ExitCode> {
-    let project = Project::open(".")?;
+    let project = super::project(context)?;
     let mut runner = runner(context, &project)?;
     if let Some(skill) = args.skill.as_deref().or(project.skill()) {
         runner = runner.for_skill(&context.workspace()?, skill)?;
@@ -70,7 +70,8 @@ pub async fn start(context: &Context, args: Start) -> Result<ExitCode> {
 
 pub async fn resume(context: &Context, args: Resume) -> Result<ExitCode> {
     let answer = Answer { text: args.answer, approve: args.approve };
-    let run = runner(context, &Project::open(".")?)?.resume(args.run.as_deref(), &answer).await?;
+    let run =
+        runner(context, &super::project(context)?)?.resume(args.run.as_deref(), &answer).await?;
     Ok(conclude(context, &run))
 }
 

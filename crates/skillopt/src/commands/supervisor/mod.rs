@@ -55,7 +55,7 @@ enum Command {
         listen: SocketAddr,
     },
     /// Approve bots.yaml and skillopt.toml for `run --unattended`
-    Trust,
+    Trust(super::trust::Args),
 }
 
 pub async fn run(context: &Context, Args { dir, command }: Args) -> Result<ExitCode> {
@@ -65,13 +65,7 @@ pub async fn run(context: &Context, Args { dir, command }: Args) -> Result<ExitC
         Command::Plan { bots } => run::plan(context, &open(&dir)?, &bots).await,
         Command::Status { bot } => status::run(context, &open(&dir)?, bot.as_deref()),
         Command::Serve { bot, listen } => serve(context, &open(&dir)?, &bot, listen).await,
-        Command::Trust => {
-            let approved = super::trust::approve(context, &open(&dir)?.settings()?)?;
-            if context.json {
-                out::json(&json!({"approved": approved}));
-            }
-            Ok(ExitCode::SUCCESS)
-        }
+        Command::Trust(args) => super::trust::run(context, &open(&dir)?.settings()?, &args),
     }
 }
 

@@ -51,7 +51,7 @@ fn row(bot: &BotStatus) -> Vec<String> {
         bot.last_analysis.map_or("never".into(), |at| at.format("%F %R UTC").to_string()),
         bot.plans.len().to_string(),
         rate(bot.adoption, "item"),
-        bot.error.clone().or(open).unwrap_or_else(|| "ok".into()),
+        bot.error.as_ref().map(Error::to_string).or(open).unwrap_or_else(|| "ok".into()),
     ]
 }
 
