@@ -1,5 +1,7 @@
 //! The entries of a memory file, and edits that leave every other byte as it was.
 
+mod place;
+
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -9,6 +11,8 @@ use skillopt_base::markdown::{BULLET, Fences};
 use skillopt_base::text::{fold, is_han};
 use skillopt_core::internal;
 
+pub use self::place::steps;
+use self::place::{Trail, UNDER, ends_in, has_title, level};
 use crate::pattern;
 
 /// A bullet with its wrapped lines, or one line of prose.
@@ -26,58 +30,6 @@ pub struct Entry {
     /// places may be about two things.
     pub place: String,
     pub is_nested: bool,
-}
-
-const UNDER: &str = " > ";
-
-/// The headings and entries above a line, each with its depth.
-#[derive(Default)]
-struct Trail<'a>(Vec<(usize, &'a str)>);
-
-impl<'a> Trail<'a> {
-    /// Deeper than any heading, and less deep than any bullet.
-    const LABEL: usize = 7;
-
-    fn leave(&mut self, depth: usize) {
-        self.0.retain(|(above, _)| *above < depth);
-    }
-
-    fn enter(&mut self, depth: usize, words: &'a str) {
-        self.leave(depth);
-        self.0.push((depth, words));
-    }
-
-    /// A file's title says nothing, where there is more.
-    fn place(&self, has_title: bool) -> String {
-        let has_more = self.0.get(1).is_some_and(|(depth, _)| *depth < Self::LABEL);
-        let steps = self.0.iter().skip(usize::from(has_title && has_more));
-        steps.map(|(_, words)| *words).collect::<Vec<_>>().join(UNDER)
-    }
-}
-
-fn indent(line: &str) -> usize {
-    line[..line.len() - line.trim_start().len()].replace('\t', "    ").len()
-}
-
-fn level(heading: &str) -> usize {
-    (heading.len() - heading.trim_start_matches('#').len()).min(Trail::LABEL - 1)
-}
-
-/// Whether the first heading is the only one of its level, and none is higher.
-fn has_title(text: &str) -> bool {
-    let mut levels = prose(text).filter(|(_, line)| heading(line).is_some()).map(|it| level(it.1));
-    levels.next().is_some_and(|first| first == 1 && levels.all(|level| level > first))
-}
-
-/// Whether `section` is `place`, or the end of it.
-fn ends_in(place: &str, section: &str) -> bool {
-    let starts = place.match_indices(UNDER).map(|(at, _)| at + UNDER.len());
-    starts.chain([0]).any(|start| same(&place[start..], section))
-}
-
-/// The headings and entries in a place.
-pub fn steps(place: &str) -> impl Iterator<Item = &str> {
-    place.split(UNDER)
 }
 
 static FIELD: LazyLock<Regex> = LazyLock::new(|| {
@@ -169,6 +121,10 @@ pub fn whole_words(text: &str, part: &str) -> Vec<Range<usize>> {
             && !joins(part.chars().next_back(), text[at.end..].chars())
     };
     text.match_indices(part).map(|(at, _)| at..at + part.len()).filter(is_whole).collect()
+}
+
+fn indent(line: &str) -> usize {
+    line[..line.len() - line.trim_start().len()].replace('\t', "    ").len()
 }
 
 fn heading(line: &str) -> Option<&str> {
