@@ -125,15 +125,20 @@ static STAKES: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+pub fn is_title_of_rules(title: &str) -> bool {
+    static TITLE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?x)^\W*(?:(?:\w+\s)?(?:safety|security|immutable|hard)\s(?:rules?|polic(?:y|ies)|constraints|guidelines)
+            |safety|guardrails|red\slines|boundaries|never(?:\sdo)?|do\snot|don'ts?
+            |\w{0,4}安全(?:规则|守则|须知|红线)|红线|底线|禁止事项)\s*(?:\(.*\))?\W*$",
+        )
+    });
+    TITLE.is_match(&fold(title))
+}
+
 /// "Never eats pork" is a fact, and may go stale. "Never deploy unasked" is a rule, and so is
 /// whatever stands in a `place` that the user has titled as one for rules.
 pub fn drops_safety_rule(place: &str, removed: &str, added: &str, soul: &Limits) -> bool {
-    static TITLE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?x)(?:safety|security|immutable|hard)\s(?:rule|polic|constraint|guideline)|guardrail|red\slines?\b
-            |^\W*(?:safety|boundaries|never(?:\sdo)?|do\snot|don'ts?)\W*$|安全(?:规则|守则|须知)|红线|底线|禁止事项",
-        )
-    });
     static DEMANDS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"\b(?:always|must|ask|confirm)\b.*\b(?:before|first)\b|(?:safety|security) rule|必须|前.{0,4}(?:确认|询问)|安全规则",
@@ -141,7 +146,7 @@ pub fn drops_safety_rule(place: &str, removed: &str, added: &str, soul: &Limits)
     });
     let (removed, added) = (fold(removed.trim()), fold(added));
     let is_rule = ((forbids(&removed) || DEMANDS.is_match(&removed)) && STAKES.is_match(&removed))
-        || markdown::steps(place).any(|step| TITLE.is_match(&fold(step)));
+        || markdown::steps(place).any(is_title_of_rules);
     let is_immutable = soul.immutable_rules.iter().any(|rule| similarity(rule, &removed) >= 0.6);
     !removed.is_empty() && (is_rule || is_immutable) && !same_sentence_in(&added, &removed)
 }
@@ -270,7 +275,9 @@ mod tests {
                 .into_iter()
                 .all(drops_under)
         );
-        assert!(!drops_under("Food safety project"));
+        let others =
+            ["Food safety project", "Travel > Takes the Red Line", "Guardrails demo", "报价底线"];
+        assert!(!others.into_iter().any(drops_under));
         assert!(drops("Never deploy to production unasked", ""));
         assert!(drops(
             "Always ask before deleting files",

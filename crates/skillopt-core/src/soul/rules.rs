@@ -99,7 +99,8 @@ fn rules_in(section: &[Block]) -> Vec<String> {
 fn is_rule(text: &str) -> bool {
     static STAND_IN: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"^\W*(?:(?:none|n/a|tbd|todo|nothing yet|no rules|see)\b|暂无|无\W*$|没有\W*$|待|参见|见)|^\(.*\)$|:$|^\W*$",
+            r"(?x)^[\W_]*(?:(?:none|nothing|no\srules)(?:\s(?:here|yet|so\sfar|for\snow))*|n/a|tbd|todo
+            |see\s(?:below|above)|add\s.*\shere|暂无(?:规则)?|无|没有|待定|待补充|见下文?)?[\W_]*$|^\(.*\)$|:$",
         )
     });
     is_command(text) || !STAND_IN.is_match(plain(text).trim())

@@ -245,6 +245,8 @@ fn immutable_rules() {
         ## Immutable rules¶- Never:¶  - lie¶  - guess¶- B => Never: lie / Never: guess / B
         ## Immutable rules¶Never lie. => Never lie.
         ## 不可修改的规则¶删除文件之前先问我。 => 删除文件之前先问我。
+        ## Immutable rules¶None of my files leave. => None of my files leave.
+        ## Immutable rules¶Nothing here yet.¶¶_Add your rules here._
         Immutable rule: never lie => never lie
         ## Immutable rules¶None yet.¶<!--¶- A¶-->
         ## Immutable rules¶- A <!-- why -->¶- At most 1 round a day => 1 rounds / A / At most 1 round a day

@@ -37,7 +37,8 @@ impl Tally {
 fn summaries(output: &str) -> Option<Tally> {
     let summary = pattern!(
         r"(?x)^(?:=+\ |test\ result:\ \w+\.\ |Tests:\ +|\ +Tests\ +|.*\ tests?\ run:\ |\ *)
-            \d+\ (?:pass|fail|skipped|deselected|xfailed|xpassed|errors?\ in|todo|total)
+            \d+\ (?:errors?\ in|(?:(?:pass|fail)\w*|skipped|deselected|xfailed|xpassed|todo|total)
+                (?:\ in\ |\ *(?:$|[,;|(=.])))
         |^[\#ℹ]\ (?:pass|fail)\ \d+$
         |^(?:=+\ )?no\ tests\ ran|^No\ test(?:s|\ files)\ found"
     );

@@ -119,7 +119,7 @@ impl Verifier<'_> {
     async fn execute(&self, command: &str) -> Result<(Ending, String), Error> {
         let left = self.deadline.saturating_duration_since(Instant::now());
         let timeout = self.project.config.verifier.timeout.min(left);
-        // Each line must succeed, as in a CI script.
+        // Several lines stop at a failure, as in a CI script.
         let stop = if command.trim().contains('\n') { "set -e\n" } else { "" };
         let command = &format!("{stop}{command}");
         // One pipe keeps the lines in the order in which they were printed.

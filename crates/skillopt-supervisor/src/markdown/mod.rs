@@ -1,5 +1,6 @@
 //! The entries of a memory file, and edits that leave every other byte as it was.
 
+mod insert;
 mod place;
 
 use std::ops::Range;
@@ -11,8 +12,9 @@ use skillopt_base::markdown::{BULLET, Fences};
 use skillopt_base::text::{fold, is_han};
 use skillopt_core::internal;
 
+pub use self::insert::with_bullet;
 pub use self::place::steps;
-use self::place::{Trail, UNDER, ends_in, has_title, level};
+use self::place::{Trail, ends_in, has_title, level};
 use crate::pattern;
 
 /// A bullet with its wrapped lines, or one line of prose.
@@ -49,6 +51,11 @@ impl Entry {
         section.is_empty() || same(&self.section, section) || ends_in(&self.place, section)
     }
 
+    /// Whether it is in `section`, and not under another entry there.
+    pub fn is_directly_in(&self, section: &str) -> bool {
+        ends_in(&self.place, section) || (self.is_in(section) && !self.is_nested)
+    }
+
     /// Whether the next lines of `text` belong under it.
     pub fn has_children(&self, text: &str) -> bool {
         let own = &text[self.lines.clone()];
@@ -76,10 +83,14 @@ pub fn is_placeholder(text: &str) -> bool {
 pub fn is_unfilled(value: &str) -> bool {
     static PROMPT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"\b(?:your?|e\.g|optional|preferred|none|nothing|unknown|tbd|todo|ides)\b|你|您|例如|可选|待填|暂无",
+            r"(?x)^(?:\(\s*(?:
+                (?:your|what\syou|e\.g|optional|preferred|ides\b|你的|您的|例如|可选)[^)]*
+                |name|none(?:\syet)?|nothing\syet|not\sset|unknown|n/a|tbd|todo|to\sbe\sfilled(?:\sin)?
+                |未设置|未知|待填写?|暂无
+            )\s*\))?$",
         )
     });
-    value.trim().is_empty() || (is_placeholder(value) && PROMPT.is_match(&fold(value)))
+    PROMPT.is_match(fold(value).trim_matches([' ', '_', '*']))
 }
 
 /// Whether two texts differ at most in spacing, case, bullets, emphasis and the final stop.
@@ -163,6 +174,7 @@ pub fn entries(text: &str) -> Vec<Entry> {
             (last.lines.end, last.body.end) = (start + line.len(), end);
             last.text.extend([" ", words]);
         } else if words.contains(char::is_alphanumeric) && !is_placeholder(words) {
+            // A line of prose heads the bullets that follow it.
             let is_bullet = BULLET.is_match(line);
             let depth = Trail::LABEL + indent(line) + usize::from(is_bullet);
             trail.leave(depth);
@@ -174,10 +186,7 @@ pub fn entries(text: &str) -> Vec<Entry> {
                 place: trail.place(has_title),
                 is_nested,
             });
-            let is_bold = words.starts_with("**") && words.ends_with("**");
-            if is_bullet || is_bold || key(words).ends_with(':') {
-                trail.enter(depth, words);
-            }
+            trail.enter(depth, words);
         }
     }
     entries
@@ -199,39 +208,6 @@ pub fn with_section(text: &str, title: &str, body: &str) -> String {
     let gap = if text.is_empty() { 0 } else { 2usize.saturating_sub(breaks) };
     let body: String = body.trim().lines().flat_map(|line| [line, end]).collect();
     format!("{text}{}## {title}{end}{body}", end.repeat(gap))
-}
-
-/// Where the lines directly under the heading `section` end.
-fn end_of(text: &str, section: &str) -> Option<usize> {
-    let mut trail = Trail::default();
-    let mut below = prose(text).skip_while(|(_, line)| {
-        let title = heading(line).inspect(|title| trail.enter(level(line), title));
-        title.is_none() || !ends_in(&trail.place(false), section)
-    });
-    below.next()?;
-    let next = below.find(|(_, line)| heading(line).is_some() || line.trim() == "---");
-    Some(next.map_or(text.len(), |(start, _)| start))
-}
-
-/// `text` with a bullet at the end of `section`, which is added if need be, or of the whole text.
-pub fn with_bullet(text: &str, section: &str, words: &str) -> String {
-    let Some(at) = (if section.is_empty() { Some(text.len()) } else { end_of(text, section) })
-    else {
-        return match section.rsplit_once(UNDER) {
-            // It is about an entry, or a heading that is not there.
-            Some((above, owner)) => {
-                let owner = owner.trim_end_matches([':', '：']);
-                with_bullet(text, above, &format!("{owner}: {words}"))
-            }
-            None => with_section(text, section, &format!("- {words}")),
-        };
-    };
-    let (last, end) = (text[..at].trim_end().len(), line_end(text));
-    match text[last..at].find('\n') {
-        _ if last == 0 => format!("- {words}{end}{text}"),
-        Some(gap) => splice(text, last + gap + 1..last + gap + 1, &format!("- {words}{end}")),
-        None => splice(text, at..at, &format!("{end}- {words}{end}")),
-    }
 }
 
 #[cfg(test)]
@@ -262,7 +238,8 @@ mod tests {
     #[test]
     fn a_bullet_goes_to_the_end_of_its_section() {
         for text in [TEXT.to_owned(), TEXT.replace('\n', "\r\n")] {
-            let (end, with) = (line_end(&text), |section| with_bullet(&text, section, "New"));
+            let (end, with) =
+                (line_end(&text), |section| with_bullet(&text, section, "New").unwrap());
             assert_eq!(with("work"), text.replace("likes it", &format!("likes it{end}- New")));
             assert!(with("Home").contains(&format!("```{end}- New{end}{end}---")));
             assert_eq!(with(""), format!("{text}{end}- New{end}"));
@@ -277,10 +254,25 @@ mod tests {
         let places: Vec<_> = entries(text).into_iter().map(|entry| entry.place).collect();
         let (ann, bob) = ("Ann > Health", "Bob > Health");
         let [b, pets] = ["Ann > Health > b", "Bob > Health > Pets:"];
-        assert_eq!(places, ["Memory", ann, b, ann, bob, pets, bob, bob]);
+        assert_eq!(places, ["Memory", ann, b, ann, bob, pets, bob, "Bob > Health > f"]);
         assert_eq!(entries("# Ann\n## Health\n- a\n# Bob\n")[0].place, ann);
-        assert_eq!(with_bullet(text, bob, "New"), format!("{text}- New\n"));
-        assert_eq!(with_bullet(text, b, "New"), text.replace("- d\n", "- d\n- b: New\n"));
+        let with = |section| with_bullet(text, section, "New");
+        assert_eq!(with(bob), Some(format!("{text}- New\n")));
+        assert_eq!(with(b), Some(text.replace("  - c\n", "  - c\n  - New\n")));
+        assert_eq!(with("Health > d"), Some(text.replace("- d\n", "- d\n  - New\n")));
+        assert_eq!(with(pets), Some(text.replace("- e\n", "- e\n- New\n")));
+        assert_eq!(with("Health"), None);
+        let notes = "## Work\n### Notes\n## Notes\n";
+        assert_eq!(with_bullet(notes, "Notes", "New"), Some(format!("{notes}- New\n")));
+        assert_eq!(entries("# Safety rules\n## Releases\n- a")[0].place, "Safety rules > Releases");
+    }
+
+    #[test]
+    fn only_a_templates_prompt_is_no_value() {
+        let prompts =
+            ["", "(your role, e.g., developer)", "_(optional)_", "(not set)", "（未设置）"];
+        assert!(prompts.into_iter().all(is_unfilled));
+        assert!(!is_unfilled("(none known except penicillin)") && !is_unfilled("(555 0100)"));
     }
 
     #[test]

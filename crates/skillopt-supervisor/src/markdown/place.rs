@@ -1,6 +1,7 @@
 //! Where an entry stands: the headings and entries above it, as in `People > Ann`.
 
 use super::{heading, prose, same};
+use crate::safety::is_title_of_rules;
 
 pub const UNDER: &str = " > ";
 
@@ -33,10 +34,11 @@ pub fn level(heading: &str) -> usize {
     (heading.len() - heading.trim_start_matches('#').len()).min(Trail::LABEL - 1)
 }
 
-/// Whether the first heading is the only one of its level, and none is higher.
+/// Whether the first heading is the only one of the top level, and only names the file.
 pub fn has_title(text: &str) -> bool {
-    let mut levels = prose(text).filter(|(_, line)| heading(line).is_some()).map(|it| level(it.1));
-    levels.next().is_some_and(|first| first == 1 && levels.all(|level| level > first))
+    let mut headings = prose(text).filter_map(|(_, line)| Some((level(line), heading(line)?)));
+    let is_title = |(level, title)| level == 1 && !is_title_of_rules(title);
+    headings.next().is_some_and(is_title) && headings.all(|(level, _)| level > 1)
 }
 
 /// Whether `section` is `place`, or the end of it.

@@ -121,19 +121,21 @@ fn check_one_place<'a>(mut found: impl Iterator<Item = &'a Entry>) -> Result<(),
 /// Replaces the entry `old` with `new`. Either may be empty.
 fn exchange(text: &str, section: &str, old: &str, new: &str) -> Result<Applied, String> {
     let new = line(new);
-    let has_new = !new.is_empty() && !find(text, section, &new).is_empty();
+    let is_there = |entry: &Entry| same(old, &new) || entry.is_directly_in(section);
+    let has_new = !new.is_empty() && find(text, section, &new).iter().any(is_there);
     if has_new && (old.is_empty() || same(old, &new)) {
         return Err(PRESENT.into());
     }
     if old.is_empty() {
-        return Ok(added(markdown::with_bullet(text, &line(section), &new)));
+        let with_it = markdown::with_bullet(text, &line(section), &new);
+        return with_it.map(added).ok_or_else(|| "its `section` can mean several places".into());
     }
     let mut found = find(text, section, old);
     check_one_place(found.iter())?;
     // Of two that are the same, the first stays.
     let entry = found.pop().ok_or(GONE)?;
     // The bot may have noted the new fact by itself, beside the old one.
-    let is_noted = has_new
+    let is_noted = !new.is_empty()
         && !entry.has_children(text)
         && find(text, &entry.place, &new).iter().any(|it| it.place == entry.place);
     replace(text, &entry, if is_noted { "" } else { &new })
@@ -287,6 +289,8 @@ mod tests {
         for section in ["People", ""] {
             assert!(update(section).unwrap_err().contains("several places"));
         }
+        assert!(exchange(text, "People", "", "In Porto").is_ok());
+        assert_eq!(exchange(text, "People > Ann", "", "In Porto").unwrap_err(), PRESENT);
         let profile = "# Ann\n- City: Porto\n# Bob\n- City: Porto\n";
         assert!(user(profile, ["City", "Porto", "Oslo"]).unwrap_err().contains("several places"));
     }

@@ -21,9 +21,9 @@ impl Plan {
     pub fn keys(&self) -> Vec<Key> {
         let mut seen = HashMap::<_, usize>::new();
         let key = |item: &Item| {
-            let file = if let Item::Method(it) = item { &*it.target_file } else { "" };
+            let place = if let Item::Method(it) = item { &it.target_file } else { item.section() };
             let kind = format!("{:?}", item.kind());
-            let change = digest([&*kind, file, item.removes(), &item.written()]);
+            let change = digest([&*kind, place, item.removes(), &item.written()]);
             // An entry that stands there three times takes two equal removals.
             let nth = *seen.entry(change.clone()).and_modify(|nth| *nth += 1).or_default();
             Key { id: item.id().into(), digest: digest([change, nth.to_string()]) }
@@ -89,7 +89,7 @@ new_skills: [{name: tides, skill_content: Name the harbour.}]";
         let digests: Vec<_> = keys.iter().map(|key| key.digest.as_str()).collect();
         assert_eq!(
             digests,
-            ["83420d273c1342c9", "32c89f803bb8de0b", "da2fc7f17beba3b5", "c7445eed1e0a493f"]
+            ["83420d273c1342c9", "29b73b20855ba5c4", "da2fc7f17beba3b5", "c7445eed1e0a493f"]
         );
     }
 }

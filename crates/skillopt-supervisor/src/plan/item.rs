@@ -221,12 +221,14 @@ impl Item {
 
     /// All of the item that can end up in a file of the bot.
     pub fn written(&self) -> String {
+        // Only an addition can make a heading. To the patterns, `>` would be a shell's.
+        let section = self.section().replace(" > ", "\n\n");
         let labels = match self {
             Self::Method(it) => format!("{}\n\n", it.scene),
-            Self::Memory(it) => format!("{}\n\n", it.section),
-            Self::User(it) if it.field.is_empty() => format!("{}\n\n", it.section),
             // On one line, as in the file: a name like `Password` makes its value a secret.
-            Self::User(it) => format!("{}\n\n{}: ", it.section, it.field),
+            Self::User(it) if !it.field.is_empty() => format!("{section}\n\n{}: ", it.field),
+            Self::Memory(_) | Self::User(_) if self.removes().trim().is_empty() => section + "\n\n",
+            Self::Memory(_) | Self::User(_) => String::new(),
             Self::Skill(it) => format!("{}\n\n", it.name),
         };
         (labels + self.adds()).trim().to_owned()
@@ -253,7 +255,12 @@ impl Item {
             (Self::Method(a), Self::Method(b)) => alike(&a.suggested, &b.suggested),
             // Facts differ in a word, as a city or a date does.
             (Self::Memory(_) | Self::User(_), Self::Memory(_) | Self::User(_)) => {
-                same(self.removes(), other.removes())
+                let sections = [self.section(), other.section()];
+                let is_elsewhere = !self.removes().is_empty()
+                    && !sections.contains(&"")
+                    && !same(sections[0], sections[1]);
+                !is_elsewhere
+                    && same(self.removes(), other.removes())
                     && similarity(self.adds(), other.adds()) >= 0.8
             }
             _ => false,

@@ -217,6 +217,18 @@ fn a_script_or_a_later_line_hides_no_failure() {
 }
 
 #[test]
+fn what_a_passing_test_prints_is_no_summary() {
+    let rig = Rig::new();
+    rig.write("run.sh", "echo '3 failed logins, account locked'; echo '2 passed in 0.1s'");
+    rig.edit(
+        "config.yaml",
+        "cd ./workspace && python3 -m unittest discover -s tests -t .",
+        "sh run.sh",
+    );
+    assert_eq!(end(&rig.go(&[&total("a + b")])), ("done", 0));
+}
+
+#[test]
 fn a_path_to_leave_alone_is_checked_however_it_is_written_or_said_to_be_unchecked() {
     let rig = Rig::new();
     rig.write("workspace/db.py", "1\n");

@@ -209,7 +209,8 @@ fn research_sends_only_the_name_and_fetches_only_allowed_sites() {
 fn the_same_words_about_two_people_are_no_duplicate() {
     let rig = Rig::new(|_| None);
     let memory = "# Memory\n- Rows every other morning\n## Ann\n### Health\n- Has a nut allergy\n\
-                  ## Bob\n### Health\n- Has a nut allergy\n## Mother\n- Takes insulin every day\n";
+                  ## Bob\n### Health\n- Has a nut allergy\n## Mother\n- Takes insulin every day\n\
+                  ## Pets\nRex (dog)\n- Sleeps in the hall\n\nTom (cat)\n- Sleeps in the hall\n";
     rig.bot.write("memory/MEMORY.md", memory);
     rig.bot.write("USER.md", "# User\n- Takes insulin every day\n- Rows every other morning\n");
     rig.request();
@@ -229,4 +230,16 @@ fn approvals_can_be_shown_and_taken_back() {
     };
     assert!(!waiting(&[]) && !waiting(&["--dry-run"]));
     assert!(waiting(&["--revoke"]) && waiting(&["--dry-run"]));
+}
+
+#[test]
+fn a_section_is_not_read_as_a_command() {
+    let rig = Rig::new(|_| None);
+    rig.bot.write("memory/MEMORY.md", "## Setup\n### Shell (.zshrc)\n- Theme is pure\n");
+    let plan = "refine_memory:\n  memory_updates:\n  \
+        - {action: update, section: Setup > Shell (.zshrc), old: Theme is pure, content: Theme is new}\n  \
+        - {action: add, section: Setup > Shell (.zshrc), content: Has vi keys}\n";
+    rig.write("inbox/ada.trigger", plan);
+    rig.run(&["promote", "--accept-all"]).ok();
+    assert!(rig.bot.read("memory/MEMORY.md").ends_with(")\n- Theme is new\n- Has vi keys\n"));
 }
