@@ -45,13 +45,14 @@ pub fn run(context: &Context, supervisor: &Supervisor, only: Option<&str>) -> Re
 fn row(bot: &BotStatus) -> Vec<String> {
     let open = bot.plans.last().filter(|plan| plan.open);
     let open = open.map(|plan| format!("has yet to answer plan {}", plan.id));
+    let otherwise = if bot.remote { "remote, not contacted" } else { "ok" };
     vec![
         bot.name.clone(),
         format!("{:?}", bot.mode).to_lowercase(),
         bot.last_analysis.map_or("never".into(), |at| at.format("%F %R UTC").to_string()),
         bot.plans.len().to_string(),
         rate(bot.adoption, "item"),
-        bot.error.as_ref().map(Error::to_string).or(open).unwrap_or_else(|| "ok".into()),
+        bot.error.as_ref().map(Error::to_string).or(open).unwrap_or_else(|| otherwise.into()),
     ]
 }
 
