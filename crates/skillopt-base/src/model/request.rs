@@ -1,7 +1,7 @@
 //! What is sent to a model, and what comes back.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Shape;
 use crate::text::estimate_tokens;
@@ -35,12 +35,23 @@ pub struct Message {
     /// The call that a tool's message answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_call_id: Option<String>,
+    /// The [`Reply::extra`] of the reply that an assistant's message repeats.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub extra: Map<String, Value>,
 }
 
 impl Message {
     /// A message of plain text.
     pub fn new(role: Role, content: impl Into<String>) -> Self {
-        Self { role, content: content.into(), tool_calls: Vec::new(), tool_call_id: None }
+        let content = content.into();
+        Self { role, content, tool_calls: Vec::new(), tool_call_id: None, extra: Map::new() }
+    }
+}
+
+/// The reply as the next message of its chat.
+impl From<Reply> for Message {
+    fn from(Reply { text, tool_calls, extra, .. }: Reply) -> Self {
+        Self { tool_calls, extra, ..Self::new(Role::Assistant, text) }
     }
 }
 
@@ -74,14 +85,14 @@ pub struct ToolRequest {
     /// The arguments: an object, or the raw text if the model wrote no valid JSON.
     pub arguments: Value,
     /// Further fields that the server put on the call and wants back, such as a signature.
-    #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
-    pub extra: serde_json::Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub extra: Map<String, Value>,
 }
 
 impl ToolRequest {
     /// A call of the tool `name`.
     pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: Value) -> Self {
-        Self { id: id.into(), name: name.into(), arguments, extra: serde_json::Map::new() }
+        Self { id: id.into(), name: name.into(), arguments, extra: Map::new() }
     }
 }
 
@@ -116,7 +127,8 @@ impl Request {
         let json = |value: &Value| estimate_tokens(&value.to_string());
         let messages = self.messages.iter().map(|message| {
             let calls = message.tool_calls.iter().map(|call| 8 + json(&call.arguments));
-            4 + estimate_tokens(&message.content) + calls.sum::<usize>()
+            let extra = message.extra.values().map(json);
+            4 + estimate_tokens(&message.content) + calls.chain(extra).sum::<usize>()
         });
         let tools =
             self.tools.iter().map(|t| estimate_tokens(&t.description) + json(&t.parameters));
@@ -124,11 +136,11 @@ impl Request {
     }
 }
 
-/// A model's answer, without its thinking.
+/// A model's answer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Reply {
-    /// What it said. Empty only if it called a tool.
+    /// What it said, without its thinking. Empty only if it called a tool.
     pub text: String,
     /// The tools that it wants to call.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -136,12 +148,15 @@ pub struct Reply {
     /// What the call cost. `None` means unknown, not free.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// Further fields that the server wants back with the tool calls, such as the model's thinking.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub extra: Map<String, Value>,
 }
 
 impl Reply {
     /// A reply of plain text, at an unknown cost.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), tool_calls: Vec::new(), usage: None }
+        Self { text: text.into(), tool_calls: Vec::new(), usage: None, extra: Map::new() }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use skillopt_base::model::{Message, Model, ModelErrorKind, Role};
-use skillopt_testkit::{Response, Server};
+use skillopt_testkit::{Received, Response, Server};
 
 use crate::{call, endpoint, hint, model, outcome, with_tools};
 
@@ -22,11 +22,9 @@ async fn calls_go_back_with_their_extra_fields_and_results() {
     let reply = model.complete(&request).await.unwrap();
     assert_eq!(reply.tool_calls[0].arguments, json!({"query": "rust"}));
 
-    let mut asked = Message::new(Role::Assistant, reply.text);
-    asked.tool_calls = reply.tool_calls;
     let mut result = Message::new(Role::Tool, "a language");
     result.tool_call_id = Some("a".into());
-    request.messages.extend([asked, result]);
+    request.messages.extend([reply.into(), result]);
     assert_eq!(model.complete(&request).await.unwrap().text, "Found it.");
 
     let sent = &server.received()[1];
@@ -36,6 +34,59 @@ async fn calls_go_back_with_their_extra_fields_and_results() {
     let result = json!({"role": "tool", "content": "a language", "tool_call_id": "a"});
     assert_eq!(sent.messages()[1..], [asked, result]);
     assert_eq!(sent.tool_names(), ["search"]);
+}
+
+/// Two chats in which a thinking model calls a tool after a recorded turn, against a server that
+/// refuses some of the assistant's messages. Gives the last request's, and the count of requests.
+async fn thinking_chats(refuses: fn(&Value) -> bool) -> (Vec<Value>, usize) {
+    let assistants = |sent: &Received| -> Vec<Value> {
+        sent.messages().iter().filter(|it| it["role"] == "assistant").cloned().collect()
+    };
+    let server = Server::start(move |sent| {
+        if assistants(sent).iter().any(refuses) {
+            return Response::error(400, "Bad `reasoning_content` in a tool call message");
+        }
+        let call = json!({"id": "a", "function": {"name": "search", "arguments": "{}"}});
+        Response::message(match sent.texts("tool").is_empty() {
+            true => json!({
+                "tool_calls": [call], "reasoning_content": "I should look.",
+                "reasoning_details": [{"data": "sig"}], "annotations": [],
+            }),
+            false => json!({"content": "Found it.", "reasoning_content": "Done."}),
+        })
+    });
+    let model = model(&server);
+    for _ in 0..2 {
+        let mut request = with_tools("Hello");
+        let recorded = [(Role::Assistant, "Hi"), (Role::User, "Look it up")];
+        request.messages.extend(recorded.map(|(role, text)| Message::new(role, text)));
+        let reply = model.complete(&request).await.unwrap();
+        request.messages.extend([reply.into(), Message::new(Role::Tool, "a language")]);
+        let last = model.complete(&request).await.unwrap();
+        assert!(last.text == "Found it." && last.extra.is_empty(), "{last:?}");
+    }
+    (assistants(server.received().last().unwrap()), server.count())
+}
+
+#[tokio::test]
+async fn the_thinking_behind_a_call_goes_back_with_it() {
+    let (sent, count) = thinking_chats(|_| false).await;
+    assert_eq!((&sent[0], count), (&json!({"role": "assistant", "content": "Hi"}), 4));
+    assert_eq!(sent[1]["reasoning_content"], "I should look.");
+    assert_eq!(sent[1]["reasoning_details"], json!([{"data": "sig"}]));
+    assert!(sent[1].get("annotations").is_none());
+}
+
+#[tokio::test]
+async fn a_server_may_want_thinking_on_every_turn_or_on_none() {
+    let lacks = |said: &Value| said["reasoning_content"].as_str().is_none_or(str::is_empty);
+    let (sent, count) = thinking_chats(lacks).await;
+    let thoughts: Vec<_> = sent.iter().map(|said| &said["reasoning_content"]).collect();
+    assert_eq!((json!(thoughts), count), (json!([" ", "I should look."]), 5));
+
+    let (sent, count) = thinking_chats(|said| said.get("reasoning_content").is_some()).await;
+    assert_eq!(count, 6);
+    assert!(sent[1]["tool_calls"].is_array() && sent[1].get("reasoning_details").is_none());
 }
 
 #[tokio::test]

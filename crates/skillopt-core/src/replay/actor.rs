@@ -132,10 +132,9 @@ impl<'a> Actor<'a> {
             if reply.tool_calls.is_empty() {
                 return Ok(Answer { text: reply.text, ..answer });
             }
-            let mut said = Message::new(Role::Assistant, reply.text);
-            said.tool_calls.clone_from(&reply.tool_calls);
-            request.messages.push(said);
-            for call in &reply.tool_calls {
+            let calls = reply.tool_calls.clone();
+            request.messages.push(reply.into());
+            for call in &calls {
                 let text = self.serve(call, version, &mut recording, &mut answer);
                 let mut result = Message::new(Role::Tool, text);
                 result.tool_call_id = Some(call.id.clone());

@@ -39,6 +39,23 @@ fn round(sandbox: &Sandbox) -> Value {
 }
 
 #[test]
+fn an_actor_that_thinks_gets_its_thoughts_back_and_the_judge_does_not() {
+    let sandbox = sandbox("Chips are up.");
+    let server = script::server_but(|request| {
+        let is_first_step = role(request) == "actor" && request.texts("tool").is_empty();
+        let call = json!({"id": "a", "function": {"name": "read", "arguments": {"path": "ai.md"}}});
+        let thinking = json!({"tool_calls": [call], "reasoning_content": "A THOUGHT"});
+        is_first_step.then(|| Response::message(thinking))
+    });
+    sandbox.use_model(&server, "");
+    assert_eq!(verdict(&round(&sandbox)), ["kept", "better"]);
+    for request in server.received() {
+        let is_second_step = !request.texts("tool").is_empty();
+        assert_eq!(request.body.to_string().contains("A THOUGHT"), is_second_step);
+    }
+}
+
+#[test]
 fn calls_are_answered_from_the_recording_and_the_version_under_test() {
     let sandbox = sandbox("Chips are up.");
     sandbox.write("AGENTS.md", "House style: calm.");

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::refusal::Refusal;
 use super::{Endpoint, TokenLimitField};
-use crate::model::{Message, Request, Shape, Tool, ToolRequest};
+use crate::model::{Message, Request, Role, Shape, Tool, ToolRequest};
 
 /// Words with which a server objects to a token limit's size, and not to its field.
 const WRONG_SIZE: &[&str] = &[
@@ -18,6 +18,10 @@ const WRONG_SIZE: &[&str] = &[
     "exceed",
 ];
 
+/// Where a message has the thinking behind its tool calls: at DeepSeek and Kimi, and at OpenRouter.
+/// They refuse the calls' results unless it comes back.
+pub(super) const THOUGHT_FIELDS: [&str; 2] = ["reasoning_content", "reasoning_details"];
+
 /// What a server is known to refuse. Each part only ever moves on, so rewording comes to an end.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Dialect {
@@ -26,6 +30,7 @@ pub(super) struct Dialect {
     no_seed: bool,
     format: Format,
     thinking: Thinking,
+    thoughts: Thoughts,
 }
 
 /// How JSON is asked for, best first.
@@ -46,9 +51,19 @@ enum Thinking {
     Omitted,
 }
 
+/// Which of the assistant's earlier messages carry their thinking.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Thoughts {
+    #[default]
+    AsGiven,
+    /// Also the turns of a recorded chat, which get a blank.
+    All,
+    Omitted,
+}
+
 impl Dialect {
     pub fn body(self, endpoint: &Endpoint, request: &Request) -> Value {
-        let messages: Value = request.messages.iter().map(message).collect();
+        let messages: Value = request.messages.iter().map(|m| self.message(m)).collect();
         let tools: Option<Value> =
             (!request.tools.is_empty()).then(|| request.tools.iter().map(tool).collect());
         let format = request.shape.as_ref().and_then(|shape| self.response_format(shape, request));
@@ -80,6 +95,9 @@ impl Dialect {
             fields.extend(["json_schema", "json_object"]);
         }
         fields.push("enable_thinking");
+        if body["messages"].as_array()?.iter().any(|message| message["role"] == "assistant") {
+            fields.extend(THOUGHT_FIELDS);
+        }
 
         let mut next = self;
         let field = refusal.blames(&fields)?;
@@ -88,6 +106,10 @@ impl Dialect {
             "seed" => next.no_seed = true,
             "enable_thinking" if body[field] == false => next.thinking = Thinking::Omitted,
             "enable_thinking" => next.thinking = self.thinking.max(Thinking::Off),
+            "reasoning_content" if self.thoughts == Thoughts::AsGiven => {
+                next.thoughts = Thoughts::All;
+            }
+            _ if THOUGHT_FIELDS.contains(&field) => next.thoughts = Thoughts::Omitted,
             _ if limits.contains(&field) => next.other_limit_field |= !refusal.mentions(WRONG_SIZE),
             _ if self.format == Format::Schema => next.format = Format::Object,
             _ => next.format = Format::Omitted,
@@ -105,6 +127,7 @@ impl Dialect {
         self.no_seed |= other.no_seed;
         self.format = self.format.max(other.format);
         self.thinking = self.thinking.max(other.thinking);
+        self.thoughts = self.thoughts.max(other.thoughts);
     }
 
     fn omits(self, field: &str) -> bool {
@@ -126,6 +149,28 @@ impl Dialect {
         }
     }
 
+    fn message(self, message: &Message) -> Value {
+        let mut sent = json!({"role": message.role, "content": message.content});
+        if !message.tool_calls.is_empty() {
+            sent["tool_calls"] = message.tool_calls.iter().map(tool_call).collect();
+            if message.content.is_empty() {
+                sent["content"] = Value::Null;
+            }
+        }
+        if let Some(id) = &message.tool_call_id {
+            sent["tool_call_id"] = json!(id);
+        }
+        for (field, value) in message.extra.iter().filter(|_| self.thoughts != Thoughts::Omitted) {
+            sent[field] = value.clone();
+        }
+        let is_blank = sent["reasoning_content"].as_str().is_none_or(str::is_empty);
+        if self.thoughts == Thoughts::All && message.role == Role::Assistant && is_blank {
+            // Kimi refuses an empty string.
+            sent["reasoning_content"] = json!(" ");
+        }
+        sent
+    }
+
     fn response_format(self, shape: &Shape, request: &Request) -> Option<Value> {
         let says_json = |message: &Message| message.content.to_ascii_lowercase().contains("json");
         match self.format {
@@ -145,20 +190,6 @@ impl Dialect {
 /// Folds a seed into 31 bits, which every server's integer type holds.
 fn narrow_seed(seed: u64) -> u64 {
     (seed ^ (seed >> 31) ^ (seed >> 62)) & 0x7fff_ffff
-}
-
-fn message(message: &Message) -> Value {
-    let mut sent = json!({"role": message.role, "content": message.content});
-    if !message.tool_calls.is_empty() {
-        sent["tool_calls"] = message.tool_calls.iter().map(tool_call).collect();
-        if message.content.is_empty() {
-            sent["content"] = Value::Null;
-        }
-    }
-    if let Some(id) = &message.tool_call_id {
-        sent["tool_call_id"] = json!(id);
-    }
-    sent
 }
 
 fn tool_call(call: &ToolRequest) -> Value {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
+use super::dialect::THOUGHT_FIELDS;
 use super::refusal::OTHER_MODEL_HINT;
 use super::{Endpoint, usage};
 use crate::model::{ModelError, ModelErrorKind, Reply, Request, ToolRequest};
@@ -49,7 +50,8 @@ pub(super) fn read(
     } else if empty {
         ("gave an empty reply".into(), OTHER_MODEL_HINT)
     } else {
-        return Ok(Reply { text: text.into(), tool_calls, usage });
+        let extra = if tool_calls.is_empty() { Map::new() } else { thoughts(message) };
+        return Ok(Reply { text: text.into(), tool_calls, usage, extra });
     };
     let message = format!("{} {what}", endpoint.name);
     Err(ModelError::new(ModelErrorKind::BadReply, message).with_hint(hint))
@@ -69,6 +71,11 @@ fn thought_apart(answer: &Value) -> bool {
     has_text(&message["reasoning"])
         || has_text(&message["reasoning_content"])
         || tokens.as_u64() > Some(0)
+}
+
+fn thoughts(message: &Value) -> Map<String, Value> {
+    let given = THOUGHT_FIELDS.into_iter().filter(|field| !message[field].is_null());
+    given.map(|field| (field.to_owned(), message[field].clone())).collect()
 }
 
 /// The text of a string or of an array of parts.
