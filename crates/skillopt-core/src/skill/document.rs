@@ -27,7 +27,7 @@ impl Document {
     /// Reads UTF-8, or UTF-16 with a byte order mark.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (text, saved) = fs::decode(bytes)?;
-        // Read as one line, such a file would lose its metrics and their protection unnoticed.
+        // Edits end their lines in LF or CRLF, and would leave such a file with both kinds.
         if text.trim_end().contains('\r') && !text.contains('\n') {
             let error = Error::invalid("its lines end in a carriage return alone");
             return Err(error.with_hint("save it with LF or CRLF line ends"));

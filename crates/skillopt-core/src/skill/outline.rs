@@ -1,5 +1,6 @@
 //! Where a skill's frontmatter, sections and blocks lie, as byte ranges of its text.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -56,14 +57,15 @@ impl Outline {
         let start = FRONTMATTER.find(text).map_or(0, |found| found.end());
         let mut sections = vec![Section::new(String::new(), 0, start..start)];
         let mut markers = Vec::new();
-        let spaced = with_plain_heading_spaces(text);
-        let read = |from, _| read_blocks(&spaced, from, &mut sections, &mut markers);
+        let fed = with_line_feeds(text);
+        let plain = with_plain_heading_spaces(&fed);
+        let read = |from, _| read_blocks(&plain, from, &mut sections, &mut markers);
         (0..=MAX_OPEN_FENCES).try_fold(start, read);
         let ends: Vec<_> = sections.iter().skip(1).map(|next| next.range.start).collect();
         for (section, end) in sections.iter_mut().zip(ends.into_iter().chain([text.len()])) {
             section.range.end = end;
         }
-        markers.iter().for_each(|marker| protect::mark(text, marker, &mut sections));
+        markers.iter().for_each(|marker| protect::mark(&fed, marker, &mut sections));
         let tuning = sections.iter().enumerate().filter(|(_, section)| section.is_tuning());
         let tuning = tuning.map(|(at, section)| {
             let next = sections[at + 1..].iter().find(|next| next.level <= section.level);
@@ -129,9 +131,18 @@ pub(super) fn is_tuning_title(title: &str) -> bool {
     TITLE.is_match(&words(title).concat())
 }
 
+/// A lone CR ends a line in Markdown, so it must for us. Every offset stays as it is.
+pub(super) fn with_line_feeds(text: &str) -> Cow<'_, str> {
+    if text.split('\r').skip(1).all(|rest| rest.starts_with('\n')) {
+        return text.into();
+    }
+    let parts: Vec<_> = text.split("\r\n").map(|part| part.replace('\r', "\n")).collect();
+    parts.join("\r\n").into()
+}
+
 /// Markdown sees no heading where a no-break or full-width space follows the `#`, but its author
 /// does. Every offset stays as it is.
-fn with_plain_heading_spaces(text: &str) -> std::borrow::Cow<'_, str> {
+fn with_plain_heading_spaces(text: &str) -> Cow<'_, str> {
     static ODD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(#{1,6})([\u00a0\u3000])"));
     if !text.contains("#\u{a0}") && !text.contains("#\u{3000}") {
         return text.into();
@@ -207,6 +218,16 @@ mod tests {
         let text = "---\n# note\nname: x\n---\nTitle\n=====\n```sh\n# comment\n```\n## Steps ##\n";
         assert_eq!(titles(text), ["Title", "Steps"]);
         assert_eq!(titles(&text.replace('\n', "\r\n")), ["Title", "Steps"]);
+    }
+
+    #[test]
+    fn a_lone_carriage_return_ends_a_line() {
+        let text = "### A\nB\n---\n- b\n- c\n<!-- skillopt: protect -->\n## C\n```\nc\n```\n## D\n";
+        assert_eq!(titles(text), ["A", "B", "C", "D"]);
+        for (at, _) in text.match_indices('\n') {
+            let mixed = [&text[..at], "\r", &text[at + 1..]].concat();
+            assert_eq!(Outline::of(&mixed), Outline::of(text), "{mixed:?}");
+        }
     }
 
     #[test]

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use skillopt_base::text::{fold, words};
 
 use super::Outline;
-use super::outline::is_tuning_title;
+use super::outline::{is_tuning_title, with_line_feeds};
 use crate::config::{from_yaml, score};
 use crate::metric::{self, Method, Metric, MetricSpec};
 use crate::{Error, Result, pattern};
@@ -36,6 +36,7 @@ struct Yaml {
 
 impl Tuning {
     pub(super) fn read(text: &str, outline: &Outline) -> Result<Self> {
+        let text = &*with_line_feeds(text);
         let line_of = |offset: usize| text[..offset].matches('\n').count() + 1;
         let section = match outline.tuning.as_slice() {
             [] => {
@@ -145,6 +146,13 @@ mod tests {
     fn read(section: &str) -> Result<Tuning> {
         let text = format!("# Skill\n\n## Self-optimization\n{section}");
         Tuning::read(&text, &Outline::of(&text))
+    }
+
+    #[test]
+    fn a_stray_carriage_return_hides_no_setting() {
+        let text = "# A\nText.\r## Self-optimization\rbaseline_score: 0.5\rtarget_score: 0.9\n";
+        let tuning = Tuning::read(text, &Outline::of(text)).unwrap();
+        assert_eq!((tuning.baseline_score, tuning.target_score), (Some(0.5), Some(0.9)));
     }
 
     #[test]
