@@ -79,7 +79,8 @@ impl Tuning {
 fn missed_heading(text: &str) -> Option<usize> {
     static SETTING: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?im)^(?:metrics|baseline_score|target_score) *[:：]"));
-    static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^([#＃]+\s?|\*\*)(.{0,60})"));
+    static HEADING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?mR)^([#＃]+[^\S\r\n]?|\*\*)(.{0,60})"));
     let setting = SETTING.find_iter(text).last()?;
     let is_missed = |heading: &regex::Captures<'_>| match is_tuning_title(&heading[2]) {
         // One without a fault is an example in a code block.
@@ -146,6 +147,13 @@ mod tests {
     fn read(section: &str) -> Result<Tuning> {
         let text = format!("# Skill\n\n## Self-optimization\n{section}");
         Tuning::read(&text, &Outline::of(&text))
+    }
+
+    #[test]
+    fn the_line_below_an_empty_heading_is_not_its_title() {
+        for text in ["#\nSelf-optimizaton\nmetrics:", "#\r\nSelf-optimizaton\r\nmetrics:"] {
+            assert_eq!(missed_heading(text), None, "{text:?}");
+        }
     }
 
     #[test]
