@@ -16,17 +16,19 @@ const PRIVATE: [&str; 4] = [".skillopt", "eval", "experiments", "inbox"];
 pub fn ending(sandbox: &Sandbox, run: &Traced) {
     let Output { code, stdout, stderr } = &run.output;
     let said = format!("{stdout}{stderr}");
-    let explains = |cause| {
+    let explains = |cause, step| {
         let home = sandbox.home().file_name().unwrap().to_str().unwrap();
-        [home, cause, "hint"].iter().all(|part| said.contains(part))
+        // `record` reports each line by itself, with the next step in brackets.
+        let has_step = said.contains("hint") || said.contains(&format!("({step}"));
+        has_step && said.contains(home) && said.contains(cause)
     };
     let is_fitting = match (run.fault, code, run.signal) {
         (Some(Fault::Kill), _, signal) => signal == Some(libc::SIGKILL),
         (_, Some(0), _) | (Some(Fault::Tear), _, Some(libc::SIGKILL)) => true,
         (Some(Fault::CtrlC), Some(130), _) | (Some(Fault::CtrlC), _, Some(libc::SIGINT)) => true,
-        (Some(Fault::DiskFull), Some(1), _) => explains("disk"),
-        (Some(Fault::ReadOnly), Some(1), _) => explains("permissions"),
-        (Some(Fault::IoError), Some(1), _) => explains("error"),
+        (Some(Fault::DiskFull), Some(1), _) => explains("disk", "free some disk space"),
+        (Some(Fault::ReadOnly), Some(1), _) => explains("permissions", "check the permissions"),
+        (Some(Fault::IoError), Some(1), _) => explains("error", "check the file"),
         _ => false,
     };
     assert!(is_fitting, "{:?} ended with {code:?}, signal {:?}: {said}", run.fault, run.signal);
