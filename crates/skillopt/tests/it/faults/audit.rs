@@ -11,6 +11,8 @@ use crate::sandbox::{Output, Sandbox};
 
 /// The folders that we make for private things.
 const PRIVATE: [&str; 4] = [".skillopt", "eval", "experiments", "inbox"];
+/// SQLite reports a full disk and a read-only one alike, so this step covers both.
+const DATABASE_STEP: &str = "check its permissions, and that the disk has room";
 
 /// A run ends as its fault would have it, and a failure names the file, the cause and a next step.
 pub fn ending(sandbox: &Sandbox, run: &Traced) {
@@ -18,8 +20,7 @@ pub fn ending(sandbox: &Sandbox, run: &Traced) {
     let said = format!("{stdout}{stderr}");
     let explains = |cause, step| {
         let home = sandbox.home().file_name().unwrap().to_str().unwrap();
-        // `record` reports each line by itself, with the next step in brackets.
-        let has_step = said.contains("hint") || said.contains(&format!("({step}"));
+        let has_step = [step, DATABASE_STEP].iter().any(|step| said.contains(step));
         has_step && said.contains(home) && said.contains(cause)
     };
     let is_fitting = match (run.fault, code, run.signal) {
