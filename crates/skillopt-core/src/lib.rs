@@ -120,8 +120,8 @@ pub mod model {
 pub use async_trait::async_trait;
 pub use calibrate::{Agreement, Calibration, Disagreement, MetricSeparation, Separation};
 pub use case::{
-    Case, Cases, Deleted, Labelled, Reaction, Selection, Signal, SignalSource, Speaker, Task,
-    ToolCall, Turn, read_cases,
+    Case, Cases, Deleted, Intervention, InterventionKind, Labelled, Reaction, Selection, Signal,
+    SignalSource, Speaker, Task, ToolCall, Turn, read_cases,
 };
 pub use chat::Chat;
 pub use config::Mode;

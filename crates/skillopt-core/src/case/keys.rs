@@ -21,11 +21,14 @@ const CASE: &[&str] = &[
     "skill_version",
     "task_id",
     "automated",
+    "interrupted",
+    "has_media",
+    "working_dir",
     "token_cost",
     "execution_time_ms",
 ];
 const TURN: &[&str] = &["role", "content"];
-const CALL: &[&str] = &["name", "arguments", "result", "error", "loads_skill"];
+const CALL: &[&str] = &["name", "arguments", "result", "error", "loads_skill", "intervention"];
 
 /// Whether one of the case's unknown fields is a known one, spelt otherwise.
 pub fn has_stray(case: &Case) -> bool {

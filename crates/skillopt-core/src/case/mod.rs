@@ -88,6 +88,25 @@ pub struct Case {
         skip_serializing_if = "std::ops::Not::not"
     )]
     pub automated: bool,
+    /// Whether the user stopped the agent before it had finished.
+    #[serde(
+        default,
+        deserialize_with = "lenient::flag",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub interrupted: bool,
+    /// Whether the request came with a picture, a recording or the like, which is not stored. Such
+    /// a case cannot be replayed.
+    #[serde(
+        default,
+        deserialize_with = "lenient::flag",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub has_media: bool,
+    /// The folder that the agent worked in. A replay is given its instruction files.
+    #[serde(default, deserialize_with = "lenient::name")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub working_dir: Option<String>,
     /// The tokens that the turn used.
     #[serde(default, deserialize_with = "lenient::count", skip_serializing_if = "Option::is_none")]
     pub token_cost: Option<u64>,
@@ -228,9 +247,43 @@ pub struct ToolCall {
     #[serde(default, deserialize_with = "lenient::name")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loads_skill: Option<String>,
+    /// What the user did about this very call, while the turn ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intervention: Option<Intervention>,
     /// Every other field, as it was given.
     #[serde(flatten)]
     pub extra: Map<String, Value>,
+}
+
+/// A user's reaction to one call, in the middle of a turn.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Intervention {
+    /// What they did.
+    pub kind: InterventionKind,
+    /// What they typed, without the host's words around it. Empty if they typed nothing.
+    #[serde(default, deserialize_with = "lenient::text", skip_serializing_if = "String::is_empty")]
+    pub words: String,
+}
+
+impl Intervention {
+    /// An intervention with the user's `words`, which may be empty.
+    pub fn new(kind: InterventionKind, words: impl Into<String>) -> Self {
+        Self { kind, words: words.into() }
+    }
+}
+
+/// How a user stepped in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum InterventionKind {
+    /// They refused the call at a permission prompt.
+    Refusal,
+    /// They stopped the turn during the call, or just after it.
+    Interruption,
+    /// They sent a message during the call, or just after it, and the turn went on.
+    Message,
 }
 
 impl ToolCall {

@@ -84,7 +84,7 @@ impl Case {
     fn parts_mut(&mut self) -> (Vec<&mut String>, Vec<&mut Value>) {
         let mut texts = vec![&mut self.input, &mut self.output];
         texts.extend(self.user_followup.iter_mut().chain(&mut self.expected));
-        texts.extend(&mut self.assertions);
+        texts.extend(self.assertions.iter_mut().chain(&mut self.working_dir));
         let mut values: Vec<_> = self.extra.values_mut().collect();
         for turn in &mut self.context {
             texts.push(&mut turn.content);
@@ -92,6 +92,7 @@ impl Case {
         }
         for call in &mut self.tool_calls {
             texts.push(&mut call.result);
+            texts.extend(call.intervention.as_mut().map(|it| &mut it.words));
             values.push(&mut call.arguments);
             values.extend(call.extra.values_mut());
         }
@@ -112,7 +113,8 @@ mod tests {
             "id": key, "task_id": key, "skill": key, "skill_version": key,
             "input": key, "output": key, "user_followup": key, "expected": key, "assertions": [key],
             "context": [{"role": "user", "content": key, "note": key}],
-            "tool_calls": [{"name": key, "arguments": {"a": [key]}, "result": key, "stderr": key}],
+            "tool_calls": [{"name": key, "arguments": {"a": [key]}, "result": key, "stderr": key,
+                "intervention": {"kind": "refusal", "words": key}}], "working_dir": key,
             "mine": {"deep": key}, "password": "hunter2-hunter2",
         }))
         .unwrap();
