@@ -15,8 +15,8 @@ pub struct Comparison {
     pub baseline: f64,
     /// The candidate's mean score, on the same cases.
     pub candidate: f64,
-    /// Where `candidate - baseline` plausibly lies, at the confidence that decided. It is above
-    /// zero for `GainProven`, and may span zero for `ComplaintsFixed`.
+    /// The 95% interval of `candidate - baseline`. It holds zero if the verdict is `Unproven`. It
+    /// allows for rare failures that no replay showed, so that of a small win may hold zero too.
     pub interval: [f64; 2],
     /// The 95% intervals of `baseline` and of `candidate`, each on its own.
     pub score_intervals: [[f64; 2]; 2],
@@ -28,6 +28,19 @@ pub struct Comparison {
     pub pairs: usize,
     /// Unproven, but promising enough to try again on new cases.
     pub near_miss: bool,
+    /// The answers that a `Better` candidate makes far worse. Unless this is empty, a person
+    /// should decide.
+    #[serde(default)]
+    pub harmed: Vec<Harm>,
+}
+
+/// One metric of one case that fell far, and did so again on the repeats that could be had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Harm {
+    /// The case's index among those that the gate was given.
+    pub case: usize,
+    /// The metric's index.
+    pub metric: usize,
 }
 
 /// Whether a candidate may replace the baseline.

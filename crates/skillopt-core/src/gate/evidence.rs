@@ -3,15 +3,21 @@
 
 use super::Stratum;
 use super::tally::Tally;
-use crate::stats::{Estimate, mean, variance, weighted_interval};
+use crate::stats::{Estimate, interval, mean, variance, weighted_interval};
 
 /// A small group borrows the other cases' spread, counted as at most this many cases, so that a
 /// large group is held to its own.
 const MOST_BORROWED: f64 = 8.0;
 
+/// The level of an interval, in sigmas. The gate stops when the scores look extreme, so the usual
+/// 1.96 would hold the truth only 88 times in 100.
+const STOPPED: f64 = 2.6;
+
 /// The cases seen so far, each with the number of cases that it stands for.
 pub(super) struct Evidence<'a> {
     cases: Vec<(&'a Tally, f64)>,
+    /// The share of all cases that these are.
+    seen: f64,
 }
 
 impl<'a> Evidence<'a> {
@@ -23,7 +29,7 @@ impl<'a> Evidence<'a> {
             let weight = all.count() as f64 / seen.clone().count() as f64;
             cases.extend(seen.map(|tally| (tally, weight)));
         }
-        Self { cases }
+        Self { seen: cases.len() as f64 / tallies.len().max(1) as f64, cases }
     }
 
     pub fn cases(&self) -> usize {
@@ -66,6 +72,24 @@ impl<'a> Evidence<'a> {
         [0, 1].map(|side| self.estimate(|_| true, |tally| tally.metric(index)[side]).mean)
     }
 
+    /// The 95% interval of `gain`, the step from one mean score to the other. Its lower end is
+    /// at no higher level than `bar`, so that it agrees with a test at that bar.
+    pub fn gain_interval(
+        &self,
+        gain: Estimate,
+        [baseline, candidate]: [f64; 2],
+        bar: f64,
+    ) -> [f64; 2] {
+        // A case that was not replayed may do anything. On one that was, a rare replay takes one
+        // version to an end of the scale.
+        let replayed = [-baseline.max(1.0 - candidate), candidate.max(1.0 - baseline)];
+        let extreme =
+            |replayed: f64, unseen: f64| self.seen * replayed + (1.0 - self.seen) * unseen;
+        let extremes = [extreme(replayed[0], -1.0), extreme(replayed[1], 1.0)];
+        interval(gain, self.even_pairs(), extremes, [bar.min(STOPPED), STOPPED])
+            .map(|end| end.clamp(-1.0, 1.0))
+    }
+
     /// The 95% interval of each version's own score, as `[baseline, candidate]`.
     pub fn score_intervals(&self, weights: &[f64]) -> [[f64; 2]; 2] {
         [0, 1].map(|side| {
@@ -73,7 +97,7 @@ impl<'a> Evidence<'a> {
                 weights.iter().enumerate().map(|(at, share)| share * tally.metric(at)[side]).sum()
             };
             let scores: Vec<_> = self.cases.iter().map(|(t, weight)| (score(t), *weight)).collect();
-            if scores.is_empty() { [0.0, 1.0] } else { weighted_interval(&scores) }
+            weighted_interval(&scores, STOPPED)
         })
     }
 
@@ -189,8 +213,9 @@ impl Group {
             mean: mean(gains),
             variance: self.own.noise / count,
             freedom: self.own.repeats,
+            skew: 0.0,
         };
         let freedom = self.own.freedom() + self.borrowed();
-        noise.plus(Estimate { mean: 0.0, variance: spread / count, freedom })
+        noise.plus(Estimate { mean: 0.0, variance: spread / count, freedom, skew: 0.0 })
     }
 }

@@ -21,7 +21,7 @@ const CLEAR: f64 = 2.0;
 /// Worth following up.
 const HINT: f64 = 1.3;
 /// The evidence needed to go on starts here, and rises with the square root of the stages spent.
-const PROMISE_START: f64 = -1.4;
+const PROMISE_START: f64 = -1.45;
 const PROMISE_RISE: f64 = 1.04;
 
 /// The gain on the complaints that must be within reach for them to get repeats of their own.
@@ -32,10 +32,8 @@ const WRECK: f64 = 0.2;
 const TOLERANCE: f64 = 0.02;
 /// A few equal gains have no variance, and would look certain to a t-test.
 const FEWEST_DIFFERENCES: usize = 6;
-/// Gains that spread less than this say nothing of a rare case that the edit breaks.
-const UNIFORM: f64 = 0.03;
-/// A gain that outweighs any share of broken cases that ten replays could have missed.
-const LARGE: f64 = 0.25;
+/// A win whose interval holds zero is tried on more cases, up to so many.
+const ENOUGH_CASES: usize = 3 * STAGE;
 /// The strata that an edit may not wreck.
 const GUARDED: [(Stratum, Cause); 2] =
     [(Stratum::Praised, Cause::PraisedWrecked), (Stratum::Complaint, Cause::ComplaintsWrecked)];
@@ -68,8 +66,12 @@ impl<'a> Look<'a> {
         if self.gain.sigmas_above(self.floor()) <= -STRICT {
             return Continue(self.report(Cause::BeyondMaxDrop, self.gain, STRICT));
         }
-        if let Some((cause, gain, sigmas)) = self.win() {
-            return Continue(self.report(self.wreck()?.unwrap_or(cause), gain, sigmas));
+        if let Some((cause, gain, bar)) = self.win() {
+            if let Some(wreck) = self.wreck()? {
+                return Continue(self.report(wreck, gain, bar));
+            }
+            self.rule_out_breakage(gain, bar)?;
+            return Continue(self.report(cause, gain, bar));
         }
         for need in self.hopes() {
             self.replay(need)?;
@@ -94,7 +96,7 @@ impl<'a> Look<'a> {
 
     /// The claim that is proven, with the estimate and the bar that prove it.
     fn win(&self) -> Option<(Cause, Estimate, f64)> {
-        if self.evidence.differences() >= FEWEST_DIFFERENCES && !self.may_hide_harm() {
+        if self.evidence.differences() >= FEWEST_DIFFERENCES {
             if self.gain.sigmas_above(0.0) >= self.bar() {
                 return Some((Cause::GainProven, self.gain, self.bar()));
             }
@@ -131,13 +133,18 @@ impl<'a> Look<'a> {
         })
     }
 
-    /// Whether a small, even gain looks certain only because few of the cases were replayed.
-    fn may_hide_harm(&self) -> bool {
-        let cases = self.evidence.cases();
-        self.gain.error() * (cases as f64).sqrt() < UNIFORM
-            && self.gain.mean < LARGE
-            && cases < 3 * STAGE
-            && !self.seen_all()
+    /// Leaves the look with more cases, if those not yet replayed could hide enough breakage to
+    /// outweigh a proven gain.
+    fn rule_out_breakage(&self, gain: Estimate, bar: f64) -> OrReplay<()> {
+        let [low, _] = self.evidence.gain_interval(gain, self.scores(&self.metrics()), bar);
+        if low > 0.0 || self.seen_all() || self.evidence.cases() >= ENOUGH_CASES {
+            return Continue(());
+        }
+        // The room for breakage shrinks in proportion to the pairs, so ask for no more than that.
+        let needed = (self.evidence.even_pairs() * -low / gain.mean).ceil().max(1.0) as usize;
+        let mut cases = self.gate.step(Need::All);
+        cases.truncate(needed.min(ENOUGH_CASES - self.evidence.cases()));
+        Break(cases)
     }
 
     /// Whether every case that can be replayed has been.
@@ -214,7 +221,7 @@ impl<'a> Look<'a> {
             Cause::LossProven
         } else if let Some(cause) = self.plain_wreck() {
             cause
-        } else if self.gate.room() == 0 {
+        } else if self.gate.room_to_test() == 0 {
             Cause::OutOfReplays
         } else {
             Cause::Futile
@@ -237,12 +244,12 @@ impl<'a> Look<'a> {
         self.report(Cause::ReplaysFailed, Estimate { freedom: 0.0, ..self.gain }, PROOF)
     }
 
-    fn report(&self, cause: Cause, gain: Estimate, sigmas: f64) -> Comparison {
+    fn report(&self, cause: Cause, gain: Estimate, bar: f64) -> Comparison {
         let (verdict, metrics) = (cause.verdict(), self.metrics());
         let [baseline, candidate] = self.scores(&metrics);
-        let mut interval = gain.interval(sigmas, [-1.0, 1.0]);
+        let mut interval = self.evidence.gain_interval(gain, [baseline, candidate], bar);
         if verdict == Verdict::Unproven {
-            // Too few differences leave no gain plausible, whatever their variance.
+            // What the test did not rule out, the interval must not either.
             interval[0] = interval[0].min(0.0);
         }
         let hinted = |gain: Estimate| gain.sigmas_above(0.0) >= HINT;
@@ -258,6 +265,7 @@ impl<'a> Look<'a> {
             cases: self.evidence.cases(),
             pairs: self.gate.pairs,
             near_miss: verdict == Verdict::Unproven && gain.mean > 0.0 && promising,
+            harmed: Vec::new(),
         }
     }
 

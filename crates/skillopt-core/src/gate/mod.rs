@@ -6,6 +6,7 @@
 
 mod comparison;
 mod evidence;
+mod harm;
 mod look;
 mod schedule;
 mod tally;
@@ -15,13 +16,17 @@ pub(crate) mod tests;
 use std::cmp::Ordering;
 use std::ops::ControlFlow;
 
-pub use comparison::{Cause, Comparison, Verdict};
+pub use comparison::{Cause, Comparison, Harm, Verdict};
+use harm::Suspects;
 use look::Look;
 use schedule::{Need, Schedule};
 use tally::Tally;
 
 /// Pairs between two looks at the evidence.
 const STAGE: usize = 10;
+/// Pairs that the test leaves unspent for each case that looks harmed, so that it can be repeated.
+/// They take at most a quarter of the budget.
+const RESERVE: usize = 2;
 
 /// How the user reacted to a case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +107,9 @@ pub(crate) struct Gate {
     failures: usize,
     /// Failures since the last step that gave a pair.
     outage: usize,
+    /// A win that waits for repeats of the cases that look harmed. They stay out of its figures:
+    /// repeating only the cases that fell would flatter the edit.
+    win: Option<Comparison>,
 }
 
 impl Gate {
@@ -116,6 +124,7 @@ impl Gate {
             pairs: 0,
             failures: 0,
             outage: 0,
+            win: None,
         }
     }
 
@@ -128,6 +137,25 @@ impl Gate {
     /// Looks at what was recorded, and decides or asks for more.
     pub fn next(&mut self) -> Step {
         self.take_arrivals();
+        let win = match self.win.take().map_or_else(|| self.test(), Step::Done) {
+            Step::Done(comparison) if comparison.verdict == Verdict::Better => comparison,
+            step => return step,
+        };
+        self.win = Some(win.clone());
+        let suspects = self.suspects();
+        let mut cases = suspects.open();
+        cases.retain(|&case| self.tallies[case].usable());
+        cases.truncate(self.room());
+        if cases.is_empty() {
+            // A fall that could not be repeated stands: asking a person is the cheaper mistake.
+            Step::Done(Comparison { harmed: suspects.harmed(), pairs: self.pairs, ..win })
+        } else {
+            Step::Replay(cases)
+        }
+    }
+
+    /// The next step of the test of the mean.
+    fn test(&self) -> Step {
         let seen = self.tallies.iter().filter(|tally| tally.seen()).count();
         let fewest = self.rules.min_cases.max(1);
         let mut unseen = self.schedule().unseen(Need::All);
@@ -171,12 +199,25 @@ impl Gate {
         }
     }
 
+    /// The most pairs that this comparison may have.
+    fn budget(&self) -> usize {
+        self.rules.max_pairs.min(default_max_pairs(self.tallies.len(), self.rules.min_cases))
+    }
+
     /// How many more pairs may be asked for.
     fn room(&self) -> usize {
-        let useful = default_max_pairs(self.tallies.len(), self.rules.min_cases);
-        let most = self.rules.max_pairs.min(useful);
-        let broken = self.outage >= 2 * STAGE || self.failures > most;
-        if broken { 0 } else { most.saturating_sub(self.pairs) }
+        let broken = self.outage >= 2 * STAGE || self.failures > self.budget();
+        if broken { 0 } else { self.budget().saturating_sub(self.pairs) }
+    }
+
+    /// How many of those the test of the mean may have.
+    fn room_to_test(&self) -> usize {
+        let reserve = (RESERVE * self.suspects().open().len()).min(self.budget() / 4);
+        self.room().saturating_sub(reserve)
+    }
+
+    fn suspects(&self) -> Suspects {
+        Suspects::new(&self.tallies, self.weights.len())
     }
 
     fn schedule(&self) -> Schedule<'_> {
@@ -185,7 +226,7 @@ impl Gate {
 
     fn step(&self, need: Need) -> Vec<usize> {
         let mut cases = self.schedule().step(need);
-        cases.truncate(self.room());
+        cases.truncate(self.room_to_test());
         cases
     }
 

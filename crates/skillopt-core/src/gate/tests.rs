@@ -7,6 +7,8 @@ use rand_chacha::ChaCha8Rng;
 
 use super::*;
 
+mod verdicts;
+
 const RULES: Rules = Rules { min_cases: 10, max_drop: 0.05, max_pairs: usize::MAX, aim: Aim::Gain };
 
 /// `cases` strata: first the complaints, then the praised ones.
@@ -43,7 +45,9 @@ pub fn run(
     };
     let (gain, [low, high]) = (result.candidate - result.baseline, result.interval);
     assert!(-1.0 <= low && low <= gain + 1e-6 && gain - 1e-6 <= high && high <= 1.0, "{result:?}");
-    assert!(result.cause != Cause::GainProven || low > 0.0, "{result:?}");
+    let [baseline, candidate] = result.score_intervals;
+    assert!([[low, high], baseline, candidate].iter().all(|[low, high]| low < high), "{result:?}");
+    assert!(result.verdict == Verdict::Better || result.harmed.is_empty(), "{result:?}");
     assert!(result.verdict != Verdict::Unproven || low <= 0.0, "{result:?}");
     assert!(result.verdict == Verdict::TooFewPairs || result.cases >= gate.rules.min_cases);
     assert!(result.pairs <= gate.rules.max_pairs);

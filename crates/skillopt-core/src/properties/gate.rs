@@ -1,5 +1,5 @@
 //! The gate on any cases, limits and scores. [`run`] checks what holds of every result: the interval
-//! holds the gain, and a verdict has its `min_cases` and stays within the budget.
+//! has width and holds the gain, and a verdict has its `min_cases` and stays within the budget.
 
 use proptest::collection::vec;
 use proptest::prelude::*;

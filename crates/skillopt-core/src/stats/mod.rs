@@ -4,11 +4,13 @@
 
 mod auc;
 mod estimate;
+mod interval;
 mod watch;
 
 pub use auc::auc;
-pub use estimate::mean_interval;
-pub(crate) use estimate::{Estimate, difference_interval, mean, variance, weighted_interval};
+pub(crate) use estimate::{Estimate, mean, variance};
+pub use interval::mean_interval;
+pub(crate) use interval::{difference_interval, interval, weighted_interval};
 pub use watch::{dropped_beyond, reactions_worsened};
 
 /// Scores that differ by less than this are the same score, rounded differently.
