@@ -112,13 +112,13 @@ pub struct MetricMeasure {
 }
 
 impl Measure {
-    /// Each row is one case: the live version's answer, and perhaps the other's.
-    fn of(rows: &[Vec<Scored>], value: impl Fn(&Scored) -> f64) -> Self {
+    /// Each row is one case: the live version's answer, and perhaps the other's. The skill has so
+    /// many `cases` in all.
+    fn of(rows: &[Vec<Scored>], cases: usize, value: impl Fn(&Scored) -> f64) -> Self {
         let side = |at| rows.iter().filter_map(|row| row.get(at)).map(&value).collect::<Vec<_>>();
         let (live, other): (Vec<f64>, Vec<f64>) = (side(0), side(1));
         let (score, score_interval) = stats::mean_interval(&live);
-        let gains: Vec<_> = live.iter().zip(&other).map(|(live, other)| other - live).collect();
-        let paired = (!gains.is_empty()).then(|| stats::difference_interval(&gains));
+        let paired = (!other.is_empty()).then(|| stats::difference_interval(&live, &other, cases));
         Self {
             score: rounded(score),
             score_interval: score_interval.map(rounded),
@@ -196,14 +196,14 @@ impl Optimizer {
         }
 
         let means = evaluator.means(&rows.iter().map(|row| row[0].clone()).collect::<Vec<_>>());
-        let total = Measure::of(&rows, |scored| evaluator.total(scored));
+        let total = Measure::of(&rows, evidence.count, |scored| evaluator.total(scored));
         let (version, interval) = (live.version(), total.score_interval);
         let baseline = Baseline::new(version, metrics, &means, interval, rows.len(), &self.models);
         notes.extend(self.journal(skill, Event::Measured(baseline)));
         let metrics = metrics.iter().enumerate().map(|(at, metric)| MetricMeasure {
             name: metric.name.clone(),
             weight: rounded(metric.weight),
-            measure: Measure::of(&rows, |scored| scored.scores[at].score),
+            measure: Measure::of(&rows, evidence.count, |scored| scored.scores[at].score),
         });
         Ok(Evaluation {
             skill: skill.name().into(),

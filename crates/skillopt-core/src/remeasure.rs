@@ -72,7 +72,8 @@ impl Optimizer {
         let (evaluator, pairs) = replay_newest(&session, subject, [&old, &new], step).await?;
         let (old, new): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
         let totals = |side: &[Scored]| side.iter().map(|s| evaluator.total(s)).collect::<Vec<_>>();
-        let mut found = verdict(&totals(&old), &totals(&new), self.workspace.now());
+        let mut found =
+            verdict(&totals(&old), &totals(&new), subject.evidence.count, self.workspace.now());
         let misses = |side: &[Scored]| side.iter().filter(|s| s.answer.unanswered > 0).count();
         if 3 * misses(&new).saturating_sub(misses(&old)) >= new.len() {
             found.summary += BLIND;
@@ -103,10 +104,14 @@ pub(crate) async fn replay_newest<'a>(
     Ok((evaluator, pairs))
 }
 
-/// From each case's score under either text.
-fn verdict(old: &[f64], new: &[f64], timestamp: chrono::DateTime<chrono::Utc>) -> Remeasured {
-    let gains: Vec<_> = old.iter().zip(new).map(|(old, new)| new - old).collect();
-    let [low, high] = stats::difference_interval(&gains).1.map(rounded);
+/// From each case's score under either text, for some of so many `cases`.
+fn verdict(
+    old: &[f64],
+    new: &[f64],
+    cases: usize,
+    timestamp: chrono::DateTime<chrono::Utc>,
+) -> Remeasured {
+    let [low, high] = stats::difference_interval(old, new, cases).1.map(rounded);
     let (effect, finding) = match () {
         () if low > 0.0 => (Effect::Better, "The skill got better"),
         () if high < 0.0 => (Effect::Worse, "The skill got worse"),
@@ -116,9 +121,9 @@ fn verdict(old: &[f64], new: &[f64], timestamp: chrono::DateTime<chrono::Utc>) -
     let summary = format!(
         "{finding}: the score went from {old_score:.2} to {new_score:.2} on {}; the true change is \
          likely between {low:+.2} and {high:+.2}.",
-        count(gains.len(), "case")
+        count(new.len(), "case")
     );
-    let (interval, cases) = ([low, high], gains.len());
+    let (interval, cases) = ([low, high], new.len());
     Remeasured { effect, old_score, new_score, interval, cases, summary, timestamp }
 }
 
@@ -128,7 +133,7 @@ mod tests {
 
     #[test]
     fn only_a_change_beyond_chance_is_called_one() {
-        let effect = |new: &[f64]| verdict(&[0.5; 12], new, Default::default()).effect;
+        let effect = |new: &[f64]| verdict(&[0.5; 12], new, 12, Default::default()).effect;
         assert_eq!(effect(&[0.75; 12]), Effect::Better);
         assert_eq!(effect(&[0.25; 12]), Effect::Worse);
         assert_eq!(effect(&[0.5; 12]), Effect::NoClearChange);

@@ -3,7 +3,7 @@
 
 use super::Stratum;
 use super::tally::Tally;
-use crate::stats::{Estimate, interval, mean, variance, weighted_interval};
+use crate::stats::{Estimate, gain_interval, mean, variance, weighted_interval};
 
 /// A small group borrows the other cases' spread, counted as at most this many cases, so that a
 /// large group is held to its own.
@@ -74,20 +74,8 @@ impl<'a> Evidence<'a> {
 
     /// The 95% interval of `gain`, the step from one mean score to the other. Its lower end is
     /// at no higher level than `bar`, so that it agrees with a test at that bar.
-    pub fn gain_interval(
-        &self,
-        gain: Estimate,
-        [baseline, candidate]: [f64; 2],
-        bar: f64,
-    ) -> [f64; 2] {
-        // A case that was not replayed may do anything. On one that was, a rare replay takes one
-        // version to an end of the scale.
-        let replayed = [-baseline.max(1.0 - candidate), candidate.max(1.0 - baseline)];
-        let extreme =
-            |replayed: f64, unseen: f64| self.seen * replayed + (1.0 - self.seen) * unseen;
-        let extremes = [extreme(replayed[0], -1.0), extreme(replayed[1], 1.0)];
-        interval(gain, self.even_pairs(), extremes, [bar.min(STOPPED), STOPPED])
-            .map(|end| end.clamp(-1.0, 1.0))
+    pub fn gain_interval(&self, gain: Estimate, scores: [f64; 2], bar: f64) -> [f64; 2] {
+        gain_interval(gain, self.even_pairs(), scores, self.seen, [bar.min(STOPPED), STOPPED])
     }
 
     /// The 95% interval of each version's own score, as `[baseline, candidate]`.

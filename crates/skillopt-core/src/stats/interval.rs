@@ -1,6 +1,6 @@
 //! The 95% interval of a mean of bounded values. Every score and gain gets this one.
 
-use super::{Estimate, TIE, Z_95};
+use super::{Estimate, TIE, Z_95, mean};
 
 /// The chance that an interval misses the truth.
 const MISS: f64 = 0.05;
@@ -14,12 +14,7 @@ const MISS: f64 = 0.05;
 ///
 /// `sigmas` sets the level of the first two bounds, for the lower end and the upper. A sample that
 /// ended because of what it showed needs more than the usual 1.96.
-pub(crate) fn interval(
-    estimate: Estimate,
-    draws: f64,
-    extremes: [f64; 2],
-    sigmas: [f64; 2],
-) -> [f64; 2] {
+fn interval(estimate: Estimate, draws: f64, extremes: [f64; 2], sigmas: [f64; 2]) -> [f64; 2] {
     let missed = 1.0 - MISS.powf(1.0 / draws);
     [(0, -1.0), (1, 1.0)].map(|(end, side)| {
         let student = estimate.margin(sigmas[end]).unwrap_or(f64::INFINITY);
@@ -37,26 +32,42 @@ fn wilson(estimate: Estimate, side: f64, sigmas: f64) -> f64 {
     (shift + (shift * shift + shrink * z2 * variance).sqrt()) / shrink
 }
 
-/// The mean and interval of one value per case, each within `range`.
-fn within(estimate: Estimate, range: [f64; 2], sigmas: f64) -> (f64, [f64; 2]) {
-    let ends = interval(estimate, estimate.freedom + 1.0, range, [sigmas; 2]);
-    // A sum of nothing is -0, which would be printed with its sign.
-    (estimate.mean + 0.0, ends.map(|end| end.clamp(range[0], range[1])))
-}
-
 /// The mean of scores from 0 to 1, one per case, with its 95% interval.
 pub fn mean_interval(scores: &[f64]) -> (f64, [f64; 2]) {
-    within(Estimate::of(scores), [0.0, 1.0], Z_95)
+    let evenly: Vec<_> = scores.iter().map(|&score| (score, 1.0)).collect();
+    (mean(scores), weighted_interval(&evenly, Z_95))
 }
 
 /// The interval of [`mean_interval`] for `(score, weight)`s, at a level of `sigmas`.
 pub(crate) fn weighted_interval(scores: &[(f64, f64)], sigmas: f64) -> [f64; 2] {
-    within(Estimate::weighted(scores), [0.0, 1.0], sigmas).1
+    let estimate = Estimate::weighted(scores);
+    interval(estimate, estimate.freedom + 1.0, [0.0, 1.0], [sigmas; 2])
+        .map(|end| end.clamp(0.0, 1.0))
 }
 
-/// The mean of paired differences of scores, one per case, with its 95% interval.
-pub(crate) fn difference_interval(differences: &[f64]) -> (f64, [f64; 2]) {
-    within(Estimate::of(differences), [-1.0, 1.0], Z_95)
+/// The mean gain from `old` scores to `new` ones, paired by case, with its 95% interval. They are
+/// a sample of so many `cases`.
+pub(crate) fn difference_interval(old: &[f64], new: &[f64], cases: usize) -> (f64, [f64; 2]) {
+    let gains: Vec<f64> = old.iter().zip(new).map(|(old, new)| new - old).collect();
+    let (draws, scores) = (gains.len() as f64, [mean(old), mean(new)]);
+    let seen = draws / draws.max(cases as f64).max(1.0);
+    (mean(&gains), gain_interval(Estimate::of(&gains), draws, scores, seen, [Z_95; 2]))
+}
+
+/// The interval of the `gain` from one mean score to another, from so many `pairs` of replays on
+/// the share of all cases that was `seen`.
+pub(crate) fn gain_interval(
+    gain: Estimate,
+    pairs: f64,
+    [old, new]: [f64; 2],
+    seen: f64,
+    sigmas: [f64; 2],
+) -> [f64; 2] {
+    // A case that was not replayed may do anything. On one that was, a rare replay takes one
+    // version to an end of the scale.
+    let extreme = |replayed: f64| seen * replayed + (1.0 - seen);
+    let extremes = [-extreme(old.max(1.0 - new)), extreme(new.max(1.0 - old))];
+    interval(gain, pairs, extremes, sigmas).map(|end| end.clamp(-1.0, 1.0))
 }
 
 #[cfg(test)]
@@ -64,7 +75,6 @@ mod tests {
     use statrs::function::factorial::binomial;
 
     use super::*;
-    use crate::stats::mean;
 
     #[test]
     fn equal_values_leave_room_for_a_rare_opposite() {
@@ -74,15 +84,17 @@ mod tests {
         let near = |a: [f64; 2], b: [f64; 2]| (a[0] - b[0]).abs().max((a[1] - b[1]).abs()) < 1e-3;
         assert!(near(mean_interval(&[1.0; 10]).1, [0.741, 1.0]));
         assert!(near(weighted_interval(&[(0.0, 3.0); 10], Z_95), [0.0, 0.259]));
-        assert!(near(difference_interval(&[1.0; 10]).1, [0.482, 1.0]));
-        assert!(near(difference_interval(&[0.0; 10]).1, [-0.259, 0.259]));
+        assert!(near(difference_interval(&[0.0; 10], &[1.0; 10], usize::MAX).1, [0.482, 1.0]));
+        assert!(near(difference_interval(&[0.0; 10], &[0.0; 10], usize::MAX).1, [-0.259, 0.259]));
         assert!(near(mean_interval(&[0.5; 400]).1, [0.496, 0.504]));
     }
 
     #[test]
-    fn a_small_even_gain_convinces_only_in_numbers() {
-        assert!(difference_interval(&[0.25; 10]).1[0] < 0.0);
-        assert!(difference_interval(&[0.25; 14]).1[0] > 0.0);
+    fn a_small_even_gain_convinces_in_numbers_or_on_all_cases() {
+        let low =
+            |seen, cases| difference_interval(&vec![0.5; seen], &vec![0.75; seen], cases).1[0];
+        assert!(low(10, 100) < 0.0 && low(14, 100) > 0.0);
+        assert!(low(10, 10) > 0.0 && low(4, 4) < 0.0);
     }
 
     #[test]
@@ -110,12 +122,17 @@ mod tests {
     #[test]
     fn the_interval_covers_every_rate_of_breakage() {
         type Formula = fn(&[f64]) -> (f64, [f64; 2]);
+        let gains: Formula = |gains| {
+            let old: Vec<f64> = gains.iter().map(|&gain| f64::from(gain < 0.0)).collect();
+            let new: Vec<f64> = old.iter().zip(gains).map(|(old, gain)| old + gain).collect();
+            difference_interval(&old, &new, usize::MAX)
+        };
         let worlds: [(Formula, f64, f64); 5] = [
             (mean_interval, 1.0, 0.0),
             (mean_interval, 0.75, 0.0),
-            (difference_interval, 1.0, -1.0),
-            (difference_interval, 0.1, -1.0),
-            (difference_interval, 0.0, 1.0),
+            (gains, 1.0, -1.0),
+            (gains, 0.1, -1.0),
+            (gains, 0.0, 1.0),
         ];
         for (formula, usual, rare) in worlds {
             for cases in [3, 5, 10, 20, 50, 100] {

@@ -10,7 +10,7 @@ mod watch;
 pub use auc::auc;
 pub(crate) use estimate::{Estimate, mean, variance};
 pub use interval::mean_interval;
-pub(crate) use interval::{difference_interval, interval, weighted_interval};
+pub(crate) use interval::{difference_interval, gain_interval, weighted_interval};
 pub use watch::{dropped_beyond, reactions_worsened};
 
 /// Scores that differ by less than this are the same score, rounded differently.
