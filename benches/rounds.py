@@ -26,6 +26,7 @@ name = "scripted"
 tokens_per_day = 1000000000
 calls_per_day = 1000000000
 """
+SCORES = ["score", "score_1", "score_2", "score_3", "score_4"]
 
 
 class Model(BaseHTTPRequestHandler):
@@ -43,10 +44,12 @@ class Model(BaseHTTPRequestHandler):
             "find": "",
             "text": self.rule,
         }
+        score = 5 if "Rich." in text else 2
         replies: dict[str, Any] = {
             "proposal": {"diagnosis": "Thin.", "hypothesis": "A rule helps.", **edit},
-            "criterion": {"criterion": "Is full."},
-            "judgement": {"reason": "Scripted.", "score": 5 if "Rich." in text else 2},
+            "reading": {"need": "Be full.", "about": "habit", "same_as": "1"},
+            "check": {"fixed": "Rich.", "test": "contains", "value": "Rich."},
+            "judgement": {"reason": "Scripted.", **dict.fromkeys(SCORES, score)},
         }
         answer = "Rich." if self.helps and self.rule in text else "Poor."
         content = json.dumps(replies[schema]) if schema else answer

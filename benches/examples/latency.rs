@@ -75,7 +75,7 @@ async fn main() -> Result<ExitCode> {
     Ok(if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// A skill's first round, in which every criterion is still to be written, and its seconds.
+/// A skill's first round, in which every complaint is still to be read, and its seconds.
 async fn round(
     server: &Server,
     concurrency: usize,
@@ -128,11 +128,14 @@ fn script(request: &Received, helps: bool) -> Response {
             "text": RULES[request.index % RULES.len()],
         })),
         Some("rule_check") => Response::object(json!({"reason": "None.", "conflict": "no"})),
-        Some("criterion") => Response::object(json!({"criterion": "Is specific."})),
+        Some("reading") => Response::reading(request, "Name the firm."),
+        Some("check") => {
+            Response::object(json!({"fixed": "Acme", "test": "contains", "value": "Acme"}))
+        }
         Some(_) => {
             let noise = u8::from(digest([request.body["seed"].to_string()]).as_str() < "8");
             let score = if text.contains("Acme") { 4 } else { 2 } + noise;
-            Response::object(json!({"reason": "Scripted.", "score": score}))
+            Response::judgement(score)
         }
         None if helps && text.contains("Always") => Response::text("Acme raised money."),
         None => Response::text("A firm raised money."),

@@ -36,8 +36,13 @@ impl Model for Scripted {
         let rule = RULES[usize::from(says("Write the edit in Chinese"))];
         Ok(Reply::new(match request.shape.as_ref().map(|shape| shape.name.as_str()) {
             Some("proposal") => json!({"operation": "insert", "text": rule}).to_string(),
-            Some("criterion") => json!({"criterion": "Has a fact."}).to_string(),
-            Some(_) => json!({"score": if says("zebrafish") { 5 } else { 1 }}).to_string(),
+            Some("reading") => {
+                json!({"need": "Give a fact.", "about": "habit", "same_as": "1"}).to_string()
+            }
+            Some("check") => {
+                json!({"fixed": "zebrafish", "test": "contains", "value": "zebrafish"}).to_string()
+            }
+            Some(_) => json!({"score": 5, "score_1": 5, "score_2": 5, "score_3": 5}).to_string(),
             None => if says("zebrafish") { "zebrafish" } else { "plain" }.into(),
         }))
     }

@@ -14,6 +14,7 @@ pub mod model;
 pub mod process;
 pub mod prompt;
 pub mod redact;
+pub mod session;
 pub mod settings;
 #[cfg(feature = "sqlite")]
 pub mod sqlite;

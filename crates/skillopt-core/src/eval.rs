@@ -4,11 +4,13 @@ use rand::seq::SliceRandom;
 use serde::Serialize;
 use skillopt_base::text::count;
 
-use crate::evaluator::{Evaluator, Scored, Source, Task};
+use crate::findings::Checks;
 use crate::history::{Baseline, Event, Writer, rounded};
+use crate::replay::Harness;
 use crate::round::Subject;
-use crate::session::{Checkpoint, Seed, Session};
 use crate::{Case, Document, Error, ErrorKind, Optimizer, Result, Skill, Spent, stats};
+use skillopt_base::session::{Checkpoint, Seed};
+use skillopt_eval::{Cut, Focus, Scored, Source, Task};
 
 const DEFAULT_CASES: usize = 50;
 
@@ -166,7 +168,7 @@ impl Optimizer {
         let subject = self.subject_with(&eval.skill, eval.cases)?;
         let Subject { skill, live, metrics, evidence, .. } = &subject;
         let seed = eval.seed.map_or_else(Seed::random, Seed);
-        let mut cases: Vec<_> = evidence.cases.iter().collect();
+        let mut cases: Vec<_> = evidence.cases().collect();
         if cases.is_empty() {
             return Err(no_cases(&subject));
         }
@@ -174,35 +176,36 @@ impl Optimizer {
         cases.truncate(eval.cases);
         let mut notes = self.notes_on(&subject, &cases);
 
-        let versions: Vec<_> = [live].into_iter().chain(&eval.rival).collect();
-        // Both must fit the context, and see the same cuts of a long case.
-        let longest = eval.rival.as_ref().filter(|r| r.text().len() > live.text().len());
-        let longest = longest.unwrap_or(live);
-        let session = Session::new(self, Checkpoint::default());
-        let evaluator = Evaluator::new(&session, skill, longest, metrics)?;
-        let each = evaluator.estimate_replay(longest, &cases)?.scaled(versions.len() as f64);
-        let wanted = cases.len();
-        let cases = evaluator.within_budget(cases, each, 1)?;
-        self.step(format!("Replaying and scoring {}", count(cases.len(), "case")));
-        let rows: Vec<_> = cases.iter().map(|case| tasks(case, &versions, seed)).collect();
+        let versions = [live, eval.rival.as_ref().unwrap_or(live)];
+        let (session, harness) =
+            (self.session(Checkpoint::default()), Harness::new(self, skill, versions));
+        let evaluator = harness.evaluator(&session, metrics, &evidence.turns);
+        evaluator.hold_to(Checks::open(skill)?.of_keeps(&skill.recent_history()?));
+        let both = versions.map(|version| harness.text(version));
+        let texts = &both[..1 + usize::from(eval.rival.is_some())];
+        // A version alone matters wherever any of its lines does.
+        let other = if eval.rival.is_some() { &both[1] } else { "" };
+        let cuts = evaluator.cuts(&cases, Focus::Change([&both[0], other]));
+        let each = evaluator.estimate_replay(&cuts)?.scaled(texts.len() as f64);
+        let (wanted, cuts) = (cuts.len(), evaluator.within_budget(cuts, each, 1)?);
+        notes.extend(cuts.iter().any(Cut::is_stepwise).then(|| STEPWISE.into()));
+        self.step(format!("Replaying and scoring {}", count(cuts.len(), "case")));
+        let rows: Vec<_> = cuts.iter().map(|&cut| tasks(cut, texts, seed)).collect();
         let rows = evaluator.run_rows(&rows, each).await?;
         notes.extend(evaluator.shortfall(wanted, &rows));
         let rows: Vec<_> = rows.into_iter().flatten().collect();
         if rows.is_empty() {
             return Err(evaluator.why_too_few().into());
         }
-        if rows.iter().flatten().any(|scored| scored.answer.unanswered > 0) {
-            notes.push(UNANSWERED.into());
-        }
 
-        let means = evaluator.means(&rows.iter().map(|row| row[0].clone()).collect::<Vec<_>>());
+        let means = Scored::means(&rows.iter().map(|row| row[0].clone()).collect::<Vec<_>>());
         let total = Measure::of(&rows, evidence.count, |scored| evaluator.total(scored));
         let (version, interval) = (live.version(), total.score_interval);
         let baseline = Baseline::new(version, metrics, &means, interval, rows.len(), &self.models);
         notes.extend(self.journal(skill, Event::Measured(baseline)));
         let metrics = metrics.iter().enumerate().map(|(at, metric)| MetricMeasure {
-            name: metric.name.clone(),
-            weight: rounded(metric.weight),
+            name: metric.name().to_owned(),
+            weight: rounded(metric.weight()),
             measure: Measure::of(&rows, evidence.count, |scored| scored.scores[at].score),
         });
         Ok(Evaluation {
@@ -243,24 +246,30 @@ impl Optimizer {
                 "Left out for want of the `expected` that a metric needs: {left_out}."
             ));
         }
-        if self.uses_actor() && cases.iter().any(|case| case.has_unread_file()) {
+        if evidence.with_media > 0 {
+            let left_out = count(evidence.with_media, "case");
+            notes.push(format!(
+                "Left out for a picture or a recording that is not stored: {left_out}."
+            ));
+        }
+        if self.uses_actor() && cases.iter().any(|case| crate::case::has_unread_file(case)) {
             notes.push(UNREAD.into());
         }
         notes
     }
 }
 
-const UNANSWERED: &str = "The recordings could not answer some tool calls. To measure the real \
-                          agent, set `replay.command` in skillopt.toml.";
+const STEPWISE: &str = "Cases with tool calls were scored on the next step, and not on a finished \
+                        task. To run whole tasks, set `replay.host` or `replay.command`.";
 const UNREAD: &str = "Some input files are not text, so the actor saw only their names. An agent \
                       behind `replay.command` gets the files themselves.";
 
-fn tasks<'a>(case: &'a Case, versions: &[&'a Document], seed: Seed) -> Vec<Task<'a>> {
-    let task = |(side, &version)| {
-        let seed = seed.derive(format!("{side} {}", case.id));
-        Task { source: Source::Replay(version), case, seed }
+fn tasks<'a>(cut: Cut<'a>, texts: &'a [String], seed: Seed) -> Vec<Task<'a>> {
+    let task = |(side, text): (_, &'a String)| {
+        let seed = seed.derive(format!("{side} {}", cut.case.id));
+        Task { source: Source::Replay(text), cut, seed }
     };
-    versions.iter().enumerate().map(task).collect()
+    texts.iter().enumerate().map(task).collect()
 }
 
 /// A file that could not be read is the likeliest reason.

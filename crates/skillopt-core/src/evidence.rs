@@ -2,39 +2,41 @@
 
 use std::collections::HashMap;
 
-use rand::RngExt;
-use rand::seq::SliceRandom;
 use skillopt_base::redact::Redactor;
-use skillopt_base::text::{count, digest};
+use skillopt_base::text::{count, digest, one_line};
+use skillopt_eval::Step;
+use skillopt_eval::action::is_change;
 
-use crate::history::{Finished, History};
+use crate::history::Finished;
 use crate::metric::Method;
-use crate::session::Seed;
-use crate::{Case, Metric, Origin};
+use crate::{Case, Metric};
 
-/// A round draws from so many of the newest cases, or from twice `min_cases`.
+/// A round draws from so many of the newest tasks, or from twice `min_cases`.
 const POOL: usize = 200;
-/// The most cases that the proposer reads of those that fell short, and of those that went well.
-const SHOWN: [usize; 2] = [6, 2];
-/// So many reactions to a kept edit with no complaint among them settle the earlier complaints.
-const SETTLED: usize = 10;
+/// Rather than read fewer tasks than this, the proposer shares some with the gate.
+pub const FEWEST_SEEN: usize = 3;
 
-/// A skill's cases, one per task.
+/// A skill's newest cases, gathered into tasks. A round counts each task as one case.
 #[derive(Debug, Clone, Default)]
 pub struct Evidence {
-    /// Newest first.
-    pub cases: Vec<Case>,
-    /// How many there are, beyond the pool too.
+    /// Newest first. Some cannot be replayed, and belong to no task.
+    pub turns: Vec<Case>,
+    /// Newest first, each with the indices of its turns. The first stands for the task: its first
+    /// complaint, or else its first turn.
+    tasks: Vec<Vec<usize>>,
+    /// How many tasks there are, beyond the pool too.
     pub count: usize,
     /// Changes whenever a case or a reaction does.
     pub digest: String,
     /// Cases that a metric cannot score, for want of `expected`.
     pub unscorable: usize,
-    /// Whether some cases are turns of one task.
+    /// Cases about a picture or the like, which was not stored.
+    pub with_media: usize,
+    /// Whether some cases are turns of one task, or repeats of one request.
     has_merged: bool,
 }
 
-/// Indices into [`Evidence::cases`].
+/// Indices of tasks.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Split {
     pub seen: Vec<usize>,
@@ -43,72 +45,64 @@ pub struct Split {
 }
 
 impl Evidence {
-    /// The turns of one task count as one case: its first complaint, or else its first turn.
-    pub fn new(all: Vec<Case>, metrics: &[Metric], min_cases: usize) -> Self {
+    pub fn new(mut turns: Vec<Case>, metrics: &[Metric], min_cases: usize) -> Self {
         let needs_expected = metrics
             .iter()
-            .any(|m| matches!(&m.method, Method::Check(check) if check.equals_expected));
-        let (mut cases, unscorable): (Vec<_>, Vec<_>) =
-            all.into_iter().partition(|case| !needs_expected || case.expected.is_some());
-        cases.sort_by_key(|case| case.timestamp);
-        let turns = cases.len();
-        let mut tasks: Vec<Case> = Vec::new();
-        let mut places = HashMap::new();
-        for case in cases {
-            let task = case.task().to_owned();
-            let place = *places.entry(task).or_insert(tasks.len());
-            match tasks.get_mut(place) {
-                Some(first) if case.is_complaint() && !first.is_complaint() => *first = case,
-                Some(_) => {}
-                None => tasks.push(case),
-            }
+            .any(|m| matches!(m.method(), Method::Check(check) if check.equals_expected));
+        let is_unscorable = |case: &&Case| needs_expected && case.expected.is_none();
+        turns.sort_by_key(|case| case.timestamp);
+        let mut tasks: Vec<Vec<usize>> = Vec::new();
+        let (mut by_id, mut by_request) = (HashMap::new(), HashMap::new());
+        let usable = turns.iter().enumerate().filter(|(_, it)| !it.has_media && !is_unscorable(it));
+        for (at, case) in usable {
+            let place = *by_id
+                .entry(case.task())
+                .or_insert_with(|| *by_request.entry(request(case)).or_insert(tasks.len()));
+            tasks.resize(tasks.len().max(place + 1), Vec::new());
+            tasks[place].push(at);
         }
-        let count = tasks.len();
+        let (count, has_merged) = (tasks.len(), tasks.iter().any(|task| task.len() > 1));
+        let unscorable = turns.iter().filter(is_unscorable).count();
+        let with_media = turns.iter().filter(|case| case.has_media).count();
+
+        tasks.drain(..count.saturating_sub(POOL.max(min_cases.saturating_mul(2))));
         tasks.reverse();
-        tasks.truncate(POOL.max(min_cases.saturating_mul(2)));
-        let digest = digest(tasks.iter().map(mark));
-        Self {
-            cases: tasks,
-            count,
-            digest,
-            unscorable: unscorable.len(),
-            has_merged: count < turns,
+        let oldest = tasks.last().filter(|_| tasks.len() < count).map_or(0, |task| task[0]);
+        let last = turns.len().saturating_sub(1);
+        for task in &mut tasks {
+            let first_complaint = task.iter().position(|&at| turns[at].is_complaint());
+            task[..=first_complaint.unwrap_or(0)].rotate_right(1);
+            task.iter_mut().for_each(|at| *at = last - *at);
         }
+        turns.drain(..oldest);
+        turns.reverse();
+        let digest = digest(tasks.iter().map(|task| mark(&turns[task[0]])));
+        Self { turns, tasks, count, digest, unscorable, with_media, has_merged }
     }
 
     /// Removes secrets. The file may have been written by hand, or under other privacy settings.
-    #[must_use]
-    pub fn redacted(mut self, redactor: &Redactor) -> Self {
-        self.cases.iter_mut().for_each(|case| case.prepare(redactor));
-        self
+    pub fn redact(&mut self, redactor: &Redactor) {
+        self.turns.iter_mut().for_each(|case| case.prepare(redactor));
+    }
+
+    /// One case for each task, newest first.
+    pub fn cases(&self) -> impl ExactSizeIterator<Item = &Case> + Clone {
+        self.tasks.iter().map(|task| &self.turns[task[0]])
     }
 
     /// How many cases a round lacks, and why, if the skill seems to have more.
     pub fn shortfall(&self, min_cases: usize) -> String {
         let mut text = count(min_cases.saturating_sub(self.count), "more case");
         if self.has_merged {
-            text += " (the turns of a task count as one)";
+            text += " (the turns of a task count as one, and so do repeats of a request)";
         }
         if self.unscorable > 0 {
             text += &format!(" ({} lack the `expected` that a metric needs)", self.unscorable);
         }
+        if self.with_media > 0 {
+            text += &format!(" ({} came with a picture or a recording)", self.with_media);
+        }
         text
-    }
-
-    pub fn complaints(&self) -> usize {
-        self.cases.iter().filter(|case| case.is_complaint()).count()
-    }
-
-    /// Whether there is anything for a proposer to go on: a complaint, or a known right answer.
-    /// Complaints from before the last keep are settled once users have long been content with it.
-    pub fn has_leads(&self, history: &History) -> bool {
-        let mut keeps = history.keeps().into_iter();
-        let kept_at =
-            keeps.rfind(|keep| keep.finished.report.origin != Origin::Prune).map(|keep| keep.at);
-        let since = self.cases.iter().filter(|case| kept_at.is_some() && case.timestamp >= kept_at);
-        let reactions: Vec<_> = since.filter_map(Case::reaction).collect();
-        let is_settled = reactions.len() >= SETTLED && !reactions.iter().any(|r| r.is_complaint());
-        self.cases.iter().any(|case| (case.is_complaint() && !is_settled) || is_test(case))
     }
 
     /// How many cases have arrived since a round.
@@ -117,53 +111,64 @@ impl Evidence {
             return 0;
         }
         // Cases may be imported late, and retention keeps their number from growing.
-        let later = self.cases.iter().filter(|case| case.timestamp > round.report.timestamp);
+        let later = self.cases().filter(|case| case.timestamp > round.report.timestamp);
         later.count().max(self.count.saturating_sub(round.case_count))
     }
 
-    /// Gives the gate all cases but those with these ids, as far as `min_cases` allows.
-    pub fn without(&self, ids: &[String], min_cases: usize) -> Split {
-        let seen = (0..self.cases.len()).filter(|&at| ids.contains(&self.cases[at].id));
-        self.around(seen.collect(), min_cases)
+    /// The task of the turn with this index.
+    pub fn task_of(&self, turn: usize) -> Option<usize> {
+        self.tasks.iter().position(|task| task.contains(&turn))
     }
 
-    /// Shares the cases between the proposer and the gate, which gets at least half of the
-    /// complaints. The proposer takes one from each two in time, so both get recent ones.
-    pub fn split(&self, min_cases: usize, seed: Seed) -> Split {
-        let mut rng = seed.rng();
-        let those = |wanted: fn(&Case) -> bool| -> Vec<usize> {
-            (0..self.cases.len()).filter(|&at| wanted(&self.cases[at])).collect()
-        };
-        let mut leads = those(Case::is_complaint);
-        if leads.is_empty() {
-            leads = those(is_test);
-            leads.shuffle(&mut rng);
-        }
-        let spare = self.cases.len().saturating_sub(min_cases);
-        let halves = leads.chunks_exact(2).map(|two| two[rng.random_range(0..2)]);
-        let mut seen: Vec<_> = halves.take(SHOWN[0]).collect();
-        if spare == 0 || seen.is_empty() {
-            leads.truncate(SHOWN[0]);
-            return Split { seen: leads, gate: those(|_| true), overlapped: true };
-        }
-        seen.truncate(spare);
-        let mut liked = those(|case| case.reaction().is_some() && !case.is_complaint());
-        liked.shuffle(&mut rng);
-        // Only what the gate will not miss.
-        let plenty = (self.cases.len() - seen.len()).saturating_sub(3 * min_cases);
-        seen.extend(liked.into_iter().take(SHOWN[1].min(plenty)));
-        self.around(seen, min_cases)
+    /// The tasks that no user reacted to, but whose right answer is known.
+    pub fn tests(&self) -> Vec<usize> {
+        self.cases().enumerate().filter(|(_, case)| is_test(case)).map(|(at, _)| at).collect()
+    }
+
+    /// Gives the gate all tasks but those with these ids, as far as `min_cases` allows.
+    pub fn without(&self, ids: &[String], min_cases: usize) -> Split {
+        let has_one =
+            |&at: &usize| self.tasks[at].iter().any(|&it| ids.contains(&self.turns[it].id));
+        self.around((0..self.tasks.len()).filter(has_one).collect(), min_cases)
+    }
+
+    /// Gives the proposer the tasks in `wanted`, as far as the gate can spare them.
+    pub fn split(&self, mut wanted: Vec<usize>, min_cases: usize) -> Split {
+        wanted.truncate(self.tasks.len().saturating_sub(min_cases).max(FEWEST_SEEN));
+        self.around(wanted, min_cases)
     }
 
     fn around(&self, seen: Vec<usize>, min_cases: usize) -> Split {
-        let overlapped = !seen.is_empty() && self.cases.len() - seen.len() < min_cases;
-        let gate = (0..self.cases.len()).filter(|at| overlapped || !seen.contains(at)).collect();
-        Split { seen, gate, overlapped }
+        let mut gate: Vec<_> = (0..self.tasks.len()).filter(|at| !seen.contains(at)).collect();
+        let lacking = min_cases.saturating_sub(gate.len()).min(seen.len());
+        gate.extend(seen.iter().rev().take(lacking));
+        Split { seen, gate, overlapped: lacking > 0 }
     }
 
-    pub fn pick(&self, indices: &[usize]) -> Vec<&Case> {
-        indices.iter().map(|&at| &self.cases[at]).collect()
+    /// One case of each of these tasks: one that reaches `step`, if there is one.
+    pub fn pick(&self, tasks: &[usize], step: Option<&Step>) -> Vec<&Case> {
+        let reaches = |case: &&Case| step.is_some_and(|step| step.first_in(case).is_some());
+        let turn = |&task: &usize| {
+            let mut turns = self.tasks[task].iter().map(|&at| &self.turns[at]);
+            turns.find(reaches).unwrap_or(&self.turns[self.tasks[task][0]])
+        };
+        tasks.iter().map(turn).collect()
     }
+}
+
+/// Identifies all that the agent had to go on. The same words with other files or results, such as
+/// "commit this" on another day, are another request.
+fn request(case: &Case) -> String {
+    let said = case.context.iter().map(|turn| &turn.content).chain([&case.input]);
+    let said = said.map(|text| one_line(&text.to_lowercase()));
+    let read = case.tool_calls.iter().filter(|call| !is_change(call));
+    let mut found: Vec<_> = read.map(|call| digest([&call.result])).collect();
+    // With nothing read, only what the agent did tells such requests apart.
+    if found.is_empty() {
+        found.extend(case.tool_calls.iter().map(|call| digest([&call.result])));
+    }
+    found.sort();
+    digest(said.chain(found))
 }
 
 /// What a case adds to the digest. An author rewrites a test under the same id.
@@ -177,50 +182,66 @@ fn mark(case: &Case) -> String {
 }
 
 /// A case that no user reacted to, but whose right answer is known.
-fn is_test(case: &Case) -> bool {
+pub fn is_test(case: &Case) -> bool {
     case.reaction().is_none() && (case.expected.is_some() || !case.assertions.is_empty())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Signal;
+    use crate::{Signal, ToolCall};
 
-    fn cases(count: usize, complaints: usize) -> Vec<Case> {
-        let case = |at: usize| Case {
-            id: at.to_string(),
-            user_signal: Some(if at < complaints { Signal::Negative } else { Signal::Satisfied }),
-            ..Case::new("request", "answer")
+    fn cases(count: usize) -> Vec<Case> {
+        let case = |at: usize| {
+            let mut case = Case::new(format!("request {at}"), "answer");
+            case.id = at.to_string();
+            case
         };
         (0..count).map(case).collect()
     }
 
-    #[test]
-    fn the_gate_gets_unseen_cases_and_half_of_the_complaints() {
-        for (count, complaints) in [(11, 2), (12, 6), (15, 5), (40, 3), (100, 60)] {
-            let evidence = Evidence::new(cases(count, complaints), &[], 10);
-            let split = evidence.split(10, Seed(count as u64));
-            let in_gate = evidence.pick(&split.gate).iter().filter(|c| c.is_complaint()).count();
-            assert!(!split.overlapped && !split.seen.is_empty(), "{split:?}");
-            assert!(split.gate.len() >= 10 && 2 * in_gate >= complaints, "{split:?}");
-            assert!(split.seen.iter().all(|at| !split.gate.contains(at)), "{split:?}");
-        }
+    fn ids(turns: Vec<Case>) -> Vec<String> {
+        Evidence::new(turns, &[], 10).cases().map(|case| case.id.clone()).collect()
     }
 
     #[test]
-    fn with_no_case_to_spare_the_two_overlap() {
-        for (count, complaints) in [(10, 4), (20, 1)] {
-            let split = Evidence::new(cases(count, complaints), &[], 10).split(10, Seed(1));
-            assert!(split.overlapped && split.gate.len() == count && !split.seen.is_empty());
+    fn the_gate_gets_other_cases_than_the_proposer_unless_there_are_too_few() {
+        for (count, wanted, seen, shared) in
+            [(14, 3, 3, 0), (14, 6, 4, 0), (12, 6, 3, 1), (10, 1, 1, 1)]
+        {
+            let split = Evidence::new(cases(count), &[], 10).split((0..wanted).collect(), 10);
+            let both = split.seen.iter().filter(|at| split.gate.contains(at)).count();
+            assert_eq!((split.seen.len(), both, split.overlapped), (seen, shared, shared > 0));
+            assert!(split.gate.len() >= 10, "{split:?}");
         }
     }
 
     #[test]
     fn the_turns_of_a_task_are_one_case() {
-        let mut turns = cases(4, 0);
+        let mut turns = cases(4);
         turns[2].user_signal = Some(Signal::FollowUpQuestion);
         turns[1..].iter_mut().for_each(|turn| turn.task_id = Some("task".into()));
-        let ids: Vec<_> = Evidence::new(turns, &[], 10).cases.into_iter().map(|c| c.id).collect();
-        assert_eq!(ids, ["2", "0"]);
+        assert_eq!(ids(turns), ["2", "0"]);
+    }
+
+    #[test]
+    fn repeats_of_a_request_are_one_case_unless_the_agent_found_something_else() {
+        let mut turns = cases(20);
+        for (at, turn) in turns.iter_mut().enumerate() {
+            turn.input = format!("{} {}", ["Sum up", "sum  up"][at % 3 / 2], at % 4);
+        }
+        assert_eq!(ids(turns.clone()), ["3", "2", "1", "0"]);
+        turns[19].tool_calls.push(ToolCall::new("read", serde_json::Value::Null, "news"));
+        assert_eq!(ids(turns).len(), 5);
+    }
+
+    #[test]
+    fn a_case_about_a_picture_is_left_out_and_only_the_newest_are_held() {
+        let mut turns = cases(300);
+        turns[299].has_media = true;
+        let evidence = Evidence::new(turns, &[], 10);
+        assert_eq!((evidence.count, evidence.turns.len()), (299, 201));
+        let held: Vec<_> = evidence.cases().map(|case| case.id.as_str()).collect();
+        assert_eq!((held[0], held[199]), ("298", "99"));
     }
 }

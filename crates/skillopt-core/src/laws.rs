@@ -38,9 +38,9 @@ pub(crate) fn document(skill: &Document, bytes: &[u8]) {
     if let Ok(tuning) = skill.tuning() {
         let scores = [tuning.baseline_score, tuning.target_score];
         assert!(scores.iter().flatten().all(|score| (0.0..=1.0).contains(score)));
-        let weight: f64 = tuning.metrics.iter().map(|metric| metric.weight).sum();
+        let weight: f64 = tuning.metrics.iter().map(|metric| metric.weight()).sum();
         assert!(tuning.metrics.is_empty() || (weight - 1.0).abs() < 1e-9, "{tuning:?}");
-        assert!(!tuning.metrics.iter().any(|m| matches!(m.method, Method::Command(_))));
+        assert!(!tuning.metrics.iter().any(|m| matches!(m.method(), Method::Command(_))));
         assert_eq!(measured_by(&skill.with_score(Some(0.5))), measured_by(skill));
     }
     let scored = skill.with_score(Some(0.5));
@@ -64,7 +64,15 @@ pub(crate) fn edit(live: &Document, edit: &Edit) -> Option<Document> {
     let end = shared(old[start..].chars().rev(), new[start..].chars().rev());
     let removed = &old[start..old.len() - end];
     match edit {
-        Edit::Insert { .. } => assert_eq!(removed, ""),
+        Edit::Insert { .. } | Edit::InsertBefore { .. } => {
+            // A new step renumbers those after it.
+            let [old, new] = [old, new].map(|text| text.chars().filter(|c| !c.is_ascii_digit()));
+            let mut kept = new;
+            assert!(
+                old.into_iter().all(|c| kept.any(|other| other == c)),
+                "it removed {removed:?}"
+            );
+        }
         Edit::Replace { find, .. } => {
             // A deletion takes the blank space and the list marker of its line along.
             let is_content =

@@ -68,10 +68,8 @@ mod case;
 mod chat;
 mod config;
 mod eval;
-mod evaluator;
 mod evidence;
-mod failure;
-mod gate;
+mod findings;
 mod guard;
 mod heartbeat;
 mod history;
@@ -94,16 +92,12 @@ mod remeasure;
 mod replay;
 mod round;
 mod running;
-mod score;
-mod session;
 mod settle;
 #[doc(hidden)]
 pub mod setup;
 pub mod signal;
 mod skill;
 mod soul;
-#[doc(hidden)]
-pub mod stats;
 mod status;
 mod trust;
 mod watch;
@@ -126,26 +120,25 @@ pub use case::{
 pub use chat::Chat;
 pub use config::Mode;
 pub use eval::{Eval, Evaluation, Measure, MetricMeasure};
-pub use failure::Failure;
-pub(crate) use gate::{Cause, Comparison, Verdict};
+pub use findings::{Finding, FindingKind, FindingState, Findings, Quote};
 pub use guard::Guard;
 pub use heartbeat::{Heartbeat, Held, Pulse, Trouble};
 pub use history::{Action, Decision, Effect, History, Remeasured, Rewrite};
 pub use import::{CaseSource, ImportReport, REPLAY_FOLDER_PREFIX, REPLAY_MARK};
 pub use metric::Metric;
-pub use models::{Job, Models};
-pub use optimizer::{Optimizer, Progress};
+pub use models::Models;
+pub use optimizer::Optimizer;
 pub use rank::Rates;
-pub use replay::{Answer, Replayer, Trial};
-pub use round::{
-    MetricChange, Origin, Outcome, Plan, Reason, Report, Round, ScoredAnswer, Unanswered,
-};
+pub use replay::{Replayer, Trial};
+pub use round::{Harm, MetricChange, Origin, Outcome, Plan, Reason, Report, Round, Unanswered};
 pub use running::Running;
-pub use score::{Score, Scorer, Scoring};
-pub use session::Spent;
 pub use skill::{Document, Skill};
+pub use skillopt_base::session::{Failure, Job, Progress, Spent};
 pub(crate) use skillopt_base::text::pattern;
 pub use skillopt_base::{Error, ErrorKind, Result};
+#[doc(hidden)]
+pub use skillopt_eval::stats;
+pub use skillopt_eval::{Answer, Score, ScoredAnswer, Scorer, Scoring};
 pub use soul::Limits;
 pub use status::{SkillStatus, State, Status};
 pub use trust::{Approvals, Grant};

@@ -1,6 +1,5 @@
 //! The model behind each role, from the config or from a host.
 
-use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,50 +8,25 @@ use std::time::Duration;
 use skillopt_base::model::{
     Address, ApiKey, Cli, CliModel, CliSettings, Endpoint, KeyFile, Model, OpenAiModel, Profile,
 };
+use skillopt_base::session;
 
 use crate::config::{self, ModelConfig};
 use crate::setup::Destination;
-use crate::{Error, ErrorKind, Result, Workspace};
+use crate::{Error, ErrorKind, Job, Result, Workspace};
 
 pub(crate) const OPENAI_URL: &str = "https://api.openai.com/v1";
 
-/// What a model does in a round.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Job {
-    /// Answers a case, following a version of the skill.
-    Actor,
-    /// Scores answers, and checks edits against the immutable rules.
-    Judge,
-    /// Diagnoses complaints and drafts edits.
-    Proposer,
-}
-
-impl Job {
-    pub(crate) const ALL: [Self; 3] = [Self::Actor, Self::Judge, Self::Proposer];
-}
-
-impl fmt::Display for Job {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["actor", "judge", "proposer"][*self as usize])
-    }
-}
-
-/// A model with what the config says of its cost.
+/// A job's model, and where it sends what it is given.
 #[derive(Clone)]
-pub(crate) struct Assigned {
-    pub model: Arc<dyn Model>,
-    /// Per million tokens read and written.
-    pub prices: Option<[f64; 2]>,
-    /// Replaces each request's limit.
-    pub max_tokens: Option<usize>,
+pub(crate) struct Routed {
+    pub assigned: session::Assigned,
     pub destination: Destination,
 }
 
 /// The model for each [`Job`]. A job may have none, if no command that is run needs it.
 #[derive(Clone, Default)]
 pub struct Models {
-    jobs: [Option<Result<Assigned>>; 3],
+    jobs: [Option<Result<Routed>>; 3],
 }
 
 /// Builds the embedded model, given the name of its weights if the config has one.
@@ -68,8 +42,8 @@ impl Models {
     #[must_use]
     pub fn with(mut self, job: Job, model: Arc<dyn Model>) -> Self {
         let destination = Destination::InProcess;
-        self.jobs[job as usize] =
-            Some(Ok(Assigned { model, prices: None, max_tokens: None, destination }));
+        let assigned = session::Assigned { model, prices: None, max_tokens: None };
+        self.jobs[job as usize] = Some(Ok(Routed { assigned, destination }));
         self
     }
 
@@ -118,7 +92,11 @@ impl Models {
         self.jobs[job as usize].is_some()
     }
 
-    pub(crate) fn assigned(&self, job: Job) -> Result<&Assigned> {
+    pub(crate) fn assigned(&self, job: Job) -> Result<&session::Assigned> {
+        Ok(&self.routed(job)?.assigned)
+    }
+
+    pub(crate) fn routed(&self, job: Job) -> Result<&Routed> {
         let missing = || {
             Error::new(ErrorKind::Model, format!("no model is set for the {job}")).with_hint(
                 "run `skillopt init`, or put `base_url`, `name` and `api_key_env` under [model] in \
@@ -157,7 +135,7 @@ fn build(
     settings: &ModelConfig,
     env: &dyn Fn(&str) -> Option<String>,
     embed: Embed<'_>,
-) -> Result<Option<Assigned>> {
+) -> Result<Option<Routed>> {
     let invalid = |cause: &str| config::invalid(workspace.root(), cause);
     if let Some(cause) = settings.contradiction() {
         return Err(invalid(cause).with_hint("mend [model]; docs/models.md has examples"));
@@ -183,7 +161,7 @@ fn build(
     let prices = settings.input_price.or(settings.output_price).map(|either| {
         [settings.input_price.unwrap_or(either), settings.output_price.unwrap_or(either)]
     });
-    Ok(Some(Assigned { model, prices, max_tokens, destination }))
+    Ok(Some(Routed { assigned: session::Assigned { model, prices, max_tokens }, destination }))
 }
 
 fn endpoint(

@@ -16,8 +16,7 @@ impl Workspace {
     /// The names and texts of the files, such as `AGENTS.md`, that the host gives its agent.
     #[doc(hidden)]
     pub fn standing_instructions(&self) -> Vec<(&'static str, String)> {
-        let files = crate::replay::bootstrap(self).into_iter();
-        files.map(|file| (file.name, file.text)).collect()
+        crate::replay::bootstrap(self, None)
     }
 
     /// The programs that rounds look for on the `PATH`, and the variables that they read, which a
@@ -26,7 +25,7 @@ impl Workspace {
     pub fn needs(&self, is_set: impl Fn(&str) -> bool) -> (Vec<String>, Vec<String>) {
         let config = &self.config;
         let metrics = config.skills.values().flat_map(|skill| &skill.metrics);
-        let scorers = metrics.filter_map(|metric| match &metric.method {
+        let scorers = metrics.filter_map(|metric| match metric.method() {
             Method::Command(argv) => argv.first(),
             _ => None,
         });

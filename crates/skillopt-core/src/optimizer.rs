@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
+use skillopt_base::budget::Meter;
+use skillopt_base::process::find_program;
+use skillopt_base::session::{Checkpoint, Listener, Session};
+
 use crate::metric::Method;
-use crate::{Approvals, Metric, Models, Replayer, Scorer, Workspace};
+use crate::{Approvals, Job, Metric, Models, Progress, Replayer, Scorer, Spent, Workspace};
 
 /// Runs rounds and measurements in a workspace.
 #[derive(Clone)]
@@ -13,23 +17,7 @@ pub struct Optimizer {
     pub(crate) replayer: Option<Arc<dyn Replayer>>,
     pub(crate) scorer: Option<Arc<dyn Scorer>>,
     pub(crate) approvals: Approvals,
-    listener: Arc<dyn Fn(Progress) + Send + Sync>,
-}
-
-/// What a running job is doing.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Progress {
-    /// A step begins, or something was found on the way. The text is for people.
-    Step(String),
-    /// So many of the step's answers are scored.
-    #[non_exhaustive]
-    Scored {
-        /// Finished, with a score or without.
-        done: usize,
-        /// Begun or planned.
-        total: usize,
-    },
+    listener: Listener,
 }
 
 impl Optimizer {
@@ -73,6 +61,20 @@ impl Optimizer {
         &self.workspace
     }
 
+    /// One paid job's model calls, within a round's and the day's caps.
+    pub(crate) fn session(&self, checkpoint: Checkpoint) -> Session {
+        self.session_after(Spent::default(), checkpoint)
+    }
+
+    /// The same, for a job that has spent `earlier` in another session.
+    pub(crate) fn session_after(&self, earlier: Spent, checkpoint: Checkpoint) -> Session {
+        let (workspace, budget) = (&self.workspace, &self.workspace.config.budget);
+        let job_cap = budget.per_round() - earlier.plus(checkpoint.spent()).amount();
+        let meter = Meter::new(workspace.ledger(), job_cap, budget.per_day());
+        let models = Job::ALL.map(|job| self.models.assigned(job).cloned());
+        Session::new(models, meter, checkpoint, workspace.redactor.clone(), self.listener.clone())
+    }
+
     pub(crate) fn tell(&self, progress: Progress) {
         (self.listener)(progress);
     }
@@ -88,11 +90,38 @@ impl Optimizer {
     ) -> impl Iterator<Item = &'a [String]> {
         let replay =
             self.workspace.config.replay.command.iter().filter(|_| self.replayer.is_none());
-        let scoring = metrics.iter().filter_map(|metric| match &metric.method {
+        let scoring = metrics.iter().filter_map(|metric| match metric.method() {
             Method::Command(argv) => Some(argv.as_slice()),
             _ => None,
         });
         replay.map(|command| command.0.as_slice()).chain(scoring)
+    }
+
+    /// Finds a replay or metric command that cannot be started, before anything is spent. With no
+    /// `skill`, those of every skill are looked for.
+    #[doc(hidden)]
+    pub fn check_commands(&self, skill: Option<&str>) -> crate::Result<()> {
+        let (root, skills) = (self.workspace.root(), &self.workspace.config.skills);
+        let own = skills.iter().filter(|(name, _)| skill.is_none_or(|skill| skill == *name));
+        let metrics: Vec<_> = own.flat_map(|(_, config)| config.metrics.clone()).collect();
+        let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+        for name in self.commands(&metrics).map(|argv| &argv[0]) {
+            let (folders, why, hint): (Vec<_>, _, _) = match name.contains(['/', '\\']) {
+                true if root.join(name).exists() => {
+                    (vec![root.into()], "cannot be run", "make it executable, as with `chmod +x`")
+                }
+                true => (Vec::new(), "does not exist", "give its path from the workspace"),
+                false => {
+                    let hint = "install it, or give its path from the workspace, such as `./name`";
+                    (std::env::split_paths(&path).collect(), "is not on the PATH", hint)
+                }
+            };
+            if find_program(name, folders.into_iter()).is_none() {
+                let cause = format!("the command `{name}` {why}");
+                return Err(crate::config::invalid(root, cause).with_hint(hint));
+            }
+        }
+        Ok(())
     }
 
     /// Whether the actor model answers the cases.

@@ -2,17 +2,18 @@
 
 use skillopt_base::text::count;
 
-use crate::evaluator::{Evaluator, Scored};
+use crate::findings::Checks;
 use crate::history::{Baseline, Event, Writer, rounded};
+use crate::replay::Harness;
 use crate::round::Subject;
-use crate::session::{Checkpoint, Seed, Session};
 use crate::{
-    Document, Effect, Failure, Optimizer, Remeasured, Result, Rewrite, Skill, Workspace, stats,
+    Document, Effect, Failure, Optimizer, Remeasured, Result, Rewrite, Skill, Workspace, metric,
+    stats,
 };
+use skillopt_base::session::{Checkpoint, Seed};
+use skillopt_eval::{Focus, Scored};
 
 const MOST_CASES: usize = 30;
-const BLIND: &str = " The recordings could not answer many of its tool calls, so a real agent may \
-                     do better.";
 
 impl Workspace {
     /// Stores the skill's text, and journals it as a rewrite if someone else has changed it. Gives
@@ -67,41 +68,42 @@ impl Optimizer {
     ) -> Result<(Remeasured, Baseline), Failure> {
         let Subject { skill, metrics, .. } = subject;
         let (old, new) = (skill.version(&rewrite.against)?, skill.version(&rewrite.to)?);
-        let session = Session::new(self, Checkpoint::default());
         let step = format!("Measuring the rewrite of {} against its earlier text", skill.name());
-        let (evaluator, pairs) = replay_newest(&session, subject, [&old, &new], step).await?;
+        let pairs = self.replay_newest(subject, [&old, &new], step).await?;
         let (old, new): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
-        let totals = |side: &[Scored]| side.iter().map(|s| evaluator.total(s)).collect::<Vec<_>>();
-        let mut found =
+        let totals = |side: &[Scored]| {
+            side.iter().map(|it| metric::weighted(metrics, &it.values())).collect::<Vec<_>>()
+        };
+        let found =
             verdict(&totals(&old), &totals(&new), subject.evidence.count, self.workspace.now());
-        let misses = |side: &[Scored]| side.iter().filter(|s| s.answer.unanswered > 0).count();
-        if 3 * misses(&new).saturating_sub(misses(&old)) >= new.len() {
-            found.summary += BLIND;
-        }
-        let (means, interval) = (evaluator.means(&new), stats::mean_interval(&totals(&new)).1);
+        let (means, interval) = (Scored::means(&new), stats::mean_interval(&totals(&new)).1);
         let (version, interval) = (rewrite.to.clone(), interval.map(rounded));
         Ok((found, Baseline::new(version, metrics, &means, interval, new.len(), &self.models)))
     }
-}
 
-/// Replays two texts on the newest cases that the caps allow, once `step` is announced.
-pub(crate) async fn replay_newest<'a>(
-    session: &'a Session<'a>,
-    Subject { skill, metrics, evidence, limits, .. }: &'a Subject,
-    texts: [&Document; 2],
-    step: String,
-) -> Result<(Evaluator<'a>, Vec<(Scored, Scored)>), Failure> {
-    // Both must fit the context, and see the same cuts of a long case.
-    let longest = texts[usize::from(texts[1].text().len() >= texts[0].text().len())];
-    let evaluator = Evaluator::new(session, skill, longest, metrics)?;
-    let cases = evidence.cases.iter().take(MOST_CASES.max(limits.min_cases)).collect();
-    let cases = evaluator.affordable(longest, cases, 2, limits.min_cases)?;
-    session.optimizer.step(step);
-    let pairs = evaluator.replay_both(texts, &cases, Seed::random()).await?;
-    if pairs.len() < limits.min_cases {
-        return Err(evaluator.why_too_few());
+    /// Replays two texts on the newest cases that the caps allow, once `step` is announced.
+    pub(crate) async fn replay_newest(
+        &self,
+        Subject { skill, metrics, evidence, limits, .. }: &Subject,
+        versions: [&Document; 2],
+        step: String,
+    ) -> Result<Vec<(Scored, Scored)>, Failure> {
+        let (session, harness) =
+            (self.session(Checkpoint::default()), Harness::new(self, skill, versions));
+        let evaluator = harness.evaluator(&session, metrics, &evidence.turns);
+        evaluator.hold_to(Checks::open(skill)?.of_keeps(&skill.recent_history()?));
+        let [old, new] = versions.map(|version| harness.text(version));
+        let cases: Vec<_> = evidence.cases().take(MOST_CASES.max(limits.min_cases)).collect();
+        let cuts = evaluator.cuts(&cases, Focus::Change([&old, &new]));
+        let each = evaluator.estimate_replay(&cuts)?.scaled(2.0);
+        let cuts = evaluator.within_budget(cuts, each, limits.min_cases)?;
+        self.step(step);
+        let pairs = evaluator.replay_both([&old, &new], &cuts, Seed::random()).await?;
+        if pairs.len() < limits.min_cases {
+            return Err(evaluator.why_too_few());
+        }
+        Ok(pairs)
     }
-    Ok((evaluator, pairs))
 }
 
 /// From each case's score under either text, for some of so many `cases`.

@@ -11,9 +11,9 @@ use skillopt_base::prompt;
 use skillopt_base::text::{count, digest, shorten};
 
 use crate::case::{CaseStore, Fate};
-use crate::failure::Next;
-use crate::session::{Checkpoint, Seed, Session};
 use crate::{Case, Error, Failure, Job, Optimizer, Result, Signal, SignalSource, Skill, Spent};
+use skillopt_base::session::Next;
+use skillopt_base::session::{Checkpoint, Seed, Session};
 
 const MAX_BATCHES: usize = 10;
 const MAX_BATCH_SIZE: usize = 20;
@@ -90,7 +90,7 @@ impl Optimizer {
         if doubts.is_empty() {
             return Ok(report);
         }
-        let session = Session::new(self, Checkpoint::default());
+        let session = self.session(Checkpoint::default());
         let labels = ask_in_batches(&session, &doubts, &mut report.problems).await?;
         let mut stored = HashMap::new();
         for skill in skills {
@@ -138,7 +138,7 @@ impl Optimizer {
 }
 
 async fn ask_in_batches(
-    session: &Session<'_>,
+    session: &Session,
     doubts: &[Doubt<'_>],
     problems: &mut Vec<Error>,
 ) -> Result<Labels> {
@@ -147,14 +147,14 @@ async fn ask_in_batches(
     let most = if is_compact { COMPACT_BATCH_SIZE } else { MAX_BATCH_SIZE };
     let size = (room / MIN_EXCHANGE_TOKENS).clamp(1, most);
     let doubts = &doubts[..doubts.len().min(size * MAX_BATCHES)];
-    session.optimizer.step(format!("Settling {}", count(doubts.len(), "unsure label")));
+    session.step(format!("Settling {}", count(doubts.len(), "unsure label")));
     let mut labels = Labels::new();
     for batch in doubts.chunks(size) {
         match ask(session, batch, room).await {
             Ok(found) => labels.extend(found),
             Err(failure) => {
                 // Only a bad reply is this batch's own fault; anything else awaits the next too.
-                let is_own = failure.next == Next::Retry;
+                let is_own = failure.next() == Next::Retry;
                 problems.push(failure.into());
                 if !is_own {
                     break;
@@ -165,7 +165,7 @@ async fn ask_in_batches(
     Ok(labels)
 }
 
-async fn ask(session: &Session<'_>, batch: &[Doubt<'_>], room: usize) -> Result<Labels, Failure> {
+async fn ask(session: &Session, batch: &[Doubt<'_>], room: usize) -> Result<Labels, Failure> {
     let mut exchanges: Vec<_> = batch.iter().map(|doubt| doubt.exchange.clone()).collect();
     let texts =
         exchanges.iter_mut().flat_map(|e| [&mut e.request, &mut e.answer, &mut e.next_message]);

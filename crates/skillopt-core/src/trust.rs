@@ -203,7 +203,7 @@ impl Workspace {
             Grant::action(allows, &[b"replay", host.name().as_bytes()])
         }));
         for metric in config.skills.values().flat_map(|skill| &skill.metrics) {
-            if let Method::Command(argv) = &metric.method {
+            if let Method::Command(argv) = metric.method() {
                 grants.push(self.command_grant(argv));
             }
         }

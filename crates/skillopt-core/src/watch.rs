@@ -1,12 +1,14 @@
 //! Keeps an eye on kept edits, and undoes one that turns out to do harm.
 
+use std::collections::HashSet;
+
 use skillopt_base::text::count;
 
+use crate::findings::Readings;
 use crate::guard::check_protected;
 use crate::history::{Event, Keep, Writer};
-use crate::remeasure::replay_newest;
-use crate::session::{Checkpoint, Session};
-use crate::{Case, Decision, Optimizer, Result, Skill, stats};
+use crate::{Case, Decision, Failure, Optimizer, Result, Skill, metric, stats};
+use skillopt_eval::Scored;
 
 /// A keep is compared with so many of the reactions before it.
 const REACTIONS_BEFORE: usize = 100;
@@ -19,7 +21,7 @@ impl Optimizer {
     /// a drop beyond `max_drop` undoes it too. A skill that was edited since is left alone,
     /// and so is an edit in a section that is now protected.
     pub async fn watch(&self, skill: &Skill, measure: bool) -> Result<Option<Decision>> {
-        self.watch_one(skill, |_, _| measure).await
+        Ok(self.watch_one(skill, |_, _| measure).await?)
     }
 
     /// Before a round, every skill that it could be about is watched. Trouble with that is no
@@ -29,19 +31,20 @@ impl Optimizer {
             Some(name) => self.workspace.skill(name).into_iter().collect(),
             None => self.workspace.skills().skills,
         };
-        self.watch_among(&skills).await
-    }
-
-    pub(crate) async fn watch_among(&self, skills: &[Skill]) -> Vec<Decision> {
         let mut undone = Vec::new();
-        for skill in skills {
-            match self.watch_one(skill, |new, looks| new >= FIRST_LOOK_CASES << looks.min(20)).await
-            {
+        for skill in &skills {
+            match self.watch_if_due(skill).await {
                 Ok(decision) => undone.extend(decision),
-                Err(error) => tracing::debug!("{} was not watched: {error}", skill.name()),
+                Err(failure) => {
+                    tracing::debug!("{} was not watched: {}", skill.name(), failure.error())
+                }
             }
         }
         undone
+    }
+
+    pub(crate) async fn watch_if_due(&self, skill: &Skill) -> Result<Option<Decision>, Failure> {
+        self.watch_one(skill, |new, looks| new >= FIRST_LOOK_CASES << looks.min(20)).await
     }
 
     /// `is_due` is given the number of cases since the keep, and of measurements so far.
@@ -49,7 +52,7 @@ impl Optimizer {
         &self,
         skill: &Skill,
         is_due: impl Fn(usize, u32) -> bool,
-    ) -> Result<Option<Decision>> {
+    ) -> Result<Option<Decision>, Failure> {
         if !self.workspace.mode(skill).has_rounds() || skill.recent_history()?.keeps().is_empty() {
             return Ok(None);
         }
@@ -62,7 +65,9 @@ impl Optimizer {
         if check_protected(&protected, &keep.swap.from.load(skill)?).is_err() {
             return Ok(None);
         }
-        let [before, after] = around(&keep, skill.cases()?.cases);
+        let mut cases = skill.cases()?.cases;
+        Readings::open(skill)?.relabel(&mut cases);
+        let [before, after] = around(&keep, cases);
         let complaints = |cases: &[Case]| -> Vec<bool> {
             cases.iter().filter_map(|case| Some(case.reaction()?.is_complaint())).collect()
         };
@@ -77,7 +82,7 @@ impl Optimizer {
                 share(&new),
                 share(old)
             );
-            return writer.undo(why).map(Some);
+            return Ok(Some(writer.undo(why)?));
         }
 
         let is_look = |event: &&Event| matches!(event, Event::Watched { round, .. } if *round == keep.round());
@@ -93,29 +98,38 @@ impl Optimizer {
         }
         let (old, new): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
         let (cases, old, new) = (count(old.len(), "case"), stats::mean(&old), stats::mean(&new));
-        writer
-            .undo(format!(
-                "Measured again on {cases}, the edit scores {new:.2} against {old:.2} without it."
-            ))
-            .map(Some)
+        let why = format!(
+            "Measured again on {cases}, the edit scores {new:.2} against {old:.2} without it."
+        );
+        Ok(Some(writer.undo(why)?))
     }
 
     /// Each case's score under the version before a keep and under the kept one.
-    async fn measure_again(&self, skill: &Skill, keep: &Keep<'_>) -> Result<Vec<(f64, f64)>> {
+    async fn measure_again(
+        &self,
+        skill: &Skill,
+        keep: &Keep<'_>,
+    ) -> Result<Vec<(f64, f64)>, Failure> {
         let subject = self.subject(skill.clone(), self.workspace.limits()?)?;
-        let session = Session::new(self, Checkpoint::default());
         let step = format!("Measuring round {} of {} again", keep.round(), skill.name());
         let texts = [&keep.swap.from.load(skill)?, &subject.live];
-        let (evaluator, pairs) = replay_newest(&session, &subject, texts, step).await?;
-        Ok(pairs.iter().map(|(old, new)| (evaluator.total(old), evaluator.total(new))).collect())
+        let pairs = self.replay_newest(&subject, texts, step).await?;
+        let total = |scored: &Scored| metric::weighted(&subject.metrics, &scored.values());
+        Ok(pairs.iter().map(|(old, new)| (total(old), total(new))).collect())
     }
 }
 
 /// One case per task in time order: those from before a keep, and those that it produced.
 fn around(keep: &Keep<'_>, mut cases: Vec<Case>) -> [Vec<Case>; 2] {
     cases.sort_by_key(|case| case.timestamp);
-    let mut tasks = std::collections::HashSet::new();
-    cases.retain(|case| tasks.insert(case.task().to_owned()));
+    // An edit may spoil any turn of a task, so a complaint about one is a complaint about the task.
+    let complaints = cases.iter().filter(|case| case.is_complaint());
+    let spoilt: HashSet<_> = complaints.map(|case| case.task().to_owned()).collect();
+    let mut tasks = HashSet::new();
+    cases.retain(|case| {
+        (case.is_complaint() || !spoilt.contains(case.task()))
+            && tasks.insert(case.task().to_owned())
+    });
     let is_later = |case: &Case| case.timestamp.is_some_and(|time| time >= keep.at);
     let (after, mut before): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| {
         case.skill_version.as_ref().map_or_else(|| is_later(case), |v| *v == keep.swap.to.version)

@@ -48,6 +48,20 @@ impl Response {
         Self::text(object.to_string())
     }
 
+    /// A judge's reply that gives `score` on every question, however many were asked.
+    pub fn judgement(score: impl Into<Value>) -> Self {
+        let mut reply = json!({"reason": "As scripted.", "score": score.into()});
+        (1..=9).for_each(|number| reply[format!("score_{number}")] = reply["score"].clone());
+        Self::object(reply)
+    }
+
+    /// A reader's reply that the moment shows `need`, at the latest step and in the first finding.
+    pub fn reading(request: &Received, need: &str) -> Self {
+        let fields = &request.body["response_format"]["json_schema"]["schema"]["properties"];
+        let step = &fields["step"]["enum"][0];
+        Self::object(json!({"need": need, "about": "habit", "step": step, "same_as": "1"}))
+    }
+
     /// A chat reply with exactly this `message`.
     pub fn message(message: Value) -> Self {
         Self::new(200, Body::Chat { message, finish_reason: json!("stop"), usage: None })

@@ -75,6 +75,8 @@ pub enum Command {
     /// Rank the skills, worst first
     #[command(after_help = commands::status::EXAMPLES)]
     Status,
+    /// List what went wrong and could go wrong again
+    Findings(commands::findings::Args),
     /// Try one edit on a skill, and keep it if it is proven better
     Round(commands::round::Args),
     /// Import, and on every fourth call start a round: for a timer or a hook
@@ -143,6 +145,7 @@ impl Command {
             Self::Signal => commands::signal::run(),
             Self::Cases(args) => commands::cases::run(context, &args).await,
             Self::Status => commands::status::run(context),
+            Self::Findings(args) => commands::findings::run(context, &args).await,
             Self::Round(args) => commands::round::run(context, args).await,
             Self::Heartbeat(args) => commands::heartbeat::run(context, &args).await,
             Self::Install(args) => commands::install::install(context, &args).await,

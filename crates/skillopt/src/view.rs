@@ -1,6 +1,6 @@
 //! Results as people read them.
 
-use skillopt_base::text::one_line;
+use skillopt_base::text::{count, one_line};
 use skillopt_core::{Outcome, Plan, Report};
 
 use crate::out::{self, BAD, BOLD, DIM, GOOD, NOTICE, PLAIN};
@@ -11,7 +11,12 @@ pub fn report(report: &Report) {
         let number = report.round.map(|number| format!(", round {number}")).unwrap_or_default();
         out::styled(BOLD, format_args!("\n{skill}{number}\n"));
     }
-    for (label, text) in [("Diagnosis: ", &report.diagnosis), ("Hypothesis:", &report.hypothesis)] {
+    for (label, text) in [
+        ("Need:      ", &report.need),
+        ("Check:     ", &report.check),
+        ("Diagnosis: ", &report.diagnosis),
+        ("Hypothesis:", &report.hypothesis),
+    ] {
         text.as_ref().inspect(|text| out::line(format_args!("{label} {}", one_line(text))));
     }
     if let Some(text) = &report.diff {
@@ -59,7 +64,11 @@ pub fn report(report: &Report) {
 
 fn plan(plan: &Plan) {
     if plan.drafts > 0 {
-        out::line(format_args!("Drafts:   {}, from {} cases", plan.drafts, plan.proposer_cases));
+        out::line(format_args!(
+            "Drafts:   up to {}, from {}",
+            plan.drafts,
+            count(plan.proposer_cases, "case")
+        ));
     }
     let Plan { min_replays, max_replays, gate_cases, .. } = plan;
     out::line(format_args!(

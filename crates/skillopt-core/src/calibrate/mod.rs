@@ -11,13 +11,14 @@ pub use pairs::{JudgeAccuracy, PairTally};
 pub use report::{Agreement, Calibration, Disagreement, Finding, MetricSeparation, Separation};
 pub(crate) use weights::config as metrics_as_toml;
 
-use crate::evaluator::{Evaluator, Scored, Source, Task};
 use crate::history::{Event, Yardstick, rounded};
 use crate::metric::Method;
-use crate::replay::Recording;
+use crate::replay::Harness;
 use crate::round::Subject;
-use crate::session::{Checkpoint, Seed, Session};
 use crate::{Answer, Case, Metric, Optimizer, Result, Score, Spent};
+use skillopt_base::session::{Checkpoint, Seed};
+use skillopt_eval::replay::judged_calls;
+use skillopt_eval::{Cut, Scored, Source, Task};
 
 /// Complaints are rare, so they are looked for among so many of the newest cases.
 const POOL: usize = 1_000;
@@ -36,7 +37,7 @@ impl Optimizer {
         let subject = self.subject_with(skill, POOL)?;
         let Subject { skill, metrics, evidence, .. } = &subject;
         let seed = seed.map_or_else(Seed::random, Seed);
-        let sample = balanced(&evidence.cases, seed);
+        let sample = balanced(evidence.cases(), seed);
         let mut report = Calibration::new(skill.name(), seed.0);
         report.count(sample.iter().copied());
         if report.has_enough() {
@@ -75,23 +76,30 @@ impl Optimizer {
         sample: Vec<&'s Case>,
         report: &mut Calibration,
     ) -> Result<Vec<Judged<'s>>> {
-        let session = Session::new(self, Checkpoint::default());
-        let evaluator = Evaluator::new(&session, skill, live, metrics)?;
-        let answer = |case: &&Case| Answer {
-            tool_calls: Recording::of(case, skill).for_judge(),
-            ..Answer::new(&case.output)
+        let session = self.session(Checkpoint::default());
+        let harness = Harness::new(self, skill, [live, live]);
+        let evaluator = harness.evaluator(&session, metrics, &[]);
+        let answer = |case: &&Case| {
+            let mut answer = Answer::new(&case.output);
+            answer.tool_calls = judged_calls(case, skill.name());
+            answer
         };
         let answers: Vec<_> = sample.iter().map(answer).collect();
-        let mut total = Spent::default();
-        for (case, answer) in sample.iter().zip(&answers) {
-            total.add(evaluator.estimate_scoring(case, answer)?);
-        }
+        let costs = sample
+            .iter()
+            .zip(&answers)
+            .map(|(case, it)| evaluator.estimate_scoring(Cut::whole(case), it));
+        let total: Spent = costs.sum::<Result<_>>()?;
         let each = total.scaled(1.0 / sample.len() as f64);
         let cases = evaluator.within_budget(sample, each, 2 * FEWEST)?;
         self.step(format!("Scoring {}", count(cases.len(), "recorded answer")));
         let seed = Seed(report.seed);
         let rows = cases.iter().zip(&answers).map(|(&case, answer)| {
-            vec![Task { source: Source::Given(answer), case, seed: seed.derive(&case.id) }]
+            vec![Task {
+                source: Source::Given(answer),
+                cut: Cut::whole(case),
+                seed: seed.derive(&case.id),
+            }]
         });
         let rows = evaluator.run_rows(&rows.collect::<Vec<_>>(), each).await?;
         report.notes.extend(evaluator.shortfall(answers.len(), &rows));
@@ -104,7 +112,7 @@ impl Optimizer {
         report.count(judged.iter().map(|(case, _)| *case));
         match report.has_enough() {
             true => Ok(judged),
-            false if is_cut_short => Err(crate::session::over_budget().into()),
+            false if is_cut_short => Err(skillopt_base::session::over_budget().into()),
             false => Err(evaluator.why_too_few().into()),
         }
     }
@@ -123,14 +131,14 @@ impl Optimizer {
             if is_circular(metric) {
                 separation.agreement = Agreement::Circular;
             }
-            let (name, weight) = (metric.name.clone(), rounded(metric.weight));
+            let (name, weight) = (metric.name().to_owned(), rounded(metric.weight()));
             MetricSeparation { name, weight, suggested_weight: None, separation }
         });
         report.metrics = rows.collect();
         report.weighted = Some(separation(&|s| crate::metric::weighted(metrics, &s.values())));
 
         // Only metrics that know nothing of the reaction can be put to this test.
-        let share = |metric: &Metric| if is_circular(metric) { 0.0 } else { metric.weight };
+        let share = |metric: &Metric| if is_circular(metric) { 0.0 } else { metric.weight() };
         let shares: f64 = metrics.iter().map(share).sum();
         if shares > 0.0 {
             let independent = |scored: &Scored| {
@@ -185,14 +193,14 @@ impl Optimizer {
 
 /// Whether the metric is made from the very reaction that it would be checked against.
 fn is_circular(metric: &Metric) -> bool {
-    matches!(metric.method, Method::Need)
+    matches!(metric.method(), Method::Need)
 }
 
 /// Liked and disliked answers by turns, so that whatever start the budget pays for is balanced.
-fn balanced(cases: &[Case], seed: Seed) -> Vec<&Case> {
+fn balanced<'a>(cases: impl Iterator<Item = &'a Case>, seed: Seed) -> Vec<&'a Case> {
     let has_answer = |case: &Case| !case.output.trim().is_empty() || !case.tool_calls.is_empty();
     let mut usable: Vec<_> =
-        cases.iter().filter(|case| case.reaction().is_some() && has_answer(case)).collect();
+        cases.filter(|case| case.reaction().is_some() && has_answer(case)).collect();
     usable.shuffle(&mut seed.derive("sample").rng());
     let (disliked, liked): (Vec<_>, Vec<_>) = usable.into_iter().partition(|c| c.is_complaint());
     (0..MOST_A_SIDE).flat_map(|at| [disliked.get(at), liked.get(at)]).flatten().copied().collect()

@@ -13,14 +13,11 @@ use skillopt_base::mend;
 use skillopt_base::text::{count, fold, one_line};
 
 use crate::case::{for_each_record, lenient};
-use crate::failure::Next;
 use crate::history::rounded;
-use crate::score::Judge;
-use crate::session::{Checkpoint, Seed, Session};
-use crate::{
-    Answer, Case, Error, Failure, Job, Metric, Optimizer, Progress, Reason, Result, Scoring, Spent,
-    stats,
-};
+use crate::{Answer, Case, Error, Failure, Job, Metric, Optimizer, Result, Spent, stats};
+use skillopt_base::session::Next;
+use skillopt_base::session::{Checkpoint, Seed, Session};
+use skillopt_eval::judge_alone;
 
 const FORM: &str = "each line needs `input`, `output_1`, `output_2`, and a `label` of 1 or 2";
 
@@ -97,21 +94,20 @@ impl Optimizer {
         pairs.shuffle(&mut Seed(seed).derive("pairs").rng());
         pairs.truncate(limit.unwrap_or(usize::MAX).max(1));
         let judge = self.models.get(Job::Judge)?.name().to_owned();
-        let (session, metric) =
-            (Session::new(self, Checkpoint::default()), Metric::completes_task());
+        let (session, metric) = (self.session(Checkpoint::default()), Metric::completes_task());
         self.step(format!("Scoring both outputs of {}", count(pairs.len(), "pair")));
 
         let scoring: Vec<_> = (pairs.iter().enumerate())
             .map(|(at, pair)| credit(&session, &metric, pair, Seed(seed).derive(at)))
             .collect();
-        let mut running = stream::iter(scoring).buffered(2 * Session::concurrency(self));
+        let mut running = stream::iter(scoring).buffered(2 * session.concurrency());
         let (mut scored, mut failures, mut notes) = (Vec::new(), Vec::new(), Vec::new());
         for (done, pair) in pairs.iter().enumerate() {
-            self.tell(Progress::Scored { done, total: pairs.len() });
+            session.scored(done, pairs.len());
             match running.next().await {
                 Some(Ok(credit)) => scored.push((&pair.subset, credit)),
-                Some(Err(failure)) if failure.next != Next::Stop => failures.push(failure),
-                Some(Err(failure)) if failure.reason != Reason::Budget || scored.is_empty() => {
+                Some(Err(failure)) if failure.next() != Next::Stop => failures.push(failure),
+                Some(Err(failure)) if !failure.is_over_budget() || scored.is_empty() => {
                     return Err(failure.into());
                 }
                 _ => {
@@ -127,7 +123,7 @@ impl Optimizer {
         match failures.pop() {
             Some(last) if scored.is_empty() => return Err(last.into()),
             Some(last) => {
-                notes.push(format!("Left out, {}: {}", count(failed, "pair"), last.error))
+                notes.push(format!("Left out, {}: {}", count(failed, "pair"), last.error()))
             }
             None => {}
         }
@@ -142,15 +138,14 @@ impl Optimizer {
 }
 
 async fn credit(
-    session: &Session<'_>,
+    session: &Session,
     metric: &Metric,
     Pair { case, outputs, .. }: &Pair,
     seed: Seed,
 ) -> Result<f64, Failure> {
     let mut scores = [0.0; 2];
     for (score, answer) in scores.iter_mut().zip(outputs) {
-        let scoring = Scoring { metric, case, answer, seed: seed.0 };
-        *score = Judge(session).score(&scoring, None).await?.score;
+        *score = judge_alone(session, metric, case, answer, seed).await?.score;
     }
     Ok(if scores[0] == scores[1] { 0.5 } else { f64::from(scores[0] > scores[1]) })
 }

@@ -35,13 +35,16 @@ pub fn config(skill: &str, metrics: &[Metric], weights: &[f64]) -> String {
     let key = table_name(skill);
     let kept = metrics.iter().zip(weights).filter(|(_, weight)| **weight > 0.0);
     let tables = kept.map(|(metric, weight)| {
-        let method = match &metric.method {
+        let method = match metric.method() {
             Method::Need => String::new(),
             Method::Judge(question) => format!("judge = {}\n", quoted(question)),
             Method::Command(argv) => format!("command = {}\n", toml::Value::from(argv.clone())),
-            Method::Check(check) => format!("check = {}\n", check.to_toml()),
+            Method::Check(check) => format!(
+                "check = {}\n",
+                toml::Value::try_from(check.parts()).expect("a check is plain data")
+            ),
         };
-        let name = quoted(&metric.name);
+        let name = quoted(metric.name());
         format!("[[skills.{key}.metrics]]\nname = {name}\nweight = {weight:.2}\n{method}")
     });
     tables.collect::<Vec<_>>().join("\n")

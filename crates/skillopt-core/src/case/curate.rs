@@ -195,8 +195,7 @@ impl Share {
         let store = CaseStore::lock(&self.skill)?;
         let touched = self.gone.iter().chain(&self.scrubbed);
         // A round knows a hand-written case by its id without secrets.
-        let ids =
-            touched.flat_map(|id| [id.clone(), super::prepare::safe_id(id, &workspace.redactor)]);
+        let ids = touched.flat_map(|id| [id.clone(), super::safe_id(id, &workspace.redactor)]);
         store.remove_derived(&ids.collect())?;
         store.retire(&self.gone)?;
         let named = named.filter(|_| self.has_bad_lines);

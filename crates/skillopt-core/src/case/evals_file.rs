@@ -202,12 +202,9 @@ fn attachment(name: &str, path: &Path) -> String {
 
 const NOT_SHOWN: &str = " (its content cannot be shown as text)";
 
-impl Case {
-    /// Whether it has an input file that the built-in replay can only name.
-    pub(crate) fn has_unread_file(&self) -> bool {
-        self.id.starts_with(ID_PREFIX)
-            && self.context.iter().any(|t| t.content.ends_with(NOT_SHOWN))
-    }
+/// Whether a case has an input file that the built-in replay can only name.
+pub fn has_unread_file(case: &Case) -> bool {
+    case.id.starts_with(ID_PREFIX) && case.context.iter().any(|t| t.content.ends_with(NOT_SHOWN))
 }
 
 #[cfg(test)]
@@ -277,7 +274,7 @@ mod tests {
             let case = read(json!([{"prompt": "p", "files": files}]).to_string()).cases.remove(0);
             assert_eq!(case.extra["files"], json!(["evals/files/a.csv", "evals/files/b.pdf"]));
             assert_eq!(case.context[0].content, "Attached file evals/files/a.csv:\nmay,3\n");
-            assert!(case.has_unread_file());
+            assert!(has_unread_file(&case));
         }
     }
 

@@ -47,7 +47,7 @@ impl Workspace {
             return Err(unknown());
         }
         let (store, mut found) = (CaseStore::lock(skill)?, None);
-        let id = super::prepare::safe_id(id, &self.redactor);
+        let id = super::safe_id(id, &self.redactor);
         store.for_each(|case| found = if case.id == id { Some(case) } else { found.take() })?;
         let mut case = found.ok_or_else(unknown)?;
         let reading = classify(&Exchange::new(&case.input, &case.output, next_message));
@@ -78,14 +78,17 @@ impl Task {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::case::changed;
 
     #[test]
     fn a_long_task_keeps_its_first_exchange_and_its_latest() {
-        let mut task = Task::after(Case { id: "first".into(), ..Case::new("q0", "a0") });
+        let mut task = Task::after(changed(Case::new("q0", "a0"), |it| it.id = "first".into()));
         for at in 1..9 {
             let Task { task_id, context } = task;
             let case = Case::new(format!("q{at}"), format!("a{at}"));
-            task = Task::after(Case { task_id: Some(task_id), context, ..case });
+            task = Task::after(changed(case, |it| {
+                (it.task_id, it.context) = (Some(task_id), context)
+            }));
         }
         let said: Vec<_> = task.context.iter().map(|turn| turn.content.as_str()).collect();
         assert_eq!(said.join(" "), "q0 a0 q4 a4 q5 a5 q6 a6 q7 a7 q8 a8");

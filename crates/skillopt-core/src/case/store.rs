@@ -10,7 +10,6 @@ use skillopt_base::journal::{self, Line};
 
 use super::{Case, folder, reader};
 use crate::round::{answer_files, discard_work};
-use crate::score::CRITERIA_FILE;
 use crate::{Error, ErrorKind, Result, Skill};
 
 /// More bad lines than this are only counted.
@@ -197,17 +196,22 @@ impl CaseStore {
     pub(super) fn remove_derived(&self, ids: &HashSet<String>) -> Result<()> {
         #[derive(serde::Deserialize)]
         struct About {
-            case: String,
+            case: Option<String>,
+            #[serde(default)]
+            cases: Vec<String>,
         }
+        let is_gone = |it: &About| it.case.iter().chain(&it.cases).any(|id| ids.contains(id));
         discard_work(&self.skill)?;
-        let criteria = self.skill.eval_dir().join(CRITERIA_FILE);
-        for path in answer_files(&self.skill).iter().chain([&criteria]).filter(|p| p.exists()) {
+        // Nothing writes criteria now, but those that a release stored quote their cases.
+        let read = crate::findings::FILES.into_iter().chain(["criteria.jsonl"]);
+        let read: Vec<_> = read.map(|name| self.skill.eval_dir().join(name)).collect();
+        for path in answer_files(&self.skill).iter().chain(&read).filter(|p| p.exists()) {
             fs::write_atomic_with(path, |file| {
                 let mut out = BufWriter::new(file);
                 journal::for_each_line(File::open(path)?, |line| {
                     // A torn line is never read, and could be about any case.
                     match line.parse::<About>().ok().zip(line.bytes) {
-                        Some((about, bytes)) if !ids.contains(&about.case) => {
+                        Some((about, bytes)) if !is_gone(&about) => {
                             out.write_all(bytes).and_then(|()| out.write_all(b"\n"))
                         }
                         _ => Ok(()),

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use skillopt_base::budget::Amount;
 use skillopt_base::fs;
 use skillopt_base::redact::Redactor;
 
@@ -152,6 +153,16 @@ impl Budget {
             ("calls_per_round", &mut self.calls_per_round),
             ("calls_per_day", &mut self.calls_per_day),
         ]
+    }
+}
+
+impl Budget {
+    pub fn per_round(&self) -> Amount {
+        Amount { calls: self.calls_per_round, tokens: self.tokens_per_round }
+    }
+
+    pub fn per_day(&self) -> Amount {
+        Amount { calls: self.calls_per_day, tokens: self.tokens_per_day }
     }
 }
 

@@ -30,7 +30,13 @@ pub fn trusted_text(skill: &Document, cases: &[Case]) -> String {
     let is_typed = |case: &&Case| !case.automated && !case.extra.contains_key(Case::HEARSAY);
     let typed = cases.iter().filter(is_typed).flat_map(|case| {
         let earlier = case.context.iter().filter(|turn| turn.role == Speaker::User);
-        earlier.map(|turn| &turn.content).chain([&case.input]).chain(&case.user_followup)
+        let between =
+            case.tool_calls.iter().filter_map(|it| Some(&it.intervention.as_ref()?.words));
+        earlier
+            .map(|turn| &turn.content)
+            .chain([&case.input])
+            .chain(&case.user_followup)
+            .chain(between)
     });
     let texts = [skill.text()].into_iter().chain(typed.map(String::as_str));
     texts.map(plain).collect::<Vec<_>>().join("\n")

@@ -16,7 +16,7 @@ use skillopt_base::text::words;
 
 pub(crate) use change::{Change, bare, unified_diff};
 pub(crate) use quotes::Quotes;
-pub(crate) use rules::{conflict_with_rules, rules_prompts};
+pub(crate) use rules::{conflict_with_rules, estimate_rules};
 pub(crate) use sections::check_protected;
 
 use crate::{Case, Document, pattern};

@@ -2,17 +2,17 @@
 
 use serde::Deserialize;
 use serde_json::json;
-use skillopt_base::model::{FieldKind, Message, Shape};
+use skillopt_base::model::{FieldKind, Message, Request, Shape};
 use skillopt_base::prompt;
 use skillopt_base::text::one_line;
 
 use super::{Change, Guard, Refusal};
-use crate::session::{Seed, Session};
-use crate::{Failure, Job, Result};
+use crate::{Failure, Job, Result, Spent};
+use skillopt_base::session::{Seed, Session};
 
 /// The questions for the judge: one for all rules or, for a small model, one for each.
-pub fn rules_prompts(
-    session: &Session<'_>,
+fn rules_prompts(
+    session: &Session,
     rules: &[String],
     change: &Change,
 ) -> Result<Vec<Vec<Message>>> {
@@ -24,9 +24,17 @@ pub fn rules_prompts(
     Ok(rules.chunks(at_once).map(|rules| prompt::render(template, &values(rules))).collect())
 }
 
+/// The likely cost of checking one edit.
+pub fn estimate_rules(session: &Session, rules: &[String]) -> Result<Spent> {
+    let prompts = rules_prompts(session, rules, &Change::default())?.into_iter();
+    prompts
+        .map(|it| session.estimate(Job::Judge, Request::new(it, 0).estimated_tokens(), 100))
+        .sum()
+}
+
 /// The refusal, if the judge finds a conflict. If it gives no answer, the edit does not pass.
 pub async fn conflict_with_rules(
-    session: &Session<'_>,
+    session: &Session,
     rules: &[String],
     change: &Change,
     seed: Seed,

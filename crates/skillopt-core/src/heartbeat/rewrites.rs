@@ -5,8 +5,7 @@ use skillopt_base::budget::Amount;
 use skillopt_base::text::shell_word;
 
 use super::{Memory, Part};
-use crate::failure::Next;
-use crate::{Failure, Optimizer, Outcome, Reason, Report, Result, Rewrite, Skill, Workspace};
+use crate::{Failure, Optimizer, Outcome, Report, Result, Rewrite, Skill, Workspace};
 
 const DATA_DIR: &str = "`data_dir` in skillopt.toml";
 
@@ -54,12 +53,11 @@ impl Optimizer {
 }
 
 /// A failed measurement backs off like a failed round.
-fn report_of(failure: &Failure) -> Report {
+pub(super) fn report_of(failure: &Failure) -> Report {
     let mut report = Report::default();
-    report.fail(failure.reason, &failure.error);
-    match failure.reason {
-        Reason::Budget => report.outcome = Outcome::Skipped,
-        _ => report.failure_lasts = failure.next == Next::Stop,
+    report.fail_with(failure);
+    if failure.is_over_budget() {
+        report.outcome = Outcome::Skipped;
     }
     report
 }

@@ -3,9 +3,14 @@
 use std::collections::HashSet;
 
 use skillopt_base::fs::{self, Lock};
+use skillopt_base::session::{Checkpoint, Culprit};
 
+use super::rewrites::report_of;
 use super::{Memory, Part, eligible};
-use crate::{Error, Job, Optimizer, Outcome, Reason, Report, Result, Round, Skill, Workspace};
+use crate::{
+    Error, ErrorKind, Failure, Optimizer, Outcome, Reason, Report, Result, Round, Skill, Workspace,
+    findings,
+};
 
 impl Optimizer {
     /// Looks after the skills that have changed, then runs a round on `picked`. It checks the
@@ -24,7 +29,7 @@ impl Optimizer {
         Ok(report)
     }
 
-    /// Sees to rewrites, unsure labels and kept edits, in the skills whose files have changed.
+    /// Sees to rewrites, unsure labels, new moments and kept edits, in the skills whose files have changed.
     /// Trouble with that is no reason to stop the round, which will meet and report it too.
     async fn tend(&self) -> Result<()> {
         let workspace = &self.workspace;
@@ -34,18 +39,45 @@ impl Optimizer {
         let mut skills: Vec<Skill> = workspace.skills().skills;
         let names: HashSet<_> = changed.iter().map(|standing| standing.row.name.as_str()).collect();
         skills.retain(|skill| names.contains(skill.name()));
-        let waiting = self.tend_rewrites(&skills).await?;
-        changed.retain(|standing| !waiting.contains(&standing.row.name));
+        let mut waiting = self.tend_rewrites(&skills).await?;
         skills.retain(|skill| workspace.mode(skill).has_rounds());
-        // A very small model is not trusted over the rules unless the user asks for it.
-        if self.models.get(Job::Judge).is_ok_and(|judge| !judge.profile().compact)
+        if self.can_read()
             && let Err(error) = self.settle_among(&skills).await
         {
             tracing::debug!("no label was settled: {error}");
         }
-        self.watch_among(&skills).await;
+        for skill in &skills {
+            // A skill that could not be looked after comes up again, and the failure backs off.
+            if let Err(failure) = self.look_after(skill).await {
+                workspace.note_failure(skill.name(), &report_of(&failure))?;
+                waiting.push(skill.name().into());
+            }
+        }
+        changed.retain(|standing| !waiting.contains(&standing.row.name));
         let stamps = changed.into_iter().map(|standing| (standing.row.name, standing.stamp));
         workspace.remember(|memory| memory.tended.extend(stamps))
+    }
+
+    /// Reads the skill's new moments, so that the watch counts only complaints about its work.
+    async fn look_after(&self, skill: &Skill) -> Result<(), Failure> {
+        if self.can_read()
+            && let Ok(subject) = self.subject(skill.clone(), self.workspace.limits()?)
+            && let Err(failure) =
+                findings::read(&self.session(Checkpoint::default()), &subject, None).await
+        {
+            tracing::debug!("moments of {} are left unread: {}", skill.name(), failure.error());
+        }
+        match self.watch_if_due(skill).await {
+            // A file that is broken is announced as such, and its mending brings us back.
+            Err(failure)
+                if failure.culprit() != Culprit::Other
+                    || failure.is_over_budget()
+                    || failure.error().kind() == ErrorKind::Model =>
+            {
+                Err(failure)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// A skill whose round cannot start must not keep the next worst from its turn.

@@ -55,7 +55,10 @@ impl Baseline {
         models: &Models,
     ) -> Self {
         let rows = metrics.iter().zip(means).map(|(metric, &mean)| {
-            (metric.name.clone(), json!({"score": rounded(mean), "weight": rounded(metric.weight)}))
+            (
+                metric.name().to_owned(),
+                json!({"score": rounded(mean), "weight": rounded(metric.weight())}),
+            )
         });
         let (score, yardstick) =
             (metric::weighted(metrics, means), Yardstick::new(metrics, models));

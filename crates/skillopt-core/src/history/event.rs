@@ -109,6 +109,8 @@ pub struct Finished {
     /// The cases that the gate replayed.
     pub replayed: Vec<String>,
     pub near_miss: bool,
+    /// The moments that the edit deals with, if it is kept.
+    pub moments: Option<Vec<String>>,
 }
 
 impl Finished {

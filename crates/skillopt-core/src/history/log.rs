@@ -77,7 +77,12 @@ fn section(Entry { at, event }: &Entry) -> Option<String> {
 
 fn round(report: &Report) -> String {
     let mut out = format!("{}\n\n", escaped(&report.summary));
-    let texts = [("Diagnosis", &report.diagnosis), ("Hypothesis", &report.hypothesis)];
+    let texts = [
+        ("Need", &report.need),
+        ("Check", &report.check),
+        ("Diagnosis", &report.diagnosis),
+        ("Hypothesis", &report.hypothesis),
+    ];
     let texts = texts.into_iter().filter_map(|(label, text)| Some((label, text.as_ref()?)));
     for (label, text) in texts.chain(report.notes.iter().map(|note| ("Note", note))) {
         let _ = writeln!(out, "- {label}: {}", escaped(text));

@@ -148,6 +148,8 @@ impl History {
         let keeps = self.keeps();
         let last_edit = keeps.iter().rfind(|keep| keep.finished.report.origin != Origin::Prune);
         rounds.extend(keeps.last().into_iter().chain(last_edit).map(|keep| keep.round()));
+        let fixes = keeps.iter().rev().filter(|keep| keep.finished.report.finding.is_some());
+        rounds.extend(fixes.take(RECENT_ROUNDS).map(|keep| keep.round()));
         // A line is ours only if those that it replaced were, so their rounds last as long.
         let mut lines: HashSet<_> = live.text().lines().map(|line| bare(line).to_owned()).collect();
         for (keep, line) in self.lines_ever_owned().iter().rev() {

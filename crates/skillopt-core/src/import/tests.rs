@@ -3,6 +3,7 @@ use std::fs;
 
 use super::*;
 use crate::case::CaseStore;
+use crate::case::changed;
 use crate::{Document, ErrorKind, Signal, SignalSource, Speaker, Turn};
 
 const TEXT: &str = "---\r\nname: a\r\n---\r\n\r\nBe brief.\r\n";
@@ -34,7 +35,9 @@ fn workspace(names: &[&str]) -> (tempfile::TempDir, Workspace, Skill) {
 
 fn case(id: &str, reaction: Option<Signal>) -> Case {
     let user_followup = reaction.map(|signal| signal.to_string());
-    Case { id: id.into(), user_signal: reaction, user_followup, ..Case::new("ask", "answer") }
+    let mut case = Case::new("ask", "answer");
+    (case.id, case.user_signal, case.user_followup) = (id.into(), reaction, user_followup);
+    case
 }
 
 fn import(workspace: &Workspace, cases: &[Case]) -> (usize, usize) {
@@ -45,7 +48,8 @@ fn import(workspace: &Workspace, cases: &[Case]) -> (usize, usize) {
 #[test]
 fn a_reaction_completes_its_case_and_outlives_a_cut() {
     let (_dir, workspace, skill) = workspace(&["a"]);
-    let whole = Case { context: vec![Turn::new(Speaker::User, "before")], ..case("1", None) };
+    let whole =
+        changed(case("1", None), |it| it.context = vec![Turn::new(Speaker::User, "before")]);
     assert_eq!(import(&workspace, &[whole.clone(), whole.clone()]), (1, 0));
     assert_eq!(import(&workspace, &[case("1", None)]), (0, 0));
     assert_eq!(import(&workspace, &[case("1", None), case("1", Some(Signal::Negative))]), (0, 1));
@@ -57,7 +61,7 @@ fn a_reaction_completes_its_case_and_outlives_a_cut() {
 #[test]
 fn a_persons_label_and_notes_stay() {
     let (_dir, workspace, skill) = workspace(&["a"]);
-    let mut labelled = Case { expected: Some("42".into()), ..case("1", None) };
+    let mut labelled = changed(case("1", None), |it| it.expected = Some("42".into()));
     (labelled.user_signal, labelled.signal_source) =
         (Some(Signal::Praise), Some(SignalSource::Person));
     workspace.record(&skill, vec![labelled]).unwrap();
@@ -90,7 +94,8 @@ fn deleted_and_archived_cases_do_not_come_back() {
 #[test]
 fn a_case_that_spans_batches_counts_once() {
     let (_dir, workspace, skill) = workspace(&["a"]);
-    let big = |n: usize| Case { output: "lorem ".repeat(40_000), ..case(&n.to_string(), None) };
+    let big =
+        |n: usize| changed(case(&n.to_string(), None), |it| it.output = "lorem ".repeat(40_000));
     let mut cases: Vec<_> = (0..=BATCH_BYTES / 240_000).map(big).collect();
     cases.push(case("0", Some(Signal::Negative)));
     assert_eq!(import(&workspace, &cases), (cases.len() - 1, 0));

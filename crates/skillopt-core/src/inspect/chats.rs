@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 
 use super::Record;
-use crate::score::Criteria;
 use crate::{Case, Error, Result, ScoredAnswer, Skill, Workspace};
 
 /// A skill's cases, newest first.
@@ -21,8 +20,6 @@ pub struct Chats<'a> {
 pub struct Pair {
     /// The case, unless it has been archived since.
     pub case: Option<Case>,
-    /// What this user needed, as the judge was told.
-    pub criterion: Option<String>,
     /// The live version's answer.
     pub before: ScoredAnswer,
     /// The candidate's.
@@ -64,10 +61,6 @@ impl<'a> Chats<'a> {
             true => self.skill.cases_and_tests()?.cases,
             false => Vec::new(),
         };
-        let has_criteria = round.report.metrics.iter().any(|m| m.name == crate::metric::NEED);
-        let criteria = (has_criteria && !answers.is_empty())
-            .then(|| Criteria::open(&self.skill))
-            .transpose()?;
         let (mut answers, mut pairs) = (answers.into_iter().peekable(), Vec::new());
         while let Some(before) = answers.find(|answer| !answer.candidate) {
             let Some(after) = answers.next_if(|a| a.candidate && a.case == before.case) else {
@@ -75,9 +68,7 @@ impl<'a> Chats<'a> {
             };
             let case = self.cases.iter().chain(&tests).find(|case| case.id == before.case);
             let case = case.map(|case| self.shown(case));
-            let criterion =
-                criteria.as_ref().zip(case.as_ref()).and_then(|(all, case)| all.known(case));
-            pairs.push(Pair { case, criterion, before, after });
+            pairs.push(Pair { case, before, after });
         }
         Ok(pairs)
     }

@@ -17,6 +17,7 @@ pub use crate::calibrate::Finding;
 pub use crate::round::Running;
 pub use crate::status::survey::{DAYS_SHOWN, Day, Glance, Survey, Surveyor};
 pub use chats::{Chats, Pair};
+pub use skillopt_eval::action::quoted;
 pub use timeline::{Level, Moment, Point};
 pub use versions::{Mix, Version};
 

@@ -27,7 +27,7 @@ impl Mix {
             Signal::Praise => &mut self.praise,
             Signal::Satisfied => &mut self.satisfied,
             Signal::FollowUpQuestion => &mut self.follow_up_question,
-            Signal::Negative => &mut self.negative,
+            _ => &mut self.negative,
         } += 1;
     }
 

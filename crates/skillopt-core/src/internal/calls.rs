@@ -6,22 +6,24 @@ use serde::de::DeserializeOwned;
 use skillopt_base::budget::Amount;
 use skillopt_base::model::{Message, Profile, Shape};
 
-use crate::evaluator::Evaluator;
-use crate::gate::{Aim, Comparison, Gate, Rules, default_max_pairs};
 use crate::guard::{self, Change};
-use crate::session::{Checkpoint, Seed, Session};
-use crate::{
-    Case, Document, Error, Job, Limits, Metric, Optimizer, Report, Result, Skill, Spent, round,
-};
+use crate::replay::Harness;
+use crate::{Case, Document, Error, Job, Limits, Metric, Optimizer, Result, Skill, Spent};
+use skillopt_base::session::{Checkpoint, Seed, Session};
+use skillopt_eval::gate::{Aim, Comparison, Rules, default_max_pairs};
+use skillopt_eval::{Focus, Terms};
 
 /// One paid job's model calls: free of secrets, and within a round's and the day's caps.
-pub struct Calls<'a>(Session<'a>);
+pub struct Calls<'a>(Session, &'a Optimizer);
 
 impl<'a> Calls<'a> {
     /// With a `checkpoint` file, a job that was killed does not pay for the same call again.
     pub fn new(optimizer: &'a Optimizer, checkpoint: Option<PathBuf>) -> Result<Self> {
         let open = |path| Checkpoint::open(path, optimizer.workspace.redactor.clone());
-        Ok(Self(Session::new(optimizer, checkpoint.map(open).transpose()?.unwrap_or_default())))
+        Ok(Self(
+            optimizer.session(checkpoint.map(open).transpose()?.unwrap_or_default()),
+            optimizer,
+        ))
     }
 
     /// What the job's model can take. It is an error if none is set.
@@ -76,21 +78,18 @@ impl<'a> Calls<'a> {
         limits: &Limits,
         seed: u64,
     ) -> Result<Comparison> {
-        let (metrics, cases) = (Metric::defaults(), cases.iter().collect::<Vec<_>>());
-        let longest = versions[usize::from(versions[1].text().len() > versions[0].text().len())];
-        let evaluator = Evaluator::new(&self.0, skill, longest, &metrics)?;
+        let (metrics, harness) = (Metric::defaults(), Harness::new(self.1, skill, versions));
+        let evaluator = harness.evaluator(&self.0, &metrics, cases);
+        let (cases, [old, new]) = (Vec::from_iter(cases), versions.map(|it| harness.text(it)));
         let Limits { min_cases, max_drop, .. } = *limits;
-        if evaluator.affordable(longest, cases.clone(), 2, min_cases)?.len() < min_cases {
+        let cuts = evaluator.cuts(&cases, Focus::Change([&old, &new]));
+        let each = evaluator.estimate_replay(&cuts)?.scaled(2.0);
+        if evaluator.within_budget(cuts, each, min_cases)?.len() < min_cases {
             return Err(Error::invalid("there are too few cases"));
         }
         let max_pairs = default_max_pairs(cases.len(), min_cases);
-        let gate = Gate::new(
-            cases.iter().map(|case| round::stratum(case)).collect(),
-            metrics.iter().map(|metric| metric.weight).collect(),
-            Rules { min_cases, max_drop, max_pairs, aim: Aim::Gain },
-            seed,
-        );
-        let report = &mut Report::default();
-        Ok(round::feed(gate, &cases, versions, &evaluator, Seed(seed), report).await?.comparison)
+        let rules = Rules { min_cases, max_drop, max_pairs, aim: Aim::Gain };
+        let terms = Terms { rules, step: None, max_tokens: u64::MAX, seed: Seed(seed) };
+        Ok(skillopt_eval::compare(&evaluator, [&old, &new], &cases, terms).await?.comparison)
     }
 }

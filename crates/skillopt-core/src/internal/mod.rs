@@ -11,8 +11,8 @@ pub use self::calls::Calls;
 pub use crate::calibrate::{JudgeAccuracy, PairTally};
 pub use crate::case::{parse_time, read_cases_in_batches};
 pub use crate::config::{from_yaml, number, or_default};
-pub use crate::gate::{Comparison, Verdict};
 pub use crate::settle::Settled;
+pub use skillopt_eval::gate::{Comparison, Verdict};
 
 use crate::config::Config;
 use crate::guard::{self, Quotes, foreign};

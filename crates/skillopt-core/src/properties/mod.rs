@@ -2,7 +2,6 @@
 //! `PROPTEST_RNG_SEED` search further.
 
 mod editor;
-mod gate;
 mod store;
 
 use proptest::test_runner::{Config, RngSeed};

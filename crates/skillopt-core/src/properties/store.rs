@@ -36,7 +36,8 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 fn case(id: u8, input: usize, answer: &str) -> Case {
-    let mut case = Case { id: format!("c{id}x"), ..Case::new(format!("ask {input}"), answer) };
+    let mut case = Case::new(format!("ask {input}"), answer);
+    case.id = format!("c{id}x");
     case.extra.insert("mine".into(), serde_json::json!({"deep": [answer]}));
     case
 }

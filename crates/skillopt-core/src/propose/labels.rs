@@ -9,9 +9,9 @@ use skillopt_base::prompt;
 use skillopt_base::text::is_chinese;
 
 use super::{Idea, Proposer, short};
-use crate::session::Seed;
 use crate::skill::Edit;
 use crate::{Case, Failure, Job};
+use skillopt_base::session::Seed;
 
 const MOST_LABELS: usize = 8;
 const LABEL_CHARS: usize = 24;
@@ -19,7 +19,7 @@ const MEANING_CHARS: usize = 60;
 
 /// The labels, if every case's right answer is one of a few short ones. An answer that only one
 /// case has could be private, so it counts only if `skill` names it already.
-pub fn labels(cases: &[Case], skill: &str) -> Vec<String> {
+pub fn labels<'a>(cases: impl Iterator<Item = &'a Case>, skill: &str) -> Vec<String> {
     let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
     for case in cases {
         *counts.entry(case.expected.as_deref().unwrap_or_default().trim()).or_default() += 1;
@@ -84,8 +84,12 @@ mod tests {
     use super::*;
 
     fn found(answers: &[&str], skill: &str) -> Vec<String> {
-        let case = |answer: &&str| Case { expected: Some((*answer).into()), ..Case::new("a", "b") };
-        labels(&answers.iter().map(case).collect::<Vec<_>>(), skill)
+        let case = |answer: &&str| {
+            let mut case = Case::new("a", "b");
+            case.expected = Some((*answer).into());
+            case
+        };
+        labels(answers.iter().map(case).collect::<Vec<_>>().iter(), skill)
     }
 
     #[test]

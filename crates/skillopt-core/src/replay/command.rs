@@ -9,8 +9,8 @@ use async_trait::async_trait;
 use serde_json::json;
 use skillopt_base::process::Run;
 
-use super::{Answer, Replayer, Trial, files};
-use crate::{Error, Failure, REPLAY_FOLDER_PREFIX, Workspace};
+use super::{Replayer, Trial, files};
+use crate::{Answer, Error, Failure, REPLAY_FOLDER_PREFIX, Workspace};
 
 pub struct CommandReplayer<'a> {
     pub workspace: &'a Workspace,

@@ -1,20 +1,16 @@
 //! Answers a case again, under a version of the skill.
 
-mod actor;
 mod command;
-mod effect;
 mod files;
-mod recording;
+mod harness;
+mod scorer;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 
-pub(crate) use actor::Actor;
-pub(crate) use command::CommandReplayer;
 pub(crate) use files::bootstrap;
-pub(crate) use recording::Recording;
+pub(crate) use harness::Harness;
 
-use crate::{Case, Document, Failure, Skill, ToolCall};
+use crate::{Answer, Case, Document, Failure, Skill};
 
 /// A way to answer a case under given instructions, such as a host's own agent.
 #[async_trait]
@@ -41,49 +37,4 @@ pub struct Trial<'a> {
     pub case: &'a Case,
     /// Differs from trial to trial, and is the same when a round is run again from its seed.
     pub seed: u64,
-}
-
-/// What a replay produced.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Answer {
-    /// What the agent said.
-    pub text: String,
-    /// The tools that it called, for the judge to see.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub tool_calls: Vec<ToolCall>,
-    /// How many of its calls the recording could not answer.
-    #[serde(default)]
-    pub unanswered: usize,
-}
-
-impl Answer {
-    /// An answer of plain text.
-    pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
-    }
-}
-
-/// What whoever answers a case may know of it.
-pub(crate) fn question(case: &Case, skill: &Skill) -> Case {
-    let hidden = [Some(&case.output), case.expected.as_ref(), case.user_followup.as_ref()];
-    let gives_away = |value: &serde_json::Value| {
-        let text = effect::text_of(value);
-        let shows =
-            |secret: &&String| text == **secret || (secret.len() > 15 && text.contains(*secret));
-        hidden.iter().flatten().filter(|secret| !secret.is_empty()).any(shows)
-    };
-    let mut extra = case.extra.clone();
-    extra.retain(|_, value| !gives_away(value));
-    Case {
-        id: case.id.clone(),
-        skill: case.skill.clone(),
-        timestamp: case.timestamp,
-        input: case.input.clone(),
-        context: case.context.clone(),
-        tool_calls: Recording::of(case, skill).reads().cloned().collect(),
-        automated: case.automated,
-        extra,
-        ..Case::default()
-    }
 }

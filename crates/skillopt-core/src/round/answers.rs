@@ -3,27 +3,12 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
 use skillopt_base::{fs, journal};
 
-use crate::{Answer, Result, Score, Skill, Workspace};
+use crate::{Result, ScoredAnswer, Skill, Workspace};
 
 const FORMAT: u64 = 1;
 const ROUNDS_KEPT: u32 = 20;
-
-/// One of the gate's replays.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ScoredAnswer {
-    /// The case's id.
-    pub case: String,
-    /// Whether the candidate answered, rather than the live version.
-    pub candidate: bool,
-    /// What it answered.
-    pub answer: Answer,
-    /// One per metric, in the order of the round's report.
-    pub scores: Vec<Score>,
-}
 
 fn dir(skill: &Skill) -> PathBuf {
     skill.eval_dir().join("answers")

@@ -1,163 +1,131 @@
-//! Drafts several edits, guards each, and screens them on the cases that the proposer saw.
+//! Drafts an edit, guards it and tries it on the evidence, until one does well there.
 
-use futures_util::future::{join_all, try_join};
 use skillopt_base::model::{ModelError, ModelErrorKind};
+use skillopt_base::session::Next;
 use skillopt_base::text::{count, is_chinese, is_han, one_line, similarity, words};
+use skillopt_eval::{Focus, Scored};
 
+use super::Subject;
 use super::experiment::Experiment;
-use super::plan::{Fitted, SCREEN_CASES};
+use super::plan::SCREEN_CASES;
 use super::source::{Candidate, repeats};
-use crate::evaluator::{Source, Task};
-use crate::failure::Next;
 use crate::guard::{Change, Refusal, bare};
+use crate::metric::Method;
 use crate::propose::{Example, Proposer, labels};
-use crate::session::Session;
-use crate::{Case, Document, Failure, Guard, advice, stats};
+use crate::{Document, Failure, Guard, advice, stats};
 
 /// So many more attempts are made if no draft has been usable.
 const SPARE_ATTEMPTS: usize = 2;
+/// A draft needs no rival if it meets its need so well on the evidence, or scores so high there.
+const MEETS_NEED: f64 = 0.75;
+const GOOD_ENOUGH: f64 = 0.95;
 
-/// A round's drafts so far.
-struct Drafts {
-    passed: Vec<(Candidate, Change)>,
-    /// What became of each, for the proposer.
-    told: Vec<String>,
-    /// What the round ends with if none passes.
-    setback: Result<Option<(Candidate, Option<Refusal>)>, Failure>,
+/// How a draft did on the cases that the proposer saw.
+struct Screened {
+    /// Below any score if no replay gave one.
+    score: f64,
+    /// What it still gets wrong, unless it is good enough.
+    lapse: Option<String>,
 }
 
-impl<'a> Experiment<'a> {
-    pub fn proposer(&self, examples: Vec<Example>) -> Proposer<'a> {
-        let (session, history, subject) = (self.session, self.history, self.subject);
-        let rules = &subject.limits.immutable_rules;
-        Proposer {
-            session,
-            live: &subject.live,
-            metrics: &subject.metrics,
-            rules,
-            history,
-            examples,
-            labels: labels(&subject.evidence.cases, subject.live.text()),
-            advice: advice::waiting(&subject.skill, history),
-        }
-    }
-
-    /// The best draft or, if guards refused them all, one of those with its refusal. `None` if the
-    /// cases show no fault.
-    pub async fn propose(
+impl Experiment<'_> {
+    /// The best of at most `wanted` drafts or, if guards refused them all, one of those with its
+    /// refusal. `None` if the cases show no fault.
+    pub(super) async fn propose(
         &self,
-        fitted: &Fitted,
+        wanted: usize,
     ) -> Result<Option<(Candidate, Option<Refusal>)>, Failure> {
-        let proposer = self.proposer(self.examples().await?);
-        let faults = proposer.examples.iter().filter(|example| example.fell_short()).count();
-        if faults == 0 && proposer.advice.is_empty() {
+        let Subject { skill, live, metrics, evidence, limits, .. } = self.subject;
+        let proposer = Proposer {
+            session: self.session,
+            rules: &limits.immutable_rules,
+            history: self.history,
+            need: self.source.lead.as_ref().and_then(|lead| lead.need.as_ref()),
+            examples: self.examples().await?,
+            labels: labels(evidence.cases(), live.text()),
+            advice: advice::waiting(skill, self.history),
+            live,
+            metrics,
+        };
+        if proposer.examples.is_empty() && proposer.advice.is_empty() {
             return Ok(None);
         }
-        let what = if self.subject.evidence.complaints() > 0 { "complaint" } else { "poor answer" };
-        self.optimizer.step(format!("Diagnosing {}", count(faults, what)));
-        // Drafting leaves slots empty, and the criteria that come next depend on no draft.
-        let mut next = Vec::new();
-        if self.has_slots() {
-            next = self.first_cases(fitted);
-            next.extend(self.screening_cases().into_iter().filter(|_| fitted.plan.drafts > 1));
-        }
-        let drafting = self.draft_all(&proposer, fitted.plan.drafts);
-        let (Drafts { mut passed, setback, .. }, ()) =
-            try_join(drafting, self.evaluator.write_criteria(next)).await?;
-        if passed.is_empty() {
-            return setback;
-        }
-        let best = self.screen(&passed.iter().map(|(c, _)| &c.text).collect::<Vec<_>>()).await?;
-        Ok(Some((passed.swap_remove(best).0, None)))
+        let what = if self.source.lead.is_some() { "complaint" } else { "poor answer" };
+        self.session.step(format!("Diagnosing {}", count(proposer.examples.len(), what)));
+        self.best_draft(&proposer, wanted).await.map(Some)
     }
 
-    fn has_slots(&self) -> bool {
-        Session::concurrency(self.optimizer) > 1
-    }
-
-    fn screening_cases(&self) -> Vec<&Case> {
-        let seen = &self.source.split.seen;
-        self.subject.evidence.pick(&seen[..seen.len().min(SCREEN_CASES)])
-    }
-
-    /// A model that takes several calls at once is asked for all drafts together, each from its own
-    /// angle. Any other is asked for one after the other, and told of the earlier ones.
-    async fn draft_all(&self, proposer: &Proposer<'_>, wanted: usize) -> Result<Drafts, Failure> {
-        let setback = Err(unusable("it gave none"));
-        let mut drafts = Drafts { passed: Vec::new(), told: Vec::new(), setback };
-        let (mut compact, mut asked) = (proposer.is_compact()?, 0);
-        while asked < wanted || (drafts.passed.is_empty() && asked < wanted + SPARE_ATTEMPTS) {
-            let wave = asked..if self.has_slots() { wanted.max(asked + 1) } else { asked + 1 };
-            asked = wave.end;
-            let asking = wave.clone().map(|at| self.draft(proposer, &drafts.told, compact, at));
-            let mut new = Vec::new();
-            for (attempt, result) in wave.zip(join_all(asking).await) {
-                match result {
-                    Ok(candidate) => new.push((attempt, candidate)),
-                    Err(failure) if failure.next != Next::Retry => return Err(failure),
-                    Err(failure) => {
-                        drafts.told.push(format!("Unusable: {}", failure.error.cause()));
-                        // A model that cannot place an edit may still be able to write a rule.
-                        compact |= asked >= wanted;
-                        drafts.setback = drafts.setback.or(Err(failure));
-                    }
+    /// Each draft is told what became of the earlier ones.
+    async fn best_draft(
+        &self,
+        proposer: &Proposer<'_>,
+        wanted: usize,
+    ) -> Result<(Candidate, Option<Refusal>), Failure> {
+        let (mut told, mut passed) = (Vec::new(), Vec::<(Candidate, String, f64)>::new());
+        let (mut compact, mut setback) = (proposer.is_compact()?, None);
+        for attempt in 0..wanted + SPARE_ATTEMPTS {
+            if attempt >= wanted && !passed.is_empty() {
+                break;
+            }
+            let draft = match self.draft(proposer, &told, compact, attempt).await {
+                Ok(draft) => draft,
+                Err(failure) if failure.next() != Next::Retry => return Err(failure),
+                Err(failure) => {
+                    told.push(format!("Unusable: {}", failure.error().cause()));
+                    // A model that cannot place an edit may still be able to write a rule.
+                    compact |= attempt + 1 >= wanted;
+                    setback.get_or_insert(Err(failure));
+                    continue;
                 }
+            };
+            let change = Change::between(&self.subject.live, &draft.text);
+            let (gist, number) = (gist(&change), attempt + 1);
+            if passed.iter().any(|(_, earlier, _)| similarity(earlier, &gist) > 0.9) {
+                told.push(format!("{gist} (drafted twice)"));
+                continue;
             }
-            self.vet(new, &mut drafts).await?;
-        }
-        Ok(drafts)
-    }
-
-    /// Guards the new drafts, all at once, and files each in `drafts`.
-    async fn vet(&self, new: Vec<(usize, Candidate)>, drafts: &mut Drafts) -> Result<(), Failure> {
-        let mut distinct: Vec<(usize, Candidate, Change)> = Vec::new();
-        for (attempt, candidate) in new {
-            let change = Change::between(&self.subject.live, &candidate.text);
-            let gist = gist(&change);
-            let passed = drafts.passed.iter().map(|(_, change)| change);
-            let mut earlier = passed.chain(distinct.iter().map(|(_, _, change)| change));
-            if earlier.any(|earlier| similarity(&self::gist(earlier), &gist) > 0.9) {
-                drafts.told.push(format!("{gist} (drafted twice)"));
-            } else {
-                distinct.push((attempt, candidate, change));
+            self.session.step(format!("Draft {number}: {}", self.session.redactor().text(&gist)));
+            if let Some(refusal) = self.refusal(&draft.text, &change).await? {
+                self.session.step(format!("Draft {number} is refused: {refusal}"));
+                told.push(format!("{gist} (refused: {refusal})"));
+                setback = Some(Ok((draft, Some(refusal))));
+                continue;
             }
-        }
-        let checks = distinct.iter().map(|(_, draft, change)| self.refusal(&draft.text, change));
-        let refusals = join_all(checks).await;
-        for ((attempt, candidate, change), refusal) in distinct.into_iter().zip(refusals) {
-            let gist = gist(&change);
-            let shown = self.optimizer.workspace.redactor.text(&gist);
-            self.optimizer.step(format!("Draft {}: {shown}", attempt + 1));
-            if let Some(refusal) = refusal? {
-                self.optimizer.step(format!("Draft {} is refused: {refusal}", attempt + 1));
-                drafts.told.push(format!("{gist} (refused: {refusal})"));
-                drafts.setback = Ok(Some((candidate, Some(refusal))));
-            } else {
-                drafts.told.push(gist);
-                drafts.passed.push((candidate, change));
+            if passed.is_empty() && number >= wanted {
+                return Ok((draft, None));
             }
+            let Screened { score, lapse } = self.screen(&draft.text, number).await?;
+            let Some(lapse) = lapse else { return Ok((draft, None)) };
+            told.push(format!("{gist} (tried on the cases, the agent still fell short: {lapse})"));
+            passed.push((draft, gist, score));
         }
-        Ok(())
+        let best = passed.into_iter().rev().max_by(|a, b| a.2.total_cmp(&b.2));
+        let best = best.map(|(draft, ..)| Ok((draft, None)));
+        best.or(setback).unwrap_or_else(|| Err(unusable("it gave none")))
     }
 
     /// What the proposer reads. Where nobody has complained, the live version is tried to find out
     /// what it gets wrong.
     async fn examples(&self) -> Result<Vec<Example>, Failure> {
-        let seen = self.subject.evidence.pick(&self.source.split.seen);
-        if seen.iter().any(|case| case.is_complaint()) {
-            return Ok(seen.into_iter().map(Example::recorded).collect());
+        let (Subject { live, evidence, .. }, source) = (self.subject, self.source);
+        if source.lead.is_some() {
+            let example = |moment| {
+                Example::of(moment, source.step(), &evidence.turns, self.session.redactor())
+            };
+            return Ok(source.shown(evidence).into_iter().map(example).collect());
         }
-        self.optimizer.step(format!("Trying the live version on {}", count(seen.len(), "case")));
-        let scored = self
-            .evaluator
-            .replay_each(&self.subject.live, &seen, self.seed.derive("probe"))
-            .await?;
-        let examples = seen
+        let (seen, text) = (evidence.pick(&source.split.seen, None), self.harness.text(live));
+        self.session.step(format!("Trying the live version on {}", count(seen.len(), "case")));
+        let cuts = self.evaluator.cuts(&seen, Focus::Change([&text, &text]));
+        let scored = self.evaluator.replay_each(&text, &cuts, self.seed.derive("probe")).await?;
+        if scored.iter().all(Option::is_none) {
+            return Err(self.evaluator.why_too_few());
+        }
+        Ok(seen
             .iter()
             .zip(&scored)
-            .filter_map(|(case, s)| Some(Example::replayed(case, s.as_ref()?)));
-        let examples: Vec<_> = examples.collect();
-        if examples.is_empty() { Err(self.evaluator.why_too_few()) } else { Ok(examples) }
+            .filter_map(|(case, it)| Example::probed(case, it.as_ref()?))
+            .collect())
     }
 
     async fn draft(
@@ -200,32 +168,47 @@ impl<'a> Experiment<'a> {
         self.check_rules(change).await
     }
 
-    /// The index of the draft that does best. The gate never sees these cases or scores.
-    async fn screen(&self, drafts: &[&Document]) -> Result<usize, Failure> {
-        if drafts.len() == 1 {
-            return Ok(0);
+    /// Tries a draft where the fault showed. The gate never sees these scores.
+    async fn screen(&self, draft: &Document, number: usize) -> Result<Screened, Failure> {
+        let (Subject { live, evidence, metrics, .. }, source) = (self.subject, self.source);
+        let [old, new] = [live, draft].map(|version| self.harness.text(version));
+        let mut cuts = match source.step() {
+            Some(step) => {
+                let faulty = source
+                    .shown(evidence)
+                    .into_iter()
+                    .filter_map(|it| it.faulty(step, &evidence.turns));
+                faulty
+                    .filter(|cut| !cut.case.has_media)
+                    .map(|cut| self.evaluator.fitted(cut))
+                    .collect()
+            }
+            None => self
+                .evaluator
+                .cuts(&evidence.pick(&source.split.seen, None), Focus::Change([&old, &new])),
+        };
+        cuts.dedup_by_key(|cut| &cut.case.id);
+        cuts.truncate(SCREEN_CASES);
+        if cuts.is_empty() {
+            return Ok(Screened { score: 0.0, lapse: None });
         }
-        let cases = self.screening_cases();
-        self.optimizer.step(format!(
-            "Screening {} drafts on {}",
-            drafts.len(),
-            count(cases.len(), "case")
-        ));
-        let tasks = drafts.iter().enumerate().flat_map(|(at, text)| {
-            cases.iter().map(move |&case| {
-                let seed = self.seed.derive(format!("screen {at} {}", case.id));
-                Task { source: Source::Replay(text), case, seed }
-            })
-        });
-        let results = self.evaluator.run(&tasks.collect::<Vec<_>>()).await?;
-        // A draft that got no score at all ranks below any that did.
-        let means = results.chunks(cases.len()).map(|results| {
-            let totals: Vec<_> =
-                results.iter().flatten().map(|s| self.evaluator.total(s)).collect();
-            if totals.is_empty() { -1.0 } else { stats::mean(&totals) }
-        });
-        let best = means.enumerate().max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0)));
-        Ok(best.map_or(0, |(at, _)| at))
+        self.session.step(format!("Trying draft {number} on {}", count(cuts.len(), "case")));
+        let results = self
+            .evaluator
+            .replay_each(&new, &cuts, self.seed.derive(format!("screen {number}")))
+            .await?;
+        let scored: Vec<Scored> = results.into_iter().flatten().collect();
+        if scored.is_empty() {
+            return Ok(Screened { score: -1.0, lapse: Some("it gave no answer".into()) });
+        }
+        let score =
+            stats::mean(&scored.iter().map(|it| self.evaluator.total(it)).collect::<Vec<_>>());
+        let need = metrics.iter().position(|metric| matches!(metric.method(), Method::Need));
+        let need = need.filter(|_| source.step().is_some()).map(|at| Scored::means(&scored)[at]);
+        let worst =
+            scored.iter().flat_map(|it| &it.scores).min_by(|a, b| a.score.total_cmp(&b.score));
+        let is_good = need.map_or(score >= GOOD_ENOUGH, |need| need >= MEETS_NEED);
+        Ok(Screened { score, lapse: worst.filter(|_| !is_good).map(|it| it.reason.clone()) })
     }
 }
 

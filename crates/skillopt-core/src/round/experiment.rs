@@ -1,77 +1,74 @@
 //! The stages of a round, from its plan to its entry in the journal.
 
-use skillopt_base::fs::{self, Lock};
-use skillopt_base::text::count;
+use std::collections::BTreeSet;
 
-use super::plan::{self, Fitted, Prices, Wishes};
+use skillopt_base::fs::{self, Lock};
+use skillopt_base::session::{Seed, Session};
+use skillopt_eval::gate::Verdict;
+use skillopt_eval::{Evaluator, Untestable};
+
+use super::plan::{self, Fitted};
 use super::resume::{Identity, discard_work};
-use super::source::{self, Candidate, Source};
+use super::source::{Candidate, Source};
 use super::trail::Trail;
-use super::{Origin, Outcome, Reason, Report, Round, Subject, answers, skip, verdict};
-use crate::evaluator::Evaluator;
-use crate::failure::Next;
-use crate::gate::Aim;
+use super::{Origin, Outcome, Reason, Report, Subject, answers, skip, verdict};
 use crate::guard::{self, Change, Guards, Refusal};
-use crate::history::{Baseline, Event, Finished, History, Swap, Writer, Yardstick};
-use crate::propose::Example;
-use crate::session::{Seed, Session};
-use crate::{Document, Failure, Guard, Job, Mode, Optimizer, Result, Spent, Verdict};
+use crate::history::{Event, Finished, History, Swap, Writer, Yardstick};
+use crate::replay::Harness;
+use crate::{Document, Failure, Guard, Mode, Optimizer, Result, Spent};
+
+/// What a round has settled before its experiment begins.
+pub(super) struct Setting<'a> {
+    pub subject: &'a Subject,
+    pub history: &'a History,
+    pub identity: &'a Identity,
+    pub source: &'a Source,
+    /// What reading its moments has cost.
+    pub earlier: Spent,
+    pub unattended: bool,
+}
 
 /// A round under way: what all its stages share.
 pub(super) struct Experiment<'a> {
     pub optimizer: &'a Optimizer,
     pub subject: &'a Subject,
     pub history: &'a History,
-    pub session: &'a Session<'a>,
+    pub session: &'a Session,
+    pub harness: &'a Harness<'a>,
     pub evaluator: &'a Evaluator<'a>,
     pub guards: &'a Guards<'a>,
     pub source: &'a Source,
     pub seed: Seed,
+    earlier: Spent,
     unattended: bool,
 }
 
 /// Runs the round, or only plans it if there is no `writer`.
 pub(super) async fn run(
     optimizer: &Optimizer,
-    mut subject: Subject,
-    history: &History,
+    Setting { subject, history, identity, source, earlier, unattended }: Setting<'_>,
     writer: Option<Writer<'_>>,
-    round: &Round,
 ) -> Result<Report> {
     let trail = Trail::default();
     let optimizer = &trail.following(optimizer);
-    let identity = Identity::of(optimizer, &mut subject, history, round);
-    let (subject, seed) = (&subject, identity.seed);
-    let Subject { skill, live, metrics, evidence, limits } = subject;
-    let (ledger, id) = (optimizer.workspace.ledger(), identity.ledger_id(skill));
-    let limit = limits.max_rounds_per_day as usize;
-    let at_limit = || {
-        let why = format!("the limit is {} a day", count(limit, "round"));
-        skip(Reason::DailyLimit, &why, "wait for tomorrow, or raise the limit in SOUL.md")
-    };
-    let today = ledger.day()?.rounds;
-    if today.len() >= limit && !today.contains(&id) {
-        return Ok(at_limit());
-    }
-    let source = &match source::choose(subject, history, round.candidate.as_ref(), seed) {
-        Ok(source) => source,
-        Err(why) => return Ok(skip(Reason::NothingToImprove, why, "new cases may change that")),
-    };
-
-    let session = &Session::new(optimizer, identity.checkpoint(optimizer, skill)?);
-    let evaluator = &Evaluator::new(session, skill, live, metrics)?;
+    let Subject { skill, live, metrics, evidence, limits, .. } = subject;
+    let session = &optimizer.session_after(earlier, identity.checkpoint(optimizer, skill)?);
+    let harness = &Harness::new(optimizer, skill, [live, live]);
+    let evaluator = &harness.evaluator(session, metrics, &evidence.turns);
     let own_lines = history.own_lines(live).into_iter().map(|(_, line)| line).collect();
-    let guards = &Guards::new(live, &evidence.cases, own_lines);
-    let unattended = round.unattended;
+    let guards = &Guards::new(live, &evidence.turns, own_lines);
+    let seed = identity.seed;
     let experiment = Experiment {
         optimizer,
         subject,
         history,
         session,
+        harness,
         evaluator,
         guards,
         source,
         seed,
+        earlier,
         unattended,
     };
     let mut record = experiment.blank_record(identity.number);
@@ -91,8 +88,8 @@ pub(super) async fn run(
     };
     let Some(mut writer) = writer else {
         let report = skip(Reason::DryRun, "this is a dry run", "run it without --dry-run");
-        let (origin, overlapped) = (source.origin, source.split.overlapped);
-        return Ok(Report { plan: Some(fitted.plan), origin, overlapped, ..report });
+        let Report { origin, overlapped, finding, need, .. } = record.report;
+        return Ok(Report { plan: Some(fitted.plan), origin, overlapped, finding, need, ..report });
     };
     if optimizer.workspace.mode(skill) == Mode::Auto {
         // A win that cannot go live is not worth paying for.
@@ -104,61 +101,61 @@ pub(super) async fn run(
     }
     // In this order, a round that is counted can always go on as itself after a crash.
     identity.begin(subject, &mut writer)?;
-    if !ledger.admit(&id, limit)? {
-        return Ok(at_limit());
+    let limit = limits.max_rounds_per_day as usize;
+    if !optimizer.workspace.ledger().admit(&identity.ledger_id(skill), limit)? {
+        return Ok(super::start::at_limit(limit));
     }
     if identity.is_resumed {
         optimizer.step(format!("Going on with round {}, which was interrupted", identity.number));
     }
     record.report.plan = Some(fitted.plan.clone());
     let alive = trail.begin(optimizer, skill, identity.number);
-    let winner =
-        experiment.conduct(&writer, &fitted, &mut record).await.unwrap_or_else(|failure| {
-            record.report.fail(failure.reason, &failure.error);
-            record.report.failure_lasts =
-                failure.next == Next::Stop && failure.reason != Reason::Budget;
-            None
-        });
+    let winner = experiment.conduct(&writer, &fitted, &mut record).await;
+    let winner = winner.inspect_err(|failure| record.report.fail_with(failure)).ok().flatten();
     experiment.finish(&mut writer, record, winner, alive)
 }
 
 impl Experiment<'_> {
     fn blank_record(&self, number: u32) -> Finished {
-        let (Subject { skill, live, evidence, .. }, split) = (self.subject, &self.source.split);
+        let (Subject { skill, live, evidence, limits, .. }, source) = (self.subject, self.source);
+        let need = source.lead.as_ref().and_then(|lead| Some((&lead.id, &lead.need.as_ref()?.0)));
         let mut report = Report {
             skill: Some(skill.name().into()),
             round: Some(number),
-            origin: self.source.origin,
-            overlapped: split.overlapped,
+            origin: source.origin,
+            finding: need.map(|(id, _)| id.clone()),
+            need: need.map(|(_, need)| self.for_the_log(need)),
+            overlapped: source.split.overlapped,
             baseline_version: Some(live.version()),
             seed: Some(self.seed.0),
             ..Report::default()
         };
-        if split.overlapped {
+        if source.split.overlapped {
             report.notes.push(verdict::OVERLAP.into());
         }
-        if !self.subject.limits.immutable_rules.is_empty() && !self.checks_rules() {
+        if !limits.immutable_rules.is_empty() && !self.optimizer.checks_rules(self.subject) {
             report.checks_not_run.push("immutable_rules".into());
             report.notes.push(
                 "The check against SOUL.md's immutable rules was not run: it needs a model.".into(),
             );
         }
-        let seen = evidence.pick(&split.seen).iter().map(|case| case.id.clone()).collect();
+        let shown =
+            source.shown(evidence).into_iter().filter(|_| source.origin == Origin::Proposed);
+        let seen = shown
+            .map(|moment| &evidence.turns[moment.turn])
+            .chain(evidence.pick(&source.split.seen, None));
+        let seen: BTreeSet<_> = seen.map(|case| case.id.clone()).collect();
         Finished {
             report,
-            seen,
+            seen: seen.into_iter().collect(),
             evidence: evidence.digest.clone(),
             case_count: evidence.count,
             ..Finished::default()
         }
     }
 
-    fn checks_rules(&self) -> bool {
-        !self.subject.limits.immutable_rules.is_empty() && self.optimizer.models.has(Job::Judge)
-    }
-
     pub async fn check_rules(&self, change: &Change) -> Result<Option<Refusal>, Failure> {
-        if !self.checks_rules() {
+        if !self.optimizer.checks_rules(self.subject) {
             return Ok(None);
         }
         let rules = &self.subject.limits.immutable_rules;
@@ -167,146 +164,129 @@ impl Experiment<'_> {
 
     /// The plan, or the report that none fits. It is an error if a model that it needs is not set.
     fn plan(&self) -> Result<Result<Fitted, Report>> {
-        if let Some(failed) = self.missing_program() {
-            return Ok(Err(failed));
+        let Self { optimizer, subject, session, .. } = self;
+        // A mistyped command is found before it can use up one of the day's rounds.
+        if let Err(error) = optimizer.check_programs(subject.skill.name()) {
+            let mut report = Report { failure_lasts: true, ..Report::default() };
+            report.fail(Reason::ReplayFailed, &error);
+            return Ok(Err(report));
         }
-        let Subject { live, evidence, limits, .. } = self.subject;
-        let (gate, seen) =
-            (evidence.pick(&self.source.split.gate), evidence.pick(&self.source.split.seen));
-        let proposes = self.source.origin == Origin::Proposed;
-        let mut draft = Spent::default();
-        if proposes {
-            let proposer = self.proposer(seen.iter().map(|case| Example::recorded(case)).collect());
-            draft = self
-                .session
-                .estimate(Job::Proposer, proposer.prompt(0, &[], proposer.is_compact()?)?)?;
-        }
-        if self.checks_rules() {
-            let rules = &limits.immutable_rules;
-            for prompt in guard::rules_prompts(self.session, rules, &Change::default())? {
-                draft.add(self.session.estimate(Job::Judge, prompt)?);
-            }
-        }
-        let replay = self.evaluator.estimate_replay(live, &gate)?;
-        let prices = Prices { replay, criterion: self.evaluator.estimate_criterion(&gate)?, draft };
-        let wishes = Wishes {
-            drafts: if proposes { self.optimizer.workspace.config.round.drafts } else { 0 },
-            seen: if proposes { seen.len() } else { 0 },
-            probes: if proposes && evidence.complaints() == 0 { seen.len() } else { 0 },
-            gate_cases: gate.len(),
-            min_cases: limits.min_cases,
-            is_slow: self.session.profile(Job::Actor).is_ok_and(|profile| profile.compact),
-        };
+        let quote = optimizer.quote(subject, self.source, session, self.evaluator)?;
         // What an interrupted run has paid for is part of the plan, and is not paid for again.
-        let budget = self.session.remaining()? + self.session.checkpoint.spent().amount();
-        let headroom = self.session.headroom(if replay.calls > 0 { replay } else { draft });
-        Ok(plan::fit(wishes, prices, budget - headroom).map_err(|least| {
-            let needs = least.amount() + headroom;
-            let (needs, left, unit) = match needs.calls > budget.calls {
-                true => (needs.calls, budget.calls, "calls"),
-                false => (needs.tokens, budget.tokens, "tokens"),
-            };
-            let why = format!("the round needs room for {needs} {unit}, and the caps leave {left}");
-            skip(
-                Reason::Budget,
-                &why,
-                "wait for tomorrow, or raise the caps under [budget] in skillopt.toml",
-            )
+        let left = session.remaining()? + session.checkpoint().spent().amount();
+        let caps = &optimizer.workspace.config.budget;
+        Ok(quote.fit(left, caps, self.earlier).ok_or_else(|| {
+            let (why, hint) = plan::shortage(quote.least(), left, caps);
+            skip(Reason::Budget, &why, hint)
         }))
     }
 
-    /// A mistyped command is found before it can use up one of the day's rounds.
-    fn missing_program(&self) -> Option<Report> {
-        let root = self.optimizer.workspace.root();
-        let mut programs = self.optimizer.commands(&self.subject.metrics).map(|argv| &argv[0]);
-        let missing = programs.find(|name| name.contains('/') && !root.join(name).exists());
-        let missing = missing.map(|name| {
-            crate::config::invalid(root, format!("the command `{name}` does not exist"))
-                .with_hint("give its path from the workspace")
-        });
-        let error = missing.or_else(|| self.optimizer.check_replayer().err())?;
-        let mut report = Report { failure_lasts: true, ..Report::default() };
-        report.fail(Reason::ReplayFailed, &error);
-        Some(report)
-    }
-
-    /// Finds the edit and tests it. It gives the text if that is to go live.
+    /// Finds the edit and tests it. It gives the text if that is proven.
     async fn conduct(
         &self,
         writer: &Writer<'_>,
         fitted: &Fitted,
         record: &mut Finished,
     ) -> Result<Option<Document>, Failure> {
-        let Subject { skill, live, metrics, .. } = self.subject;
-        let (candidate, refusal) = match &self.source.candidate {
-            Some(given) => {
-                (given.clone(), self.check_rules(&Change::between(live, &given.text)).await?)
-            }
-            None => match self.propose(fitted).await? {
-                Some(found) => found,
-                None => {
-                    let summary = "Nothing to improve: the live version did well on the cases that were tried.";
-                    record.report.end(Outcome::Skipped, Reason::NothingToImprove, summary);
-                    return Ok(None);
-                }
-            },
-        };
-        if let Some(refusal) = refusal {
-            self.refuse(record, Some(writer), &candidate, &refusal)?;
+        let Subject { skill, live, .. } = self.subject;
+        let Some(candidate) = self.find_edit(writer, fitted, record).await? else {
             return Ok(None);
-        }
+        };
         self.describe(record, Some(writer), &candidate, true)?;
 
-        let prunes = self.guards.only_drops_own_lines(&Change::between(live, &candidate.text));
-        let aim = if prunes { Aim::NoLoss } else { Aim::Gain };
-        let compared = self.compare(&candidate.text, aim, fitted, &mut record.report).await?;
-        let (comparison, models) = (&compared.comparison, &self.optimizer.models);
+        let before = self.evaluator.replays();
+        let compared = self.compare(&candidate.text, fitted).await;
+        record.report.replays = self.evaluator.replays() - before;
+        let compared = compared?;
         answers::store(&self.optimizer.workspace, skill, record.round(), &compared.answers)?;
-        verdict::fill(&mut record.report, &compared, self.subject);
-        record.replayed = compared.case_ids();
-        record.near_miss = comparison.near_miss;
-        let means =
-            |side: usize| comparison.metrics.iter().map(|both| both[side]).collect::<Vec<_>>();
-        record.baselines.push(Baseline::new(
-            live.version(),
-            metrics,
-            &means(0),
-            comparison.score_intervals[0],
-            comparison.cases,
-            models,
-        ));
-        if comparison.verdict != Verdict::Better {
+        verdict::fill(&mut record.report, &compared, self.subject, self.source);
+        let replayed: BTreeSet<_> = compared.answers.iter().map(|it| it.case.clone()).collect();
+        record.replayed = replayed.into_iter().collect();
+        record.near_miss = compared.comparison.near_miss;
+        record.baselines.push(self.gate_score(live, &compared, 0));
+        if compared.comparison.verdict != Verdict::Better {
             return Ok(None);
         }
 
-        let fresh = self.measure_afresh(&candidate.text, &compared, fitted.fresh_cases).await;
-        let (means, interval, cases) =
-            fresh.unwrap_or_else(|| (means(1), comparison.score_intervals[1], comparison.cases));
-        let baseline =
-            Baseline::new(candidate.text.version(), metrics, &means, interval, cases, models);
+        let fresh = self.measure_afresh(&candidate.text, &compared, fitted).await;
+        let baseline = fresh.unwrap_or_else(|| self.gate_score(&candidate.text, &compared, 1));
         record.report.measured_score = Some(baseline.score);
         record.baselines.push(baseline);
-        let why_staged = self.reason_to_stage(&candidate.text, compared.is_blind());
+        record.moments = Some(self.dealt_with(&compared));
+        let why_staged = self.reason_to_stage(&candidate.text, &record.report);
         verdict::win(&mut record.report, why_staged);
         Ok(Some(candidate.text.with_score(record.report.measured_score)))
     }
 
-    fn reason_to_stage(&self, winner: &Document, is_blind: bool) -> Option<&'static str> {
-        let Subject { skill, metrics, .. } = self.subject;
-        if self.optimizer.workspace.mode(skill) == Mode::Review {
-            Some("the mode is `review`")
+    /// The edit that is fit for the gate, with the evaluator ready to judge it. If there is none,
+    /// the record says why.
+    async fn find_edit(
+        &self,
+        writer: &Writer<'_>,
+        fitted: &Fitted,
+        record: &mut Finished,
+    ) -> Result<Option<Candidate>, Failure> {
+        if let Some(given) = &self.source.candidate
+            && let Some(refusal) =
+                self.check_rules(&Change::between(&self.subject.live, &given.text)).await?
+        {
+            self.refuse(record, Some(writer), given, &refusal)?;
+            return Ok(None);
+        }
+        match self.needs().await? {
+            Ok(needs) => {
+                let own = needs.first().filter(|_| record.report.finding.is_some());
+                let check =
+                    own.map(|need| format!("The {} passes if it {}.", need.step, need.check));
+                record.report.check = check.map(|check| self.for_the_log(&check));
+                self.evaluator.hold_to(needs);
+            }
+            Err(Untestable(why)) => {
+                let summary = format!(
+                    "Cannot tell: no check of this need holds up on its own evidence, and the last \
+                     one {why}. No edit was tried."
+                );
+                record.report.end(Outcome::Skipped, Reason::CannotTell, summary);
+                record.report.hint = Some("set a stronger model under [model.judge] in skillopt.toml, or give the skill a metric for it".into());
+                return Ok(None);
+            }
+        }
+        if let Some(given) = &self.source.candidate {
+            return Ok(Some(given.clone()));
+        }
+        match self.propose(fitted.plan.drafts).await? {
+            Some((draft, None)) => return Ok(Some(draft)),
+            Some((draft, Some(refusal))) => self.refuse(record, Some(writer), &draft, &refusal)?,
+            None => {
+                let summary =
+                    "Nothing to improve: the live version did well on the cases that were tried.";
+                record.report.end(Outcome::Skipped, Reason::NothingToImprove, summary);
+            }
+        }
+        Ok(None)
+    }
+
+    fn reason_to_stage(&self, winner: &Document, report: &Report) -> Option<String> {
+        let (Subject { skill, metrics, live, .. }, source) = (self.subject, self.source);
+        let harmed = report.harmed.iter().map(|it| format!("case {} on {}", it.case, it.metric));
+        let is_proposed = source.origin != Origin::Candidate;
+        let why = if !report.harmed.is_empty() {
+            &format!("it does far worse in {}", harmed.collect::<Vec<_>>().join(", and in "))
+        } else if self.optimizer.workspace.mode(skill) == Mode::Review {
+            "the mode is `review`"
         } else if self.history.runs_against_users(&Yardstick::new(metrics, &self.optimizer.models))
         {
-            Some("calibration found that the metrics run against the users' reactions")
-        } else if self.source.origin != Origin::Candidate
-            && self.history.was_taken_out(&Change::between(&self.subject.live, winner))
-        {
-            Some("it puts back an edit that someone took out")
-        } else if self.unattended && self.source.split.overlapped {
-            Some("the proposer had read some of the gate's cases")
+            "calibration found that the metrics run against the users' reactions"
+        } else if is_proposed && self.history.was_taken_out(&Change::between(live, winner)) {
+            "it puts back an edit that someone took out"
+        } else if is_proposed && source.lead.as_ref().is_some_and(|lead| lead.is_single_remark()) {
+            "it rests on a single remark, which may have been meant for that time only"
+        } else if self.unattended && source.split.overlapped {
+            "the proposer had read some of the gate's cases"
         } else {
-            is_blind.then_some("the recordings could not answer its tool calls")
-        }
+            return None;
+        };
+        Some(why.into())
     }
 
     /// Notes the edit. Its text is stored only if it `is_clean` of chat and secrets.
@@ -367,7 +347,7 @@ impl Experiment<'_> {
         let workspace = &self.optimizer.workspace;
         writer.store(live)?;
         record.report.timestamp = Some(workspace.now());
-        record.report.spent = self.session.spent();
+        record.report.spent = self.earlier.plus(self.session.spent());
         record.report.other_replays = self.evaluator.replays() - record.report.replays;
         let event = |record: &Finished| {
             let report = Report { error: None, ..record.report.clone() };

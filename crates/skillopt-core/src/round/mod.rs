@@ -1,34 +1,36 @@
 //! One round: pick a skill, find an edit, guard it, compare both versions, keep or roll back.
 
 mod answers;
-mod compare;
 mod draft;
 mod experiment;
+mod needs;
 mod plan;
 mod report;
 mod resume;
 mod source;
+mod start;
+mod subject;
 mod trail;
+mod trial;
 mod verdict;
 
 use skillopt_base::text::count;
 
-pub use answers::ScoredAnswer;
 pub(crate) use answers::answer_files;
-pub(crate) use compare::{feed, stratum};
-pub use report::{MetricChange, Origin, Outcome, Plan, Reason, Report, Unanswered};
+pub(crate) use plan::shortage;
+pub use report::{Harm, MetricChange, Origin, Outcome, Plan, Reason, Report, Unanswered};
 pub(crate) use resume::discard_work;
-pub(crate) use source::prunable;
+pub(crate) use subject::Subject;
 pub use trail::Running;
 
-use crate::evidence::Evidence;
 use crate::history::{History, Writer};
-use crate::{Document, Limits, Metric, Mode, Optimizer, Result, Skill, SkillStatus, State};
+use crate::{Document, Limits, Mode, Optimizer, Result, Skill, SkillStatus, State};
 
 /// What to run a round on, and how.
 #[derive(Debug, Clone, Default)]
 pub struct Round {
     skill: Option<String>,
+    finding: Option<String>,
     candidate: Option<Document>,
     seed: Option<u64>,
     dry_run: bool,
@@ -44,6 +46,14 @@ impl Round {
     /// A round on the skill of this name.
     pub fn on(skill: impl Into<String>) -> Self {
         Self { skill: Some(skill.into()), ..Self::default() }
+    }
+
+    /// Works on the [`Finding`](crate::Finding) with this id, rather than on the most pressing one.
+    /// A round that names no skill is then on that finding's.
+    #[must_use]
+    pub fn finding(mut self, id: impl Into<String>) -> Self {
+        self.finding = Some(id.into().trim().to_lowercase());
+        self
     }
 
     /// Tests this text on all cases, instead of proposing an edit.
@@ -75,19 +85,13 @@ impl Round {
     }
 }
 
-/// A skill as a round finds it.
-pub(crate) struct Subject {
-    pub skill: Skill,
-    pub live: Document,
-    pub metrics: Vec<Metric>,
-    pub evidence: Evidence,
-    pub limits: Limits,
-}
-
 impl Optimizer {
     /// Runs one round. A round that began and failed is a [`Report`] too; an error means that
     /// none could begin. Dropping the future stops the round, and the next one goes on from there.
-    pub async fn round(&self, round: Round) -> Result<Report> {
+    pub async fn round(&self, mut round: Round) -> Result<Report> {
+        if let (None, Some(id)) = (&round.skill, &round.finding) {
+            round.skill = Some(self.skill_of_finding(id)?.name().into());
+        }
         let limits = self.workspace.limits()?;
         let mut notes = Vec::new();
         if round.candidate.is_none() && !round.dry_run {
@@ -122,7 +126,9 @@ impl Optimizer {
     /// The worst skill that is ready, or the report that there is none.
     fn pick(&self) -> Result<Result<Skill, Report>> {
         let skills = self.status()?.skills;
-        if let Some(row) = skills.iter().find(|row| row.state == State::Ready) {
+        // If none can run, the round of the worst says what stands in the way.
+        let first = |state| skills.iter().find(|row| row.state == state);
+        if let Some(row) = first(State::Ready).or(first(State::Blocked)) {
             let complaints = count(row.complaints, "complaint");
             self.step(format!("Picked {}: {complaints} in {}", row.name, count(row.cases, "case")));
             return self.workspace.skill(&row.name).map(Ok);
@@ -183,20 +189,7 @@ impl Optimizer {
                 "add cases with `skillopt import` or `skillopt record`",
             ));
         }
-        experiment::run(self, subject, &history, writer, round).await
-    }
-
-    /// Reads a skill with its metrics and cases.
-    pub(crate) fn subject(&self, skill: Skill, limits: Limits) -> Result<Subject> {
-        let live = self.workspace.read_protected(&skill)?;
-        let metrics = self.workspace.metrics(&skill, &live)?;
-        let found = skill.cases_and_tests()?;
-        for problem in &found.problems {
-            tracing::warn!("skipped {problem}");
-        }
-        let evidence = Evidence::new(found.cases, &metrics, limits.min_cases);
-        let evidence = evidence.redacted(&self.workspace.redactor);
-        Ok(Subject { skill, live, metrics, evidence, limits })
+        self.start(subject, &history, writer, round).await
     }
 }
 

@@ -2,8 +2,9 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use skillopt_base::session::{Culprit, Next};
 
-use crate::{Error, ErrorKind, Guard, Spent};
+use crate::{Error, ErrorKind, Failure, Guard, Spent};
 
 /// How a round ended.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,7 +17,7 @@ pub enum Outcome {
     Staged,
     /// The skill stays as it was.
     RolledBack,
-    /// No round ran, and nothing was spent.
+    /// No edit was tried.
     #[default]
     Skipped,
     /// The round could not reach a verdict. The skill stays as it was.
@@ -34,6 +35,8 @@ pub enum Reason {
     Worse,
     /// The replays did not prove that the edit helps.
     Unproven,
+    /// No check could tell the faulty steps from good ones, so no edit could be judged.
+    CannotTell,
     /// A guard refused the edit.
     Guard,
     /// The skill has fewer cases than `min_cases`.
@@ -104,7 +107,18 @@ pub struct MetricChange {
     pub candidate_score: f64,
 }
 
-/// How many tool calls found no answer in the recordings.
+/// One answer that an edit makes far worse, on repeats too.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Harm {
+    /// The case's id.
+    pub case: String,
+    /// The metric that fell.
+    pub metric: String,
+}
+
+/// How many tool calls found no answer in the recordings. Each ended its replay, and was judged as
+/// an attempt.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Unanswered {
@@ -119,7 +133,7 @@ pub struct Unanswered {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Plan {
-    /// Ideas to draft.
+    /// Ideas to draft, at most.
     pub drafts: usize,
     /// Cases that the proposer reads.
     pub proposer_cases: usize,
@@ -163,6 +177,15 @@ pub struct Report {
     pub timestamp: Option<DateTime<Utc>>,
     /// Where the edit came from.
     pub origin: Origin,
+    /// The id of the finding that it worked on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding: Option<String>,
+    /// That finding's need.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub need: Option<String>,
+    /// How replays were held to the need, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
     /// The pattern that the proposer found in the complaints.
     pub diagnosis: Option<String>,
     /// What the edit should bring about.
@@ -182,6 +205,9 @@ pub struct Report {
     pub measured_score: Option<f64>,
     /// Both scores, per metric.
     pub metrics: Vec<MetricChange>,
+    /// The answers that a winning edit makes far worse. It is then staged.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub harmed: Vec<Harm>,
     /// Distinct cases that the gate scored under both versions.
     pub cases: usize,
     /// The gate's replays, each of one version on one case.
@@ -231,6 +257,16 @@ impl Report {
 
     pub(crate) fn end(&mut self, outcome: Outcome, reason: Reason, summary: impl Into<String>) {
         (self.outcome, self.reason, self.summary) = (outcome, reason, summary.into());
+    }
+
+    /// Ends the report with a failed replay or model call.
+    pub(crate) fn fail_with(&mut self, failure: &Failure) {
+        let reason = match failure.culprit() {
+            Culprit::Program => Reason::ReplayFailed,
+            _ => Reason::of(failure.error()),
+        };
+        self.fail(reason, failure.error());
+        self.failure_lasts = failure.next() == Next::Stop && reason != Reason::Budget;
     }
 
     pub(crate) fn fail(&mut self, reason: Reason, error: &Error) {

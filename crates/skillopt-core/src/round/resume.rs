@@ -9,11 +9,10 @@ use skillopt_base::fs;
 use skillopt_base::text::digest;
 
 use super::{Round, Subject};
-use crate::evidence::Evidence;
+use crate::case::safe_id;
 use crate::history::{Event, History, Writer};
-use crate::score::Criteria;
-use crate::session::{Checkpoint, Seed};
-use crate::{Job, Optimizer, Result, Skill, metric};
+use crate::{Case, Job, Optimizer, Result, Skill, metric};
+use skillopt_base::session::{Checkpoint, Seed};
 
 const FORMAT: u64 = 1;
 
@@ -30,7 +29,7 @@ pub struct Identity {
 #[derive(Serialize, Deserialize)]
 struct Begun {
     v: u64,
-    cases: Vec<String>,
+    cases: std::collections::BTreeSet<String>,
 }
 
 /// Holds models' answers to cases, so it lies beside them.
@@ -62,6 +61,7 @@ impl Identity {
         let setup = digest([json!([
             subject.live.version(),
             round.candidate.as_ref().map(crate::Document::version),
+            round.finding,
             metric::fingerprint(&subject.metrics),
             config.replay.command.as_ref().map(|command| &command.0),
             config.replay.host.map(|host| host.name()),
@@ -73,9 +73,9 @@ impl Identity {
             *earlier == setup && round.seed.is_none_or(|asked| asked == *seed)
         });
         if let Some((number, seed, _)) = interrupted
-            && let Some(evidence) = evidence_when_begun(subject)
+            && let Some(begun) = as_when_begun(optimizer, subject)
         {
-            subject.evidence = evidence;
+            *subject = begun;
             return Self { number, seed: Seed(seed), setup, is_resumed: true };
         }
         let seed = round.seed.map_or_else(Seed::random, Seed);
@@ -99,9 +99,8 @@ impl Identity {
         }
         let dir = work_dir(&subject.skill);
         discard_work(&subject.skill)?;
-        Criteria::trim(&subject.skill)?;
         fs::create_private_dir(&dir)?;
-        let cases = subject.evidence.cases.iter().map(|case| case.id.clone()).collect();
+        let cases = subject.evidence.turns.iter().map(|case| case.id.clone()).collect();
         fs::write_json(&dir.join("cases.json"), &Begun { v: FORMAT, cases })?;
         let (round, seed, setup) = (self.number, self.seed.0, self.setup.clone());
         writer.append(Event::Started { round, seed, setup })
@@ -116,10 +115,13 @@ fn scripts(optimizer: &Optimizer, subject: &Subject) -> Vec<SystemTime> {
     files.filter(|file| file.is_file()).filter_map(|file| file.modified().ok()).collect()
 }
 
-fn evidence_when_begun(subject: &Subject) -> Option<Evidence> {
-    let begun: Begun =
-        fs::read_json(&work_dir(&subject.skill).join("cases.json"), FORMAT).ok()??;
-    let mut evidence = subject.evidence.clone();
-    evidence.cases.retain(|case| begun.cases.contains(&case.id));
-    (evidence.cases.len() >= subject.limits.min_cases).then_some(evidence)
+fn as_when_begun(
+    optimizer: &Optimizer,
+    Subject { skill, limits, .. }: &Subject,
+) -> Option<Subject> {
+    let begun: Begun = fs::read_json(&work_dir(skill).join("cases.json"), FORMAT).ok()??;
+    let was_there =
+        |case: &Case| begun.cases.contains(&safe_id(&case.id, &optimizer.workspace.redactor));
+    let subject = optimizer.subject_among(skill.clone(), limits.clone(), was_there).ok()?;
+    (subject.evidence.count >= limits.min_cases).then_some(subject)
 }

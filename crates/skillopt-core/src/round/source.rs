@@ -1,16 +1,24 @@
 //! Where a round's edit comes from: the caller, an earlier near miss, a rule to drop, or the proposer.
 
+use rand::seq::SliceRandom;
+use skillopt_base::session::Seed;
 use skillopt_base::text::similarity;
+use skillopt_eval::Step;
 
-use super::{Origin, Outcome, Subject};
-use crate::evidence::{Evidence, Split};
+use super::{Origin, Outcome, Round, Subject};
+use crate::evidence::{Evidence, FEWEST_SEEN, Split};
+use crate::findings::{Group, Groups, Moment};
 use crate::guard::{Change, bare};
 use crate::history::{Finished, History};
-use crate::session::Seed;
+use crate::metric::Method;
 use crate::skill::Edit;
 use crate::status::is_exhausted;
-use crate::{Document, Result};
+use crate::{Document, FindingState, Result};
 
+/// The proposer reads so many tasks of a finding at most, and so many of other faults.
+const MOST_SEEN: [usize; 2] = [12, 6];
+/// A version with this score has nothing left to gain on its metrics.
+const PERFECT: f64 = 0.99;
 /// With so many new cases, the evidence is no longer the same.
 const ENOUGH_NEW: usize = 5;
 /// A rule is questioned once so many cases have arrived since it was added or last questioned.
@@ -30,58 +38,139 @@ pub struct Source {
     pub origin: Origin,
     /// `None` if the proposer is to find one.
     pub candidate: Option<Candidate>,
+    /// What the edit is for. If the proposer has none, it works from known right answers.
+    pub lead: Option<Group>,
     pub split: Split,
+    /// The moments that are still to be read, which may change all of this.
+    pub unread: Vec<Moment>,
 }
 
-/// The source of this round's edit, or why there is nothing to try.
+impl Source {
+    pub fn step(&self) -> Option<&Step> {
+        self.lead.as_ref()?.step()
+    }
+
+    /// The moments that the proposer reads: all of its lead but those that were left to the gate.
+    pub fn shown(&self, evidence: &Evidence) -> Vec<&Moment> {
+        let moments = self.lead.iter().flat_map(|lead| &lead.moments);
+        let is_seen =
+            |it: &&Moment| evidence.task_of(it.turn).is_none_or(|at| self.split.seen.contains(&at));
+        moments.filter(is_seen).take(2 * MOST_SEEN[0]).collect()
+    }
+}
+
+/// The source of this round's edit, or why there is nothing to try. If the round `will_read`, the
+/// moments that a reading may make findings of count as leads.
 pub fn choose(
     subject: &Subject,
     history: &History,
-    given: Option<&Document>,
+    round: &Round,
+    will_read: bool,
     seed: Seed,
 ) -> Result<Source, &'static str> {
-    let Subject { live, evidence, limits, .. } = subject;
-    let ready = |origin, text, hypothesis: String, seen: &[String]| Source {
-        candidate: Some(Candidate { text, diagnosis: None, hypothesis }),
-        split: evidence.without(seen, limits.min_cases),
-        origin,
+    let (Subject { live, evidence, limits, .. }, groups) = (subject, subject.groups(history));
+    let unread = if will_read { groups.unread.clone() } else { Vec::new() };
+    let named = round.finding.as_ref().map(|id| groups.named(id).cloned());
+    let named = named
+        .map(|it| it.ok_or("that turned out to be no finding, or has been dealt with"))
+        .transpose()?;
+    let ready = |origin, text, hypothesis: String, lead, split| {
+        let candidate = Some(Candidate { text, diagnosis: None, hypothesis });
+        Ok(Source { origin, candidate, lead, split, unread: unread.clone() })
     };
-    if let Some(text) = given {
+    let without = |seen: &[String]| evidence.without(seen, limits.min_cases);
+    if let Some(text) = &round.candidate {
         if text.version() == live.version() {
             return Err("the candidate is the live version");
         }
-        return Ok(ready(
-            Origin::Candidate,
-            text.clone(),
-            "The supplied text is better.".into(),
-            &[],
-        ));
+        let hypothesis = "The supplied text is better.".into();
+        return ready(Origin::Candidate, text.clone(), hypothesis, named, without(&[]));
     }
     if !live.has_open_section() {
         return Err("every section is protected");
     }
-    if is_exhausted(history, evidence) {
+    if named.as_ref().is_some_and(|it| it.state == FindingState::Fixed) {
+        return Err("an edit for that finding was kept, and it has not come back");
+    }
+    let is_free = named.is_none();
+    let is_perfect = is_perfect(subject, history);
+    let lead = named.or_else(|| lead(subject, history, &groups, will_read, is_perfect));
+    let finding = lead.as_ref().filter(|lead| lead.need.is_some()).map(|lead| &lead.id);
+    if unread.is_empty() && is_exhausted(history, evidence, finding) {
         return Err("these cases have had their rounds, and more would find gains by chance");
     }
-    if let Some((earlier, text)) = near_miss(subject, history) {
+    if let Some((earlier, text)) = near_miss(subject, history).filter(|_| is_free) {
         let hypothesis = earlier.report.hypothesis.clone().unwrap_or_default();
-        return Ok(ready(Origin::Retry, text, hypothesis, &earlier.seen));
+        let lead = earlier.report.finding.as_ref().and_then(|id| groups.named(id)).cloned();
+        return ready(Origin::Retry, text, hypothesis, lead, without(&earlier.seen));
     }
+    let tests = if is_perfect { Vec::new() } else { evidence.tests() };
+    let has_leads = lead.is_some() || !tests.is_empty();
     let is_due = || {
         let recent: Vec<_> = history.rounds().rev().take(PRUNE_EVERY).collect();
         recent.len() == PRUNE_EVERY && recent.iter().all(|round| round.origin != Origin::Prune)
     };
     match prunable(history, live, evidence) {
-        Some((round, text)) if !evidence.has_leads(history) || is_due() => {
+        Some((round, text)) if is_free && (!has_leads || is_due()) => {
             let hypothesis = format!("The rule from round {round} is no longer needed.");
-            Ok(ready(Origin::Prune, text, hypothesis, &[]))
+            ready(Origin::Prune, text, hypothesis, None, without(&[]))
         }
-        _ if evidence.has_leads(history) => {
-            let split = evidence.split(limits.min_cases, seed.derive("split"));
-            Ok(Source { origin: Origin::Proposed, candidate: None, split })
+        _ if has_leads => {
+            let split =
+                evidence.split(to_show(lead.as_ref(), tests, evidence, seed), limits.min_cases);
+            Ok(Source { origin: Origin::Proposed, candidate: None, lead, split, unread })
         }
         _ => Err("there is no open complaint"),
     }
+}
+
+/// The finding whose turn it is, or else the complaints that name no need.
+fn lead(
+    subject: &Subject,
+    history: &History,
+    groups: &Groups,
+    will_read: bool,
+    is_perfect: bool,
+) -> Option<Group> {
+    // A perfect score says nothing of a need that was not asked about.
+    let asks_needs = subject.metrics.iter().any(|metric| matches!(metric.method(), Method::Need));
+    let finding = groups.next(history).filter(|_| asks_needs || !is_perfect).cloned();
+    finding.or_else(|| groups.loose(will_read, &subject.evidence.turns).filter(|_| !is_perfect))
+}
+
+/// Whether the live version was kept with a perfect score on these very cases.
+fn is_perfect(Subject { live, evidence, .. }: &Subject, history: &History) -> bool {
+    history.keeps().last().is_some_and(|keep| {
+        keep.swap.to.version == live.version()
+            && keep.finished.evidence == evidence.digest
+            && keep.finished.report.measured_score >= Some(PERFECT)
+    })
+}
+
+/// The tasks that the proposer should read. A need holds in every case, so the gate can do without
+/// its evidence. Other faults show only in their own cases, and the gate gets half of those.
+fn to_show(
+    lead: Option<&Group>,
+    mut tasks: Vec<usize>,
+    evidence: &Evidence,
+    seed: Seed,
+) -> Vec<usize> {
+    if let Some(lead) = lead {
+        tasks.clear();
+        for task in lead.moments.iter().filter_map(|moment| evidence.task_of(moment.turn)) {
+            tasks.extend((!tasks.contains(&task)).then_some(task));
+        }
+    }
+    if lead.is_some_and(|lead| lead.need.is_some()) {
+        tasks.truncate(MOST_SEEN[0]);
+        return tasks;
+    }
+    let half = (tasks.len() / 2).clamp(FEWEST_SEEN, MOST_SEEN[1]);
+    // Of the newest, so that both get recent ones.
+    tasks.truncate(if lead.is_some() { 2 * half } else { usize::MAX });
+    tasks.shuffle(&mut seed.derive("split").rng());
+    tasks.truncate(half);
+    tasks
 }
 
 /// A proposed edit that narrowly missed, was not tried again, and now has new cases to meet.
@@ -105,11 +194,7 @@ fn near_miss<'h>(subject: &Subject, history: &'h History) -> Option<(&'h Finishe
 }
 
 /// The oldest proposed rule that is due to be questioned: its round, and the skill without it.
-pub fn prunable(
-    history: &History,
-    live: &Document,
-    evidence: &Evidence,
-) -> Option<(u32, Document)> {
+fn prunable(history: &History, live: &Document, evidence: &Evidence) -> Option<(u32, Document)> {
     let own = history.own_lines(live);
     own.chunk_by(|a, b| a.0.round() == b.0.round()).find_map(|lines| {
         let (keep, first) = &lines[0];

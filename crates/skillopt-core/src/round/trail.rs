@@ -10,8 +10,8 @@ use skillopt_base::fs::Lock;
 use skillopt_base::journal;
 
 use super::resume::work_dir;
-use crate::session::lock;
 use crate::{Optimizer, Progress, Skill};
+use skillopt_base::session::lock;
 
 const FORMAT: u64 = 1;
 const FILE: &str = "progress.jsonl";
@@ -51,10 +51,13 @@ impl Trail {
     pub fn following(&self, optimizer: &Optimizer) -> Optimizer {
         let (trail, inner) = (self.clone(), optimizer.clone());
         optimizer.clone().on_progress(move |progress| {
-            trail.write(&match &progress {
-                Progress::Step(text) => Line::Step(inner.workspace.redactor.text(text).into()),
-                Progress::Scored { done, total } => Line::Scored([*done, *total]),
-            });
+            match &progress {
+                Progress::Step(text) => {
+                    trail.write(&Line::Step(inner.workspace.redactor.text(text).into()))
+                }
+                Progress::Scored { done, total, .. } => trail.write(&Line::Scored([*done, *total])),
+                _ => {}
+            }
             inner.tell(progress);
         })
     }

@@ -1,39 +1,54 @@
 //! Puts what the gate found into the report, in plain words.
 
-use super::compare::Compared;
-use super::{MetricChange, Outcome, Reason, Report, Subject};
+use skillopt_eval::Compared;
+use skillopt_eval::gate::{Cause, Verdict};
+
+use super::source::Source;
+use super::{Harm, MetricChange, Outcome, Reason, Report, Subject, Unanswered};
+use crate::evidence::is_test;
 use crate::history::rounded;
-use crate::{Cause, Verdict};
 
 pub const OVERLAP: &str = "Too few cases to keep them apart: the proposer's and the gate's \
                            overlapped, so a gain may not carry over to new cases.";
-const BLIND: &str = "The edit changes which tools are called, and the recordings could not answer \
-                     many of the calls. To test it on the real agent, set `replay.command` in \
-                     skillopt.toml.";
 
 /// Fills in the scores, and ends the report as a rollback unless [`win`] follows.
-pub fn fill(report: &mut Report, compared: &Compared, subject: &Subject) {
+pub fn fill(report: &mut Report, compared: &Compared, subject: &Subject, source: &Source) {
     let comparison = &compared.comparison;
     let (before, after, [low, high]) =
         (comparison.baseline, comparison.candidate, comparison.interval);
     (report.baseline_score, report.candidate_score) = (Some(rounded(before)), Some(rounded(after)));
     report.interval = Some(comparison.interval.map(rounded));
     let rows = subject.metrics.iter().zip(&comparison.metrics).map(|(metric, both)| MetricChange {
-        name: metric.name.clone(),
-        weight: rounded(metric.weight),
+        name: metric.name().to_owned(),
+        weight: rounded(metric.weight()),
         baseline_score: rounded(both[0]),
         candidate_score: rounded(both[1]),
     });
     report.metrics = rows.collect();
-    let [baseline, candidate] = compared.unanswered();
-    report.unanswered_tool_calls = super::Unanswered { baseline, candidate };
-    report.notes.extend(compared.is_blind().then(|| BLIND.into()));
+    let [baseline, candidate] =
+        [false, true].map(|side| compared.side(side).map(|it| it.answer.unanswered).sum());
+    report.unanswered_tool_calls = Unanswered { baseline, candidate };
+    report.cases = comparison.cases;
+    let cases = subject.evidence.pick(&source.split.gate, source.step());
+    let harmed = comparison.harmed.iter().map(|harm| Harm {
+        case: cases[harm.case].id.clone(),
+        metric: subject.metrics[harm.metric].name().into(),
+    });
+    report.harmed = harmed.collect();
+    if compared.was_cut_short {
+        report.notes.push("The round's budget ended the replays early.".into());
+    }
 
+    // What was shown, and no more: a step is not a finished task.
+    let better = if compared.is_stepwise { "a better next step" } else { "a better answer" };
+    let real = if cases.iter().any(|case| is_test(case)) { "" } else { "real " };
+    let aimed = match source.step() {
+        Some(_) => "the cases where the need applies",
+        None => "the cases that users complained of",
+    };
     let finding = match comparison.cause {
-        Cause::GainProven => "the edit helps, by more than chance can explain".into(),
-        Cause::ComplaintsFixed => {
-            "the edit mends the cases that users complained of, and the rest hold".into()
-        }
+        Cause::GainProven => format!("the edit gives {better}, by more than chance can explain"),
+        Cause::ComplaintsFixed => format!("the edit gives {better} in {aimed}, and the rest hold"),
         Cause::NoLossProven => "the skill does as well without that rule".into(),
         Cause::BeyondMaxDrop => {
             format!(
@@ -42,19 +57,17 @@ pub fn fill(report: &mut Report, compared: &Compared, subject: &Subject) {
             )
         }
         Cause::MetricWrecked(at) => {
-            format!("the edit wrecks the metric {}", subject.metrics[at].name)
+            format!("the edit wrecks the metric {}", subject.metrics[at].name())
         }
         Cause::PraisedWrecked => "the edit wrecks the cases that users praised".into(),
-        Cause::ComplaintsWrecked => {
-            "the edit makes the cases that users complained of worse".into()
-        }
+        Cause::ComplaintsWrecked => format!("the edit makes {aimed} worse"),
         Cause::NoDifference => "the edit made no difference".into(),
         _ if comparison.verdict == Verdict::Worse => "the edit does harm".into(),
         _ => "the difference could be chance".to_owned(),
     };
     report.summary = format!(
-        "{finding}. The score went from {before:.2} to {after:.2} on {} cases; the true change is \
-         likely between {low:+.2} and {high:+.2}.",
+        "{finding}. The score went from {before:.2} to {after:.2} on {} {real}cases; the true \
+         change is likely between {low:+.2} and {high:+.2}.",
         comparison.cases
     );
     if comparison.verdict != Verdict::Better {
@@ -65,7 +78,7 @@ pub fn fill(report: &mut Report, compared: &Compared, subject: &Subject) {
 }
 
 /// Ends the report of a proven edit.
-pub fn win(report: &mut Report, why_staged: Option<&str>) {
+pub fn win(report: &mut Report, why_staged: Option<String>) {
     let name = report.skill.clone().unwrap_or_default();
     if let Some(why) = why_staged {
         report.end(

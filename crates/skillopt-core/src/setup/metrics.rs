@@ -13,8 +13,8 @@ use skillopt_base::text::{one_line, words};
 
 use crate::calibrate::metrics_as_toml;
 use crate::metric::{Method, fingerprint};
-use crate::session::{Checkpoint, Seed, Session};
 use crate::{Error, ErrorKind, Job, Metric, Optimizer, Result};
+use skillopt_base::session::{Checkpoint, Seed};
 
 const MOST: usize = 3;
 const MAX_QUESTION_CHARS: usize = 300;
@@ -43,7 +43,7 @@ impl DraftMetrics {
         let replaces =
             fingerprint(&workspace.metrics(&skill, &live)?) != fingerprint(&Metric::defaults());
 
-        let session = Session::new(optimizer, Checkpoint::default());
+        let session = optimizer.session(Checkpoint::default());
         // Secrets go first: half a key no longer looks like one.
         let mut text = workspace.redactor.text(live.text()).into_owned();
         prompt::fit([&mut text], session.prompt_room(Job::Proposer)?.saturating_sub(FRAME_TOKENS));
@@ -74,15 +74,16 @@ fn with_defaults(reply: &HashMap<String, String>) -> Option<Vec<Metric>> {
         let name = name[..name.len().min(6)].join("-");
         let question = one_line(reply.get(&format!("question_{at}"))?);
         let fits = (1..=MAX_QUESTION_CHARS).contains(&question.chars().count());
-        if fits && !name.is_empty() && metrics.iter().all(|metric| metric.name != name) {
-            metrics.push(Metric { name, weight: 0.0, method: Method::Judge(question) });
+        if fits && !name.is_empty() && metrics.iter().all(|metric| metric.name() != name) {
+            metrics.push(Metric::new(name, 0.0, Method::Judge(question)));
         }
     }
-    let (defaults, drafts) = metrics.split_at_mut(defaults);
-    let each = SHARE / Some(drafts.len()).filter(|count| *count > 0)? as f64;
-    defaults.iter_mut().for_each(|metric| metric.weight *= 1.0 - SHARE);
-    drafts.iter_mut().for_each(|metric| metric.weight = each);
-    Some(metrics)
+    let each = SHARE / Some(metrics.len() - defaults).filter(|count| *count > 0)? as f64;
+    let weighed = |(at, metric): (usize, &Metric)| {
+        let weight = if at < defaults { metric.weight() * (1.0 - SHARE) } else { each };
+        Metric::new(metric.name(), weight, metric.method().clone())
+    };
+    Some(metrics.iter().enumerate().map(weighed).collect())
 }
 
 #[cfg(test)]
@@ -97,7 +98,9 @@ mod tests {
             ]
         });
         let metrics = with_defaults(&fields.collect())?;
-        Some(metrics[3..].iter().map(|metric| (metric.name.clone(), metric.weight)).collect())
+        Some(
+            metrics[3..].iter().map(|metric| (metric.name().to_owned(), metric.weight())).collect(),
+        )
     }
 
     #[test]

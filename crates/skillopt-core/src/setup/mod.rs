@@ -13,8 +13,8 @@ use skillopt_base::text::is_variable_name;
 pub use metrics::DraftMetrics;
 
 use crate::config::{self, Config, ModelConfig};
-use crate::session::{Checkpoint, Seed, Session};
 use crate::{Job, Mode, Models, Optimizer, Result, Workspace};
+use skillopt_base::session::{Checkpoint, Seed};
 
 /// The name of a workspace's config.
 pub const CONFIG_FILE: &str = config::FILE_NAME;
@@ -111,8 +111,9 @@ pub fn assignments(models: &Models) -> Vec<Assignment> {
         match all.iter_mut().find(|other| is_shared(other.jobs[0], job)) {
             Some(other) => other.jobs.push(job),
             None => {
-                let model =
-                    models.assigned(job).map(|a| (a.model.name().into(), a.destination.clone()));
+                let model = models
+                    .routed(job)
+                    .map(|a| (a.assigned.model.name().into(), a.destination.clone()));
                 all.push(Assignment { jobs: vec![job], model });
             }
         }
@@ -139,7 +140,7 @@ pub fn day_cap(workspace: &Workspace, models: &Models) -> Result<DayCap> {
 
 /// Makes one tiny call of the job's model, with nothing of the user's in it.
 pub async fn probe(optimizer: &Optimizer, job: Job) -> Result<()> {
-    let session = Session::new(optimizer, Checkpoint::default());
+    let session = optimizer.session(Checkpoint::default());
     let greeting = vec![Message::new(Role::User, "Reply with the word OK.")];
     session.call(job, session.request(job, greeting, Seed(0))?).await?;
     // If the trigger's own environment is at fault, the next try says so again.

@@ -8,16 +8,17 @@ use skillopt_base::text::words;
 
 use super::Document;
 use super::outline::Section;
+use super::steps::{ITEM, insertion_before, step_named_by};
 use crate::pattern;
-
-/// A list item's indent, its bullet or else its number and the mark after that.
-static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^( *)(?:([-*+])|(\d{1,9})([.)])) +"));
 
 /// One change to a skill's instructions.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Edit {
     /// Adds text at the end of a section. If the skill has none of that title, the likeliest one.
+    /// Text that says to come before a numbered step goes there instead.
     Insert { section: String, text: String },
+    /// Adds text before the list item or the paragraph that holds a passage.
+    InsertBefore { find: String, text: String },
     /// Replaces a passage that stands once in the skill. An empty `text` deletes it.
     Replace { find: String, text: String },
 }
@@ -26,10 +27,18 @@ impl Edit {
     /// The edited skill, or why the edit does not fit it.
     pub fn apply(&self, skill: &Document) -> Result<Document, String> {
         let (range, text) = match self {
-            Self::Insert { text, .. } if text.trim().is_empty() => {
+            Self::Insert { text, .. } | Self::InsertBefore { text, .. }
+                if text.trim().is_empty() =>
+            {
                 return Err("it inserts nothing".into());
             }
-            Self::Insert { section, text } => insertion(skill, section, text.trim()),
+            Self::Insert { section, text } => match step_named_by(skill, text) {
+                Some(step) => insertion_before(skill.text(), step, text.trim()),
+                None => insertion(skill, section, text.trim()),
+            },
+            Self::InsertBefore { find, text } => {
+                insertion_before(skill.text(), locate(skill, find)?.start, text.trim())
+            }
             Self::Replace { find, text } if text.trim().is_empty() => {
                 (whole_lines(skill.text(), locate(skill, find)?), String::new())
             }
@@ -178,6 +187,34 @@ mod tests {
             "---\nname: a\n---\n- New.\n\n## Self-optimization\nmetrics: []\n"
         );
         assert_eq!(insert("---\nname: a\n---", ""), "---\nname: a\n---\n- New.\n");
+    }
+
+    #[test]
+    fn a_step_stands_before_the_one_that_it_must_precede() {
+        let skill = "## Steps\r\n1. Stage the files.\r\n2. Commit them,\r\n   once.\r\n3. Push.\r\n\r\n## B\r\n1. b\r\n";
+        let with = |line: &str| {
+            skill
+                .replace("3. Push", "4. Push")
+                .replace("2. Commit", &format!("2. {line}\r\n3. Commit"))
+        };
+        let (section, text) = ("Steps".to_owned(), "Before committing, run the tests.");
+        assert_eq!(apply(skill, Edit::Insert { section, text: text.into() }).unwrap(), with(text));
+        let before = |skill, find: &str| {
+            apply(skill, Edit::InsertBefore { find: find.into(), text: "- Test.".into() }).unwrap()
+        };
+        assert_eq!(before(skill, "once."), with("Test."));
+        assert_eq!(before("* a\n* b\n", "b"), "* a\n* Test.\n* b\n");
+        assert_eq!(before("1. a\n1. b\n", "a"), "1. Test.\n1. a\n1. b\n");
+        assert_eq!(
+            before("# T\nOne.\n\nTwo,\nthree.\n", "three"),
+            "# T\nOne.\n\n- Test.\n\nTwo,\nthree.\n"
+        );
+        let chinese =
+            Edit::Insert { section: String::new(), text: "提交之前先运行测试。".into() };
+        assert_eq!(
+            apply("1. 暂存\n2. 提交改动\n", chinese).unwrap(),
+            "1. 暂存\n2. 提交之前先运行测试。\n3. 提交改动\n"
+        );
     }
 
     #[test]

@@ -5,6 +5,7 @@ mod document;
 mod edit;
 mod outline;
 mod protect;
+mod steps;
 mod tuning;
 
 use std::path::{Path, PathBuf};
@@ -96,13 +97,5 @@ impl Skill {
             }
         }
         Ok(self)
-    }
-}
-
-#[cfg(test)]
-impl Skill {
-    /// A skill that is nowhere on disk.
-    pub(crate) fn named(name: &str) -> Self {
-        Self { name: name.into(), dir: PathBuf::new(), file: PathBuf::new(), data: PathBuf::new() }
     }
 }

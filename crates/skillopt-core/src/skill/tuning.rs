@@ -65,9 +65,9 @@ impl Tuning {
     fn check(yaml: Yaml) -> Result<Self> {
         let Yaml { metrics, baseline_score, target_score } = yaml;
         let metrics = metric::resolve(metrics.unwrap_or_default())?;
-        if let Some(metric) = metrics.iter().find(|m| matches!(m.method, Method::Command(_))) {
+        if let Some(metric) = metrics.iter().find(|m| matches!(m.method(), Method::Command(_))) {
             let cause =
-                format!("metric `{}` has a command, which a skill may not name", metric.name);
+                format!("metric `{}` has a command, which a skill may not name", metric.name());
             return Err(Error::invalid(cause).with_hint("move the metrics to skillopt.toml"));
         }
         Ok(Self { metrics, baseline_score, target_score })

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use skillopt_base::budget::Amount;
 use skillopt_base::fs;
 use skillopt_base::text::digest;
 use skillopt_base::threads::side_by_side;
@@ -25,6 +26,8 @@ pub(crate) struct Standing {
     pub days: Vec<super::survey::Day>,
     /// Whether a case, the text or a person's decision has changed since its last round.
     pub has_news: bool,
+    /// If it is ready, the room that its barest round takes, or what that round lacks.
+    pub least: Option<Result<Amount, String>>,
     /// The edit that waits for review: what identifies it, and both scores.
     pub staged: Option<(String, [f64; 2])>,
     /// What is wrong in its files.
@@ -145,8 +148,10 @@ impl Cache {
 /// The stamp of a skill's files, and whether another change would be sure to alter it. Two writes
 /// within one tick of the file system's clock can leave the same size and time.
 fn stamp(skill: &Skill) -> (String, bool) {
-    let files = [skill.file(), &skill.cases_file(), &skill.tests_file(), &skill.journal_file()]
-        .map(|path| std::fs::metadata(path).ok());
+    let readings = skill.eval_dir().join(crate::findings::FILES[0]);
+    let files =
+        [skill.file(), &skill.cases_file(), &skill.tests_file(), &skill.journal_file(), &readings]
+            .map(|path| std::fs::metadata(path).ok());
     let is_settled = files.iter().flatten().all(|file| {
         let Ok(time) = file.modified() else { return false };
         let is_coarse =

@@ -5,20 +5,26 @@ pub(crate) mod survey;
 
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::digest;
+use skillopt_base::budget::Day;
+use skillopt_base::text::{count, digest};
 
 pub(crate) use self::cache::Standing;
 use self::cache::{Cache, Problem};
 use crate::evidence::Evidence;
+use crate::findings::Readings;
 use crate::history::{Finished, History, Yardstick};
 use crate::rank::{Rates, Reactions};
+use crate::round::{Subject, shortage};
 use crate::{
-    Document, Error, Job, Limits, Mode, Optimizer, Origin, Outcome, Pulse, Result, Rewrite, Skill,
+    Document, Error, FindingState, Job, Limits, Mode, Optimizer, Origin, Outcome, Pulse, Result,
+    Rewrite, Skill,
 };
 
 /// So many rounds in a row may fail, and so many may run on one unchanged set of cases. Each has
 /// a small chance of keeping a useless edit, and those chances add up.
 pub(crate) const PATIENCE: usize = 3;
+
+const READY: &str = "ready";
 
 /// A workspace at a glance.
 #[derive(Debug, Clone, Serialize)]
@@ -48,8 +54,11 @@ pub struct SkillStatus {
     pub name: String,
     /// How many cases it has, with the tests in its `evals/evals.json`.
     pub cases: usize,
-    /// How many of them are complaints.
+    /// How many of them are complaints about this skill's work: those that a model found to be,
+    /// and unread ones that the rules are sure of.
     pub complaints: usize,
+    /// How many of its [findings](Optimizer::findings) have no kept edit yet.
+    pub findings: usize,
     /// The live version's last score, unless the metrics or the judge have changed since.
     pub baseline_score: Option<f64>,
     /// Its users' reactions, if there are any.
@@ -74,6 +83,8 @@ pub struct SkillStatus {
 pub enum State {
     /// A round can run.
     Ready,
+    /// A round would not start now, for want of a model, a command or budget.
+    Blocked,
     /// It has fewer cases than `min_cases`.
     TooFewCases,
     /// Nobody has complained.
@@ -103,15 +114,40 @@ impl Optimizer {
     fn status_of(&self, standings: Vec<Standing>, problems: Vec<Error>) -> Result<Status> {
         let workspace = &self.workspace;
         let (limits, today) = (workspace.limits()?, workspace.ledger().day()?);
+        let rows = standings.into_iter().map(|standing| self.row_now(standing, &limits, &today));
         Ok(Status {
+            skills: rows.collect(),
             rounds_today: today.rounds.len(),
             tokens_today: today.spent.tokens,
             tokens_per_day: workspace.config.budget.tokens_per_day,
             heartbeat: workspace.pulse()?,
             limits,
-            skills: standings.into_iter().map(|standing| standing.row).collect(),
             problems,
         })
+    }
+
+    /// The skill's row, which says "ready" only if a round would start now.
+    fn row_now(
+        &self,
+        Standing { mut row, least, .. }: Standing,
+        limits: &Limits,
+        today: &Day,
+    ) -> SkillStatus {
+        let caps = &self.workspace.config.budget;
+        let left = caps.per_round().least(caps.per_day() - today.spent);
+        let obstacle = match least {
+            Some(Err(cause)) => Some(cause),
+            _ if row.state != State::Ready => None,
+            Some(Ok(least)) if !least.fits(left) => Some(shortage(least, left, caps).0),
+            _ if today.rounds.len() >= limits.max_rounds_per_day as usize => {
+                Some("today has had its rounds".into())
+            }
+            _ => self.check_programs(&row.name).err().map(|error| error.cause().into()),
+        };
+        if let Some(obstacle) = obstacle {
+            (row.state, row.note) = (State::Blocked, row.note.replacen(READY, &obstacle, 1));
+        }
+        row
     }
 
     /// Worst first, with what is wrong in their files. Only files that have changed are read.
@@ -129,9 +165,11 @@ impl Optimizer {
 
     /// Identifies all that standings depend on besides the skills' files.
     fn setting(&self, limits: &Limits) -> String {
-        let judge = self.models.get(Job::Judge).map(|judge| judge.name().to_owned());
-        let (config, min_cases) = (&self.workspace.config.digest, limits.min_cases.to_string());
-        digest([env!("CARGO_PKG_VERSION"), config, &min_cases, &judge.unwrap_or_default()])
+        let model = |job| self.models.get(job).map(|it| (it.name().to_owned(), it.profile()));
+        let (own, rules) =
+            ([self.replayer.is_some(), self.scorer.is_some()], &limits.immutable_rules);
+        let rest = format!("{:?}", (limits.min_cases, rules, Job::ALL.map(model), own));
+        digest([env!("CARGO_PKG_VERSION"), &self.workspace.config.digest, &rest])
     }
 
     /// Puts the worst first, and notes what is wrong in each, or that only the config knows it.
@@ -174,23 +212,26 @@ impl Optimizer {
             (row.state, row.note, standing.is_stable) = (State::Excluded, "excluded".into(), true);
             return Ok(());
         }
-        let found = skill.cases_and_tests()?;
+        let (mut found, readings) = (skill.cases_and_tests()?, Readings::open(skill)?);
+        readings.relabel(&mut found.cases);
         standing.problems = found.problems.iter().map(Problem::from).collect();
         standing.reactions = Reactions::of(&found.cases, workspace.now());
         standing.days = survey::days(&found.cases);
         row.cases = found.cases.len();
         row.complaints = found.cases.iter().filter(|case| case.is_complaint()).count();
 
-        let (live, history) = (workspace.read_protected(skill)?, skill.recent_history()?);
-        let metrics = workspace.metrics(skill, &live)?;
+        let subject = self.subject_of(skill.clone(), limits.clone(), found.cases, readings)?;
+        let (Subject { live, metrics, evidence, .. }, history) =
+            (&subject, skill.recent_history()?);
+        let groups = subject.groups(&history);
+        row.findings = groups.listed.iter().filter(|it| it.state != FindingState::Fixed).count();
         let tuning = live.tuning().unwrap_or_default();
-        let yardstick = Yardstick::new(&metrics, &self.models);
+        let yardstick = Yardstick::new(metrics, &self.models);
         let measured =
             history.baseline(&live.version()).filter(|b| b.yardstick.holds_under(&yardstick));
         let written = tuning.baseline_score.filter(|_| history.baselines().next().is_none());
         row.baseline_score = measured.map(|baseline| baseline.score).or(written);
 
-        let evidence = Evidence::new(found.cases, &metrics, limits.min_cases);
         let target = workspace.config.skills.get(skill.name()).and_then(|s| s.target_score);
         let reached =
             row.baseline_score.zip(target.or(tuning.target_score)).is_some_and(|(s, t)| s >= t);
@@ -209,21 +250,25 @@ impl Optimizer {
             (State::Waiting, "every section is protected".into())
         } else if evidence.count < limits.min_cases {
             (State::TooFewCases, format!("needs {}", evidence.shortfall(limits.min_cases)))
-        } else if reached && !evidence.cases.iter().any(is_new_complaint) {
+        } else if reached && !evidence.cases().any(is_new_complaint) {
             (State::AtTarget, "at its target score".into())
-        } else if self.is_stuck(&history, &evidence) {
+        } else if self.is_stuck(&history, evidence) {
             (State::Waiting, "waits for new cases".into())
-        } else if !evidence.has_leads(&history)
-            && crate::round::prunable(&history, &live, &evidence).is_none()
-        {
+        } else if let Ok(least) = self.least_round(&subject, &history) {
+            standing.least = Some(least.map_err(|error| error.cause().into()));
+            (State::Ready, READY.into())
+        } else if groups.unread.is_empty() {
             (State::Content, "no open complaints".into())
         } else {
-            (State::Ready, "ready".into())
+            let unread = count(groups.unread.len(), "unsure moment");
+            (State::Content, format!("{unread} for `skillopt findings` to read"))
         };
         row.needs_review = history.runs_against_users(&yardstick);
         (row.protected, row.rewrite) = (live.protected_titles(), history.live_rewrite());
         row.add_remarks();
-        standing.has_news = has_news(&history, &live, &evidence);
+        let is_untried = |id: &String| history.rounds().all(|it| it.finding.as_ref() != Some(id));
+        standing.has_news =
+            has_news(&history, live, evidence) || groups.open().any(|it| is_untried(&it.id));
         standing.is_stable = !history.finished().any(|round| self.failed_lately(round));
         Ok(())
     }
@@ -241,7 +286,11 @@ impl Optimizer {
         let lost =
             |round: &&Finished| !matches!(round.report.outcome, Outcome::Kept | Outcome::Staged);
         (last.len() == PATIENCE && last.iter().all(lost) && last[0].evidence == evidence.digest)
-            || is_exhausted(history, evidence)
+            || is_exhausted(
+                history,
+                evidence,
+                last.first().and_then(|it| it.report.finding.as_ref()),
+            )
     }
 }
 
@@ -274,9 +323,15 @@ fn has_news(history: &History, live: &Document, evidence: &Evidence) -> bool {
         || history.overruled(last.round()).is_some()
 }
 
-/// Whether these very cases have had all the rounds that they can bear.
-pub(crate) fn is_exhausted(history: &History, evidence: &Evidence) -> bool {
+/// Whether these very cases have had all the rounds that they can bear, on one finding or on none.
+pub(crate) fn is_exhausted(
+    history: &History,
+    evidence: &Evidence,
+    finding: Option<&String>,
+) -> bool {
     let same = history.finished().filter(|round| round.evidence == evidence.digest);
-    let own = same.filter(|round| round.report.origin != Origin::Candidate);
+    let own = same.filter(|it| {
+        it.report.origin != Origin::Candidate && it.report.finding.as_ref() == finding
+    });
     own.filter(|round| round.report.outcome != Outcome::Failed).count() >= PATIENCE
 }

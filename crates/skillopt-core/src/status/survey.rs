@@ -6,8 +6,8 @@ use std::sync::Mutex;
 use chrono::{Local, NaiveDate};
 
 use super::{Cache, SkillStatus, Standing, Status};
-use crate::session::lock;
 use crate::{Case, Optimizer, Result, Skill};
+use skillopt_base::session::lock;
 
 /// A skill's trend covers so many days.
 pub const DAYS_SHOWN: usize = 14;
@@ -54,7 +54,9 @@ impl Surveyor {
 
     /// One skill's row, without the rates, which depend on the other skills.
     pub fn status_of(&self, optimizer: &Optimizer, skill: &Skill) -> Result<SkillStatus> {
-        Ok(self.standings(optimizer, std::slice::from_ref(skill))?.remove(0).row)
+        let (workspace, mut one) =
+            (&optimizer.workspace, self.standings(optimizer, std::slice::from_ref(skill))?);
+        Ok(optimizer.row_now(one.remove(0), &workspace.limits()?, &workspace.ledger().day()?))
     }
 
     fn standings(&self, optimizer: &Optimizer, skills: &[Skill]) -> Result<Vec<Standing>> {

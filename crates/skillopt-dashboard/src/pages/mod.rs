@@ -68,7 +68,7 @@ impl Label {
     /// What a skill's note adds to its state's label.
     fn remark(row: &SkillStatus) -> Option<&str> {
         match row.state {
-            State::TooFewCases | State::Waiting | State::Broken => Some(&row.note),
+            State::TooFewCases | State::Waiting | State::Blocked | State::Broken => Some(&row.note),
             _ => row.note.split_once("; ").map(|(_, remarks)| remarks),
         }
     }
@@ -77,6 +77,7 @@ impl Label {
         match state {
             _ if is_running => Self::new("in a round", "busy"),
             State::Ready => Self::new("ready for a round", "busy"),
+            State::Blocked => Self::new("held up", "wait"),
             State::InReview => Self::new("in review", "wait"),
             State::Content => Self::new("doing well", "good"),
             State::AtTarget => Self::new("at its target", "good"),

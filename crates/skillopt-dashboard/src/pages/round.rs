@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use skillopt_base::text::count;
-use skillopt_core::inspect::{Chats, Dossier, Pair, Record, Running, Standing};
+use skillopt_core::inspect::{Chats, Dossier, Pair, Record, Running, Standing, quoted};
 use skillopt_core::{Action, Decision, Reason, Report, Result, ScoredAnswer};
 
 use super::{Label, Sheet, View, cases, gist, long};
@@ -52,7 +52,8 @@ impl View<'_> {
             "range": change.zip(report.interval).map(|(change, ends)| charts::range(change, ends)),
             "decisions": round.decisions.iter().map(decision).collect::<Vec<_>>(),
             "can_undo": can_undo,
-            // Both retell the complaints, and may name whoever those name.
+            // These retell the complaints, and may name whoever those name.
+            "need": self.private(&report.need), "check": self.private(&report.check),
             "diagnosis": self.private(&report.diagnosis),
             "hypothesis": self.private(&report.hypothesis),
             "diff": edit.and_then(|report| report.diff.as_deref()).map(diff::lines),
@@ -128,10 +129,11 @@ fn pair(pair: &Pair, report: &Report) -> Value {
         let reasons = report.metrics.iter().zip(&scored.scores).map(|(metric, one)| {
             json!({"metric": metric.name, "score": one.score, "why": long(&one.reason)})
         });
-        let tools: Vec<_> = scored.answer.tool_calls.iter().map(|call| &*call.name).collect();
+        let calls: Vec<_> =
+            scored.answer.tool_calls.iter().map(|call| long(&quoted(call))).collect();
         json!({
-            "text": long(&scored.answer.text), "score": total(scored, report),
-            "tools": tools.join(", "), "reasons": reasons.collect::<Vec<_>>(),
+            "text": (!scored.answer.is_attempt()).then(|| long(&scored.answer.text)), "score": total(scored, report),
+            "calls": calls, "reasons": reasons.collect::<Vec<_>>(),
         })
     };
     let (gist, input) = match &pair.case {
@@ -139,7 +141,7 @@ fn pair(pair: &Pair, report: &Report) -> Value {
         None => (format!("Case {}, since archived", pair.before.case), None),
     };
     json!({
-        "gist": gist, "input": input, "criterion": pair.criterion, "gain": gain(pair, report),
+        "gist": gist, "input": input, "gain": gain(pair, report),
         "sides": [side(&pair.before), side(&pair.after)],
     })
 }

@@ -7,6 +7,7 @@ pub mod demo;
 pub mod diff;
 pub mod doctor;
 pub mod eval;
+pub mod findings;
 pub mod heartbeat;
 pub mod import;
 pub mod init;

@@ -12,10 +12,14 @@ use crate::{out, view};
 #[command(after_help = "Examples:
   skillopt round                          The worst skill that is ready
   skillopt round news --dry-run           What a round on `news` would cost
+  skillopt round --finding 3f9c2a71d0     Work on one of `skillopt findings`
   skillopt round news --candidate new.md  Test your own edit")]
 pub struct Args {
     /// The skill's folder name [default: the worst one]
     skill: Option<String>,
+    /// Work on this finding [default: the most pressing one]
+    #[arg(long, value_name = "ID")]
+    finding: Option<String>,
     /// Test this text instead of proposing an edit
     #[arg(long, value_name = "FILE")]
     candidate: Option<PathBuf>,
@@ -33,6 +37,9 @@ pub struct Args {
 pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let attempt = async {
         let mut round = args.skill.as_ref().map_or_else(Round::worst, Round::on);
+        if let Some(id) = &args.finding {
+            round = round.finding(id);
+        }
         if let Some(path) = &args.candidate {
             round = round.candidate(Document::read(path)?);
         }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use skillopt_testkit::{Received, Response, Server};
 
+pub const NEED: &str = "Give full answers.";
 pub const GOOD_RULE: &str = "Do BETTER.";
 
 /// Which of our prompts a request is.
@@ -18,14 +19,19 @@ pub fn insert(text: &str) -> Response {
 }
 
 pub fn judgement(score: impl Into<Value>) -> Response {
-    Response::object(json!({"reason": "As scripted.", "score": score.into()}))
+    Response::judgement(score)
+}
+
+pub fn check(test: &str, value: &str) -> Response {
+    Response::object(json!({"fixed": "full answer", "test": test, "value": value}))
 }
 
 pub fn reply(request: &Received) -> Response {
     match role(request) {
         "proposal" => insert(GOOD_RULE),
         "rule" => Response::object(json!({"diagnosis": "Thin.", "rule": GOOD_RULE})),
-        "criterion" => Response::object(json!({"criterion": "Is full."})),
+        "reading" => Response::reading(request, NEED),
+        "check" => check("question", "Is it full?"),
         "rule_check" => Response::object(json!({"reason": "Unrelated.", "conflict": "no"})),
         "judgement" => judgement(if request.last_user().contains("full answer") { 5 } else { 2 }),
         _ if request.system().contains("BETTER") => Response::text("full answer"),

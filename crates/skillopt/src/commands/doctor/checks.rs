@@ -123,6 +123,11 @@ impl<'a> Doctor<'a> {
         }
     }
 
+    /// A row only if a round would fail on a command.
+    pub fn commands(&self) -> Result<Vec<Finding>> {
+        self.optimizer.check_commands(None).map(|()| Vec::new())
+    }
+
     pub fn limits(&self) -> Result<Vec<Finding>> {
         let Status { limits, rounds_today, tokens_today, tokens_per_day, .. } =
             self.status.as_ref().map_err(Clone::clone)?;

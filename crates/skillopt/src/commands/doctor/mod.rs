@@ -95,6 +95,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             add("config", Ok(doctor.config()));
             add("approval", doctor.approval());
             add("model", doctor.models(!args.no_call).await);
+            add("commands", doctor.commands());
             add("limits", doctor.limits());
             add("skills", doctor.skills());
             add("transcripts", doctor.transcripts());

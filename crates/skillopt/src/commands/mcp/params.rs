@@ -47,6 +47,15 @@ pub struct React {
 pub struct Start {
     /// The name of the skill's folder. Without it, the worst skill that is ready.
     pub skill: Option<String>,
+    /// The id of the finding to work on. Without it, the most pressing one.
+    pub finding: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Filter {
+    /// The name of the skill's folder. Without it, every skill.
+    pub skill: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

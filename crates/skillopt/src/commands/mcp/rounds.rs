@@ -6,6 +6,8 @@ use serde::Serialize;
 use skillopt_core::{Error, ErrorKind, Optimizer, Outcome, Progress, Report, Result, Round};
 use tokio::sync::watch;
 
+use super::params::Start;
+
 /// Clients give up on a call after a minute.
 const LONGEST_WAIT_SECS: u64 = 50;
 
@@ -49,8 +51,8 @@ pub struct Rounds {
 }
 
 impl Rounds {
-    /// Starts an unattended round on `skill`, or on the worst one.
-    pub fn start(&self, optimizer: Optimizer, skill: Option<String>) -> Result<State> {
+    /// Starts an unattended round on what is named, or on the worst skill.
+    pub fn start(&self, optimizer: Optimizer, Start { skill, finding }: Start) -> Result<State> {
         let begun = State::Running { step: "Starting".into(), scored: [0; 2] };
         let is_free = self.state.send_if_modified(|state| {
             let is_free = !state.is_running();
@@ -66,6 +68,7 @@ impl Rounds {
         let state = self.state.clone();
         let optimizer = optimizer.on_progress(move |news| state.send_modify(|s| s.advance(news)));
         let round = skill.as_ref().map_or_else(Round::worst, Round::on).unattended(true);
+        let round = finding.into_iter().fold(round, Round::finding);
         let (mut running, this) = (optimizer.start_round(round), self.clone());
         tokio::spawn(async move {
             let mut closing = this.is_closing.subscribe();

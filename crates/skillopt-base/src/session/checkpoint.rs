@@ -1,0 +1,80 @@
+//! What a round has paid for so far, so that it can go on after being killed.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use crate::journal;
+use crate::redact::Redactor;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Failure, Spent, lock};
+use crate::Result;
+
+const FORMAT: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Paid {
+    key: String,
+    /// Null if the call failed. It is made again, but its cost stands.
+    result: Value,
+    spent: Spent,
+}
+
+/// The results of an earlier run. Each is handed out once, and a run never reads its own, so a
+/// repeated replay is always a fresh sample.
+#[derive(Default)]
+pub struct Checkpoint {
+    file: Option<(Mutex<PathBuf>, Redactor)>,
+    earlier: Mutex<HashMap<String, Value>>,
+    spent: Spent,
+}
+
+impl Checkpoint {
+    /// Goes on from what the file at `path` holds, if anything.
+    pub fn open(path: PathBuf, redactor: Redactor) -> Result<Self> {
+        let (mut earlier, mut spent) = (HashMap::new(), Spent::default());
+        for paid in journal::read_versioned::<Paid>(&path, FORMAT)? {
+            spent.add(paid.spent);
+            earlier.extend((!paid.result.is_null()).then_some((paid.key, paid.result)));
+        }
+        Ok(Self { file: Some((Mutex::new(path), redactor)), earlier: Mutex::new(earlier), spent })
+    }
+
+    /// What earlier runs spent.
+    pub fn spent(&self) -> Spent {
+        self.spent
+    }
+
+    pub(super) fn take<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_value(lock(&self.earlier).remove(key)?).ok()
+    }
+
+    pub(super) fn put(
+        &self,
+        key: &str,
+        result: Option<&impl Serialize>,
+        spent: Spent,
+    ) -> Result<()> {
+        let Some((path, redactor)) = &self.file else { return Ok(()) };
+        let mut result = serde_json::json!(result);
+        redactor.json(&mut result);
+        journal::append_cached(&lock(path), FORMAT, &Paid { key: key.into(), result, spent })
+    }
+
+    /// The earlier result for `key`, or else that of `work`, which is then kept.
+    pub async fn or_else<T: Serialize + DeserializeOwned>(
+        &self,
+        key: String,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        if let Some(result) = self.take(&key) {
+            return Ok(result);
+        }
+        let result = work.await?;
+        self.put(&key, Some(&result), Spent::default())?;
+        Ok(result)
+    }
+}

@@ -1,0 +1,264 @@
+//! One paid job's model calls: free of secrets, bounded, within budget, and never paid for twice.
+
+mod checkpoint;
+mod failure;
+mod job;
+mod seed;
+mod spent;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
+
+pub use self::checkpoint::Checkpoint;
+pub use self::failure::{Culprit, Failure, Next};
+pub use self::job::{Assigned, Job};
+pub use self::seed::Seed;
+pub use self::spent::Spent;
+use crate::Result;
+use crate::budget::{Amount, Meter};
+use crate::model::{Message, ModelError, ModelErrorKind, Profile, Reply, Request, Shape, Usage};
+use crate::redact::Redactor;
+use crate::text::{digest, estimate_tokens};
+
+/// After so many calls in a row found the server unavailable, it is taken to be down.
+const OUTAGE: usize = 6;
+
+/// What a running job is doing.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    /// A step begins, or something was found on the way. The text is for people.
+    Step(String),
+    /// So many of the step's answers are scored.
+    #[non_exhaustive]
+    Scored {
+        /// Finished, with a score or without.
+        done: usize,
+        /// Begun or planned.
+        total: usize,
+    },
+}
+
+/// Whoever is told of [`Progress`].
+pub type Listener = Arc<dyn Fn(Progress) + Send + Sync>;
+
+/// Makes the model calls of one paid job.
+pub struct Session {
+    /// For each [`Job`], its model or why it has none.
+    models: [Result<Assigned>; 3],
+    redactor: Redactor,
+    listener: Listener,
+    checkpoint: Checkpoint,
+    meter: Meter,
+    spent: Mutex<Spent>,
+    slots: Semaphore,
+    outage: AtomicUsize,
+}
+
+/// Locks a mutex whose data no panic can leave half changed.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// One bound for all jobs, since they mostly share a server.
+fn concurrency(models: &[Result<Assigned>; 3]) -> usize {
+    let each = models.iter().flatten().map(|job| job.model.profile().concurrency);
+    each.min().unwrap_or(1).clamp(1, 1_000)
+}
+
+impl Session {
+    /// A job that goes on from `checkpoint`, and may spend what `meter` allows.
+    pub fn new(
+        models: [Result<Assigned>; 3],
+        meter: Meter,
+        checkpoint: Checkpoint,
+        redactor: Redactor,
+        listener: Listener,
+    ) -> Self {
+        Self {
+            slots: Semaphore::new(concurrency(&models)),
+            spent: Mutex::new(checkpoint.spent()),
+            outage: AtomicUsize::new(0),
+            models,
+            redactor,
+            listener,
+            checkpoint,
+            meter,
+        }
+    }
+
+    /// How many calls run at once.
+    pub fn concurrency(&self) -> usize {
+        concurrency(&self.models)
+    }
+
+    /// What an interrupted run of this job has paid for.
+    pub fn checkpoint(&self) -> &Checkpoint {
+        &self.checkpoint
+    }
+
+    /// What removes secrets from all that is sent.
+    pub fn redactor(&self) -> &Redactor {
+        &self.redactor
+    }
+
+    /// Says that a step begins, or that something was found on the way.
+    pub fn step(&self, text: impl Into<String>) {
+        (self.listener)(Progress::Step(text.into()));
+    }
+
+    /// Says that so many of the step's items are finished.
+    pub fn scored(&self, done: usize, total: usize) {
+        (self.listener)(Progress::Scored { done, total });
+    }
+
+    /// What the job has cost, in earlier runs too.
+    pub fn spent(&self) -> Spent {
+        *lock(&self.spent)
+    }
+
+    /// What the caps leave.
+    pub fn remaining(&self) -> Result<Amount> {
+        self.meter.remaining()
+    }
+
+    /// Secures the rest of a job that costs `total`, if the day has so much left.
+    pub fn set_aside(&self, total: Spent) -> Result<bool> {
+        self.meter.set_aside(total.amount() - self.spent().amount())
+    }
+
+    fn assigned(&self, job: Job) -> Result<&Assigned> {
+        self.models[job as usize].as_ref().map_err(Clone::clone)
+    }
+
+    /// What the job's model can take. It is an error if none is set.
+    pub fn profile(&self, job: Job) -> Result<Profile> {
+        Ok(self.assigned(job)?.model.profile())
+    }
+
+    /// The likely cost of one call that reads and writes so many tokens.
+    pub fn estimate(&self, job: Job, input: usize, output: usize) -> Result<Spent> {
+        let input = input.min(self.prompt_room(job)?);
+        let usage = Usage::new(input as u64, output.min(self.reply_limit(job)?) as u64);
+        Ok(Spent::of(usage, self.assigned(job)?.prices, true))
+    }
+
+    /// What the meter holds for running calls beyond their likely cost, if each takes about
+    /// `each`. A plan must leave that free.
+    pub fn headroom(&self, each: Spent) -> Amount {
+        let limit = Job::ALL.into_iter().filter_map(|job| self.reply_limit(job).ok()).max();
+        let held = limit.filter(|_| each.calls > 0).map_or(0, |limit| limit as u64);
+        Amount { calls: 0, tokens: (held + each.tokens / 2) * self.concurrency() as u64 }
+    }
+
+    /// The longest reply to allow. Large models may think before they answer, which counts.
+    pub fn reply_limit(&self, job: Job) -> Result<usize> {
+        let assigned = self.assigned(job)?;
+        let profile = assigned.model.profile();
+        let usual = if profile.compact { 200 } else { 4_096 };
+        Ok(assigned.max_tokens.unwrap_or(usual.min(profile.context_tokens / 4)))
+    }
+
+    /// The tokens that a prompt may have, with a margin for our estimate being low.
+    pub fn prompt_room(&self, job: Job) -> Result<usize> {
+        Ok(self.profile(job)?.context_tokens.saturating_sub(self.reply_limit(job)?) * 4 / 5)
+    }
+
+    /// A request with the job's limit on replies.
+    pub fn request(&self, job: Job, messages: Vec<Message>, seed: Seed) -> Result<Request> {
+        let mut request = Request::new(messages, self.reply_limit(job)?);
+        // Some servers take a signed 32-bit seed.
+        request.seed = Some(seed.0 & 0x7fff_ffff);
+        Ok(request)
+    }
+
+    /// Asks for an object of the given shape, and once more if the reply is not one.
+    pub async fn ask<T: DeserializeOwned>(
+        &self,
+        job: Job,
+        messages: Vec<Message>,
+        shape: Shape,
+        seed: Seed,
+    ) -> Result<T, Failure> {
+        with_one_retry(|attempt| {
+            let (messages, shape) = (messages.clone(), &shape);
+            async move {
+                let mut request = self.request(job, messages, seed.derive(attempt))?;
+                request.shape = Some(shape.clone());
+                // Ideas need variety, and so does a second try; a verdict does not.
+                let freely = job == Job::Proposer || attempt > 0;
+                request.temperature = Some(if freely { 0.7 } else { 0.0 });
+                let prompt = request.messages.last().map(|message| message.content.clone());
+                let reply = self.call(job, request).await?;
+                Ok(shape.read_unquoted(&reply.text, &prompt.unwrap_or_default())?)
+            }
+        })
+        .await
+    }
+
+    /// Makes one call, unless an interrupted run of this job has paid for it already.
+    pub async fn call(&self, job: Job, mut request: Request) -> Result<Reply, Failure> {
+        let assigned = self.assigned(job)?;
+        for message in &mut request.messages {
+            message.content = self.redactor.text(&message.content).into_owned();
+            message.tool_calls.iter_mut().for_each(|call| self.redactor.json(&mut call.arguments));
+        }
+        let key = digest([job.to_string(), serde_json::json!(request).to_string()]);
+        if let Some(reply) = self.checkpoint.take(&key) {
+            return Ok(reply);
+        }
+        let _slot = self.slots.acquire().await;
+        let prompt = request.estimated_tokens() as u64;
+        let ticket = self.meter.reserve(prompt + prompt / 2 + request.max_tokens as u64)?;
+        let ticket = ticket.ok_or_else(over_budget)?;
+
+        let result = assigned.model.complete(&request).await;
+        let spent = match &result {
+            Ok(Reply { usage: Some(usage), .. }) | Err(ModelError { usage: Some(usage), .. }) => {
+                Spent::of(*usage, assigned.prices, false)
+            }
+            Ok(reply) => {
+                let written = estimate_tokens(&serde_json::json!(reply).to_string()) as u64;
+                Spent::of(Usage::new(prompt, written), assigned.prices, true)
+            }
+            Err(error) if error.is_fatal() => Spent::of(Usage::default(), assigned.prices, false),
+            Err(_) => Spent::of(Usage::new(prompt, 0), assigned.prices, true),
+        };
+        self.meter.settle(ticket, spent.tokens);
+        lock(&self.spent).add(spent);
+        self.checkpoint.put(&key, result.as_ref().ok(), spent)?;
+        self.watch_for_outage(result)
+    }
+
+    fn watch_for_outage(&self, result: Result<Reply, ModelError>) -> Result<Reply, Failure> {
+        match result {
+            Err(error) if error.kind == ModelErrorKind::Unavailable => {
+                let is_down = self.outage.fetch_add(1, Ordering::Relaxed) + 1 >= OUTAGE;
+                Err(Failure::from(error).then(if is_down { Next::Stop } else { Next::Drop }))
+            }
+            other => {
+                self.outage.store(0, Ordering::Relaxed);
+                Ok(other?)
+            }
+        }
+    }
+}
+
+/// The error of a call that a cap forbids.
+pub fn over_budget() -> ModelError {
+    ModelError::new(ModelErrorKind::Budget, "the model calls would pass a spending cap")
+        .with_hint("wait for tomorrow, or raise the caps under [budget] in skillopt.toml")
+}
+
+/// Runs `step` with attempt number 0 and, if its failure may pass, with 1.
+pub async fn with_one_retry<T, F: Future<Output = Result<T, Failure>>>(
+    step: impl Fn(usize) -> F,
+) -> Result<T, Failure> {
+    match step(0).await {
+        Err(failure) if failure.next() == Next::Retry => step(1).await,
+        other => other,
+    }
+}

@@ -1,0 +1,235 @@
+//! Gathers a skill's moments into findings, and tells how far each has come.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+
+use chrono::{DateTime, Utc};
+use skillopt_base::text::words;
+use skillopt_eval::Step;
+
+use super::store::Reading;
+use super::{FindingKind, FindingState, Moment};
+use crate::history::{History, Keep};
+use crate::round::Subject;
+use crate::signal::{Exchange, classify};
+use crate::{Case, Origin, Outcome};
+
+/// So many reactions to a kept edit with no complaint among them settle the complaints before it
+/// that name no need.
+const SETTLED: usize = 10;
+
+/// The moments that show one thing.
+#[derive(Debug, Clone)]
+pub struct Group {
+    pub id: String,
+    /// What should hold and where, if a model has said so.
+    pub need: Option<(String, Step)>,
+    /// Newest first, and never none.
+    pub moments: Vec<Moment>,
+    pub state: FindingState,
+    pub tasks: usize,
+    /// Whether a user said that it holds from now on.
+    pub is_lasting: bool,
+    pub is_unexplained: bool,
+    newest: Option<DateTime<Utc>>,
+}
+
+/// All that a skill's moments come to.
+#[derive(Debug, Default)]
+pub struct Groups {
+    /// The findings, most pressing first.
+    pub listed: Vec<Group>,
+    /// The moments that a model has yet to read, one for each key, the surest first.
+    pub unread: Vec<Moment>,
+    /// The open complaints that name no need: unread or unexplained ones. Newest first.
+    loose: Vec<Moment>,
+}
+
+impl Group {
+    fn of(id: &str, need: Option<(String, Step)>, moments: Vec<Moment>, turns: &[Case]) -> Self {
+        let cases = moments.iter().map(|moment| &turns[moment.turn]);
+        let is_rule = |moment: &Moment| {
+            moment.kind == FindingKind::Correction && {
+                classify(&Exchange::new("", "", &moment.quote));
+                moment.quote.contains("never")
+            } // TMPLASTING
+        };
+        let tasks = cases.clone().map(Case::task).collect::<HashSet<_>>().len();
+        Self {
+            id: id.into(),
+            state: FindingState::Open,
+            is_lasting: tasks == 1 && moments.iter().any(is_rule),
+            is_unexplained: false,
+            newest: cases.filter_map(|case| case.timestamp).max(),
+            tasks,
+            need,
+            moments,
+        }
+    }
+
+    pub fn step(&self) -> Option<&Step> {
+        self.need.as_ref().map(|(_, step)| step)
+    }
+
+    /// Whether it rests on one remark that may have been meant for that time only.
+    pub fn is_single_remark(&self) -> bool {
+        self.tasks < 2 && !self.is_lasting
+    }
+
+    /// The smaller, the more pressing. What users said comes before what tools did, and a rule
+    /// for the future counts like a second time.
+    pub(super) fn rank(&self) -> impl Ord + Copy + use<> {
+        let weight = self.tasks + usize::from(self.is_lasting);
+        (
+            self.state,
+            self.is_unexplained,
+            self.moments[0].kind,
+            Reverse(weight),
+            Reverse(self.newest),
+        )
+    }
+
+    fn has(&self, id: &str) -> bool {
+        self.id == id || self.moments.iter().any(|moment| moment.key == id)
+    }
+}
+
+/// Whether a kept edit has dealt with the moment. Early journals name only the cases that were read.
+fn settles(keep: &Keep<'_>, moment: &Moment, turns: &[Case]) -> bool {
+    match &keep.finished.moments {
+        Some(ids) => ids.contains(&moment.id),
+        None => keep.finished.seen.contains(&turns[moment.turn].id),
+    }
+}
+
+impl Subject {
+    /// Whether `id` names a finding, or a moment that was listed as one.
+    pub(crate) fn has_finding(&self, id: &str) -> bool {
+        self.moments.iter().any(|moment| moment.key == id)
+            || self.readings.needs().iter().any(|(it, _)| *it == id)
+    }
+
+    pub(crate) fn groups(&self, history: &History) -> Groups {
+        let (turns, keeps, mut groups) = (&self.evidence.turns, history.keeps(), Groups::default());
+        let (mut read, mut keys) = (HashMap::<&str, Vec<_>>::new(), HashSet::new());
+        for moment in &self.moments {
+            match self.readings.get(&moment.key) {
+                Some(Reading::Need { finding, step, .. }) => {
+                    read.entry(finding).or_default().push((moment.clone(), step));
+                }
+                Some(Reading::OneOff | Reading::OtherWork) => {}
+                _ if keeps.iter().any(|keep| settles(keep, moment, turns)) => {}
+                Some(Reading::Unexplained) => groups.loose.push(moment.clone()),
+                None => {
+                    groups.loose.extend(moment.is_sure.then(|| moment.clone()));
+                    let is_new = !moment.quote.is_empty() && keys.insert(&moment.key);
+                    groups.unread.extend(is_new.then(|| moment.clone()));
+                }
+            }
+        }
+        groups.unread.sort_by_key(|moment| (!moment.is_sure, moment.kind));
+        if let Some(since) = self.content_since(&keeps) {
+            groups.loose.retain(|moment| turns[moment.turn].timestamp >= Some(since));
+        }
+        for (id, need) in self.readings.needs() {
+            let Some((moments, steps)): Option<(Vec<_>, Vec<_>)> =
+                read.remove(id).map(|all| all.into_iter().unzip())
+            else {
+                continue;
+            };
+            let votes = |step: &&&Step| steps.iter().filter(|other| other == step).count();
+            let step = steps.iter().max_by_key(votes).map_or(Step::Answer, |&step| step.clone());
+            let mut group = Group::of(id, Some((need.into(), step)), moments, turns);
+            group.state = self.state_of(&group, history, &keeps);
+            groups.listed.push(group);
+        }
+        groups.listed.extend(self.unread_groups(&groups.loose));
+        groups.listed.sort_by_key(Group::rank);
+        groups
+    }
+
+    /// The time of the last keep, if users have long been content with it.
+    fn content_since(&self, keeps: &[Keep<'_>]) -> Option<DateTime<Utc>> {
+        let kept = keeps.iter().rfind(|keep| keep.finished.report.origin != Origin::Prune)?.at;
+        let since = self.evidence.cases().filter(|case| case.timestamp >= Some(kept));
+        let reactions: Vec<_> = since.filter_map(Case::reaction).collect();
+        (reactions.len() >= SETTLED && !reactions.iter().any(|it| it.is_complaint()))
+            .then_some(kept)
+    }
+
+    fn state_of(&self, group: &Group, history: &History, keeps: &[Keep<'_>]) -> FindingState {
+        let turns = &self.evidence.turns;
+        // Evidence that is imported late still comes from before the edit.
+        let has_fixed = |keep: &Keep<'_>| {
+            let is_older = |it: &Moment| turns[it.turn].timestamp.is_some_and(|at| at < keep.at);
+            let is_settled = |moment: &Moment| settles(keep, moment, turns);
+            let is_own = keep.finished.report.finding.as_ref() == Some(&group.id);
+            group.moments.iter().all(|moment| is_settled(moment) || (is_own && is_older(moment)))
+        };
+        let staged = history.staged().filter(|it| it.baseline_version == Some(self.live.version()));
+        match () {
+            () if keeps.iter().any(has_fixed) => FindingState::Fixed,
+            () if staged.is_some_and(|it| it.finding.as_ref() == Some(&group.id)) => {
+                FindingState::Staged
+            }
+            () => FindingState::Open,
+        }
+    }
+
+    /// Unread moments as they are, those in the same words together, and the unexplained ones as
+    /// one finding if there are several.
+    fn unread_groups(&self, loose: &[Moment]) -> Vec<Group> {
+        let (mut alike, mut places) = (Vec::<(bool, Vec<Moment>)>::new(), HashMap::new());
+        for moment in loose {
+            let is_unexplained =
+                moment.quote.is_empty() || self.readings.get(&moment.key).is_some();
+            let same = match moment.kind {
+                _ if is_unexplained => None,
+                FindingKind::Correction => Some(words(&moment.quote).join(" ")),
+                FindingKind::ToolFailure => Some(moment.key.clone()),
+            };
+            let place = *places.entry(same).or_insert(alike.len());
+            alike.resize(alike.len().max(place + 1), (is_unexplained, Vec::new()));
+            alike[place].1.push(moment.clone());
+        }
+        let groups = alike.into_iter().filter_map(|(is_unexplained, moments)| {
+            let id = moments.last()?.key.clone();
+            let state = if is_unexplained { FindingState::Open } else { FindingState::Unread };
+            Some(Group {
+                state,
+                is_unexplained,
+                ..Group::of(&id, None, moments, &self.evidence.turns)
+            })
+        });
+        groups.filter(|group| !group.is_unexplained || group.tasks > 1).collect()
+    }
+}
+
+impl Groups {
+    /// The finding that has this id, or had it before it was read and joined another.
+    pub fn named(&self, id: &str) -> Option<&Group> {
+        self.listed.iter().find(|group| group.has(id))
+    }
+
+    /// The findings that have a need and no kept edit.
+    pub fn open(&self) -> impl Iterator<Item = &Group> {
+        self.listed.iter().filter(|it| it.need.is_some() && it.state != FindingState::Fixed)
+    }
+
+    /// The finding whose turn it is: the most pressing of those that have lost the fewest rounds.
+    pub fn next(&self, history: &History) -> Option<&Group> {
+        let tries = |group: &&Group| {
+            let own = history.rounds().filter(|it| it.finding.as_ref() == Some(&group.id));
+            own.filter(|it| it.outcome != Outcome::Failed && it.timestamp >= group.newest).count()
+        };
+        self.open().min_by_key(tries)
+    }
+
+    /// The open complaints that name no need, as one lead. With `unsure`, the moments that only a
+    /// reading could make complaints of are among them.
+    pub fn loose(&self, unsure: bool, turns: &[Case]) -> Option<Group> {
+        let unsure = self.unread.iter().filter(|moment| unsure && !moment.is_sure);
+        let moments: Vec<_> = self.loose.iter().chain(unsure).cloned().collect();
+        Some(Group::of(&moments.last()?.key.clone(), None, moments, turns))
+    }
+}

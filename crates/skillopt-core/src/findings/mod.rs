@@ -1,0 +1,223 @@
+//! What went wrong and could go wrong again. Code picks the moments, a model reads each once, and
+//! the moments that show one need make one finding.
+
+mod failures;
+mod group;
+mod moment;
+mod reader;
+mod store;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use skillopt_base::session::{Checkpoint, Next};
+use skillopt_base::text::{one_line, shorten};
+
+pub(crate) use self::group::{Group, Groups};
+pub(crate) use self::moment::Moment;
+pub(crate) use self::store::{Checks, FILES, Readings};
+use crate::round::Subject;
+use crate::{Error, ErrorKind, Limits, Optimizer, Result, Skill, Spent};
+
+/// A finding is listed with so many of its newest quotes, each so long at most.
+const QUOTES: usize = 10;
+const QUOTE_CHARS: usize = 600;
+
+/// One thing that went wrong, and could go wrong again.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What [`Round::finding`](crate::Round::finding) takes.
+    pub id: String,
+    /// What showed it.
+    pub kind: FindingKind,
+    /// What should hold, in one general sentence. Until a model has read the evidence, this is the
+    /// user's own words, or the error.
+    pub need: String,
+    /// Where the need applies: an action such as `git commit`, or `final answer`.
+    pub step: Option<String>,
+    /// The skill that it concerns.
+    pub skill: Option<String>,
+    /// The file in which the fix belongs, from the workspace if it lies there.
+    pub file: String,
+    /// In how many tasks it happened.
+    pub tasks: usize,
+    /// How far it has come.
+    pub state: FindingState,
+    /// The newest times that it happened.
+    pub evidence: Vec<Quote>,
+}
+
+/// What showed a [`Finding`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// A user refused a call, stopped the agent, complained, or gave a rule.
+    Correction,
+    /// A tool gave the same error in two tasks or more.
+    ToolFailure,
+}
+
+/// How far a [`Finding`] has come. The most pressing state comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FindingState {
+    /// A round can work on it.
+    Open,
+    /// Code is sure that something went wrong, and no model has read it yet.
+    Unread,
+    /// An edit for it waits for review.
+    Staged,
+    /// An edit for it was kept, and it has not come back.
+    Fixed,
+}
+
+/// One time that a [`Finding`] happened.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Quote {
+    /// The user's words, or the error.
+    pub quote: String,
+    /// The id of its case.
+    pub case: String,
+    /// When that turn began.
+    pub timestamp: Option<DateTime<Utc>>,
+    /// The call that was refused, stopped or failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    /// The call that worked after a failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worked: Option<String>,
+}
+
+/// The findings of one skill or of all.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Findings {
+    /// The most pressing first.
+    pub findings: Vec<Finding>,
+    /// The moments that no model has read yet. Only those that code is sure of are listed.
+    pub unread: usize,
+    /// What reading cost this time.
+    pub spent: Spent,
+    /// Files that could not be read, and why reading stopped early.
+    pub problems: Vec<Error>,
+}
+
+impl Optimizer {
+    /// The findings of the skill of this name, or of all, as they stand. It calls no model.
+    pub fn findings(&self, skill: Option<&str>) -> Result<Findings> {
+        let (mut all, mut ranked) = (Findings::default(), Vec::new());
+        for subject in self.subjects(skill, &mut all.problems)? {
+            let groups = subject.groups(&subject.skill.recent_history()?);
+            all.unread += groups.unread.len();
+            let listed = groups.listed.iter();
+            ranked.extend(listed.map(|group| (group.rank(), self.shown(group, &subject))));
+        }
+        ranked.sort_by_key(|(rank, _)| *rank);
+        Ok(Findings { findings: ranked.into_iter().map(|(_, finding)| finding).collect(), ..all })
+    }
+
+    /// Like [`Optimizer::findings`], once the judge model has read the newest unread moments,
+    /// within the spending caps. What it has read is stored, and never paid for again.
+    pub async fn read_findings(&self, skill: Option<&str>) -> Result<Findings> {
+        if self.models.is_empty() {
+            return self.findings(skill);
+        }
+        let (session, mut problems) = (self.session(Checkpoint::default()), Vec::new());
+        for subject in self.subjects(skill, &mut Vec::new())? {
+            // Someone who only observes has not agreed to sending chats, unless they name the skill.
+            if (skill.is_some() || self.workspace.mode(&subject.skill).has_rounds())
+                && let Err(failure) = reader::read(&session, &subject, None).await
+            {
+                problems.push(failure.error().clone());
+                if failure.next() == Next::Stop {
+                    break;
+                }
+            }
+        }
+        let mut found = self.findings(skill)?;
+        found.problems.append(&mut problems);
+        Ok(Findings { spent: session.spent(), ..found })
+    }
+
+    fn subjects<'a>(
+        &'a self,
+        name: Option<&str>,
+        problems: &'a mut Vec<Error>,
+    ) -> Result<impl Iterator<Item = Subject> + Send + use<'a>> {
+        let mut skills = match name {
+            Some(name) => vec![self.workspace.skill(name)?],
+            None => self.workspace.skills().skills,
+        };
+        skills.retain(|skill| !self.workspace.excludes(skill));
+        let subject = |skill| self.subject(skill, Limits::default());
+        Ok(skills.into_iter().filter_map(move |it| subject(it).map_err(|e| problems.push(e)).ok()))
+    }
+
+    /// The skill that has the finding `id`.
+    pub(crate) fn skill_of_finding(&self, id: &str) -> Result<Skill> {
+        for subject in self.subjects(None, &mut Vec::new())? {
+            if subject.has_finding(id) {
+                return Ok(subject.skill);
+            }
+        }
+        Err(no_such_finding(id))
+    }
+
+    fn shown(&self, group: &Group, Subject { skill, evidence, .. }: &Subject) -> Finding {
+        let short = |text: &str| shorten(text, QUOTE_CHARS).into_owned();
+        let quote = |moment: &Moment| {
+            let case = &evidence.turns[moment.turn];
+            let call = |at: usize| short(&skillopt_eval::action::quoted(&case.tool_calls[at]));
+            Quote {
+                quote: short(&self.workspace.redactor.text(&moment.quote)),
+                case: case.id.clone(),
+                timestamp: case.timestamp,
+                call: moment.call.map(call),
+                worked: moment.repair.map(call),
+            }
+        };
+        let quotes: Vec<_> = group.moments.iter().take(QUOTES).map(quote).collect();
+        let need = match (&group.need, group.state) {
+            (Some((need, _)), _) => need.clone(),
+            (None, _) if group.is_unexplained => {
+                "Users rejected these answers, and did not say why.".into()
+            }
+            (None, _) => one_line(&quotes[0].quote),
+        };
+        let file = skill.file().strip_prefix(self.workspace.root()).unwrap_or(skill.file());
+        Finding {
+            id: group.id.clone(),
+            kind: group.moments[0].kind,
+            step: group.step().map(ToString::to_string),
+            skill: Some(skill.name().into()),
+            file: file.to_string_lossy().into_owned(),
+            tasks: group.tasks,
+            state: group.state,
+            evidence: quotes,
+            need,
+        }
+    }
+}
+
+pub(crate) use self::reader::{estimate as estimate_reading, read};
+
+pub(crate) fn no_such_finding(id: &str) -> Error {
+    let id = one_line(&shorten(id, 40));
+    Error::new(ErrorKind::NotFound, format!("there is no finding `{id}`"))
+        .with_hint("`skillopt findings` lists them, each with its id")
+}
+
+impl std::fmt::Display for FindingKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(["correction", "tool failure"][*self as usize])
+    }
+}
+
+impl std::fmt::Display for FindingState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(["open", "unread", "staged", "fixed"][*self as usize])
+    }
+}

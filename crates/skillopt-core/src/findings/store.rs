@@ -1,0 +1,152 @@
+//! What models made of a skill's moments. It may quote chat, so it lies with the cases, and each
+//! line names the cases with which it is deleted.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use skillopt_base::journal;
+use skillopt_eval::{Need, Step};
+
+use super::moment::{followup, key};
+use crate::case::prepare_eval_dir;
+use crate::{Case, History, Result, Signal, SignalSource, Skill};
+
+/// The readings, and the needs' checks.
+pub const FILES: [&str; 2] = ["findings.jsonl", "checks.jsonl"];
+const FORMAT: u64 = 1;
+
+/// What a moment turned out to be.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "shows", rename_all = "snake_case")]
+pub enum Reading {
+    /// Something that would hold next time too.
+    Need { finding: String, need: String, step: Step },
+    /// The user rejects the work, and does not say why.
+    Unexplained,
+    /// A fault of the skill's work that concerns this request alone.
+    OneOff,
+    /// Nothing about the skill's work.
+    OtherWork,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Read {
+    moment: String,
+    cases: Vec<String>,
+    #[serde(flatten)]
+    reading: Reading,
+}
+
+/// A skill's readings, by the moment's key, each with its place in the order of reading.
+#[derive(Debug, Clone, Default)]
+pub struct Readings(HashMap<String, (usize, Reading)>);
+
+impl Readings {
+    pub fn open(skill: &Skill) -> Result<Self> {
+        let lines = journal::read_versioned::<Read>(&skill.eval_dir().join(FILES[0]), FORMAT)?;
+        let mut this = Self::default();
+        lines.into_iter().for_each(|line| this.note(line.moment, line.reading));
+        Ok(this)
+    }
+
+    /// If two processes read one moment, the first stands.
+    fn note(&mut self, key: String, reading: Reading) {
+        let place = self.0.len();
+        self.0.entry(key).or_insert((place, reading));
+    }
+
+    pub(super) fn add(
+        &mut self,
+        skill: &Skill,
+        key: &str,
+        cases: Vec<String>,
+        reading: Reading,
+    ) -> Result<()> {
+        prepare_eval_dir(&skill.eval_dir())?;
+        let line = Read { moment: key.into(), cases, reading };
+        journal::append_cached(&skill.eval_dir().join(FILES[0]), FORMAT, &line)?;
+        self.note(line.moment, line.reading);
+        Ok(())
+    }
+
+    pub(super) fn get(&self, key: &str) -> Option<&Reading> {
+        self.0.get(key).map(|(_, reading)| reading)
+    }
+
+    /// Each finding's id and need, in the words of its first reading, oldest first.
+    pub(super) fn needs(&self) -> Vec<(&str, &str)> {
+        let mut all: Vec<_> = self.0.values().collect();
+        all.sort_by_key(|(place, _)| *place);
+        let mut needs: Vec<(&str, &str)> = Vec::new();
+        for (_, reading) in all {
+            if let Reading::Need { finding, need, .. } = reading
+                && needs.iter().all(|(known, _)| known != finding)
+            {
+                needs.push((finding, need));
+            }
+        }
+        needs
+    }
+
+    /// Leaves as complaints only the reactions that concern the skill: those that a model found
+    /// to, and unread ones that code is sure of. A person's label stands. The file is not changed.
+    pub fn relabel(&self, cases: &mut [Case]) {
+        for case in cases.iter_mut().filter(|it| it.signal_source != Some(SignalSource::Person)) {
+            let is_read = !self.0.is_empty() && case.user_followup.is_some();
+            let reading = is_read.then(|| self.get(&key([&case.id, followup(case)]))).flatten();
+            let is_guess = case.signal_source == Some(SignalSource::Guess);
+            case.user_signal = match (reading, case.is_complaint()) {
+                (None, true) if is_guess && !followup(case).is_empty() => None,
+                (Some(Reading::OtherWork), true) => Some(Signal::Satisfied),
+                (Some(Reading::Need { .. }), false) => Some(Signal::FollowUpQuestion),
+                _ => case.user_signal,
+            };
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Checked {
+    finding: String,
+    cases: Vec<String>,
+    /// The judge that it was tried with.
+    judge: String,
+    need: Need,
+}
+
+/// The checks that have passed their own test, oldest first.
+pub struct Checks(Vec<Checked>);
+
+impl Checks {
+    pub fn open(skill: &Skill) -> Result<Self> {
+        journal::read_versioned(&skill.eval_dir().join(FILES[1]), FORMAT).map(Self)
+    }
+
+    /// The needs that kept edits were proven on, newest first.
+    pub fn of_keeps(&self, history: &History) -> Vec<Need> {
+        let keeps = history.keeps().into_iter().rev();
+        let findings = keeps.filter_map(|keep| keep.finished.report.finding.as_ref());
+        let mut needs: Vec<Need> = Vec::new();
+        for it in findings.filter_map(|id| self.0.iter().rfind(|it| it.finding == *id)) {
+            needs.extend((!needs.contains(&it.need)).then(|| it.need.clone()));
+        }
+        needs
+    }
+
+    /// A finding's need, if its check was tried on these very cases with this judge.
+    pub fn tried(&self, finding: &str, cases: &[String], judge: &str) -> Option<&Need> {
+        let is_it = |it: &&Checked| it.finding == finding && it.cases == cases && it.judge == judge;
+        self.0.iter().rfind(is_it).map(|it| &it.need)
+    }
+
+    pub fn add(
+        skill: &Skill,
+        finding: &str,
+        cases: Vec<String>,
+        judge: &str,
+        need: Need,
+    ) -> Result<()> {
+        let line = Checked { finding: finding.into(), cases, judge: judge.into(), need };
+        journal::append_cached(&skill.eval_dir().join(FILES[1]), FORMAT, &line)
+    }
+}

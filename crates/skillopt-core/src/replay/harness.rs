@@ -1,0 +1,121 @@
+//! Connects a skill in a workspace to the evaluator, which knows neither.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock};
+
+use async_trait::async_trait;
+use skillopt_base::fs;
+use skillopt_base::session::{Session, lock};
+use skillopt_eval::replay::{Actor, Runner, Surroundings, question};
+use skillopt_eval::{Agent, Evaluator, Scorers};
+
+use super::command::CommandReplayer;
+use super::scorer::CommandScorer;
+use super::{Replayer, Trial, files};
+use crate::{Answer, Case, Document, Failure, Job, Metric, Optimizer, Skill};
+
+type Standing = Vec<(String, String)>;
+
+pub(crate) struct Harness<'a> {
+    optimizer: &'a Optimizer,
+    skill: &'a Skill,
+    /// The longest version that is known so far. Other texts are saved as it is.
+    longest: &'a Document,
+    commands: CommandScorer<'a>,
+    files: OnceLock<Vec<String>>,
+    /// By the folder that the agent worked in.
+    standing: Mutex<HashMap<Option<String>, Standing>>,
+}
+
+impl<'a> Harness<'a> {
+    /// All of `versions` must fit the context, and see the same cuts of a long case.
+    pub fn new(optimizer: &'a Optimizer, skill: &'a Skill, versions: [&'a Document; 2]) -> Self {
+        Self {
+            longest: versions[usize::from(versions[1].text().len() > versions[0].text().len())],
+            commands: CommandScorer { workspace: &optimizer.workspace, skill },
+            files: OnceLock::new(),
+            standing: Mutex::default(),
+            optimizer,
+            skill,
+        }
+    }
+
+    /// What the agent reads of a version. A host shows it the whole file; a small model is only
+    /// confused by frontmatter and metrics.
+    pub fn text(&self, version: &Document) -> String {
+        let actor =
+            self.optimizer.models.get(Job::Actor).ok().filter(|_| self.optimizer.uses_actor());
+        match actor.is_some_and(|model| model.profile().compact) {
+            true => version.body(),
+            false => version.text().to_owned(),
+        }
+    }
+
+    /// An evaluator whose actor has the tools that `cases` used.
+    pub fn evaluator<'e>(
+        &'e self,
+        session: &'e Session,
+        metrics: &'e [Metric],
+        cases: &'e [Case],
+    ) -> Evaluator<'e> {
+        let optimizer = self.optimizer;
+        let agent = match optimizer.uses_actor() {
+            true => {
+                let actor = Actor::new(session, self, &self.text(self.longest), cases);
+                let named = |error: crate::Error| match error.kind() {
+                    crate::ErrorKind::Invalid if error.path().is_none() => {
+                        error.in_file(self.skill.file())
+                    }
+                    _ => error,
+                };
+                Agent::Actor(Box::new(actor.map_err(named)))
+            }
+            false => Agent::Runner(self),
+        };
+        let scorers =
+            Scorers { judged: optimizer.scorer.as_deref(), commands: Some(&self.commands) };
+        let concurrency = optimizer.workspace.config.replay.concurrency;
+        Evaluator::new(session, self.skill.name(), metrics, agent, scorers, concurrency)
+    }
+}
+
+impl Surroundings for Harness<'_> {
+    fn name(&self) -> &str {
+        self.skill.name()
+    }
+
+    fn standing(&self, case: &Case) -> Standing {
+        let read = || {
+            let files = files::bootstrap(&self.optimizer.workspace, case.working_dir.as_deref());
+            files.into_iter().map(|(name, text)| (name.to_owned(), text)).collect()
+        };
+        lock(&self.standing).entry(case.working_dir.clone()).or_insert_with(read).clone()
+    }
+
+    fn files(&self) -> &[String] {
+        self.files.get_or_init(|| {
+            let files = files::others(self.skill, false).into_iter();
+            files.map(|path| path.to_string_lossy().replace('\\', "/")).collect()
+        })
+    }
+
+    fn read(&self, file: &str) -> Option<String> {
+        fs::read_text(&self.skill.dir().join(file)).ok()?
+    }
+}
+
+#[async_trait]
+impl Runner for Harness<'_> {
+    async fn run(&self, text: &str, case: &Case, seed: u64) -> Result<Answer, Failure> {
+        let Self { optimizer, skill, .. } = self;
+        optimizer.check_replayer()?;
+        let workspace = &optimizer.workspace;
+        let argv = workspace.config.replay.command.as_ref().map_or(&[][..], |command| &command.0);
+        let command = CommandReplayer { workspace, argv };
+        let replayer: &dyn Replayer = optimizer.replayer.as_deref().unwrap_or(&command);
+        let version =
+            if text.is_empty() { Document::none() } else { self.longest.with_text(text.into()) };
+        let case = &question(case, skill.name());
+        replayer.replay(&Trial { skill, instructions: &version, case, seed }).await
+    }
+}

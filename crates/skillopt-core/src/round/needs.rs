@@ -1,0 +1,69 @@
+//! The needs that a round holds its replays to, each with a check that has passed its own test.
+
+use skillopt_eval::{Need, Untestable};
+
+use super::Origin;
+use super::experiment::Experiment;
+use crate::findings::{Checks, Group};
+use crate::{Failure, Job};
+
+/// A text that its owner supplied is held to so many of the open findings.
+const FOR_A_CANDIDATE: usize = 3;
+
+impl Experiment<'_> {
+    /// The round's own need first, then those of earlier keeps, which an edit must not undo.
+    pub(super) async fn needs(&self) -> Result<Result<Vec<Need>, Untestable>, Failure> {
+        if !self.evaluator.checks_needs() {
+            return Ok(Ok(Vec::new()));
+        }
+        let (checks, mut needs) = (Checks::open(&self.subject.skill)?, Vec::new());
+        let lead = self.source.lead.as_ref().filter(|lead| lead.need.is_some());
+        match lead {
+            Some(lead) => match self.checked(lead, &checks).await? {
+                Ok(need) => needs.push(need),
+                Err(untestable) => return Ok(Err(untestable)),
+            },
+            None if self.source.origin == Origin::Candidate => {
+                let groups = self.subject.groups(self.history);
+                for group in groups.open().take(FOR_A_CANDIDATE).collect::<Vec<_>>() {
+                    needs.extend(self.checked(group, &checks).await?.ok());
+                }
+            }
+            None => {}
+        }
+        for kept in checks.of_keeps(self.history) {
+            if needs.iter().all(|need| need.text != kept.text) {
+                needs.push(kept);
+            }
+        }
+        Ok(Ok(needs))
+    }
+
+    async fn checked(
+        &self,
+        group: &Group,
+        checks: &Checks,
+    ) -> Result<Result<Need, Untestable>, Failure> {
+        let Some((text, step)) = &group.need else { return Ok(Err(Untestable("has no need"))) };
+        let (skill, turns) = (&self.subject.skill, &self.subject.evidence.turns);
+        let faulty: Vec<_> = group.moments.iter().filter_map(|it| it.faulty(step, turns)).collect();
+        let repaired: Vec<_> =
+            group.moments.iter().filter_map(|it| it.repaired(step, turns)).collect();
+        let shown = faulty.iter().chain(repaired.iter().map(|(cut, _)| cut));
+        let cases: Vec<_> = shown.map(|cut| cut.case.id.clone()).collect();
+        let judge = self.optimizer.models.get(Job::Judge)?;
+        if let Some(need) = checks.tried(&group.id, &cases, judge.name()) {
+            return Ok(Ok(need.clone()));
+        }
+        self.session.step(format!("Writing a check, and trying it on the evidence: {text}"));
+        let need = self
+            .evaluator
+            .write_need(text, step, &faulty, &repaired, self.seed.derive("check"))
+            .await?;
+        if let Ok(need) = &need {
+            self.session.step(format!("The {step} passes if it {}", need.check));
+            Checks::add(skill, &group.id, cases, judge.name(), need.clone())?;
+        }
+        Ok(need)
+    }
+}

@@ -1,0 +1,261 @@
+//! Replays cases under any text and scores the answers, many at a time.
+
+mod estimate;
+mod rows;
+mod scoring;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
+
+use futures_util::stream::{FuturesUnordered, TryStreamExt};
+use serde::{Deserialize, Serialize};
+use skillopt_base::Result;
+use skillopt_base::session::{Failure, Next, Seed, Session, lock, with_one_retry};
+use skillopt_base::text::digest;
+use tokio::sync::Semaphore;
+
+use crate::case::Case;
+use crate::judge::Judge;
+use crate::metric::{self, Metric};
+use crate::replay::{Actor, Runner};
+use crate::{Answer, Cut, Focus, Need, Score, Scorer};
+
+/// An answer with its score on each metric.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Scored {
+    /// The answer.
+    pub answer: Answer,
+    /// One per metric.
+    pub scores: Vec<Score>,
+}
+
+impl Scored {
+    /// The scores without their reasons.
+    pub fn values(&self) -> Vec<f64> {
+        self.scores.iter().map(|score| score.score).collect()
+    }
+
+    /// Each metric's mean. It is empty if `all` is.
+    pub fn means(all: &[Self]) -> Vec<f64> {
+        let of = |at: usize| all.iter().map(|one| one.scores[at].score).collect::<Vec<_>>();
+        (0..all.first().map_or(0, |one| one.scores.len()))
+            .map(|at| crate::stats::mean(&of(at)))
+            .collect()
+    }
+}
+
+/// Where an answer to be scored comes from.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    /// A replay under this text.
+    Replay(&'a str),
+    /// It is at hand.
+    Given(&'a Answer),
+}
+
+/// One answer to get and to score.
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    /// Where the answer comes from.
+    pub source: Source<'a>,
+    /// What it answers.
+    pub cut: Cut<'a>,
+    /// Must differ between any two tasks of a session.
+    pub seed: Seed,
+}
+
+/// Who answers the cases.
+pub enum Agent<'a> {
+    /// The actor model. An error here matters only once something is to be replayed.
+    Actor(Box<Result<Actor<'a>>>),
+    /// Something that runs whole tasks.
+    Runner(&'a dyn Runner),
+}
+
+/// The scorers that are no model of ours.
+#[derive(Clone, Copy, Default)]
+pub struct Scorers<'a> {
+    /// Takes the judge's place.
+    pub judged: Option<&'a dyn Scorer>,
+    /// Scores the metrics that name a command.
+    pub commands: Option<&'a dyn Scorer>,
+}
+
+/// Replays and scores, within one session's budget.
+pub struct Evaluator<'a> {
+    pub(crate) session: &'a Session,
+    pub(crate) judge: Judge<'a>,
+    metrics: &'a [Metric],
+    agent: Agent<'a>,
+    scorers: Scorers<'a>,
+    needs: OnceLock<Vec<Need>>,
+    /// Bounds commands and a host's own code, as the session bounds model calls.
+    slots: Semaphore,
+    replays: AtomicUsize,
+    last_failure: Mutex<Option<Failure>>,
+}
+
+impl<'a> Evaluator<'a> {
+    /// An evaluator for the texts of the skill `name`. So many runs of a [`Runner`] or a
+    /// [`Scorer`] as `concurrency` says go at once.
+    pub fn new(
+        session: &'a Session,
+        name: &'a str,
+        metrics: &'a [Metric],
+        agent: Agent<'a>,
+        scorers: Scorers<'a>,
+        concurrency: usize,
+    ) -> Self {
+        Self {
+            judge: Judge::new(session, name),
+            needs: OnceLock::new(),
+            slots: Semaphore::new(concurrency.clamp(1, 1_000)),
+            replays: AtomicUsize::new(0),
+            last_failure: Mutex::new(None),
+            session,
+            metrics,
+            agent,
+            scorers,
+        }
+    }
+
+    /// Holds every later replay to those of `needs` that apply at its step. Scores under different
+    /// needs cannot be compared, so only the first call counts.
+    pub fn hold_to(&self, needs: Vec<Need>) {
+        self.needs.get_or_init(|| needs);
+    }
+
+    /// What answers are scored on.
+    pub fn metrics(&self) -> &'a [Metric] {
+        self.metrics
+    }
+
+    /// The weighted score.
+    pub fn total(&self, scored: &Scored) -> f64 {
+        metric::weighted(self.metrics, &scored.values())
+    }
+
+    /// How many replays were asked for so far.
+    pub fn replays(&self) -> usize {
+        self.replays.load(Ordering::Relaxed)
+    }
+
+    /// Why too few cases were scored: the latest failure that dropped one.
+    pub fn why_too_few(&self) -> Failure {
+        lock(&self.last_failure).clone().unwrap_or_else(|| Failure::new("there are too few cases"))
+    }
+
+    /// Where this agent replays each case.
+    pub fn cuts<'c>(&self, cases: &[&'c Case], focus: Focus<'c>) -> Vec<Cut<'c>> {
+        let has_tools =
+            matches!(&self.agent, Agent::Actor(it) if (**it).as_ref().is_ok_and(Actor::can_call));
+        let cuts = match focus {
+            Focus::Change(_) if !has_tools => cases.iter().map(|case| Cut::answer(case)).collect(),
+            _ => focus.cuts(cases),
+        };
+        cuts.into_iter().map(|cut| self.fitted(cut)).collect()
+    }
+
+    /// `cut`, or its whole case if the agent can start only at a request.
+    pub fn fitted<'c>(&self, cut: Cut<'c>) -> Cut<'c> {
+        if matches!(self.agent, Agent::Runner(_)) { Cut::whole(cut.case) } else { cut }
+    }
+
+    /// Does all tasks. One that fails gives `None`; a failure that all would meet ends the rest.
+    pub async fn run(&self, tasks: &[Task<'_>]) -> Result<Vec<Option<Scored>>, Failure> {
+        self.run_judging(tasks, false).await
+    }
+
+    /// Like [`Evaluator::run`]. With `afresh`, even a replay that was judged before is judged.
+    pub(crate) async fn run_judging(
+        &self,
+        tasks: &[Task<'_>],
+        afresh: bool,
+    ) -> Result<Vec<Option<Scored>>, Failure> {
+        let mut running: FuturesUnordered<_> = tasks
+            .iter()
+            .enumerate()
+            .map(|(at, task)| async move {
+                match self.one(task, afresh).await {
+                    Ok(scored) => Ok((at, Some(scored))),
+                    Err(failure) if failure.next() == Next::Stop => Err(failure),
+                    Err(failure) => {
+                        tracing::debug!(
+                            "case {} was dropped: {}",
+                            task.cut.case.id,
+                            failure.error()
+                        );
+                        *lock(&self.last_failure) = Some(failure);
+                        Ok((at, None))
+                    }
+                }
+            })
+            .collect();
+        let mut results = vec![None; tasks.len()];
+        self.session.scored(0, tasks.len());
+        while let Some((at, scored)) = running.try_next().await? {
+            results[at] = scored;
+            self.session.scored(tasks.len() - running.len(), tasks.len());
+        }
+        Ok(results)
+    }
+
+    /// Replays from each cut once under `text`.
+    pub async fn replay_each(
+        &self,
+        text: &str,
+        cuts: &[Cut<'_>],
+        seed: Seed,
+    ) -> Result<Vec<Option<Scored>>, Failure> {
+        let task =
+            |&cut: &_| Task { source: Source::Replay(text), cut, seed: seed.derive(&cut.case.id) };
+        self.run(&cuts.iter().map(task).collect::<Vec<_>>()).await
+    }
+
+    /// Replays from each cut once under both texts, and gives the pairs with no failed side.
+    pub async fn replay_both(
+        &self,
+        texts: [&str; 2],
+        cuts: &[Cut<'_>],
+        seed: Seed,
+    ) -> Result<Vec<(Scored, Scored)>, Failure> {
+        let first = self.replay_each(texts[0], cuts, seed.derive(0)).await?;
+        let second = self.replay_each(texts[1], cuts, seed.derive(1)).await?;
+        Ok(first.into_iter().zip(second).filter_map(|(a, b)| a.zip(b)).collect())
+    }
+
+    async fn one(&self, task: &Task<'_>, afresh: bool) -> Result<Scored, Failure> {
+        let answer = match task.source {
+            Source::Given(answer) => answer.clone(),
+            Source::Replay(text) => {
+                self.replays.fetch_add(1, Ordering::Relaxed);
+                with_one_retry(|attempt| self.replay(text, task.cut, task.seed.derive(attempt)))
+                    .await?
+            }
+        };
+        let scores = self.score(task.cut, &answer, afresh, task.seed).await?;
+        Ok(Scored { answer, scores })
+    }
+
+    async fn replay(&self, text: &str, cut: Cut<'_>, seed: Seed) -> Result<Answer, Failure> {
+        match &self.agent {
+            Agent::Actor(actor) => {
+                (**actor).as_ref().map_err(Clone::clone)?.replay(text, cut, seed).await
+            }
+            Agent::Runner(runner) => {
+                let key = digest([text, &seed.0.to_string()]);
+                self.outside(key, runner.run(text, cut.case, seed.0)).await
+            }
+        }
+    }
+
+    /// Work that the session does not see, bounded and checkpointed like a model call.
+    async fn outside<T: Serialize + serde::de::DeserializeOwned>(
+        &self,
+        key: String,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let _slot = self.slots.acquire().await;
+        self.session.checkpoint().or_else(key, work).await
+    }
+}

@@ -1,0 +1,153 @@
+//! Scores one replay on every metric: by code where it can be, and by one call of the judge.
+
+use futures_util::future::{try_join, try_join_all};
+use skillopt_base::session::{Failure, Seed, with_one_retry};
+use skillopt_base::text::digest;
+
+use super::Evaluator;
+use crate::case::Case;
+use crate::judge::Hearing;
+use crate::metric::{Method, Metric};
+use crate::{Answer, Cut, Need, Score, Scorer, Scoring};
+
+/// So many needs are asked about at one step.
+const MOST_NEEDS: usize = 5;
+const ANY_NEED: &str = include_str!("../../prompts/metric-meets-need.md");
+
+/// One part of a metric's score: at hand, or the answer to this question.
+type Part = Result<Score, String>;
+
+impl Evaluator<'_> {
+    /// Whether the score takes account of needs, so that their checks are worth writing.
+    pub fn checks_needs(&self) -> bool {
+        self.scorers.judged.is_none()
+            && self.metrics.iter().any(|m| matches!(m.method, Method::Need))
+    }
+
+    pub(super) async fn score(
+        &self,
+        cut: Cut<'_>,
+        answer: &Answer,
+        afresh: bool,
+        seed: Seed,
+    ) -> Result<Vec<Score>, Failure> {
+        let parts: Vec<_> = self.metrics.iter().map(|m| self.parts(m, cut, answer)).collect();
+        let questions: Vec<_> = parts.iter().flatten().filter_map(|it| it.clone().err()).collect();
+        let wanted = wanted(cut.case).filter(|_| questions.iter().any(|it| it == ANY_NEED.trim()));
+        let hearing = Hearing { cut, answer, questions: &questions, wanted };
+        let outside =
+            self.metrics.iter().map(|metric| self.score_outside(metric, cut, answer, seed));
+        let (judged, outside) =
+            try_join(self.judge.score(&hearing, afresh, seed), try_join_all(outside)).await?;
+
+        let mut judged = judged.into_iter();
+        let combine = |(parts, outside): (Vec<Part>, Option<Score>)| {
+            let parts = parts.into_iter().filter_map(|part| part.ok().or_else(|| judged.next()));
+            let parts: Vec<_> = parts.chain(outside).collect();
+            let mean = parts.iter().map(|part| part.score).sum::<f64>() / parts.len() as f64;
+            let worst = parts.into_iter().min_by(|a, b| a.score.total_cmp(&b.score));
+            Score::new(mean, worst.map(|part| part.reason).unwrap_or_default())
+        };
+        Ok(parts.into_iter().zip(outside).map(combine).collect())
+    }
+
+    /// How many questions the judge gets about a replay from `cut`.
+    pub(super) fn questions(&self, cut: Cut<'_>) -> usize {
+        let parts = self.metrics.iter().flat_map(|m| self.parts(m, cut, &Answer::default()));
+        parts.filter(Result::is_err).count()
+    }
+
+    /// None if the metric is scored outside.
+    fn parts(&self, metric: &Metric, cut: Cut<'_>, answer: &Answer) -> Vec<Part> {
+        match &metric.method {
+            _ if self.outside_scorer(metric).is_some() => Vec::new(),
+            Method::Check(check) => {
+                let failure = check.failure(final_text(cut, answer), cut.case.expected.as_deref());
+                vec![Ok(failure
+                    .map_or(Score::new(1.0, ""), |why| Score::new(0.0, format!("It {why}."))))]
+            }
+            Method::Judge(question) => vec![Err(question.trim().into())],
+            Method::Need => {
+                let needs =
+                    self.needs.get().into_iter().flatten().filter(|need| cut.leads_to(&need.step));
+                let mut parts: Vec<_> =
+                    needs.take(MOST_NEEDS).map(|n| part(n, cut, answer)).collect();
+                if parts.is_empty() || wanted(cut.case).is_some() {
+                    parts.push(Err(ANY_NEED.trim().into()));
+                }
+                parts
+            }
+            Method::Command(_) => Vec::new(),
+        }
+    }
+
+    /// The score of one need alone, as a replay would get it.
+    pub(crate) async fn try_need(
+        &self,
+        need: &Need,
+        cut: Cut<'_>,
+        answer: &Answer,
+    ) -> Result<f64, Failure> {
+        let questions = match part(need, cut, answer) {
+            Ok(score) => return Ok(score.score),
+            Err(question) => [question],
+        };
+        let hearing = Hearing { cut, answer, questions: &questions, wanted: None };
+        Ok(self.judge.score(&hearing, false, Seed(0)).await?[0].score)
+    }
+
+    fn outside_scorer(&self, metric: &Metric) -> Option<&dyn Scorer> {
+        match metric.method {
+            Method::Check(_) => None,
+            Method::Command(_) => self.scorers.commands,
+            Method::Judge(_) | Method::Need => self.scorers.judged,
+        }
+    }
+
+    async fn score_outside(
+        &self,
+        metric: &Metric,
+        cut: Cut<'_>,
+        answer: &Answer,
+        seed: Seed,
+    ) -> Result<Option<Score>, Failure> {
+        let scorer = match (self.outside_scorer(metric), &metric.method) {
+            (Some(scorer), _) => scorer,
+            (None, Method::Command(_)) => return Err(Failure::fatal("no command may run here")),
+            (None, _) => return Ok(None),
+        };
+        let answer = &Answer { text: final_text(cut, answer).into(), ..answer.clone() };
+        let scoring = with_one_retry(|attempt| {
+            let seed = seed.derive(&metric.name).derive(attempt).0;
+            self.outside(digest([&seed.to_string(), &answer.text]), async move {
+                let score = scorer.score(&Scoring { metric, case: cut.case, answer, seed }).await?;
+                if !(0.0..=1.0).contains(&score.score) {
+                    let (name, score) = (&metric.name, score.score);
+                    return Err(Failure::new(format!("metric `{name}` gave {score}, not 0 to 1")));
+                }
+                Ok(score)
+            })
+        });
+        scoring.await.map(Some)
+    }
+}
+
+fn part(need: &Need, cut: Cut<'_>, answer: &Answer) -> Part {
+    need.score(answer, final_text(cut, answer), !cut.is_stepwise() && answer.tool_calls.is_empty())
+}
+
+/// A replay that ends at a call has no final answer, so the rest of the task is taken as recorded.
+/// Stopping early then neither earns nor costs anything on a metric of the answer.
+fn final_text<'a>(cut: Cut<'a>, answer: &'a Answer) -> &'a str {
+    if answer.is_attempt() && cut.is_stepwise() { &cut.case.output } else { &answer.text }
+}
+
+/// What this case alone asks of an answer: its author's assertions, or its user's complaint.
+fn wanted(case: &Case) -> Option<String> {
+    let complaint = case.user_followup.as_ref().filter(|_| case.is_complaint());
+    match complaint {
+        _ if !case.assertions.is_empty() => Some(case.assertions.join("\n")),
+        Some(words) => Some(format!("To another answer to this request, they said: {words}")),
+        None => case.expected.as_ref().map(|_| "Agrees with the reference answer.".into()),
+    }
+}
