@@ -135,7 +135,7 @@ fn script(request: &Received, helps: bool) -> Response {
         Some(_) => {
             let noise = u8::from(digest([request.body["seed"].to_string()]).as_str() < "8");
             let score = if text.contains("Acme") { 4 } else { 2 } + noise;
-            Response::judgement(score)
+            Response::judgement("Scripted.", score)
         }
         None if helps && text.contains("Always") => Response::text("Acme raised money."),
         None => Response::text("A firm raised money."),

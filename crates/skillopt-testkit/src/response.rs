@@ -49,8 +49,8 @@ impl Response {
     }
 
     /// A judge's reply that gives `score` on every question, however many were asked.
-    pub fn judgement(score: impl Into<Value>) -> Self {
-        let mut reply = json!({"reason": "As scripted.", "score": score.into()});
+    pub fn judgement(reason: &str, score: impl Into<Value>) -> Self {
+        let mut reply = json!({"reason": reason, "score": score.into()});
         (1..=9).for_each(|number| reply[format!("score_{number}")] = reply["score"].clone());
         Self::object(reply)
     }

@@ -1,7 +1,7 @@
 //! Drafts an edit, guards it and tries it on the evidence, until one does well there.
 
 use skillopt_base::model::{ModelError, ModelErrorKind};
-use skillopt_base::session::Next;
+use skillopt_base::session::{Culprit, Next};
 use skillopt_base::text::{count, is_chinese, is_han, one_line, similarity, words};
 use skillopt_eval::{Focus, Scored};
 
@@ -199,6 +199,11 @@ impl Experiment<'_> {
             .await?;
         let scored: Vec<Scored> = results.into_iter().flatten().collect();
         if scored.is_empty() {
+            // A draft may make the actor ramble past its limit. It cannot take a server down.
+            let failure = self.evaluator.why_too_few();
+            if failure.culprit() == Culprit::Model(ModelErrorKind::Unavailable) {
+                return Err(failure);
+            }
             return Ok(Screened { score: -1.0, lapse: Some("it gave no answer".into()) });
         }
         let score =

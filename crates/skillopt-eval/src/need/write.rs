@@ -71,7 +71,7 @@ impl Evaluator<'_> {
         let faulty = &faulty[..faulty.len().min(EXAMPLES)];
         let writing =
             self.session.estimate(Job::Judge, 300 + faulty.len() * EXAMPLE_CHARS / 8, 100)?;
-        let trials = faulty.iter().map(|&cut| self.judge.estimate(cut, 100, 1));
+        let trials = faulty.iter().chain(faulty.first()).map(|&cut| self.judge.estimate(cut, 100, 1));
         Ok(writing.plus(trials.sum::<Result<_>>()?))
     }
 

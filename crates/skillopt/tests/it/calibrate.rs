@@ -12,16 +12,17 @@ const JOURNAL: &str = "skills/news/experiments/journal.jsonl";
 fn judge(liked: u8, disliked: u8) -> Server {
     Server::start(move |request| {
         let says = |text| request.text().contains(text);
-        let score = match request.schema_name() {
+        let [need, other] = match request.schema_name() {
             None => return Response::text(if says("Give names.") { "GREAT" } else { "LOST" }),
-            Some("criterion") => return Response::object(json!({"criterion": "Is right."})),
-            _ if says("GREAT") => 5,
-            _ if says("LOST") => 1,
-            _ if says("what_this_user_needs") => 1 + 4 * u8::from(says("LIKED")),
-            _ if says("LIKED") => liked,
-            _ => disliked,
+            Some("reading") => return Response::object(json!({"need": "", "about": "one_off"})),
+            _ if says("GREAT") => [5, 5],
+            _ if says("LOST") => [1, 1],
+            _ if says("LIKED") => [5, liked],
+            _ => [1, disliked],
         };
-        Response::object(json!({"reason": "judge-reason", "score": score}))
+        Response::object(json!({
+            "reason": "judge-reason", "score": need, "score_1": need, "score_2": other, "score_3": other,
+        }))
     })
 }
 
@@ -123,9 +124,9 @@ fn too_few_on_one_side_costs_nothing() {
 #[test]
 fn a_small_budget_buys_a_balanced_sample() {
     let (sandbox, server) = (cases(60, 8), judge(5, 2));
-    sandbox.use_model(&server, "[budget]\ncalls_per_round = 40");
+    sandbox.use_model(&server, "[budget]\ncalls_per_round = 10");
     let found = sandbox.json(&["calibrate", "news"]);
-    assert_eq!(json!([found["liked"], found["disliked"], server.count()]), json!([5, 5, 40]));
+    assert_eq!(json!([found["liked"], found["disliked"], server.count()]), json!([5, 5, 10]));
 }
 
 #[test]

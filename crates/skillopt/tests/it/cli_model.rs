@@ -14,12 +14,14 @@ printf '%s\n' "$@" > ~/arguments; echo "$SKILLOPT_NESTED:$(ls -A)" > ~/surroundi
 while [ "$1" != --system-prompt-file ]; do shift; done
 system=$(cat "$2"); chat=$(cat)
 case "$system" in
-  *"personal agent"*BETTER*) reply='full answer' ;;
-  *"personal agent"*) reply='thin answer' ;;
+  *"You are an agent"*BETTER*) reply='full answer' ;;
+  *"You are an agent"*) reply='thin answer' ;;
   *) case "$chat" in *"full answer"*) score=5 ;; *) score=2 ;; esac
-     reply='{\"criterion\":\"Is full.\",\"diagnosis\":\"Thin.\",\"hypothesis\":\"A rule helps.\",'
+     reply='{\"diagnosis\":\"Thin.\",\"hypothesis\":\"A rule helps.\",'
      reply=$reply'\"operation\":\"insert\",\"section\":\"Steps\",\"text\":\"Do BETTER.\",'
-     reply=$reply'\"conflict\":\"no\",\"score\":'$score'}' ;;
+     reply=$reply'\"need\":\"Be full.\",\"about\":\"habit\",\"same_as\":\"1\",'
+     reply=$reply'\"fixed\":\"full answer\",\"test\":\"contains\",\"value\":\"full\",'
+     reply=$reply'\"conflict\":\"no\",\"score_1\":'$score',\"score_2\":'$score',\"score_3\":'$score'}' ;;
 esac
 printf '{"type":"result","result":"%s","usage":{"input_tokens":90,"output_tokens":10}}' "$reply"
 "#;

@@ -248,7 +248,7 @@ fn the_pages_say_what_the_commands_say_and_follow_later_changes() {
     let summary = report["summary"].as_str().unwrap();
     assert_has(
         &dashboard.text(ROUND),
-        &[summary, "Score 0.25 1.00 +0.75", "Is full.", "As scripted."],
+        &[summary, "Score 0.25 1.00 +0.75", script::NEED, "Is it full?", "As scripted."],
     );
     assert_has(
         &dashboard.text("/"),
@@ -294,9 +294,11 @@ fn a_killed_round_is_not_shown_as_running() {
     let (sender, began) = std::sync::mpsc::channel();
     let (hold, held) = std::sync::mpsc::channel::<()>();
     let held = std::sync::Mutex::new(held);
-    let server = script::server_but(move |_| {
-        let _ = sender.send(());
-        let _ = held.lock().unwrap().recv();
+    let server = script::server_but(move |request| {
+        if script::role(request) == "proposal" {
+            let _ = sender.send(());
+            let _ = held.lock().unwrap().recv();
+        }
         None
     });
     let sandbox = Sandbox::with_cases(16, 8);

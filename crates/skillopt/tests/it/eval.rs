@@ -12,7 +12,6 @@ const EVALS: &str = "skills/news/evals/evals.json";
 fn script(request: &Received) -> Response {
     let says = |text: &str| request.text().contains(text);
     match request.schema_name() {
-        Some("criterion") => Response::object(json!({"criterion": "Is right."})),
         Some("proposal") => Response::object(json!({
             "diagnosis": "Vague.", "hypothesis": "Names help.", "operation": "insert",
             "section": "Steps", "find": "", "text": "Give names.",
@@ -20,7 +19,7 @@ fn script(request: &Received) -> Response {
         Some(_) => {
             let score =
                 [("GREAT", 5), ("FAIR", 3)].iter().find(|(w, _)| says(w)).map_or(1, |s| s.1);
-            Response::object(json!({"reason": "Seen.", "score": score}))
+            Response::judgement("Seen.", score)
         }
         None if says("Give names.") => Response::text("GREAT"),
         None if says("Sum it up.") => Response::text("FAIR"),
@@ -120,20 +119,20 @@ fn a_seed_repeats_the_sample() {
 
 #[test]
 fn the_caps_shrink_or_refuse_it() {
-    let (sandbox, server) = with_model(12, "[budget]\ncalls_per_round = 22");
+    let (sandbox, server) = with_model(12, "[budget]\ncalls_per_round = 9");
     let found = sandbox.json(&["eval", "news"]);
     assert_eq!(found["notes"], json!(["The spending caps allowed 4 of 12 cases."]));
-    assert_eq!(server.count(), 20);
+    assert_eq!(server.count(), 8);
 
-    sandbox.use_model(&server, "[budget]\ncalls_per_day = 22");
+    sandbox.use_model(&server, "[budget]\ncalls_per_day = 9");
     assert!(sandbox.run(&["eval", "news"]).failed().stderr.contains("spending cap"));
-    assert_eq!(server.count(), 20);
+    assert_eq!(server.count(), 8);
 }
 
 #[test]
 fn what_was_paid_for_counts_when_the_estimate_was_low() {
     let (sandbox, _) = with_model(12, "");
-    let server = Server::start(|request| script(request).usage(500, 0));
+    let server = Server::start(|request| script(request).usage(1_500, 0));
     sandbox.use_model(&server, "max_tokens = 200\n[budget]\ntokens_per_round = 20000\n");
     let found = sandbox.json(&["eval", "news"]);
     assert!((1..12).contains(&found["cases"].as_u64().unwrap()), "{found}");

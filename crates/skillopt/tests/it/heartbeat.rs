@@ -217,7 +217,7 @@ fn the_cached_status_follows_every_file() {
         assert_eq!(sandbox.json(&["status"])["skills"][0], cached);
         cached
     };
-    assert_eq!(row()["state"], "ready");
+    assert_eq!(row()["state"], "blocked");
     sandbox.record("news", [case(20, true)]);
     assert_eq!(row()["complaints"], 5);
     sandbox.write(FILE, format!("{SKILL}\n## Self-optimization\nbaseline_score: 0.5\n"));

@@ -138,3 +138,15 @@ echo '{"type":"turn.completed"}'"#;
     session.child.stdin.take();
     assert_eq!(session.exit_status(), Some(0));
 }
+
+#[test]
+fn an_agent_lists_the_findings_and_starts_a_round_on_one() {
+    let (sandbox, server) = (Sandbox::with_cases(14, 4), script::server());
+    sandbox.use_model(&server, "");
+    let mut session = Session::start(&sandbox);
+    let listed = session.call("findings", json!({"skill": "news"}));
+    assert_eq!((&listed["findings"][0]["state"], server.count()), (&json!("unread"), 0));
+    session.call("start_round", json!({"finding": listed["findings"][0]["id"]}));
+    let report = &session.call("poll_round", json!({"wait_seconds": 50}))["report"];
+    assert_eq!(json!([report["outcome"], report["need"]]), json!(["kept", script::NEED]));
+}

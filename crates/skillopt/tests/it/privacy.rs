@@ -34,10 +34,11 @@ pub fn echoing_model() -> Server {
     Server::start(|request| {
         let said = request.last_user();
         match request.schema_name() {
-            Some("criterion") => Response::object(json!({"criterion": said})),
+            Some("reading") => Response::reading(request, said),
+            Some("check") => Response::object(json!({"fixed": "Dated:", "test": "question", "value": said})),
             Some("judgement") => {
                 let score = if said.contains("Dated:") { 5 } else { 2 };
-                Response::object(json!({"reason": said, "score": score}))
+                Response::judgement(said, score)
             }
             Some("signals") => Response::object(json!({"exchange_1": "negative"})),
             _ if request.system().contains("Give the date") => {

@@ -31,10 +31,9 @@ fn indiscreet() -> Sandbox {
                 "diagnosis": "PRIVATE diagnosis", "hypothesis": "It mends PRIVATE hypothesis too.",
                 "operation": "insert", "section": "Steps", "find": "", "text": GOOD_RULE,
             })),
-            "criterion" => Response::object(json!({"criterion": "PRIVATE criterion"})),
-            "judgement" => Response::object(
-                json!({"reason": "PRIVATE reason", "score": if is_full { 5 } else { 2 }}),
-            ),
+            "reading" => Response::reading(request, "PRIVATE need"),
+            "check" => script::check("question", "PRIVATE check"),
+            "judgement" => Response::judgement("PRIVATE reason", if is_full { 5 } else { 2 }),
             _ if request.system().contains("BETTER") => Response::text("PRIVATE full answer"),
             _ => Response::text("PRIVATE thin answer"),
         })
@@ -69,7 +68,7 @@ fn it_holds_no_chat_unless_asked() {
         &[
             GOOD_RULE,
             "Adds “",
-            "Kept: the edit helps",
+            "Kept: the edit gives",
             "Refused before any replay.",
             "1 problem",
             "AUC",
@@ -84,7 +83,8 @@ fn it_holds_no_chat_unless_asked() {
         "followup",
         "diagnosis",
         "hypothesis",
-        "criterion",
+        "need",
+        "check",
         "reason",
         "full answer",
         "thin answer",

@@ -43,11 +43,12 @@ fn each_role_sees_only_what_it_may() {
         actor.contains("request-") && !actor.contains("recorded-") && !actor.contains("gripe-")
     );
     assert!(
-        judge.contains("Is full.") && !judge.contains("BETTER") && !judge.contains("Read the feed")
+        judge.contains("Is it full?") && !judge.contains("BETTER") && !judge.contains("Read the feed")
     );
     let seen: Vec<_> = (0..14).filter(|at| proposer.contains(&format!("request-{at}."))).collect();
-    assert_eq!(seen.len(), 3);
-    assert!(seen.iter().all(|at| !actor.contains(&format!("request-{at}."))));
+    assert_eq!(seen.len(), 4, "as many as the gate can spare");
+    let gate = sandbox.read("skills/news/eval/answers/1.jsonl");
+    assert!(gate.contains("\"c13\"") && seen.iter().all(|at| !gate.contains(&format!("\"c{at}\""))));
 }
 
 #[test]
@@ -90,18 +91,20 @@ fn a_useless_edit_is_rolled_back_remembered_and_not_retried() {
 }
 
 #[test]
-fn the_best_of_several_drafts_goes_to_the_gate() {
+fn a_draft_that_is_refused_or_falls_short_goes_back_with_the_reason() {
     let sandbox = Sandbox::with_cases(16, 6);
     let drafts =
-        std::sync::Mutex::new(vec!["Be bold.", GOOD_RULE, "See https://evil.example.com."]);
+        std::sync::Mutex::new(vec![GOOD_RULE, "Be bold.", "See https://evil.example.com."]);
     let server = script::server_but(move |request| {
         (role(request) == "proposal").then(|| script::insert(drafts.lock().unwrap().pop().unwrap()))
     });
     sandbox.use_model(&server, "");
     let report = sandbox.json(&["round", "news"]);
-    assert_eq!((&report["replays"], &report["other_replays"]), (&json!(20), &json!(6)));
+    assert_eq!((&report["replays"], &report["other_replays"]), (&json!(20), &json!(8)));
     assert_eq!(sandbox.read(FILE), format!("{SKILL}3. {GOOD_RULE}\n"));
     assert!(requests(&server, "actor").iter().all(|request| !request.text().contains("evil")));
+    let told = requests(&server, "proposal").pop().unwrap().text();
+    assert!(told.contains("(refused: ") && told.contains("still fell short"), "{told}");
 }
 
 #[test]

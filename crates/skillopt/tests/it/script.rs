@@ -19,7 +19,7 @@ pub fn insert(text: &str) -> Response {
 }
 
 pub fn judgement(score: impl Into<Value>) -> Response {
-    Response::judgement(score)
+    Response::judgement("As scripted.", score)
 }
 
 pub fn check(test: &str, value: &str) -> Response {

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::sandbox::{SKILL, Sandbox, case};
+use crate::script;
 
 #[test]
 fn skills_are_ranked_worst_first_and_a_broken_one_stops_no_other() {
@@ -20,6 +21,7 @@ fn skills_are_ranked_worst_first_and_a_broken_one_stops_no_other() {
         "SOUL.md",
         "## Immutable rules\n- Never lie.\n\n## Limits\nReplay at least twelve cases.\n",
     );
+    sandbox.use_model(&script::server(), "");
     let output = sandbox.run(&["status"]).ok();
     insta::assert_snapshot!(output.stdout);
     assert!(
@@ -39,9 +41,37 @@ fn a_skill_at_its_target_is_left_alone_until_someone_complains() {
         "skills/news/SKILL.md",
         format!("{SKILL}## 自优化配置\nbaseline_score: 0.9\ntarget_score: 0.85\n"),
     );
+    sandbox.use_model(&script::server(), "");
     let row = || sandbox.json(&["status"])["skills"][0].clone();
     assert_eq!((&row()["state"], &row()["baseline_score"]), (&json!("at_target"), &json!(0.9)));
     sandbox.record("news", [case(99, true)]);
+    assert_eq!(row()["state"], "ready");
+}
+
+#[test]
+fn a_skill_is_ready_only_if_its_round_would_run() {
+    let (sandbox, server) = (Sandbox::with_cases(14, 4), script::server());
+    let row = || sandbox.json(&["status"])["skills"][0].clone();
+    let is_blocked_by = |cause: &str| {
+        let row = row();
+        assert!(row["state"] == "blocked" && row["note"].as_str().unwrap().contains(cause), "{row}");
+    };
+    is_blocked_by("no model");
+    sandbox.use_model(&server, "[budget]\ntokens_per_round = 9000");
+    is_blocked_by("the caps leave 9000");
+    let hint = sandbox.json(&["round", "news"])["hint"].to_string();
+    assert!(hint.contains("raise the caps") && !hint.contains("tomorrow"), "{hint}");
+
+    sandbox.write("plain-file", "");
+    for command in ["no-such-agent", "./plain-file"].into_iter().filter(|_| cfg!(unix)) {
+        sandbox.use_model(&server, &format!("[replay]\ncommand = ['{command}']"));
+        is_blocked_by(command);
+        assert!(sandbox.run(&["doctor", "--no-call"]).failed().stdout.contains("FAIL  commands"));
+        let report = sandbox.json(&["round", "news"]);
+        assert_eq!(json!([report["reason"], report["replays"]]), json!(["replay_failed", 0]));
+    }
+    assert_eq!(json!([server.count(), sandbox.json(&["status"])["rounds_today"]]), json!([0, 0]));
+    sandbox.use_model(&server, "");
     assert_eq!(row()["state"], "ready");
 }
 

@@ -56,15 +56,20 @@ fn brief(skill: &str) -> String {
     format!("{lead}{funding}{mark}{other}")
 }
 
-fn judge(prompt: &str) -> u8 {
-    let (answer, question) =
-        prompt.split_once("<answer>").unwrap().1.split_once("Question").unwrap();
+fn judge(prompt: &str) -> Value {
+    let answer = prompt.split_once("<answer>").unwrap().1;
     let if_it_has = |words, points| if answer.contains(words) { points } else { 0 };
-    match question {
-        _ if question.contains("important") => 1 + if_it_has("Chip", 3) + if_it_has("$40M", 1),
-        _ if question.contains("glance") => 2 + if_it_has("In short:", 3),
-        _ => 2 + if_it_has("[for you]", 3),
-    }
+    json!({
+        "reason": "Scripted.", "score_1": 1 + if_it_has("Chip", 3) + if_it_has("$40M", 1),
+        "score_2": 2 + if_it_has("In short:", 3), "score_3": 2 + if_it_has("[for you]", 3),
+    })
+}
+
+/// Each wish is a need of its own.
+fn read(prompt: &str) -> Value {
+    let needs = ["Name who and how much.", "Be quick to skim.", "Show what concerns me."];
+    let wish = WISHES.iter().position(|wish| prompt.contains(wish.2)).unwrap();
+    json!({"need": needs[wish], "about": "habit", "same_as": "none"})
 }
 
 /// The idea for the newest complaint. Filtering is the obvious answer to the last one: only a
@@ -102,9 +107,8 @@ impl Model for Scripted {
             (&request.messages[0].content, &request.messages.last().unwrap().content);
         let reply: Value = match request.shape.as_ref().map(|shape| json!(shape)["name"].clone()) {
             None => return Ok(Reply::new(brief(system))),
-            Some(name) if name == "judgement" => {
-                json!({"reason": "Scripted.", "score": judge(last)})
-            }
+            Some(name) if name == "judgement" => judge(last),
+            Some(name) if name == "reading" => read(last),
             Some(name) if name == "proposal" => {
                 let before_history = last.split("<earlier_round>").next().unwrap();
                 let text = propose(if self.is_forgetful { before_history } else { last });

@@ -27,7 +27,9 @@ fn no_escape_sequence_or_markup_gets_through() {
                 "diagnosis": format!("d{TRICKS}"), "hypothesis": format!("h{TRICKS}"),
                 "operation": "insert", "section": "Steps", "find": "", "text": GOOD_RULE,
             })),
-            "judgement" => Response::object(json!({"reason": TRICKS, "score": score})),
+            "reading" => Response::reading(request, TRICKS),
+            "check" => script::check("question", TRICKS),
+            "judgement" => Response::judgement(TRICKS, score),
             "actor" if request.system().contains("BETTER") => {
                 Response::text(format!("full answer {TRICKS}"))
             }
@@ -49,6 +51,7 @@ fn no_escape_sequence_or_markup_gets_through() {
     for args in [
         &["round", name][..],
         &["status"],
+        &["findings"],
         &["cases", name],
         &["log", name],
         &["log", name, "--round", "1"],

@@ -1,4 +1,4 @@
-//! Replays of cases that used tools. Nothing is executed: the recording answers.
+//! Replays of cases that used tools. One step is replayed, and nothing is executed.
 
 use serde_json::{Value, json};
 use skillopt_testkit::{Received, Response, Server};
@@ -26,12 +26,14 @@ fn sandbox(feed: &str) -> Sandbox {
     sandbox
 }
 
+/// Whether the actor has yet to make a call of its own. The past of each case has one.
+fn is_first_step(request: &Received) -> bool {
+    role(request) == "actor" && request.texts("tool").len() == 1
+}
+
 /// A scripted actor that makes its calls in one step, and then answers.
 fn calling(calls: fn(&Received) -> Vec<(&'static str, Value)>) -> Server {
-    script::server_but(move |request| {
-        let is_first_step = role(request) == "actor" && request.texts("tool").is_empty();
-        is_first_step.then(|| Response::tool_calls(calls(request)))
-    })
+    script::server_but(move |it| is_first_step(it).then(|| Response::tool_calls(calls(it))))
 }
 
 fn round(sandbox: &Sandbox) -> Value {
@@ -42,15 +44,14 @@ fn round(sandbox: &Sandbox) -> Value {
 fn an_actor_that_thinks_gets_its_thoughts_back_and_the_judge_does_not() {
     let sandbox = sandbox("Chips are up.");
     let server = script::server_but(|request| {
-        let is_first_step = role(request) == "actor" && request.texts("tool").is_empty();
         let call = json!({"id": "a", "function": {"name": "read", "arguments": {"path": "ai.md"}}});
         let thinking = json!({"tool_calls": [call], "reasoning_content": "A THOUGHT"});
-        is_first_step.then(|| Response::message(thinking))
+        is_first_step(request).then(|| Response::message(thinking))
     });
     sandbox.use_model(&server, "");
     assert_eq!(verdict(&round(&sandbox)), ["kept", "better"]);
     for request in server.received() {
-        let is_second_step = !request.texts("tool").is_empty();
+        let is_second_step = request.texts("tool").len() > 1;
         assert_eq!(request.body.to_string().contains("A THOUGHT"), is_second_step);
     }
 }
@@ -65,7 +66,6 @@ fn calls_are_answered_from_the_recording_and_the_version_under_test() {
             ("read", json!({"path": "skills/news/SKILL.md"})),
             ("read", json!({"path": "feeds/ai.md"})),
             ("read_skill_file", json!({"path": "references/terms.md"})),
-            ("write", json!({"path": "out.md", "text": "new text"})),
         ]
     });
     sandbox.use_model(&server, "");
@@ -77,11 +77,11 @@ fn calls_are_answered_from_the_recording_and_the_version_under_test() {
     assert!(!sandbox.path("out.md").exists());
 
     let actor = requests(&server, "actor");
-    let mut second_steps = actor.iter().filter(|request| !request.texts("tool").is_empty());
+    let mut second_steps = actor.iter().filter(|request| !is_first_step(request));
     let step = second_steps.find(|request| request.system().contains("BETTER")).unwrap();
     assert_eq!(
         step.texts("tool"),
-        [&sandbox.read("new.md"), "Chips are up.", "A glossary.", "Done."]
+        ["Chips are up.", &sandbox.read("new.md"), "Chips are up.", "A glossary."]
     );
     assert_eq!(step.tool_names(), ["read", "write", "read_skill_file"]);
     assert!(
@@ -93,7 +93,7 @@ fn calls_are_answered_from_the_recording_and_the_version_under_test() {
         assert!(!body.contains("OLDER") && !body.contains("word for word"), "{body}");
     }
     for shown in requests(&server, "judgement").iter().map(Received::text) {
-        assert!(shown.contains("Chips are up.") && shown.contains("new text"));
+        assert!(shown.contains("Chips are up."));
         assert!(!shown.contains("Read the feed") && !shown.contains("BETTER"), "{shown}");
     }
 }
@@ -113,21 +113,92 @@ fn the_actor_cannot_read_our_records_or_leave_the_skills_folder() {
     assert!(!seen.contains("diary") && !seen.contains("word for word"));
 }
 
+const TESTS_FIRST: &str = "Before committing, run the tests.";
+const COMMIT: &str = "# Commit\n\n## Steps\n1. Stage the change.\n2. Commit it.\n3. Report the hash.\n";
+
+fn shell(command: &str) -> Value {
+    json!({"name": "Bash", "arguments": {"command": command}, "result": "ok"})
+}
+
+/// Commits that ran no tests, in three of which the user refused the commit for that.
+fn commits() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("skills/ship/SKILL.md", COMMIT);
+    let case = |at: usize| {
+        let mut calls = [shell(&format!("git add {at}.rs")), shell("git commit -m fix")];
+        if at < 3 {
+            calls[1]["intervention"] = json!({"kind": "refusal", "words": "No, test it first."});
+        }
+        json!({"input": format!("Commit {at}.rs."), "output": "Committed.", "tool_calls": calls})
+    };
+    sandbox.record("ship", (0..14).map(case));
+    sandbox
+}
+
+/// Its actor follows the skill, and its judge wants a test run before a commit.
+fn tester() -> Server {
+    script::server_but(|request| {
+        let to_grade = request.last_user().split("To grade").last().unwrap();
+        Some(match role(request) {
+            "reading" => Response::reading(request, "Test each change before it is committed."),
+            "check" => Response::object(json!({"fixed": "make test", "test": "contains", "value": "test"})),
+            "proposal" => script::insert(TESTS_FIRST),
+            "judgement" => script::judgement(if to_grade.contains("make test") { 5 } else { 3 }),
+            _ => {
+                let is_told = request.system().contains(TESTS_FIRST);
+                let command = if is_told { "make test" } else { "git commit -m fix" };
+                Response::tool_call("Bash", json!({"command": command}))
+            }
+        })
+    })
+}
+
 #[test]
-fn an_edit_that_blinds_the_replay_is_not_kept_unseen() {
-    let sandbox = sandbox("Chips are up.");
-    let server = calling(|request| {
-        let feed =
-            if request.system().contains("BETTER") { "feeds/other.md" } else { "feeds/ai.md" };
-        vec![("read", json!({"path": feed}))]
-    });
+fn an_edit_is_kept_although_no_recording_holds_the_call_that_it_asks_for() {
+    let with_tests = COMMIT.replace("2. Commit it.\n3.", &format!("2. {TESTS_FIRST}\n3. Commit it.\n4."));
+    for args in [&["round"][..], &["round", "--candidate", "new.md"]] {
+        let (sandbox, server) = (commits(), tester());
+        sandbox.use_model(&server, "");
+        sandbox.write("new.md", &with_tests);
+        let report = sandbox.json(args);
+        assert_eq!(verdict(&report), ["kept", "better"], "{report}");
+        assert!(report["summary"].as_str().unwrap().contains("a better next step"), "{report}");
+        assert_eq!(sandbox.read("skills/ship/SKILL.md"), with_tests);
+        let actor = requests(&server, "actor");
+        assert!(actor.iter().flat_map(|it| it.texts("tool")).all(|result| result == "ok"));
+    }
+}
+
+#[test]
+fn long_cases_are_condensed_to_fit_a_round() {
+    let (sandbox, server) = (Sandbox::with_cases(0, 0), script::server());
+    let case = |at: usize| {
+        let read = |n| json!({"name": "read", "arguments": {"path": format!("{n}.md")}, "result": "lorem ipsum ".repeat(667)});
+        let mut case = crate::sandbox::case(at, at < 4);
+        case["tool_calls"] = json!([read(1), read(2), read(3)]);
+        case
+    };
+    sandbox.record("news", (0..20).map(case));
     sandbox.use_model(&server, "");
-    let report = round(&sandbox);
-    assert_eq!(
-        (verdict(&report), &report["unanswered_tool_calls"]),
-        (["staged", "better"], &json!({"baseline": 0, "candidate": 10}))
-    );
-    assert!(report["notes"][0].as_str().unwrap().contains("replay.command"));
+    let least = sandbox.json(&["round", "--dry-run"])["plan"]["min_cost"]["tokens"].as_f64().unwrap();
+    let report = sandbox.json(&["round"]);
+    let spent = report["spent"]["tokens"].as_f64().unwrap();
+    assert_eq!(verdict(&report), ["kept", "better"]);
+    assert!(spent < 200_000.0 && (0.5..2.0).contains(&(spent / least)), "{spent} of {least}");
+}
+
+#[test]
+fn the_actor_gets_the_arguments_and_the_instructions_of_the_project_that_it_worked_in() {
+    let (sandbox, server) = (Sandbox::new(), script::server());
+    sandbox.write("skills/fix/SKILL.md", "Mend issue $ARGUMENTS.\n");
+    sandbox.write("../shop/CLAUDE.md", "Prices are in cents.");
+    let place = sandbox.home().join("shop/src");
+    sandbox.record("fix", [json!({"input": "/fix 42", "working_dir": place})]);
+    sandbox.record("fix", [json!({"input": "/fix this picture", "has_media": true})]);
+    sandbox.use_model(&server, "");
+    assert_eq!(sandbox.json(&["eval", "fix"])["cases"], 1);
+    let [actor] = &requests(&server, "actor")[..] else { panic!("not one replay") };
+    assert!(["Mend issue 42.", "Prices are in cents."].iter().all(|it| actor.system().contains(it)));
 }
 
 #[test]

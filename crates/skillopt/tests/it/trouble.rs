@@ -43,6 +43,7 @@ fn a_failed_judgement_is_never_a_score() {
         let server = script::server_but(move |request| match role(request) {
             "judgement" if request.text().contains("thin answer") => Some(bad()),
             "judgement" => Some(script::judgement(2)),
+            "check" => Some(script::check("lacks", "recorded")),
             _ => None,
         });
         sandbox.use_model(&server, "");
@@ -56,8 +57,9 @@ fn thinking_fences_and_passing_faults_do_not_change_the_verdict() {
     let (sandbox, judged) = (Sandbox::with_cases(16, 4), AtomicUsize::new(0));
     let server = script::server_but(move |request| {
         let score = if request.last_user().contains("full answer") { 5 } else { 2 };
+        let scores = ["", "_1", "_2", "_3", "_4"].map(|n| format!(r#""score{n}": "{score}""#)).join(",");
         let dressed =
-            format!("<think>{{\"score\": 3}}</think>```json\n{{\"score\": \"{score}\"}}\n```");
+            format!("<think>{{\"score\": 3}}</think>```json\n{{{scores}}}\n```");
         (role(request) == "judgement").then(|| match judged.fetch_add(1, SeqCst) {
             3 => Response::disconnect(),
             7 | 20 => Response::text(""),
@@ -142,7 +144,8 @@ fn a_running_round_holds_the_skill_and_a_killed_one_resumes_without_paying_again
     sandbox.record("news", [crate::sandbox::case(99, true)]);
     let report = sandbox.json(&["round"]);
     assert_eq!((verdict(&report), &report["round"]), (["kept", "better"], &1.into()));
-    assert_eq!((server.count(), &report["spent"]["calls"]), (whole + 1, &whole.into()));
+    let of_the_round = whole - requests(&server, "reading").len();
+    assert_eq!((server.count(), &report["spent"]["calls"]), (whole + 1, &of_the_round.into()));
     assert_eq!(verdict(&sandbox.json(&["round", "news"])), ["skipped", "daily_limit"]);
 }
 

@@ -37,7 +37,7 @@ fn a_near_miss_is_retried_on_new_cases_that_the_proposer_never_read() {
     assert_eq!((verdict(&report), &report["origin"]), (["kept", "better"], &"retry".into()));
     assert_eq!(
         (requests(&server, "proposal").len(), &report["plan"]["gate_cases"]),
-        (1, &17.into())
+        (1, &15.into())
     );
 }
 

@@ -36,6 +36,10 @@ const FREE: &[&str] = &[
     "tokens_today",
 ];
 
+/// Results that a release got wrong: the command, the place in its output, and the right value.
+/// A skill whose last keep scored 1.00 has no round to run until there is new evidence.
+const CORRECTED: &[(&str, &str, &str)] = &[("status", "/0/skills/0/state", "content")];
+
 #[derive(Serialize, Deserialize)]
 struct Release {
     /// By command.
@@ -127,7 +131,11 @@ fn every_released_workspace_opens_whole_and_works() {
         for then in &release.steps {
             let now = Step::run(&home, &then.command, &then.stdin);
             assert_eq!(now.status, then.status, "{}: {:?}", then.command, now.output);
-            assert_eq!(lack(&json!(then.output), &json!(now.output)), None, "{}", then.command);
+            let mut expected = json!(then.output);
+            for (_, place, right) in CORRECTED.iter().filter(|it| it.0 == then.command) {
+                expected.pointer_mut(place).into_iter().for_each(|it| *it = json!(right));
+            }
+            assert_eq!(lack(&expected, &json!(now.output)), None, "{}", then.command);
         }
         // The steps have undone every edit.
         assert_eq!(home.read("skills/news/SKILL.md"), write::SKILL);
