@@ -130,11 +130,13 @@ fn speed(rows: &[Row], out: &mut impl Write) -> io::Result<()> {
 
 fn negatives(rows: &[Row], out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "\n| Language | Rows | Negatives found | False alarms |\n|---|---|---|---|")?;
-    for lang in distinct(rows, |row| &row.lang) {
+    // Chats with coding agents are reported as one set, whatever their language.
+    for lang in distinct(rows, |row| &row.lang).into_iter().chain(["any"]) {
         for (name, half) in [("studied", Some(true)), ("held out", Some(false)), ("all", None)] {
             let (negative, other): (Vec<_>, Vec<_>) = rows
                 .iter()
-                .filter(|row| row.lang == lang && half.is_none_or(|h| h == row.is_studied()))
+                .filter(|row| lang == "any" || row.lang == lang)
+                .filter(|row| half.is_none_or(|half| half == row.is_studied()))
                 .partition(|row| row.is_negative());
             let [found, false_alarms] = [negative, other].map(|rows| share(&rows, Row::is_flagged));
             writeln!(out, "| {lang} | {name} | {found} | {false_alarms} |")?;
@@ -142,7 +144,11 @@ fn negatives(rows: &[Row], out: &mut impl Write) -> io::Result<()> {
     }
     let (sure, unsure): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.read().sure);
     let [sure, unsure] = [sure, unsure].map(|rows| share(&rows, Row::agrees));
-    writeln!(out, "\nAgreement with the label: {sure} when sure, {unsure} when not.")
+    writeln!(out, "\nAgreement with the label: {sure} when sure, {unsure} when not.")?;
+    let flagged = rows.iter().filter(|row| row.is_flagged());
+    let (sure, unsure): (Vec<_>, Vec<_>) = flagged.partition(|row| row.read().sure);
+    let [sure, unsure] = [sure, unsure].map(|rows| share(&rows, Row::is_negative));
+    writeln!(out, "Of the negatives given, right: {sure} when sure, {unsure} when not.")
 }
 
 fn labels(rows: &[Row], out: &mut impl Write) -> io::Result<()> {

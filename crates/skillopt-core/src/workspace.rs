@@ -1,4 +1,4 @@
-//! A folder with `skills/` in it, and its settings.
+//! A folder with an agent's skills or instruction files, and its settings.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -12,13 +12,16 @@ use skillopt_base::redact::Redactor;
 use crate::case::CaseStore;
 use crate::config::{self, Config, Mode};
 use crate::metric::Metric;
-use crate::skill::{self, Document};
+use crate::skill::{self, Document, Places};
 use crate::trust::Approved;
 use crate::{Case, Error, ErrorKind, Limits, Result, Skill};
 
 pub(crate) const STATE_FOLDER: &str = ".skillopt";
 
-/// A folder with `skills/` in it, such as `~/.openclaw/workspace` or `~/.claude`.
+/// Any of these makes a folder a workspace, though it has no skill yet.
+const SIGNS: [&str; 4] = ["AGENTS.md", "CLAUDE.md", "SOUL.md", "plugins/installed_plugins.json"];
+
+/// A folder with `skills/` or instruction files, such as `~/.openclaw/workspace` or `~/.claude`.
 #[derive(Clone)]
 pub struct Workspace {
     root: PathBuf,
@@ -31,6 +34,8 @@ pub struct Workspace {
     pub(crate) approved: Option<Approved>,
     /// What other files in the folder ask for, such as a Supervisor's registry.
     pub(crate) more_grants: Vec<crate::Grant>,
+    /// OpenClaw's own folder and the agent's id, if the caller has named them.
+    openclaw: Option<(PathBuf, Option<String>)>,
     clock: Arc<dyn Fn() -> DateTime<FixedOffset> + Send + Sync>,
 }
 
@@ -48,10 +53,11 @@ impl Workspace {
     /// Opens the workspace at `root`, or the one in its `.claude` or `.agents` folder.
     pub fn open(root: impl AsRef<Path>) -> Result<Self> {
         let given = root.as_ref();
-        let root = within(given).ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, "this is no workspace: it has no `skills` folder")
+        let root = with_skills(given).or_else(|| with_instructions(given)).ok_or_else(|| {
+            let cause = "this is no workspace: it has no `skills` folder and no instruction file";
+            Error::new(ErrorKind::NotFound, cause)
                 .in_file(given)
-                .with_hint("name the folder that holds `skills/`, such as ~/.claude")
+                .with_hint("name the folder that holds `skills/` or AGENTS.md, such as ~/.claude")
         })?;
         Self::at(&root)
     }
@@ -74,22 +80,39 @@ impl Workspace {
             defaults_to_openai: true,
             approved: None,
             more_grants: Vec::new(),
+            openclaw: None,
         }
     }
 
     /// The same settings and ledger, for the files at `root`.
     pub(crate) fn moved_to(&self, root: &Path) -> Self {
-        Self { root: root.to_owned(), ..self.clone() }
+        Self { root: root.to_owned(), openclaw: None, ..self.clone() }
     }
 
-    /// Opens the nearest workspace at or above `start`.
+    /// Opens the nearest workspace at or above `start`. One with skills comes before one without.
     pub fn find(start: impl AsRef<Path>) -> Result<Self> {
         let start = start.as_ref();
-        Self::open(start.ancestors().find_map(within).ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, "there is no folder with `skills/` here or above")
+        let nearest = |test: fn(&Path) -> Option<PathBuf>| start.ancestors().find_map(test);
+        Self::open(nearest(with_skills).or_else(|| nearest(with_instructions)).ok_or_else(|| {
+            let cause = "there is no folder with `skills/` or an instruction file here or above";
+            Error::new(ErrorKind::NotFound, cause)
                 .in_file(start)
                 .with_hint("run `skillopt init`, name a workspace with --workspace, or try `skillopt demo`")
         })?)
+    }
+
+    /// Says that an agent of the OpenClaw in `folder` works here, so that the skills which it keeps
+    /// there are seen. A workspace within that folder needs no telling.
+    #[must_use]
+    pub fn of_openclaw(mut self, folder: impl Into<PathBuf>, agent: Option<String>) -> Self {
+        self.openclaw = Some((folder.into(), agent));
+        self
+    }
+
+    /// Whether it has a folder for skills or commands, and not only instruction files.
+    #[doc(hidden)]
+    pub fn has_skills_folder(&self) -> bool {
+        with_skills(&self.root).is_some()
     }
 
     /// Takes the time from `clock`, whose zone decides when a day begins.
@@ -140,7 +163,9 @@ impl Workspace {
     }
 
     fn skills_by_any_name(&self) -> Skills {
-        let (found, mut problems) = skill::discover(&self.root.join("skills"));
+        let (root, records) = (&self.root, self.state.join("skills"));
+        let places = Places { root, openclaw: self.openclaw.as_ref(), records };
+        let (found, mut problems) = places.skills();
         let moved = found.into_iter().map(|skill| self.with_records(skill));
         let skills = moved.filter_map(|skill| skill.map_err(|e| problems.push(e)).ok()).collect();
         Skills { skills, problems }
@@ -171,7 +196,9 @@ impl Workspace {
             return Err(problem);
         }
         let names = || skills.iter().map(Skill::name);
-        let in_category = names().find(|known| known.ends_with(&format!("/{name}")));
+        let in_category = names().find(|known| {
+            known.strip_suffix(name).is_some_and(|start| start.ends_with(['/', ':']))
+        });
         let hint = match in_category.or(config::nearest(name, names())) {
             Some(known) => format!("did you mean `{known}`?"),
             None => "`skillopt status` lists the skills".into(),
@@ -183,7 +210,8 @@ impl Workspace {
     }
 
     /// Stores cases of `skill`, without their secrets, and gives their ids. A case with a known id
-    /// replaces the earlier one. Of an excluded skill, none is stored.
+    /// replaces the earlier one. One with the user's next words and no label is labelled by the
+    /// [signal rules](crate::signal). Of an excluded skill, none is stored.
     pub fn record(&self, skill: &Skill, mut cases: Vec<Case>) -> Result<Vec<String>> {
         if self.excludes(skill) {
             return Ok(Vec::new());
@@ -194,6 +222,7 @@ impl Workspace {
         let live = skill.read().ok().map(|document| document.version());
         let live_since = std::fs::metadata(skill.file()).and_then(|file| file.modified()).ok();
         for case in &mut cases {
+            case.label_by_rules();
             // Before the time is filled in, so that recording the same line twice adds one case.
             case.prepare(&self.redactor);
             let is_live =
@@ -224,7 +253,11 @@ impl Workspace {
     }
 
     pub(crate) fn mode(&self, skill: &Skill) -> Mode {
-        self.config.skills.get(skill.name()).and_then(|s| s.mode).unwrap_or(self.config.mode)
+        let own = self.config.skills.get(skill.name()).and_then(|s| s.mode);
+        match own.unwrap_or(self.config.mode) {
+            mode if mode.has_rounds() && skill.is_in_plugin() => Mode::Observe,
+            mode => mode,
+        }
     }
 
     /// Whether the skill's mode is `exclude`.
@@ -265,7 +298,77 @@ impl fmt::Debug for Workspace {
     }
 }
 
-fn within(dir: &Path) -> Option<PathBuf> {
-    let places = [dir.to_owned(), dir.join(".claude"), dir.join(".agents")];
-    places.into_iter().find(|place| place.join("skills").is_dir())
+/// `dir`, and the folders in which a project keeps its agents' files.
+fn places(dir: &Path) -> impl Iterator<Item = PathBuf> {
+    [dir.to_owned(), dir.join(".claude"), dir.join(".agents")].into_iter()
+}
+
+fn with_skills(dir: &Path) -> Option<PathBuf> {
+    // Many projects have a folder `commands` of their own.
+    let has_commands =
+        |place: &PathBuf| place.ends_with(".claude") && place.join("commands").is_dir();
+    places(dir)
+        .find(|place| place.join("skills").is_dir())
+        .or_else(|| places(dir).find(has_commands))
+}
+
+fn with_instructions(dir: &Path) -> Option<PathBuf> {
+    let has = |place: &Path, file: &str| place.join(file).is_file();
+    let is_set_up = |place: &PathBuf| has(place, crate::setup::CONFIG_FILE);
+    let has_sign = |place: &PathBuf| SIGNS.iter().any(|file| has(place, file));
+    places(dir).find(is_set_up).or_else(|| places(dir).find(has_sign))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Signal;
+
+    fn with_files(files: &[&str]) -> (tempfile::TempDir, PathBuf) {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dir.path().canonicalize().unwrap();
+        for file in files.iter().map(|file| root.join(file)) {
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, "Be brief.\n").unwrap();
+        }
+        (dir, root)
+    }
+
+    #[test]
+    fn instruction_files_make_a_workspace_and_skills_come_first() {
+        let (_dir, root) = with_files(&["a/CLAUDE.md", "a/src/x", "b/skills/x", "b/c/AGENTS.md"]);
+        let found = Workspace::find(root.join("a/src")).unwrap();
+        assert_eq!((found.root(), found.skills().problems), (&*root.join("a"), vec![]));
+        assert_eq!(Workspace::find(root.join("b/c")).unwrap().root(), root.join("b"));
+        assert_eq!(Workspace::open(root.join("a/src")).unwrap_err().kind(), ErrorKind::NotFound);
+    }
+
+    #[test]
+    fn a_plugins_skill_is_only_observed_and_git_ignores_its_records() {
+        let (_dir, root) =
+            with_files(&[".claude/commands/own.md", ".claude/plugins/cache/m/p/1/commands/it.md"]);
+        let workspace = Workspace::open(&root).unwrap();
+        let [own, plugin] = ["own", "p:it"].map(|name| workspace.skill(name).unwrap());
+        assert_eq!([workspace.mode(&own), workspace.mode(&plugin)], [Mode::Auto, Mode::Observe]);
+        workspace.record(&plugin, vec![Case::new("q", "a")]).unwrap();
+        assert!(plugin.cases_file().starts_with(workspace.state_dir()));
+        assert!(workspace.state_dir().join(".gitignore").exists());
+        let _held = own.try_lock().unwrap().unwrap();
+        assert!(own.try_lock().unwrap().is_none());
+    }
+
+    #[test]
+    fn a_recorded_reaction_is_labelled_unless_it_has_a_label() {
+        let (_dir, root) = with_files(&["skills/news/SKILL.md"]);
+        let workspace = Workspace::open(&root).unwrap();
+        let skill = workspace.skill("news").unwrap();
+        let case = |input, user_signal| Case {
+            user_followup: Some("That's wrong".into()),
+            user_signal,
+            ..Case::new(input, "a")
+        };
+        workspace.record(&skill, vec![case("a", None), case("b", Some(Signal::Praise))]).unwrap();
+        let labels: Vec<_> = skill.cases().unwrap().cases.iter().map(|c| c.user_signal).collect();
+        assert_eq!(labels, [Some(Signal::Negative), Some(Signal::Praise)]);
+    }
 }

@@ -33,7 +33,7 @@ impl Context {
                 let (here, nearest) = (here()?, Workspace::find(here()?));
                 let is_unclear = match &nearest {
                     Ok(found) => {
-                        is_near_by_chance(found.root(), &here)
+                        (is_near_by_chance(found.root(), &here) || !found.has_skills_folder())
                             && !found.root().join(CONFIG_FILE).exists()
                     }
                     Err(error) => error.kind() == ErrorKind::NotFound,
@@ -41,7 +41,7 @@ impl Context {
                 is_unclear.then(set_up_workspace).flatten().map_or(nearest, Workspace::open)
             }
         };
-        workspace.map(hiding_keys)
+        workspace.map(with_hosts_skills).map(hiding_keys)
     }
 
     /// The workspace for storing cases. Deleting old ones cannot be undone, so it waits for approval.
@@ -111,7 +111,19 @@ pub async fn stop_signal() {
 
 /// The workspace at `root`, as its files are now.
 pub fn open(root: &Path) -> Result<Workspace> {
-    Workspace::open(root).map(hiding_keys)
+    Workspace::open(root).map(with_hosts_skills).map(hiding_keys)
+}
+
+/// OpenClaw keeps skills in its own folder too, wherever its config puts an agent's workspace.
+fn with_hosts_skills(workspace: Workspace) -> Workspace {
+    let Ok(hosts) = environment() else { return workspace };
+    let mut agents = hosts.agents(Host::OpenClaw).unwrap_or_default().into_iter();
+    let agent =
+        agents.find(|a| a.workspace.canonicalize().is_ok_and(|real| real == workspace.root()));
+    match hosts.folder(Host::OpenClaw).zip(agent) {
+        Some((folder, agent)) => workspace.of_openclaw(folder, agent.name),
+        None => workspace,
+    }
 }
 
 /// The workspace with its configured models, for work that shows no progress.

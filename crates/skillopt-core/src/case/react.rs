@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Case, CaseStore, Signal, SignalSource, Speaker, Turn};
-use crate::signal::{Exchange, classify};
+use crate::signal::{Exchange, Reading, classify};
 use crate::{Error, ErrorKind, Result, Skill, Workspace};
 
 /// A task's later turns are replayed after its first exchange and its latest ones, so many
@@ -50,18 +50,34 @@ impl Workspace {
         let id = super::prepare::safe_id(id, &self.redactor);
         store.for_each(|case| found = if case.id == id { Some(case) } else { found.take() })?;
         let mut case = found.ok_or_else(unknown)?;
-        let reading = classify(&Exchange::new(&case.input, &case.output, next_message));
+        let reading = case.read(next_message);
         if case.user_followup.is_none() && !next_message.trim().is_empty() {
             case.user_followup = Some(next_message.into());
-            if case.user_signal.is_none() && case.signal_source.is_none() {
-                case.user_signal = reading.signal;
-                case.signal_source = (!reading.sure).then_some(SignalSource::Guess);
-            }
+            case.label_by_rules();
             case.prepare(&self.redactor);
             store.append(std::slice::from_ref(&case))?;
         }
         let user_signal = case.user_signal;
         Ok(Reaction { user_signal, continues: reading.same_task.then(|| Task::after(case)) })
+    }
+}
+
+impl Case {
+    fn read(&self, next_message: &str) -> Reading {
+        let exchange = Exchange::new(&self.input, &self.output, next_message);
+        let used_tools = self.tool_calls.iter().any(|call| call.loads_skill.is_none());
+        classify(&exchange.interrupted(self.interrupted).used_tools(used_tools))
+    }
+
+    /// Labels it by the user's next words, if it has those and nobody has labelled it.
+    pub(crate) fn label_by_rules(&mut self) {
+        if let (Some(words), None, None) =
+            (&self.user_followup, self.user_signal, self.signal_source)
+        {
+            let reading = self.read(words);
+            self.user_signal = reading.signal;
+            self.signal_source = (!reading.sure).then_some(SignalSource::Guess);
+        }
     }
 }
 

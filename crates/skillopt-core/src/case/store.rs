@@ -108,6 +108,7 @@ pub(crate) struct CaseStore {
 impl CaseStore {
     pub fn lock(skill: &Skill) -> Result<Self> {
         let dir = skill.eval_dir();
+        skill.prepare_state_folder()?;
         folder::prepare_eval_dir(&dir)?;
         Ok(Self {
             _lock: Lock::wait(&dir.join(".lock"))?,

@@ -110,6 +110,11 @@ impl<'a> Writer<'a> {
     /// Replaces the live text `from` by `to` and journals `event`, as one step: whenever the
     /// process dies, the journal and the file agree afterwards. After an error, the file is as it was.
     pub fn swap(&mut self, from: &Document, to: &Document, event: Event) -> Result<()> {
+        if self.history.skill.is_in_plugin() {
+            return Err(Error::invalid("a plugin's skill is not edited")
+                .in_file(self.history.skill.file())
+                .with_hint("copy it into `skills/`, and work on the copy"));
+        }
         self.store(from)?;
         let version = self.store(to)?;
         self.append(Event::Writing { version, then: Box::new(event.clone()) })?;

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 
 use super::Imported;
 use crate::case::CaseStore;
-use crate::{Case, Error, Result, SignalSource, Skill, Workspace};
+use crate::{Case, Error, Result, Signal, SignalSource, Skill, Workspace};
 
 pub(super) struct Shelf<'a> {
     skill: &'a Skill,
@@ -31,6 +31,8 @@ struct Entry {
     time: Option<DateTime<Utc>>,
     /// Once the user has reacted, no transcript has more to tell, and a cut one has less.
     is_final: bool,
+    /// Its label, if that is a guess. What the agent did next may not have been written yet.
+    guess: Option<Signal>,
     /// Whether this import has counted it already, as it may when a chat was forked.
     counted: bool,
 }
@@ -79,8 +81,9 @@ impl<'a> Shelf<'a> {
 
     fn merge(&mut self, offered: Vec<Case>) -> Result<()> {
         let store = CaseStore::lock(self.skill)?;
-        let is_open =
-            |index: &Index, case: &Case| index.cases.get(&case.id).is_some_and(|e| !e.is_final);
+        let is_open = |index: &Index, case: &Case| {
+            index.cases.get(&case.id).is_some_and(|e| e.is_open_to(case))
+        };
         // The lock was free between batches, so someone may have labelled or deleted a case.
         let (mut index, mut stored) = match self.index.take() {
             Some(index)
@@ -93,7 +96,7 @@ impl<'a> Shelf<'a> {
         let (mut changed, mut places) = (Vec::<Case>::new(), HashMap::new());
         for case in offered {
             if index.retired.contains(&case.id)
-                || index.cases.get(&case.id).is_some_and(|e| e.is_final)
+                || index.cases.get(&case.id).is_some_and(|e| !e.is_open_to(&case))
             {
                 continue;
             }
@@ -127,7 +130,13 @@ impl<'a> Shelf<'a> {
 
 impl Entry {
     fn of(case: &Case, counted: bool) -> Self {
-        Self { time: case.timestamp, is_final: case.user_followup.is_some(), counted }
+        let (time, is_final) = (case.timestamp, case.user_followup.is_some());
+        Self { time, is_final, guess: guess(case), counted }
+    }
+
+    fn is_open_to(&self, new: &Case) -> bool {
+        !self.is_final
+            || (self.guess.is_some() && new.user_followup.is_some() && self.guess != guess(new))
     }
 }
 
@@ -153,6 +162,10 @@ impl Index {
     }
 }
 
+fn guess(case: &Case) -> Option<Signal> {
+    case.user_signal.filter(|_| case.signal_source == Some(SignalSource::Guess))
+}
+
 fn stamp(store: &CaseStore) -> Option<(u64, SystemTime)> {
     let file = store.path().metadata().ok()?;
     Some((file.len(), file.modified().ok()?))
@@ -163,6 +176,9 @@ fn stamp(store: &CaseStore) -> Option<(u64, SystemTime)> {
 fn completed(old: &Case, new: Case) -> Case {
     let mut case = old.clone();
     if old.user_followup.is_some() {
+        if guess(old).is_some() && old.user_followup == new.user_followup {
+            (case.user_signal, case.signal_source) = (new.user_signal, new.signal_source);
+        }
         return case;
     }
     if new.tool_calls.len() >= old.tool_calls.len() && !new.output.is_empty() {

@@ -97,6 +97,20 @@ impl Exchange<'_> {
         })
     }
 
+    /// Whether the agent did the work itself, so that the user now looks at a result and not at
+    /// advice. An agent that said nothing can only have acted.
+    pub(super) fn agent_worked(&self) -> bool {
+        let reports = |part| Prose::of(part).says(Cue::Reports);
+        // Advice gives code to copy. An agent that has the files only points into them.
+        let start = head(self.answer, 2 * CONTEXT_BYTES);
+        let names_code = || start.contains('`') && !start.contains("```");
+        self.used_tools
+            || self.answer.is_empty()
+            || names_code()
+            || reports(head(self.answer, 400))
+            || (self.answer.len() > 400 && reports(tail(self.answer, 400)))
+    }
+
     /// Whether the answer gave the user something to run.
     pub(super) fn gave_code(&self) -> bool {
         head(self.answer, 8 * CONTEXT_BYTES).contains('`')
@@ -115,6 +129,11 @@ impl Exchange<'_> {
         let shared = terms.iter().filter(|&term| earlier.contains(term)).count();
         shared as f64 / terms.len().max(1) as f64
     }
+}
+
+/// Whether `answer` opens by admitting a fault.
+pub(super) fn apologises(answer: &str) -> bool {
+    Prose::of(head(answer, 60)).says(Cue::Concedes)
 }
 
 /// Each two neighbouring Chinese characters, since most Chinese words have two.

@@ -20,6 +20,8 @@ pub(super) enum Cue {
     Doubts,
     Faults,
     Denies,
+    Objects,
+    Blames,
     Declines,
     Agrees,
     Owns,
@@ -28,13 +30,18 @@ pub(super) enum Cue {
     Keeps,
     Thanks,
     Rules,
+    Lasts,
     Continues,
     Extends,
     Refers,
     Joins,
     Turns,
     Asks,
+    Proposes,
+    Inquires,
     Presents,
+    Reports,
+    Concedes,
     Checks,
     Closes,
 }
@@ -134,7 +141,7 @@ mod tests {
     const ALL: [Cue; KINDS] = [
         Harmless, Supposes, Rejects, Doubts, Faults, Denies, Declines, Agrees, Owns, Apologises,
         Praises, Keeps, Thanks, Rules, Continues, Extends, Refers, Joins, Turns, Asks, Presents,
-        Checks, Closes,
+        Checks, Closes, Objects, Blames, Lasts, Reports, Concedes, Inquires, Proposes,
     ];
 
     #[test]

@@ -32,6 +32,7 @@ pub struct Exchange<'a> {
     answer: &'a str,
     next_message: &'a str,
     interrupted: bool,
+    used_tools: bool,
 }
 
 impl<'a> Exchange<'a> {
@@ -39,7 +40,7 @@ impl<'a> Exchange<'a> {
     pub fn new(request: &'a str, answer: &'a str, next_message: &'a str) -> Self {
         let [request, answer, next_message] = [request, answer, next_message]
             .map(|text| text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}'));
-        Self { request, answer, next_message, interrupted: false }
+        Self { request, answer, next_message, interrupted: false, used_tools: false }
     }
 
     /// Says whether the user stopped the agent before it had finished.
@@ -48,13 +49,21 @@ impl<'a> Exchange<'a> {
         self.interrupted = interrupted;
         self
     }
+
+    /// Says that the agent used tools for its answer. Otherwise only the answer's words can tell.
+    #[must_use]
+    pub fn used_tools(mut self, used_tools: bool) -> Self {
+        self.used_tools = used_tools;
+        self
+    }
 }
 
 /// What the next message says of the answer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Reading {
-    /// The label, or `None` if the message is empty or in neither English nor Chinese.
+    /// The label, or `None` if the message is empty, is in neither English nor Chinese, or says
+    /// nothing of the answer: it owns a mistake of the user's, or moves on after an apology.
     pub signal: Option<Signal>,
     /// False for a close call, which a model should settle if there is one. Another language is
     /// never sure; an empty message is.
@@ -62,30 +71,52 @@ pub struct Reading {
     /// Whether the message goes on with the same task rather than opening a new one. Bare thanks
     /// or praise ends a task.
     pub same_task: bool,
+    /// Whether it states a rule for the future: "from now on", "always", "never", "next time".
+    pub lasting: bool,
+    /// Whether it faults what the agent did ("you forgot", "I told you") and not just the result.
+    pub blames_agent: bool,
+    /// Whether it replies to a question with which the answer ended.
+    pub answers_agent: bool,
+    /// Whether it holds an order, such as "fix the header".
+    pub asks_for_work: bool,
 }
 
 impl Reading {
     fn same_task(signal: Signal, sure: bool) -> Self {
-        Self { signal: Some(signal), sure, same_task: true }
+        Self { signal: Some(signal), sure, same_task: true, ..Self::default() }
     }
 
     fn new_task(signal: Signal, sure: bool) -> Self {
-        Self { signal: Some(signal), sure, same_task: false }
+        Self { signal: Some(signal), sure, ..Self::default() }
     }
 
     fn unlabelled(sure: bool) -> Self {
-        Self { signal: None, sure, same_task: false }
+        Self { sure, ..Self::default() }
     }
 }
 
 /// Labels one exchange. Only the ends of long texts are read.
 pub fn classify(exchange: &Exchange<'_>) -> Reading {
     let reading = read_words(exchange);
-    if !exchange.was_stopped() {
-        return reading;
+    let is_satisfied = reading.signal == Some(Signal::Satisfied);
+    let is_own_mistake = reading.signal.is_none() && reading.same_task;
+    if exchange.was_stopped() && !is_own_mistake {
+        let moved_on = is_satisfied && reading.sure && !reading.same_task;
+        Reading { signal: Some(Signal::Negative), sure: true, same_task: !moved_on, ..reading }
+    } else if is_satisfied && context::apologises(exchange.answer) {
+        // To be let off after a correction is not one more success.
+        Reading { signal: None, sure: true, ..reading }
+    } else {
+        reading
     }
-    let moved_on = reading == Reading::new_task(Signal::Satisfied, true);
-    Reading { signal: Some(Signal::Negative), sure: true, same_task: !moved_on }
+}
+
+/// Whether `answer` only apologises or promises to do better, and so is no new try at the task.
+pub fn is_bare_apology(answer: &str) -> bool {
+    const MOST_BYTES: usize = 300;
+    let presents =
+        || answer.trim().contains(['\n', ':', '：', '`']) || answer.contains(char::is_numeric);
+    answer.len() <= MOST_BYTES && context::apologises(answer) && !presents()
 }
 
 fn read_words(exchange: &Exchange<'_>) -> Reading {

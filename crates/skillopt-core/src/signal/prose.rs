@@ -148,8 +148,15 @@ fn is_pasted(line: &str) -> bool {
         && (line.starts_with("    ")
             || line.starts_with('\t')
             || bare.starts_with(['>', '#', '{', '}'])
-            || bare.starts_with("//")
+            || ["//", "===", "$ ", "❯"].iter().any(|mark| bare.starts_with(mark))
+            || bare.split(' ').next().is_some_and(is_source_line)
             || (bare.is_ascii() && (bare.ends_with([';', '{']) || symbols * 6 > bare.len())))
+}
+
+/// Whether `word` is a place such as `main.go:26`, with which logs begin their lines.
+fn is_source_line(word: &str) -> bool {
+    let place = word.trim_end_matches(':').split_once(':');
+    place.is_some_and(|(file, line)| file.contains('.') && line.parse::<u32>().is_ok())
 }
 
 /// `line` without quotations, inline code and addresses.

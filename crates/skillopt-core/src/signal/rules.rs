@@ -2,9 +2,11 @@
 
 use std::cell::OnceCell;
 
+use skillopt_base::text;
+
 use super::context::Question;
 use super::cues::Cue;
-use super::prose::Prose;
+use super::prose::{Clause, Prose};
 use super::{Exchange, Reading};
 use crate::Signal;
 
@@ -13,6 +15,9 @@ const SHORT: usize = 8;
 
 /// A message of more words than this describes a matter of its own.
 const LONG: usize = 40;
+
+/// An objection comes first. Later clauses give the details of whatever is asked for.
+const OPENING_CLAUSES: usize = 4;
 
 /// The share of topic words in common from which two messages have one topic.
 const SAME_TOPIC: f64 = 0.4;
@@ -23,22 +28,41 @@ pub(super) struct Message<'a> {
     prose: Prose,
     question: Option<Question>,
     overlap: OnceCell<f64>,
+    worked: OnceCell<bool>,
 }
 
 impl<'a> Message<'a> {
     pub(super) fn new(exchange: &'a Exchange<'a>, prose: Prose) -> Self {
         let prose = prose.without_harmless();
-        Self { exchange, prose, question: exchange.question(), overlap: OnceCell::new() }
+        let (overlap, worked) = Default::default();
+        Self { exchange, prose, question: exchange.question(), overlap, worked }
     }
 
     /// The first of these that applies decides.
     pub(super) fn read(&self) -> Reading {
-        (self.repeat())
+        let reading = (self.repeat())
             .or_else(|| self.complaint())
             .or_else(|| self.rule())
             .or_else(|| self.praise())
             .or_else(|| self.reply())
-            .unwrap_or_else(|| self.rest())
+            .unwrap_or_else(|| self.rest());
+        let is_negative = reading.signal == Some(Signal::Negative);
+        let is_order = |c: &Clause| c.end != '?' && Cue::Asks.is_in(&c.text);
+        Reading {
+            lasting: self.is_lasting(),
+            blames_agent: is_negative && self.prose.says(Cue::Blames),
+            answers_agent: reading.same_task && self.question == Some(Question::Real),
+            asks_for_work: self.prose.clauses.iter().any(is_order),
+            ..reading
+        }
+    }
+
+    fn is_lasting(&self) -> bool {
+        self.prose.clauses.iter().any(|Clause { text, end }| {
+            // "Never mind" is no rule.
+            (Cue::Rules.is_in(text) || (*end != '?' && Cue::Lasts.is_in(text)))
+                && !Cue::Thanks.is_in(text)
+        })
     }
 
     fn repeat(&self) -> Option<Reading> {
@@ -51,16 +75,19 @@ impl<'a> Message<'a> {
     }
 
     fn complaint(&self) -> Option<Reading> {
+        // Where output is pasted, what comes later is likely to be more of it.
+        let own = if self.prose.has_paste && self.worked() { OPENING_CLAUSES } else { usize::MAX };
         let claims: Vec<_> =
-            self.prose.clauses.iter().map(|c| Cue::Supposes.cut(&c.text)).collect();
+            self.prose.clauses.iter().take(own).map(|c| Cue::Supposes.cut(&c.text)).collect();
         let says = |cue: Cue| claims.iter().any(|claim| cue.is_in(claim));
         let negative = |sure| Some(Reading::same_task(Signal::Negative, sure));
 
         if self.prose.says(Cue::Owns) {
             return self.own_mistake(says(Cue::Rejects));
         }
-        if says(Cue::Rejects) {
-            return negative(!self.prose.says(Cue::Praises) && !self.prose.says(Cue::Turns));
+        if let Some(at) = claims.iter().position(|claim| Cue::Rejects.is_in(claim)) {
+            let is_mixed = self.prose.says(Cue::Praises) || self.prose.says(Cue::Turns);
+            return negative(!is_mixed && at < OPENING_CLAUSES);
         }
         if self.prose.says(Cue::Turns) || self.prose.says(Cue::Rules) {
             return None;
@@ -69,21 +96,67 @@ impl<'a> Message<'a> {
             match self.question {
                 Some(Question::Check) => return negative(true),
                 None if !self.is_content() => return negative(false),
+                Some(Question::Real) if self.redirects() => return negative(false),
                 _ => {}
             }
         }
         if self.prose.opens_with(Cue::Apologises) && !says(Cue::Faults) {
             return None;
         }
-        let stated = || claims.iter().filter(|claim| !Cue::Asks.is_in(claim));
+        if says(Cue::Doubts) && !(self.is_inquiry() && self.worked()) {
+            return negative(false);
+        }
+        let statements = self.prose.clauses.iter().zip(&claims).filter(|(c, _)| !is_inquiry(c));
+        let stated = || statements.clone().map(|it| it.1).filter(|claim| !Cue::Asks.is_in(claim));
         let faults = || stated().any(|claim| Cue::Faults.is_in(claim)) && self.is_about_answer();
         let denies = || stated().any(|claim| Cue::Denies.is_in(claim)) && self.is_rebuttal();
-        if says(Cue::Doubts) || faults() || denies() { negative(false) } else { None }
+        // A working agent is told of failing tests and the like all day, and is not their cause.
+        let is_english = !self.prose.chars().any(text::is_han);
+        let is_complaint = match self.worked() {
+            true => self.objects(&claims) || (!is_english && (faults() || denies())),
+            false => faults() || denies(),
+        };
+        if is_complaint { negative(false) } else { None }
     }
 
-    /// The answer is not to blame, so what counts is whether the user needs another.
+    fn worked(&self) -> bool {
+        *self.worked.get_or_init(|| self.exchange.agent_worked())
+    }
+
+    /// Whether the user wants to know something, and says the rest to explain the question.
+    fn is_inquiry(&self) -> bool {
+        self.prose.clauses.iter().any(is_inquiry)
+    }
+
+    /// Whether a "no" to the agent's offer goes on to say what it should have offered.
+    fn redirects(&self) -> bool {
+        self.prose.length() > 4 && !self.is_content()
+    }
+
+    /// Whether the message says that things are not as they should be, after the agent has worked
+    /// on them. It needs no word in common with the answer, since the user looks at the result.
+    fn objects(&self, claims: &[&str]) -> bool {
+        if self.prose.has_error || self.prose.has_paste || self.takes_offer() || self.is_inquiry() {
+            return false;
+        }
+        let mut words = 0;
+        for (clause, claim) in self.prose.clauses.iter().zip(claims).take(OPENING_CLAUSES) {
+            // After an order, or far into a message, a denial describes the new job.
+            if Cue::Asks.is_in(claim) || Cue::Proposes.is_in(claim) || words > 2 * SHORT {
+                break;
+            }
+            if Cue::Objects.is_in(claim) && (clause.end != '?' || Cue::Faults.is_in(claim)) {
+                return true;
+            }
+            words += clause.text.split(' ').count();
+        }
+        false
+    }
+
+    /// The answer is not to blame, and was no success either unless the user says so.
     fn own_mistake(&self, also_rejects: bool) -> Option<Reading> {
-        (!self.is_content()).then(|| Reading::same_task(Signal::FollowUpQuestion, !also_rejects))
+        (!self.is_content())
+            .then(|| Reading { same_task: true, ..Reading::unlabelled(!also_rejects) })
     }
 
     fn rule(&self) -> Option<Reading> {
@@ -101,7 +174,7 @@ impl<'a> Message<'a> {
         Some(match more.first() {
             None => Reading::new_task(Signal::Praise, true),
             Some(next) if !is_rule && Cue::Asks.is_in(&next.text) => {
-                Reading { signal: Some(Signal::Praise), sure: false, same_task: self.wants_more() }
+                Reading { same_task: self.wants_more(), ..Reading::new_task(Signal::Praise, false) }
             }
             Some(_) => Reading::same_task(Signal::FollowUpQuestion, is_rule),
         })
@@ -114,6 +187,7 @@ impl<'a> Message<'a> {
             signal: Some(Signal::Praise),
             sure: self.is_short() || self.prose.opens_with(Cue::Praises),
             same_task: !self.prose.says(Cue::Turns) && (self.wants_more() || self.takes_offer()),
+            ..Reading::default()
         })
     }
 
@@ -123,7 +197,7 @@ impl<'a> Message<'a> {
         let plain = [Cue::Agrees, Cue::Declines].iter().any(|&cue| self.prose.opens_with(cue));
         if plain || self.takes_offer() {
             let sure = self.prose.length() <= 4;
-            return Some(Reading { signal: Some(Signal::Satisfied), sure, same_task: real });
+            return Some(Reading { same_task: real, ..Reading::new_task(Signal::Satisfied, sure) });
         }
         let other = [Cue::Asks, Cue::Turns, Cue::Thanks].iter().any(|&cue| self.prose.says(cue));
         (real && !other).then(|| Reading::same_task(Signal::FollowUpQuestion, false))
@@ -200,4 +274,8 @@ impl<'a> Message<'a> {
             || (leans && (self.is_short() || self.overlap() >= SAME_TOPIC / 2.0))
             || self.overlap() >= SAME_TOPIC
     }
+}
+
+fn is_inquiry(clause: &Clause) -> bool {
+    clause.end == '?' && Cue::Inquires.is_in(&clause.text)
 }

@@ -104,13 +104,53 @@ fn harmless_uses_of_harsh_words_are_not_negative() {
 }
 
 #[test]
-fn an_own_mistake_is_not_negative() {
+fn an_own_mistake_is_no_complaint_and_no_success() {
     all(
         "My bad, I gave you the wrong date | Oops, wrong file | Sorry, I meant last week | \
          That's wrong, but it's my fault: I mistyped the name | Never mind, I misread it | \
          我说错了，是昨天 | 不好意思，我发错文件了 | 是我搞錯了 | 不对，是我自己写错了",
-        is_no_rejection,
+        |reading| reading.signal.is_none() && reading.same_task,
     );
+    let stopped = Exchange::new(REQUEST, "", "Oops, wrong window").interrupted(true);
+    assert_eq!(classify(&stopped).signal, None);
+}
+
+#[test]
+fn moving_on_after_an_apology_is_no_success() {
+    assert_eq!(after("Sorry, my mistake. It is 5%.", "ok"), (None, false));
+    assert_eq!(after("抱歉，是我搞错了。", "好的"), (None, false));
+    assert_eq!(after("Sorry, my mistake. It is 5%.", "Perfect"), (Some(Praise), false));
+    assert!(is_bare_apology("You're right, I will link the source next time."));
+    assert!(!is_bare_apology("Sorry! Here it is:\n1. Acme") && !is_bare_apology("Lisbon."));
+}
+
+#[test]
+fn a_rule_for_the_future_is_lasting_whatever_the_label() {
+    all(
+        "From now on, three items | Always link the source | Wrong. Never include rumours | \
+         Good, but add dates next time please | You should never guess a date | \
+         Rumours are never news stories | Don't do that again | 以后都要带上来源 | 不对，下次别放广告",
+        |reading| reading.lasting,
+    );
+    all(
+        "Never mind | That's wrong | The links are never shown | It always fails | Never worked | \
+         Should we always link them? | 详细说说",
+        |reading| !reading.lasting,
+    );
+}
+
+#[test]
+fn a_statement_against_the_result_is_a_correction_only_after_work() {
+    for next in ["The badge is not centred", "Now it's behind the menu", "should be much darker"] {
+        let advice = Exchange::new("Any tips?", "Try a grid.", next);
+        assert_ne!(classify(&advice).signal, Some(Negative), "{next}");
+        let reading = classify(&advice.used_tools(true));
+        assert_eq!((reading.signal, reading.sure), (Some(Negative), false), "{next}");
+        assert_eq!(after("Moved it into a grid.", next).0, Some(Negative), "{next}");
+    }
+    for next in ["Why is the badge not centred?", "Add a test that it is not empty"] {
+        assert_ne!(after("Moved it into a grid.", next).0, Some(Negative), "{next}");
+    }
 }
 
 #[test]
@@ -242,7 +282,8 @@ fn an_interrupt_is_negative_in_any_language() {
 #[test]
 fn a_new_topic_after_an_interrupt_is_another_task() {
     let exchange = Exchange::new(REQUEST, "", "Book a dentist for Friday.").interrupted(true);
-    assert_eq!(classify(&exchange), Reading::new_task(Negative, true));
+    let Reading { signal, sure, same_task, .. } = classify(&exchange);
+    assert_eq!((signal, sure, same_task), (Some(Negative), true, false));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use skillopt_base::fs::in_any_case;
 
-use super::Skill;
+use super::{Form, Skill};
 use crate::Error;
 
 const FILE: &str = "SKILL.md";
@@ -60,7 +60,7 @@ fn locate(root: &Path, folder: &Path, file: &Path) -> std::io::Result<Skill> {
     let name = name.replace(char::is_control, "\u{fffd}");
     let dir = folder.canonicalize()?;
     let file = dir.join(file.file_name().unwrap_or_default());
-    Ok(Skill { name, data: dir.clone(), dir, file })
+    Ok(Skill { name, data: dir.clone(), dir, file, form: Form::Folder, in_plugin: false })
 }
 
 /// Drops the category from each name that is unique without it, and second links of one name.

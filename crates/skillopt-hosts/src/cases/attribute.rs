@@ -6,11 +6,13 @@ use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 use skillopt_base::redact::Redactor;
 use skillopt_base::text;
-use skillopt_core::signal::{Exchange, Reading, classify};
+use skillopt_core::signal::{Exchange, Reading, classify, is_bare_apology};
 use skillopt_core::{Case, Signal, SignalSource};
 
+use super::bearing::{Bearing, Part};
 use super::build::{self, MAX_MESSAGE};
 use super::resolve::{Catalog, Found};
+use super::work::Work;
 use crate::read::Sink;
 use crate::store::Kind;
 use crate::{Chat, Host, Load, Origin, SkillUse, Store, Turn, clip};
@@ -48,6 +50,9 @@ pub(super) struct Used {
     /// Its name in the workspace, if it is one of ours.
     ours: Option<String>,
     version: Option<String>,
+    /// Whether the host puts it into every prompt, so that this turn may have nothing to do with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    always: bool,
 }
 
 impl Task {
@@ -60,10 +65,17 @@ impl Task {
 struct Step {
     turn: Turn,
     task: Task,
-    /// Thanks are no case, though the task may go on after them.
-    is_thanks: bool,
+    /// Thanks and bare apologies are no case, though the task may go on after them.
+    is_courtesy: bool,
     /// The agent spoke unasked after it, so the next message may be about that.
     in_doubt: bool,
+}
+
+/// A person's next turn, as a reaction to the last one of their thread.
+struct Reaction {
+    reading: Reading,
+    /// What it means for each skill of that turn.
+    bearings: Vec<Bearing>,
 }
 
 pub(super) struct Attributor<'a> {
@@ -83,7 +95,7 @@ pub(super) struct Attributor<'a> {
 impl Sink for Attributor<'_> {
     fn turn(&mut self, chat: &Chat, mut turn: Turn) {
         let task = Task { id: turn.id.clone(), skills: self.skills(chat.host, &mut turn) };
-        let mut step = Step { turn, task, is_thanks: false, in_doubt: false };
+        let mut step = Step { turn, task, is_courtesy: false, in_doubt: false };
         if step.turn.is_automated() {
             let answer = &step.turn.answer;
             if step.turn.origin == Origin::Schedule
@@ -99,22 +111,18 @@ impl Sink for Attributor<'_> {
         let mut thread = self.threads.remove(&step.turn.sender).unwrap_or_default();
         // Only now is the thread's first turn known to be complete.
         self.resume_at = thread.first().map(|first| first.turn.offset).or(self.resume_at);
-        let matters = |last: &&Step| last.task.is_ours() || step.task.is_ours();
-        let read = |thread: &[Step]| {
-            thread.last().filter(matters).map(|last| reading(&last.turn, &step.turn.input))
-        };
-        let mut reading = read(&thread);
+        let mut reaction = Reaction::to(&thread, &step);
         let reacts = thread.last().is_some_and(|last| step.turn.reacts_to(&last.turn));
         self.emit(
             chat,
             &thread,
-            reading.filter(|_| reacts).map(|reading| (&*step.turn.input, reading)),
+            reaction.as_ref().filter(|_| reacts).map(|it| (&*step.turn.input, it)),
         );
         if step.turn.rewinds > 0 {
             thread.truncate(thread.len().saturating_sub(step.turn.rewinds));
-            reading = read(&thread);
+            reaction = Reaction::to(&thread, &step);
         }
-        if !thread.last().is_some_and(|last| step.follow(last, reading)) {
+        if !thread.last().zip(reaction).is_some_and(|(last, it)| step.follow(last, &it)) {
             thread.clear();
         } else if thread.len() > MAX_EARLIER_TURNS {
             let first = thread.iter().position(|earlier| earlier.task.id == step.task.id);
@@ -126,6 +134,7 @@ impl Sink for Attributor<'_> {
                 step.task.skills = task.skills;
             }
         }
+        self.add_always_loaded(chat.host, &mut step);
         let sender = step.turn.sender.clone();
         thread.push(step);
         self.threads.insert(sender, thread);
@@ -134,7 +143,7 @@ impl Sink for Attributor<'_> {
     fn end_chat(&mut self, chat: &Chat) {
         for mut thread in std::mem::take(&mut self.threads).into_values() {
             self.emit(chat, &thread, None);
-            let is_open = |last: &Step| last.task.is_ours() && !last.is_thanks;
+            let is_open = |last: &Step| last.task.is_ours() && !last.is_courtesy;
             if let Some(last) =
                 thread.pop().filter(|last| chat.host == Host::Nanobot && is_open(last))
             {
@@ -202,15 +211,12 @@ impl<'a> Attributor<'a> {
         let index = match self.catalog.find(skill, turn.folder.as_deref(), host, self.store) {
             Found::Nothing => return None,
             Found::Other => {
-                return Some(Used { name, ours: None, version: None });
+                return Some(Used { name, ours: None, version: None, always: false });
             }
             Found::Ours(index) => index,
         };
         let versions = &self.catalog.versions[index];
-        // The file's own time says nothing of a chat that comes from elsewhere.
-        let time = turn.time.filter(|_| matches!(self.store.kind, Kind::Installed { .. }));
-        let margin = if host == Host::Nanobot { MAX_ZONE } else { TimeDelta::zero() };
-        let by_time = || versions.live_at(time?.checked_sub_signed(margin)?);
+        let by_time = || self.version_at(index, host, turn);
         let result =
             skill.call.and_then(|call| turn.calls.get(call)).map_or("", |call| &call.result);
         let version = match &skill.text {
@@ -221,62 +227,130 @@ impl<'a> Attributor<'a> {
                 before.filter(|_| result.starts_with("[File unchanged"))?.version.clone()
             }),
         };
-        Some(Used { name, ours: Some(self.catalog.skills[index].name().into()), version })
+        Some(Used {
+            name,
+            ours: Some(self.catalog.skills[index].name().into()),
+            version,
+            always: false,
+        })
+    }
+
+    /// Adds the skills that the host gives every turn.
+    fn add_always_loaded(&self, host: Host, step: &mut Step) {
+        for &index in self.catalog.always_loaded(host) {
+            let name = self.catalog.skills[index].name();
+            if step.task.skills.iter().all(|used| used.ours.as_deref() != Some(name)) {
+                let version = self.version_at(index, host, &step.turn);
+                let (name, ours) = (name.into(), Some(name.into()));
+                step.task.skills.push(Used { name, ours, version, always: true });
+            }
+        }
+    }
+
+    fn version_at(&self, index: usize, host: Host, turn: &Turn) -> Option<String> {
+        // The file's own time says nothing of a chat that comes from elsewhere.
+        let time = turn.time.filter(|_| matches!(self.store.kind, Kind::Installed { .. }))?;
+        let margin = if host == Host::Nanobot { MAX_ZONE } else { TimeDelta::zero() };
+        self.catalog.versions[index].live_at(time.checked_sub_signed(margin)?)
     }
 
     /// Makes the thread's last turn a case of each of its skills.
-    fn emit(&mut self, chat: &Chat, thread: &[Step], reaction: Option<(&str, Reading)>) {
+    fn emit(&mut self, chat: &Chat, thread: &[Step], reaction: Option<(&str, &Reaction)>) {
         let Some((step, earlier)) = thread.split_last() else { return };
-        if !step.task.is_ours() || step.is_thanks || !step.turn.is_finished() {
+        if !step.task.is_ours() || step.is_courtesy || !step.turn.is_finished() {
             return;
         }
         let earlier: Vec<_> = earlier.iter().map(|step| &step.turn).collect();
         let mut case = build::case(chat, &earlier, &step.turn, self.redactor);
         case.task_id = Some(step.task.id.clone());
-        if let Some((words, reading)) = reaction {
+        if let Some((words, _)) = reaction {
             case.user_followup = Some(clip::copy(words, MAX_MESSAGE, self.redactor));
-            case.user_signal = reading.signal;
-            let is_sure = reading.sure && (step.turn.interrupted || !step.in_doubt);
-            case.signal_source = (!is_sure).then_some(SignalSource::Guess);
         } else if step.turn.interrupted && !case.automated {
             case.user_signal = Some(Signal::Negative);
         }
-        let ours = step.task.skills.iter().filter_map(|skill| {
-            Some((self.catalog.index_of(skill.ours.as_ref()?)?, skill.version.clone()))
+        let ours = step.task.skills.iter().enumerate().filter_map(|(at, skill)| {
+            Some((at, self.catalog.index_of(skill.ours.as_ref()?)?, skill.version.clone()))
         });
         let ours: Vec<_> = ours.collect();
-        for (mut case, (index, version)) in std::iter::repeat_n(case, ours.len()).zip(ours) {
+        for (mut case, (at, index, version)) in std::iter::repeat_n(case, ours.len()).zip(ours) {
             case.skill_version = version;
+            if let Some(bearing) = reaction.and_then(|(_, it)| it.bearings.get(at)) {
+                case.user_signal = bearing.signal;
+                let is_sure = bearing.sure && (step.turn.interrupted || !step.in_doubt);
+                case.signal_source = (!is_sure).then_some(SignalSource::Guess);
+            }
             (self.emit)(index, case);
         }
     }
 }
 
+impl Reaction {
+    /// Reads `next`, unless no skill of ours is concerned.
+    fn to(thread: &[Step], next: &Step) -> Option<Self> {
+        let last = thread.last().filter(|last| last.task.is_ours() || next.task.is_ours())?;
+        let (Turn { input, answer, interrupted, calls, .. }, words) =
+            (&last.turn, &next.turn.input);
+        let exchange = Exchange::new(input, answer, words).interrupted(*interrupted);
+        let reading =
+            classify(&exchange.used_tools(calls.iter().any(|it| it.loads_skill.is_none())));
+        let skills = &last.task.skills;
+        let mut bearings = vec![Bearing::of(reading); skills.len()];
+        if reading.same_task || reading.signal.is_some_and(Signal::is_complaint) {
+            let work = Work::of(&next.turn.calls);
+            for (skill, bearing) in skills.iter().zip(&mut bearings) {
+                let has_it = |step: &&Step| {
+                    step.task.id == last.task.id
+                        && step.task.skills.iter().any(|used| used.name == skill.name)
+                };
+                let part = Part::new(&skill.name, thread.iter().filter(has_it).map(|it| &it.turn));
+                *bearing = part.bearing(&last.turn, words, reading, &work);
+            }
+        }
+        // A complaint that fits several skills may concern any one of them.
+        let blamed = skills.iter().zip(&bearings).filter(|(s, b)| !s.always && b.is_complaint());
+        let is_shared = blamed.count() > 1;
+        for (skill, bearing) in skills.iter().zip(&mut bearings) {
+            if bearing.is_complaint() && (is_shared || skill.always) {
+                bearing.sure &= bearing.is_named;
+            }
+        }
+        Some(Self { reading, bearings })
+    }
+}
+
 impl Step {
     /// Joins the task of `last` if this turn goes on with it. Says whether it needs `last` at all.
-    fn follow(&mut self, last: &Step, reading: Option<Reading>) -> bool {
-        let has_own = !self.task.skills.is_empty();
-        // A message that came before any answer adds to the request.
-        let same_task = reading.is_some_and(|r| r.same_task || !last.turn.is_finished());
-        self.is_thanks = !same_task
-            && !has_own
+    fn follow(&mut self, last: &Step, reaction: &Reaction) -> bool {
+        let (reading, has_own) = (reaction.reading, !self.task.skills.is_empty());
+        let is_thanks = !reading.same_task
             && self.turn.calls.is_empty()
-            && reading.is_some_and(|reading| reading.signal == Some(Signal::Praise))
+            && reading.signal == Some(Signal::Praise)
             && text::words(&self.turn.input).len() <= 6;
-        if !same_task && !self.is_thanks {
-            return self.task.is_ours() && refers_back(&self.turn.input);
+        let is_apology = || {
+            reading.same_task
+                && is_bare_apology(&self.turn.answer)
+                && Work::of(&self.turn.calls).is_empty()
+        };
+        self.is_courtesy = !has_own && (is_thanks || is_apology());
+        // A message that came before any answer adds to the request.
+        let keeps_all = self.is_courtesy || !last.turn.is_finished();
+        let skills = last.task.skills.iter().zip(&reaction.bearings);
+        let going_on: Vec<_> =
+            skills.filter(|(_, bearing)| keeps_all || bearing.goes_on).map(|(it, _)| it).collect();
+        let joins = match last.task.skills.is_empty() {
+            true => keeps_all || reading.same_task,
+            false => !going_on.is_empty(),
+        };
+        if !joins {
+            return self.task.is_ours() && (reading.same_task || refers_back(&self.turn.input));
         }
         self.task.id.clone_from(&last.task.id);
         if !has_own {
             let is_used = |skill: &&Used| !self.turn.edited_skills.contains(&skill.name);
-            self.task.skills = last.task.skills.iter().filter(is_used).cloned().collect();
+            self.task.skills = going_on.into_iter().filter(is_used).cloned().collect();
         }
         true
     }
-}
-
-fn reading(turn: &Turn, next: &str) -> Reading {
-    classify(&Exchange::new(&turn.input, &turn.answer, next).interrupted(turn.interrupted))
 }
 
 /// Whether a request for something new points at what came before: "now make a report of that".

@@ -1,9 +1,11 @@
 //! Transcripts as a source of cases.
 
 mod attribute;
+mod bearing;
 mod build;
 mod cursor;
 mod resolve;
+mod work;
 
 use std::collections::HashSet;
 use std::sync::mpsc::{SyncSender, sync_channel};

@@ -1,9 +1,9 @@
 //! Decides which of the workspace's skills a chat really used.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use skillopt_base::text::digest;
 use skillopt_core::Skill;
@@ -16,8 +16,12 @@ use crate::{Host, Load, SkillUse, Store};
 pub(super) struct Catalog<'a> {
     pub skills: &'a [Skill],
     pub versions: Vec<Versions<'a>>,
-    by_folder: HashMap<&'a Path, usize>,
+    /// By folder, and by file for the sake of commands.
+    by_path: HashMap<&'a Path, usize>,
     by_name: HashMap<String, Vec<usize>>,
+    /// The keys of their names without any `plugin:`.
+    short_names: HashSet<String>,
+    always_loaded: OnceLock<Vec<usize>>,
     /// Following a path's links takes a system call for each of its parts.
     real_paths: Mutex<HashMap<OsString, Option<PathBuf>>>,
 }
@@ -26,7 +30,7 @@ pub(super) struct Catalog<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Found {
     Ours(usize),
-    /// A skill of another project or of a plugin, whatever its name.
+    /// A skill of another project or of a plugin that the workspace lacks, whatever its name.
     Other,
     /// Words that only looked like a skill's name.
     Nothing,
@@ -41,31 +45,48 @@ fn key(name: &str) -> String {
     digest([plain(name)])
 }
 
+/// The name under which the workspace would list `skill`, if that has a prefix: `plugin:name`.
+fn prefixed(skill: &SkillUse) -> Option<String> {
+    // The path names the plugin even when an update has removed that version.
+    let in_path = || {
+        let folder = skill.folder.as_deref()?.to_str()?;
+        match folder.split_once("/plugins/cache/") {
+            Some((_, rest)) => rest.split('/').nth(1),
+            None => folder.split_once("/extensions/")?.1.split('/').next(),
+        }
+    };
+    let plugin = skill.plugin.as_deref().or_else(in_path)?;
+    Some(format!("{}:{}", plugin.trim_start_matches('/'), skill.name))
+}
+
 impl<'a> Catalog<'a> {
     pub fn new(skills: &'a [Skill]) -> Self {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for (index, skill) in skills.iter().enumerate() {
             by_name.entry(key(skill.name())).or_default().push(index);
         }
-        let by_folder =
-            skills.iter().enumerate().map(|(index, skill)| (skill.dir(), index)).collect();
+        let paths =
+            |(index, skill): (usize, &'a Skill)| [(skill.dir(), index), (skill.file(), index)];
+        let short = |skill: &Skill| skill.name().rsplit(':').next().map(key);
         Self {
             skills,
             versions: skills.iter().map(Versions::of).collect(),
-            by_folder,
+            by_path: skills.iter().enumerate().flat_map(paths).collect(),
             by_name,
+            short_names: skills.iter().filter_map(short).collect(),
+            always_loaded: OnceLock::new(),
             real_paths: Mutex::default(),
         }
     }
 
     /// A note of `name`, if no skill has it. It is a digest, since the name may be a word of chat.
     pub fn lacks(&self, name: &str) -> Option<String> {
-        Some(key(name)).filter(|key| !self.by_name.contains_key(key))
+        Some(key(name)).filter(|key| !self.has_now(key))
     }
 
     /// Whether a skill has come that [`Self::lacks`] gave this note of.
     pub fn has_now(&self, note: &str) -> bool {
-        self.by_name.contains_key(note)
+        self.short_names.contains(note)
     }
 
     /// The skill with exactly this name in the workspace.
@@ -73,17 +94,29 @@ impl<'a> Catalog<'a> {
         self.skills.iter().position(|skill| skill.name() == name)
     }
 
+    /// The skills that `host` puts into every prompt.
+    pub fn always_loaded(&self, host: Host) -> &[usize] {
+        if host != Host::Nanobot {
+            return &[];
+        }
+        let is_always = |&index: &usize| self.skills[index].is_always_loaded();
+        self.always_loaded.get_or_init(|| (0..self.skills.len()).filter(is_always).collect())
+    }
+
     /// Finds a skill that `host` used while it worked in `cwd`.
     pub fn find(&self, skill: &SkillUse, cwd: Option<&Path>, host: Host, store: &Store) -> Found {
+        let listed = prefixed(skill).and_then(|name| self.index_of(&name));
+        if let Some(index) = listed.filter(|&index| self.skills[index].is_in_plugin()) {
+            return Found::Ours(index);
+        }
         let found = match &store.kind {
             Kind::Installed { home } => {
                 let place = Place { host, root: &store.root, home, catalog: self };
-                let folder = place.real_folder(skill, cwd);
-                folder.map(|real| {
-                    self.by_folder.get(&*real).map_or(Found::Other, |&i| Found::Ours(i))
-                })
+                let folder = place.real_folder(skill, cwd).or_else(|| place.command(skill, cwd));
+                folder
+                    .map(|real| self.by_path.get(&*real).map_or(Found::Other, |&i| Found::Ours(i)))
             }
-            Kind::Copied | Kind::Loose => self.named(skill).map(Found::Ours),
+            Kind::Copied | Kind::Loose => listed.or_else(|| self.named(skill)).map(Found::Ours),
         };
         found.unwrap_or(if skill.load == Load::Mentioned { Found::Nothing } else { Found::Other })
     }
@@ -133,6 +166,18 @@ impl Place<'_> {
         })
     }
 
+    /// The file of a Claude Code command, whose path no transcript gives.
+    fn command(&self, skill: &SkillUse, cwd: Option<&Path>) -> Option<PathBuf> {
+        if self.host != Host::ClaudeCode || skill.folder.is_some() {
+            return None;
+        }
+        let name =
+            prefixed(skill).map_or_else(|| skill.name.clone(), |name| name.replace(':', "/"));
+        let cwd = cwd.and_then(|cwd| self.existing(cwd));
+        let file = |skills: &PathBuf| skills.with_file_name("commands").join(format!("{name}.md"));
+        self.search_path(cwd.as_deref()).iter().find_map(|skills| self.catalog.real(&file(skills)))
+    }
+
     /// The folders in which the host looks for a skill's name, in its own order.
     fn search_path(&self, cwd: Option<&Path>) -> Vec<PathBuf> {
         let projects = |folder: &'static str| {
@@ -147,7 +192,12 @@ impl Place<'_> {
                 .chain([shared, own])
                 .collect(),
             Host::OpenClaw => {
-                vec![workspace.join("skills"), workspace.join(".agents/skills"), shared, own]
+                let agents = std::fs::read_dir(self.root.join("agents")).into_iter().flatten();
+                let workshops = agents.flatten().map(|it| it.path().join("agent/workshop-skills"));
+                [workspace.join("skills"), workspace.join(".agents/skills"), shared, own]
+                    .into_iter()
+                    .chain(workshops)
+                    .collect()
             }
             Host::Nanobot => vec![workspace.join("skills")],
             Host::Hermes | Host::Messages => vec![own],

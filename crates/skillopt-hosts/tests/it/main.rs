@@ -1,6 +1,7 @@
 //! Imports of small model-written chats, in the format of each host.
 #![expect(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
+mod bearing;
 mod claude;
 mod databases;
 mod every_host;
@@ -8,4 +9,5 @@ mod finding;
 mod formats;
 mod home;
 mod others;
+mod places;
 mod settings;

@@ -112,6 +112,8 @@ impl Init<'_> {
         }
         let here = context::here()?;
         let root = match Workspace::find(&here) {
+            // Most checkouts have an instruction file, which says nothing of what the user means.
+            Ok(found) if !found.has_skills_folder() && !agents.is_empty() => return Ok(None),
             Ok(workspace) => workspace.root().to_owned(),
             Err(error) if is_missing(&error) => return Ok(None),
             Err(error) => return Err(error),
