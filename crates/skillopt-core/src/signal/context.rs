@@ -98,7 +98,7 @@ impl Exchange<'_> {
     }
 
     /// Whether the agent did the work itself, so that the user now looks at a result and not at
-    /// advice. An agent that said nothing can only have acted.
+    /// advice. An agent that said nothing, or broke off at a colon, can only have acted.
     pub(super) fn agent_worked(&self) -> bool {
         let reports = |part| Prose::of(part).says(Cue::Reports);
         // Advice gives code to copy. An agent that has the files only points into them.
@@ -106,6 +106,7 @@ impl Exchange<'_> {
         let names_code = || start.contains('`') && !start.contains("```");
         self.used_tools
             || self.answer.is_empty()
+            || self.answer.ends_with([':', '：'])
             || names_code()
             || reports(head(self.answer, 400))
             || (self.answer.len() > 400 && reports(tail(self.answer, 400)))

@@ -39,7 +39,9 @@ pub(super) enum Cue {
     Asks,
     Proposes,
     Inquires,
+    Inverts,
     Presents,
+    Shows,
     Reports,
     Concedes,
     Checks,
@@ -141,7 +143,8 @@ mod tests {
     const ALL: [Cue; KINDS] = [
         Harmless, Supposes, Rejects, Doubts, Faults, Denies, Declines, Agrees, Owns, Apologises,
         Praises, Keeps, Thanks, Rules, Continues, Extends, Refers, Joins, Turns, Asks, Presents,
-        Checks, Closes, Objects, Blames, Lasts, Reports, Concedes, Inquires, Proposes,
+        Checks, Closes, Objects, Blames, Lasts, Reports, Concedes, Inquires, Proposes, Shows,
+        Inverts,
     ];
 
     #[test]

@@ -58,12 +58,15 @@ impl Prose {
 
     /// Drops the material that follows a request such as "translate this:".
     pub(super) fn without_material(mut self) -> Self {
-        let presents = self.clauses.iter().position(|clause| Cue::Presents.is_in(&clause.text));
+        let brings = |c: &Clause| Cue::Presents.is_in(&c.text) || Cue::Shows.is_in(&c.text);
+        let presents = self.clauses.iter().position(brings);
         let opens = |clause: &Clause| matches!(clause.end, ':' | '\n');
         let last = presents.and_then(|at| Some(at + self.clauses[at..].iter().position(opens)?));
         if let Some(last) = last.filter(|last| last + 1 < self.clauses.len()) {
             self.clauses.truncate(last + 1);
-            (self.has_paste, self.has_error) = (true, false);
+            self.has_paste = true;
+            // An error among a program's output is a report, and one in a text to work on is not.
+            self.has_error &= !self.says(Cue::Presents);
         }
         self
     }

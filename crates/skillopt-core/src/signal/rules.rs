@@ -58,11 +58,13 @@ impl<'a> Message<'a> {
     }
 
     fn is_lasting(&self) -> bool {
-        self.prose.clauses.iter().any(|Clause { text, end }| {
-            // "Never mind" is no rule.
-            (Cue::Rules.is_in(text) || (*end != '?' && Cue::Lasts.is_in(text)))
-                && !Cue::Thanks.is_in(text)
-        })
+        let lasts = |clause: &Clause| clause.end != '?' && Cue::Lasts.is_in(&clause.text);
+        self.gives_rule() || self.prose.clauses.iter().any(|c| lasts(c) && !is_thanks(c))
+    }
+
+    /// "Never mind" is no rule.
+    fn gives_rule(&self) -> bool {
+        self.prose.clauses.iter().any(|c| Cue::Rules.is_in(&c.text) && !is_thanks(c))
     }
 
     fn repeat(&self) -> Option<Reading> {
@@ -83,7 +85,8 @@ impl<'a> Message<'a> {
         let negative = |sure| Some(Reading::same_task(Signal::Negative, sure));
 
         if self.prose.says(Cue::Owns) {
-            return self.own_mistake(says(Cue::Rejects));
+            let mut others = claims.iter().filter(|claim| !Cue::Owns.is_in(claim));
+            return self.own_mistake(others.any(|claim| Cue::Rejects.is_in(claim)));
         }
         if let Some(at) = claims.iter().position(|claim| Cue::Rejects.is_in(claim)) {
             let is_mixed = self.prose.says(Cue::Praises) || self.prose.says(Cue::Turns);
@@ -101,7 +104,8 @@ impl<'a> Message<'a> {
             }
         }
         if self.prose.opens_with(Cue::Apologises) && !says(Cue::Faults) {
-            return None;
+            // "Sorry, I meant Monday" owns a mistake, unless the apology is only politeness.
+            return says(Cue::Doubts).then(|| self.own_mistake(true)).flatten();
         }
         if says(Cue::Doubts) && !(self.is_inquiry() && self.worked()) {
             return negative(false);
@@ -111,6 +115,7 @@ impl<'a> Message<'a> {
         let faults = || stated().any(|claim| Cue::Faults.is_in(claim)) && self.is_about_answer();
         let denies = || stated().any(|claim| Cue::Denies.is_in(claim)) && self.is_rebuttal();
         // A working agent is told of failing tests and the like all day, and is not their cause.
+        // An objection needs no word in common with its answer, since the user sees the result.
         let is_english = !self.prose.chars().any(text::is_han);
         let is_complaint = match self.worked() {
             true => self.objects(&claims) || (!is_english && (faults() || denies())),
@@ -133,8 +138,7 @@ impl<'a> Message<'a> {
         self.prose.length() > 4 && !self.is_content()
     }
 
-    /// Whether the message says that things are not as they should be, after the agent has worked
-    /// on them. It needs no word in common with the answer, since the user looks at the result.
+    /// Whether the message opens by saying that things are not as they should be.
     fn objects(&self, claims: &[&str]) -> bool {
         if self.prose.has_error || self.prose.has_paste || self.takes_offer() || self.is_inquiry() {
             return false;
@@ -154,15 +158,14 @@ impl<'a> Message<'a> {
     }
 
     /// The answer is not to blame, and was no success either unless the user says so.
-    fn own_mistake(&self, also_rejects: bool) -> Option<Reading> {
-        (!self.is_content())
-            .then(|| Reading { same_task: true, ..Reading::unlabelled(!also_rejects) })
+    fn own_mistake(&self, may_reject: bool) -> Option<Reading> {
+        let says_so = self.is_content() && (self.only_thanks() || self.prose.says(Cue::Praises));
+        (!says_so).then(|| Reading { same_task: true, ..Reading::unlabelled(!may_reject) })
     }
 
     fn rule(&self) -> Option<Reading> {
         let Some(at) = self.prose.clauses.iter().position(|c| Cue::Keeps.is_in(&c.text)) else {
-            let rule = self.prose.says(Cue::Rules);
-            return rule.then(|| Reading::same_task(Signal::FollowUpQuestion, true));
+            return self.gives_rule().then(|| Reading::same_task(Signal::FollowUpQuestion, true));
         };
         // "Remember this" is said of the answer, unless the thing to remember follows.
         let polite = |text: &str| Cue::Thanks.is_in(text) || Cue::Praises.is_in(text);
@@ -276,6 +279,12 @@ impl<'a> Message<'a> {
     }
 }
 
+/// Whether `clause` is a real question. "Why are you doing that?" is a reproach.
 fn is_inquiry(clause: &Clause) -> bool {
-    clause.end == '?' && Cue::Inquires.is_in(&clause.text)
+    let asks = |cue: Cue| cue.is_in(&clause.text);
+    (asks(Cue::Inverts) || (clause.end == '?' && asks(Cue::Inquires))) && !asks(Cue::Blames)
+}
+
+fn is_thanks(clause: &Clause) -> bool {
+    Cue::Thanks.is_in(&clause.text)
 }

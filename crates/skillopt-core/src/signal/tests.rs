@@ -107,10 +107,11 @@ fn harmless_uses_of_harsh_words_are_not_negative() {
 fn an_own_mistake_is_no_complaint_and_no_success() {
     all(
         "My bad, I gave you the wrong date | Oops, wrong file | Sorry, I meant last week | \
-         That's wrong, but it's my fault: I mistyped the name | Never mind, I misread it | \
+         That's wrong, but it's my fault: I mistyped the name | \
          我说错了，是昨天 | 不好意思，我发错文件了 | 是我搞錯了 | 不对，是我自己写错了",
         |reading| reading.signal.is_none() && reading.same_task,
     );
+    all("Never mind | Never mind, I misread it | My bad, thanks", is(Satisfied, false));
     let stopped = Exchange::new(REQUEST, "", "Oops, wrong window").interrupted(true);
     assert_eq!(classify(&stopped).signal, None);
 }
@@ -141,16 +142,19 @@ fn a_rule_for_the_future_is_lasting_whatever_the_label() {
 
 #[test]
 fn a_statement_against_the_result_is_a_correction_only_after_work() {
-    for next in ["The badge is not centred", "Now it's behind the menu", "should be much darker"] {
+    for next in ["The badge is not centred", "The menu should be above", "should be much darker"] {
         let advice = Exchange::new("Any tips?", "Try a grid.", next);
         assert_ne!(classify(&advice).signal, Some(Negative), "{next}");
         let reading = classify(&advice.used_tools(true));
         assert_eq!((reading.signal, reading.sure), (Some(Negative), false), "{next}");
         assert_eq!(after("Moved it into a grid.", next).0, Some(Negative), "{next}");
     }
-    for next in ["Why is the badge not centred?", "Add a test that it is not empty"] {
+    for next in
+        ["Why is the badge not centred?", "Add a test that it is not empty", "should we add one"]
+    {
         assert_ne!(after("Moved it into a grid.", next).0, Some(Negative), "{next}");
     }
+    assert_eq!(after("Moved it into a grid.", "Why are you still using floats?").0, Some(Negative));
 }
 
 #[test]

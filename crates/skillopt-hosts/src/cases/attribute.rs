@@ -267,6 +267,9 @@ impl<'a> Attributor<'a> {
             case.user_followup = Some(clip::copy(words, MAX_MESSAGE, self.redactor));
         } else if step.turn.interrupted && !case.automated {
             case.user_signal = Some(Signal::Negative);
+            // Without words, nothing tells which of several skills the stop concerns.
+            let is_alone = matches!(&step.task.skills[..], [only] if !only.always);
+            case.signal_source = (!is_alone).then_some(SignalSource::Guess);
         }
         let ours = step.task.skills.iter().enumerate().filter_map(|(at, skill)| {
             Some((at, self.catalog.index_of(skill.ours.as_ref()?)?, skill.version.clone()))

@@ -81,7 +81,8 @@ impl<'a> Part<'a> {
             Tie::Same => {
                 // Work on the same files may mend what the skill says nothing of, and after a
                 // change a question is as likely the next step as a sign that something lacked.
-                let is_plain = self.work.files.is_empty() && (rejects || !self.work.has_changes());
+                let may_be_next_step = self.work.has_changes() || work.delegates();
+                let is_plain = self.work.files.is_empty() && (rejects || !may_be_next_step);
                 let is_confirmed = reading.lasting && self.work.is_redone_by(work);
                 let sure = is_confirmed || (reading.sure && (is_plain || on_conduct));
                 Bearing { sure, goes_on, ..words }

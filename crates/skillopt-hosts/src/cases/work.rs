@@ -30,6 +30,9 @@ const LOOKS: &[&str] = &[
     "memory",
     "stdin",
 ];
+/// Tools that hand work to another agent.
+const DELEGATES: &[&str] =
+    &["agent", "task", "sendmessage", "spawn", "spawn_agent", "sessions_spawn", "delegate_task"];
 /// Programs that only show things, and the shell's own words.
 const IDLE_PROGRAMS: &str = "cd ls cat head tail grep rg find echo printf pwd wc sed awk sort uniq \
     cut tr jq diff which test true sleep date nl tree export set if then else fi for do done while";
@@ -116,6 +119,11 @@ impl Work {
     /// what the answer says.
     pub fn has_changes(&self) -> bool {
         !self.files.is_empty() || self.commands.iter().any(|command| command.starts_with("git "))
+    }
+
+    /// Whether another agent did some of it, so that the chat does not show what was changed.
+    pub fn delegates(&self) -> bool {
+        self.commands.iter().any(|command| DELEGATES.contains(&command.as_str()))
     }
 
     /// Whether `later` goes over this again: the same files, or else the same commands.
