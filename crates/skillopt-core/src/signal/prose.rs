@@ -58,12 +58,15 @@ impl Prose {
 
     /// Drops the material that follows a request such as "translate this:".
     pub(super) fn without_material(mut self) -> Self {
-        let presents = self.clauses.iter().position(|clause| Cue::Presents.is_in(&clause.text));
+        let brings = |c: &Clause| Cue::Presents.is_in(&c.text) || Cue::Shows.is_in(&c.text);
+        let presents = self.clauses.iter().position(brings);
         let opens = |clause: &Clause| matches!(clause.end, ':' | '\n');
         let last = presents.and_then(|at| Some(at + self.clauses[at..].iter().position(opens)?));
         if let Some(last) = last.filter(|last| last + 1 < self.clauses.len()) {
             self.clauses.truncate(last + 1);
-            (self.has_paste, self.has_error) = (true, false);
+            self.has_paste = true;
+            // An error among a program's output is a report, and one in a text to work on is not.
+            self.has_error &= !self.says(Cue::Presents);
         }
         self
     }
@@ -148,8 +151,15 @@ fn is_pasted(line: &str) -> bool {
         && (line.starts_with("    ")
             || line.starts_with('\t')
             || bare.starts_with(['>', '#', '{', '}'])
-            || bare.starts_with("//")
+            || ["//", "===", "$ ", "❯"].iter().any(|mark| bare.starts_with(mark))
+            || bare.split(' ').next().is_some_and(is_source_line)
             || (bare.is_ascii() && (bare.ends_with([';', '{']) || symbols * 6 > bare.len())))
+}
+
+/// Whether `word` is a place such as `main.go:26`, with which logs begin their lines.
+fn is_source_line(word: &str) -> bool {
+    let place = word.trim_end_matches(':').split_once(':');
+    place.is_some_and(|(file, line)| file.contains('.') && line.parse::<u32>().is_ok())
 }
 
 /// `line` without quotations, inline code and addresses.

@@ -239,6 +239,19 @@ fn the_watch_undoes_an_edit_that_users_or_a_fresh_measurement_show_to_harm() {
 }
 
 #[test]
+fn the_watch_sees_an_edit_that_spoils_only_the_later_turns_of_a_task() {
+    let sandbox = sandbox(SKILL);
+    try_text(&sandbox, &level(0.9));
+    let turn = |at: usize| {
+        let mut case = crate::sandbox::case(at, at % 2 == 1);
+        case["task_id"] = format!("task {}", at / 2).into();
+        case
+    };
+    sandbox.record("news", (100..140).map(turn));
+    assert_eq!(sandbox.json(&["watch"])["undone"][0]["round"], 1);
+}
+
+#[test]
 fn a_small_even_gain_cannot_hide_a_broken_case() {
     let sandbox = sandbox(SKILL);
     let replay = sandbox.read("replay.sh").replace("cat >>seen;", "");
