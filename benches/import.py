@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Times `skillopt import` beside `skillopt_sleep.harvest.harvest` on the same transcripts.
 
-The transcripts are generated, in Claude Code's format and in two shapes:
+With --real, they are real chats: a folder with `.claude/projects`, and a `workspace` that holds the
+project's skills. It is only read. Otherwise they are generated, in Claude Code's format and in
+two shapes:
 
   chat    short turns among the host's bookkeeping rows, and a skill in most tasks
   coding  long turns with tool results of up to 40 KB, and a skill in one task of five
@@ -201,26 +203,65 @@ def run(command: list[str], home: Path) -> Run:
     return Run(wall, usage.ru_utime + usage.ru_stime, peak, output)
 
 
-def measure(
-    binary: Path, python: Path, home: Path, expected: tuple[int, int]
-) -> list[Run]:
-    """One harvest, one first import and one import with nothing new."""
-    workspace = home / ".claude"
-    reset(workspace)
-    peer = run([str(python), "-c", HARVEST, str(workspace / "projects")], home)
-    sessions, peer.wall, peer.cpu = map(float, peer.output.split())
+def measure(python: Path, chats: Path, command: list[str], home: Path) -> list[Run]:
+    """One harvest of `chats`, one first import and one import with nothing new."""
+    peer = run([str(python), "-c", HARVEST, str(chats / "projects")], home)
+    peer.output, wall, cpu = peer.output.split()
+    peer.wall, peer.cpu = float(wall), float(cpu)
+    return [peer, run(command, home), run(command, home)]
+
+
+def counted(rounds: list[list[Run]]) -> tuple[int, int]:
+    """The sessions that were harvested and the cases that were imported, in every round alike."""
+    found = {
+        (int(peer.output), *(json.loads(each.output)["imported"] for each in imports))
+        for peer, *imports in rounds
+    }
+    sessions, cases, again = min(found)
+    if len(found) > 1 or again or not cases:
+        sys.exit(f"expected the same sessions and cases, then none; found {found}")
+    return sessions, cases
+
+
+def made_up(
+    binary: Path, python: Path, home: Path, shape: str, megabytes: int, runs: int
+) -> None:
+    expected, workspace = generate(home, shape, megabytes), home / ".claude"
     command = [str(binary), "--workspace", str(workspace), "import", "--json"]
-    first, idle = run(command, home), run(command, home)
-    found = (sessions, *(json.loads(each.output)["imported"] for each in (first, idle)))
-    if found != (*expected, 0):
-        sys.exit(f"expected {expected} sessions and cases, then none; found {found}")
-    return [peer, first, idle]
+    rounds = []
+    for _ in range(runs):
+        reset(workspace)
+        rounds.append(measure(python, workspace, command, home))
+    if counted(rounds) != expected:
+        sys.exit(f"expected {expected} sessions and cases; found {counted(rounds)}")
+    report(f"{shape}, {megabytes} MB", rounds)
+
+
+def real(binary: Path, python: Path, home: Path, folder: Path, runs: int) -> None:
+    chats, workspace = folder / ".claude", home / "workspace"
+    if not (chats / "projects").is_dir() or not (folder / "workspace").is_dir():
+        sys.exit(f"{folder} must hold .claude/projects and workspace")
+    # Reading them also puts them into the page cache.
+    size = sum(read_through(file) for file in chats.rglob("*.jsonl"))
+    command = [str(binary), "--workspace", str(workspace), "import", "--json"]
+    command += ["--no-model", "--from", str(chats)]
+    rounds = []
+    for _ in range(runs):
+        shutil.rmtree(home, ignore_errors=True)
+        shutil.copytree(folder / "workspace", workspace)
+        rounds.append(measure(python, chats, command, home))
+    report(f"{folder.name}, {size / 10**6:.0f} MB", rounds)
+
+
+def read_through(path: Path) -> int:
+    """In small pieces, since this script's memory counts towards its children's peak."""
+    with path.open("rb") as file:
+        return sum(map(len, iter(lambda: file.read(1 << 16), b"")))
 
 
 def report(title: str, rounds: list[list[Run]]) -> None:
-    print(
-        f"\n{title}\n{'':22}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}{'faster':>9}{'by CPU':>9}"
-    )
+    print("\n{}: {} sessions, {} cases".format(title, *counted(rounds)))
+    print(f"{'':22}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}{'faster':>9}{'by CPU':>9}")
     peer = None
     for index, name in enumerate(["harvest", "import", "import, nothing new"]):
         runs = [each[index] for each in rounds]
@@ -253,6 +294,9 @@ def main() -> None:
     parser.add_argument(
         "--shapes", nargs="+", choices=["chat", "coding"], default=["chat", "coding"]
     )
+    parser.add_argument(
+        "--real", type=Path, nargs="+", metavar="FOLDER", help="time these instead"
+    )
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument(
         "--keep", action="store_true", help="leave the transcripts in place"
@@ -264,18 +308,14 @@ def main() -> None:
         )
     binary, scratch = options.binary.resolve(), options.scratch.resolve()
     python = peer_python(scratch)
-    for shape in options.shapes:
+    for folder in options.real or []:
+        real(binary, python, scratch / "real", folder.resolve(), options.runs)
+        shutil.rmtree(scratch / "real")
+    for shape in [] if options.real else options.shapes:
         for megabytes in options.megabytes:
             home = scratch / f"{shape}-{megabytes}"
             shutil.rmtree(home, ignore_errors=True)
-            expected = generate(home, shape, megabytes)
-            rounds = [
-                measure(binary, python, home, expected) for _ in range(options.runs)
-            ]
-            report(
-                f"{shape}, {megabytes} MB: {expected[0]} sessions, {expected[1]} cases",
-                rounds,
-            )
+            made_up(binary, python, home, shape, megabytes, options.runs)
             if not options.keep:
                 shutil.rmtree(home)
 

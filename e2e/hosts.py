@@ -27,7 +27,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import ClassVar
 
-from scripted import MODEL, Json
+from scripted import MODEL, Call, Json
 from websocket import WebSocket
 
 KEY = "dummy"
@@ -114,6 +114,11 @@ class Host(ABC):
     @abstractmethod
     def ask(self, text: str, session: str = "chat") -> str:
         """Takes one turn of the chat named `session`, and gives the answer."""
+
+    def code_mode(self, skill: Path, command: str) -> Call | None:
+        """Turns code mode on, if the host has it. Gives a script that reads `skill` and runs
+        `command`."""
+        return None
 
     def gateway(self) -> AbstractContextManager[None]:
         """Keeps the host's service running, if it has one."""
@@ -250,6 +255,14 @@ class OpenClaw(Host):
             },
         }
 
+    def code_mode(self, skill: Path, command: str) -> Call | None:
+        settings = self.settings() | {"tools": {"codeMode": True}}
+        write(self.home / ".openclaw/openclaw.json", settings)
+        code = f"""text(await skills.read({json.dumps(skill.parent.name)}));
+            const command = {json.dumps(command)};
+            return await exec({{command, yieldMs: 60000}});"""
+        return Call("exec", {"title": "Read the news", "code": code})
+
     def ask(self, text: str, session: str = "chat") -> str:
         key = f"agent:main:{session}"
         if not listens(self.port):
@@ -291,6 +304,9 @@ class OldOpenClaw(OpenClaw):
         settings["agents"]["defaults"]["memorySearch"] = {"enabled": False}
         settings["agents"]["defaults"]["heartbeat"]["every"] = "10s"
         return settings
+
+    def code_mode(self, skill: Path, command: str) -> Call | None:
+        return None
 
 
 class Hermes(Host):
@@ -372,13 +388,20 @@ daemon_updates = false
 
 class Codex(Host):
     name = program = folder = "codex"
-    package = "@openai/codex@0.177.3"
+    package = "@openai/codex@0.177.4"
     workspace_in_home = ".agents"
 
     def configure(self) -> None:
         self.env["LOCAL_KEY"] = KEY
         settings = CODEX_SETTINGS.format(model=MODEL, url=self.url)
         write(self.home / ".codex/config.toml", settings)
+
+    def code_mode(self, skill: Path, command: str) -> Call | None:
+        with (self.home / ".codex/config.toml").open("a") as settings:
+            settings.write("code_mode = true\ncode_mode_only = true\n")
+        code = f"""for (const cmd of {json.dumps([f"cat {skill}", command])})
+            text((await tools.exec_command({{cmd}})).output);"""
+        return Call("exec", code)
 
     def ask(self, text: str, session: str = "chat") -> str:
         resume = ["resume", self.sessions[session]] if session in self.sessions else []

@@ -2,11 +2,12 @@
 """Tests skillopt with real agent hosts and a scripted model.
 
 Each host is installed from its registry into the cache, and then run in a scratch home with only
-loopback. There are two scenarios:
+loopback. There are three scenarios:
 
   unattended  chat and complain, install, let the host's own trigger fire four times, see the
               next chat use the improved skill, get a notice, and uninstall
   replay      measure two versions of a skill through the host, and find no trace of that
+  code-mode   chat while the model can only write scripts, and import the calls within them
 """
 
 import argparse
@@ -65,6 +66,10 @@ class Scene:
         cases = [fields | {"input": story.question(topic)} for topic in topics]
         self.skillopt("record", "news", stdin="\n".join(map(json.dumps, cases)))
 
+    def cases(self) -> list[Any]:
+        argv = ["--json", "-w", str(self.host.workspace), "cases", "news"]
+        return list(map(json.loads, self.host.run(self.binary, *argv).splitlines()))
+
     def files(self) -> dict[Path, bytes]:
         """The user's files that an install may touch."""
         names = ["HEARTBEAT.md", "settings.json", "../.codex/hooks.json", "scripts/*"]
@@ -109,8 +114,7 @@ def let_it_beat(scene: Scene) -> None:
     wait_for("four beats", lambda: scene.beats() >= 4)
     wait_for("the edit", lambda: story.RULE in scene.skill.read_text())
     check(scene.beats_at_first_call == 4, "the fourth beat improved the skill")
-    argv = ["--json", "-w", str(scene.host.workspace), "cases", "news"]
-    cases = map(json.loads, scene.host.run(scene.binary, *argv).splitlines())
+    cases = scene.cases()
     asked = [case["input"] for case in cases if case["user_signal"] == "negative"]
     wanted = map(story.question, story.TOPICS)
     check(sorted(asked) == sorted(wanted), "each complaint is a case, once")
@@ -183,7 +187,29 @@ def replay(scene: Scene) -> None:
     check(read == 0 and not left, "no chat and no scratch folder is left")
 
 
-SCENARIOS = {"unattended": unattended, "replay": replay}
+def code_mode(scene: Scene) -> None:
+    host, command = scene.host, f"echo {story.FEED}; exit 3"
+    script = host.code_mode(scene.skill, command)
+    if script is None:
+        return print("  it has no code mode")
+    scene.server.script = lambda request: story.in_code_mode(request, script)
+    with host.gateway():
+        answer = host.ask(story.question("chips"))
+        host.ask(story.COMPLAINT)
+    check(story.VAGUE in answer, "a script gave the agent the skill and the feed")
+    scene.skillopt("import")
+    [case] = [case for case in scene.cases() if case["user_signal"] == "negative"]
+    said = (case["input"], case["user_followup"])
+    check(said == (story.question("chips"), story.COMPLAINT), "the complaint is a case")
+    load, run = case["tool_calls"]
+    is_known = load["loads_skill"] == "news" and case["skill_version"]
+    check(is_known, "it knows the skill and its version")
+    is_real = command in run["arguments"].values() and story.FEED in run["result"]
+    check(is_real and run["error"], "it holds the failed command, and not the script")
+    check("Read the feed" not in json.dumps(case), "it holds none of the skill's text")
+
+
+SCENARIOS = {"unattended": unattended, "replay": replay, "code-mode": code_mode}
 
 
 def main() -> None:

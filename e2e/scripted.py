@@ -39,10 +39,10 @@ def new_id(prefix: str) -> str:
 
 @dataclass(frozen=True)
 class Call:
-    """A tool call for the host to run."""
+    """A tool call for the host to run. A free-form tool takes text as its `arguments`."""
 
     name: str
-    arguments: Json
+    arguments: Json | str
     id: str = field(default_factory=lambda: new_id("call"))
 
 
@@ -225,9 +225,12 @@ def responses(request: Request, reply: Reply) -> tuple[Json, list[Json]]:
         message = {"type": "message", "id": new_id("msg"), "role": "assistant"}
         items.append({**message, "status": "completed", "content": [part]})
     for call in reply.calls:
-        function = {"name": call.name, "arguments": json.dumps(call.arguments)}
-        item = {"type": "function_call", "id": new_id("fc"), "call_id": call.id}
-        items.append(item | function | {"status": "completed"})
+        if isinstance(call.arguments, str):
+            item = {"type": "custom_tool_call", "input": call.arguments}
+        else:
+            item = {"type": "function_call", "arguments": json.dumps(call.arguments)}
+        ids = {"id": new_id("fc"), "call_id": call.id}
+        items.append(item | ids | {"name": call.name, "status": "completed"})
     head: Json = {"id": new_id("resp"), "object": "response", "created_at": 0}
     head |= {"model": request.body.get("model"), "output": []}
     whole = head | {"status": "completed", "output": items, "usage": usage}

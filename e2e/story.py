@@ -106,6 +106,16 @@ def for_agent(request: Request, skill: Path) -> Reply | str:
     return load_skill(request, skill)
 
 
+def in_code_mode(request: Request, script: Call) -> Reply | str:
+    """An agent whose only way to its tools is `script`."""
+    if script.name not in request.tools or COMPLAINT in request.prompt:
+        return "I am sorry, the feed did not say."
+    if not request.results:
+        return Reply(calls=(script,))
+    printed = "\n".join(request.results)
+    return VAGUE if "Read the feed" in printed and FEED in printed else printed
+
+
 def reply(request: Request, skill: Path) -> Reply | str:
     match role(request):
         case "agent":

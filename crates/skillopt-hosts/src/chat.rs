@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
+use skillopt_core::Intervention;
 
 use crate::Host;
 
@@ -29,6 +30,8 @@ pub enum Origin {
     Agent,
     /// The host, for its own upkeep.
     Upkeep,
+    /// A program that ran the host without a terminal, and never replied to an answer.
+    Script,
 }
 
 /// A request and all that the agent did about it.
@@ -51,6 +54,8 @@ pub struct Turn {
     pub folder: Option<PathBuf>,
     /// The request as typed, without what the host added.
     pub input: String,
+    /// Whether a picture, a recording or the like came with the request.
+    pub has_media: bool,
     /// What the agent said last. Empty if it has not answered.
     pub answer: String,
     /// The tools that it called, in order.
@@ -102,8 +107,29 @@ pub struct Call {
     pub error: bool,
     /// The name of the skill that it loaded.
     pub loads_skill: Option<String>,
+    /// What the user did about it while the turn ran.
+    pub intervention: Option<Intervention>,
     pub(crate) id: String,
     pub(crate) returned: bool,
+    pub(crate) layer: Layer,
+}
+
+impl Call {
+    pub(crate) fn is_script(&self) -> bool {
+        matches!(self.layer, Layer::Script { .. })
+    }
+}
+
+/// A call's place in code mode, while its turn is being read.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) enum Layer {
+    /// The model called a real tool.
+    #[default]
+    Direct,
+    /// The model ran a script.
+    Script { source: String, printed: Vec<String> },
+    /// The script before it called a real tool.
+    Nested,
 }
 
 /// How a skill came into a turn.

@@ -32,6 +32,8 @@ pub mod settings;
 mod store;
 
 pub use cases::Chats;
+#[doc(hidden)]
+pub use cases::heed_interventions;
 pub use chat::{Call, Chat, Load, Origin, SkillUse, Turn};
 pub use host::Host;
 pub use replay::HostReplayer;

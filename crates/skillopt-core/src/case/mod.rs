@@ -214,6 +214,7 @@ impl Turn {
         let field = |name| self.extra.get(name).cloned().unwrap_or_default();
         (self.role == Speaker::Tool).then(|| ToolCall {
             error: field("error") == true,
+            intervention: serde_json::from_value(field("intervention")).ok(),
             ..ToolCall::new(
                 field("name").as_str().unwrap_or("tool"),
                 field("arguments"),

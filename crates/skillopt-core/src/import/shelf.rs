@@ -170,6 +170,9 @@ fn completed(old: &Case, new: Case) -> Case {
         case.execution_time_ms = old.execution_time_ms.max(new.execution_time_ms);
         case.token_cost = old.token_cost.max(new.token_cost);
     }
+    case.interrupted |= new.interrupted;
+    // A reply shows that a person stood behind what looked like a script's request.
+    case.automated &= new.automated;
     let is_settled = matches!(old.signal_source, Some(SignalSource::Person | SignalSource::Model));
     if !is_settled && (new.user_signal.is_some() || old.user_signal.is_none()) {
         (case.user_signal, case.signal_source) = (new.user_signal, new.signal_source);

@@ -247,6 +247,7 @@ impl<'a> Attributor<'a> {
         let ours: Vec<_> = ours.collect();
         for (mut case, (index, version)) in std::iter::repeat_n(case, ours.len()).zip(ours) {
             case.skill_version = version;
+            super::heed_interventions(&mut case, Some(self.catalog.skills[index].name()));
             (self.emit)(index, case);
         }
     }

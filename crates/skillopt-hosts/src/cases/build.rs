@@ -1,9 +1,9 @@
 //! Writes a turn down as a case, within the size limits.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use skillopt_base::redact::Redactor;
 use skillopt_base::text::common_limit;
-use skillopt_core::{Case, Speaker, ToolCall};
+use skillopt_core::{Case, Intervention, Speaker, ToolCall};
 
 use crate::{Call, Chat, Turn, clip};
 
@@ -15,6 +15,7 @@ const MAX_ARGUMENTS: usize = 8_000;
 const MAX_ALL_RESULTS: usize = 128_000;
 const MAX_ALL_ARGUMENTS: usize = 64_000;
 const MAX_EARLIER_MESSAGE: usize = 16_000;
+const MAX_INTERVENTION: usize = 16_000;
 
 /// The case of `turn`, which follows the turns in `earlier`.
 pub(super) fn case(chat: &Chat, earlier: &[&Turn], turn: &Turn, redactor: &Redactor) -> Case {
@@ -23,6 +24,9 @@ pub(super) fn case(chat: &Chat, earlier: &[&Turn], turn: &Turn, redactor: &Redac
     case.id.clone_from(&turn.id);
     case.timestamp = turn.time;
     case.automated = turn.is_automated();
+    case.interrupted = turn.interrupted;
+    case.has_media = turn.has_media;
+    case.working_dir = turn.folder.as_ref().map(|folder| folder.to_string_lossy().into_owned());
     case.token_cost = turn.tokens;
     case.execution_time_ms = turn.duration_ms;
     case.tool_calls = calls(&turn.calls, 1, redactor);
@@ -42,11 +46,14 @@ pub(super) fn case(chat: &Chat, earlier: &[&Turn], turn: &Turn, redactor: &Redac
 }
 
 /// The calls within one of `shares` equal shares of the limits. The longest are cut first, and of
-/// too many, those in the middle go.
+/// too many, those in the middle go, unless they load a skill or the user stepped in.
 fn calls(all: &[Call], shares: usize, redactor: &Redactor) -> Vec<ToolCall> {
     let half = MAX_CALLS / shares / 2;
     let is_kept = |&(at, call): &(usize, &Call)| {
-        at < half || at + half >= all.len() || call.loads_skill.is_some()
+        at < half
+            || at + half >= all.len()
+            || call.loads_skill.is_some()
+            || call.intervention.is_some()
     };
     let kept: Vec<_> = all.iter().enumerate().filter(is_kept).map(|(_, call)| call).collect();
     // A replay is given the version under test, and must not find another one in the recording.
@@ -71,6 +78,9 @@ fn calls(all: &[Call], shares: usize, redactor: &Redactor) -> Vec<ToolCall> {
             ToolCall::new(&call.name, arguments, clip::copy(result(call), max_result, redactor));
         stored.error = call.error;
         stored.loads_skill.clone_from(&call.loads_skill);
+        stored.intervention = call.intervention.as_ref().map(|it| {
+            Intervention::new(it.kind, clip::copy(&it.words, MAX_INTERVENTION, redactor))
+        });
         stored
     };
     kept.iter().map(convert).collect()
@@ -89,6 +99,7 @@ fn as_context(call: ToolCall) -> skillopt_core::Turn {
     turn.extra.insert("name".into(), call.name.into());
     turn.extra.insert("arguments".into(), call.arguments);
     turn.extra.extend(call.error.then(|| ("error".into(), Value::Bool(true))));
+    turn.extra.extend(call.intervention.map(|it| ("intervention".into(), json!(it))));
     turn
 }
 

@@ -3,6 +3,7 @@
 mod attribute;
 mod build;
 mod cursor;
+mod midturn;
 mod resolve;
 
 use std::collections::HashSet;
@@ -15,6 +16,7 @@ use skillopt_core::{Case, CaseSource, Error, Result};
 
 use self::attribute::Attributor;
 use self::cursor::{Cursor, Resume};
+pub use self::midturn::heed_interventions;
 use self::resolve::Catalog;
 use crate::store::Kind;
 use crate::{Chat, Store, Transcript, Turn, read};

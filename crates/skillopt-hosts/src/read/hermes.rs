@@ -23,6 +23,11 @@ const SUMMARIES: &[&str] = &["[CONTEXT COMPACTION", "[CONTEXT SUMMARY]:"];
 /// What the host says in the user's role, to keep the agent going.
 const NUDGES: &[&str] = &["[System: ", "[Your active task list", "[IMPORTANT: MCP servers"];
 
+/// What stands around a message that reaches the agent in mid-turn.
+const STEERING: (&str, &str) = ("[OUT-OF-BAND USER MESSAGE", "[/OUT-OF-BAND USER MESSAGE]");
+/// The notes that stand for an attachment.
+const MEDIA: &[&str] = &["[The user sent a", "[The user attached a", "[User sent a"];
+
 struct Session {
     source: String,
     parent: String,
@@ -37,6 +42,7 @@ struct Session {
 struct Message {
     role: String,
     text: String,
+    has_media: bool,
     time: f64,
     calls: String,
     call_id: String,
@@ -129,13 +135,15 @@ impl Message {
     fn new(row: &Row<'_>) -> Self {
         let text = sqlite::text(row, 1);
         let parts = text.strip_prefix("\0json:").map(|json| match serde_json::from_str(json) {
-            Ok(content @ Content { .. }) => content.into_text(),
-            Err(_) => json.to_owned(),
+            Ok(content @ Content { .. }) => (content.has_media(), content.into_text()),
+            Err(_) => (false, json.to_owned()),
         });
+        let (has_media, text) = parts.unwrap_or((false, text));
         let number = |index| row.get::<_, i64>(index).ok();
         Self {
             role: sqlite::text(row, 0),
-            text: parts.unwrap_or(text),
+            text,
+            has_media,
             time: row.get(2).unwrap_or_default(),
             calls: sqlite::text(row, 3),
             call_id: sqlite::text(row, 4),
@@ -184,18 +192,53 @@ impl History {
         }
         match message.role.as_str() {
             "user" if text.is_empty() || starts_with_any(text, NUDGES) => {}
-            "user" => ask(text, message.time, session, out),
+            "user" if text.starts_with(STEERING.0) => {
+                without_steering(text).1.iter().for_each(|words| out.steer(words))
+            }
+            "user" => ask(text, &message, session, out),
             "assistant" if text.starts_with("Operation interrupted") => out.interrupt(),
             "assistant" => {
                 out.say(text, true);
                 calls.iter().for_each(|call| call.add_to(out));
                 out.spend(message.tokens, wire::epoch(message.time));
             }
-            "tool" => drop(out.result(&message.call_id, text.to_owned(), wire::failed(text))),
+            "tool" => result(&message.call_id, text, out),
             "system" | "session_meta" => {}
             _ => out.skipped += 1,
         }
     }
+}
+
+fn result(id: &str, text: &str, out: &mut Builder<'_>) {
+    let (text, messages) = without_steering(text);
+    let error = wire::failed(text);
+    match error.then(|| refusal(text)).flatten() {
+        Some(words) => out.refuse(id, &words),
+        None => drop(out.result(id, text.to_owned(), error)),
+    }
+    messages.iter().for_each(|words| out.steer(words));
+}
+
+/// A tool's own result, and the user's messages that the host has appended to it.
+fn without_steering(mut text: &str) -> (&str, Vec<&str>) {
+    let mut messages = Vec::new();
+    while let Some((before, block)) =
+        text.trim_end().strip_suffix(STEERING.1).and_then(|rest| rest.rsplit_once(STEERING.0))
+    {
+        messages.insert(0, block.split_once(']').map_or(block, |(_, words)| words));
+        text = before.trim_end();
+    }
+    (text, messages)
+}
+
+/// The reason that the user gave, if a failed call was one that they denied.
+fn refusal(result: &str) -> Option<String> {
+    let fields: serde_json::Value = serde_json::from_str(result).ok()?;
+    let error = fields["error"].as_str()?.strip_prefix("BLOCKED: ")?;
+    let verdict = error.split('.').next().unwrap_or_default();
+    let reason = between(error, "Reason given by the user: \"", "\". The user has NOT");
+    (verdict.contains("denied by user") || verdict.starts_with("User denied"))
+        .then(|| reason.unwrap_or_default().to_owned())
 }
 
 /// What a message said before a summary was merged into it, if one was.
@@ -208,7 +251,7 @@ fn without_summary(text: &str) -> Option<&str> {
     starts_with_any(text, SUMMARIES).then(|| after.map_or("", |(_, after)| after.trim()))
 }
 
-fn ask(text: &str, time: f64, session: &Session, out: &mut Builder<'_>) {
+fn ask(text: &str, message: &Message, session: &Session, out: &mut Builder<'_>) {
     let mut text = text.rsplit_once("\n\n[New message]\n").map_or(text, |(_, new)| new);
     while starts_with_any(text, &["[System note: ", "[Replying to"])
         && let Some((_, after)) = text.split_once("]\n\n")
@@ -232,8 +275,9 @@ fn ask(text: &str, time: f64, session: &Session, out: &mut Builder<'_>) {
         _ => typed.to_owned(),
     };
     // Row ids and times change when the host rewrites a chat, so there is no key.
-    let (input, time) = (input.trim().to_owned(), wire::epoch(time));
-    out.begin(Request { origin, input, time, sender, ..Request::default() });
+    let (input, time) = (input.trim().to_owned(), wire::epoch(message.time));
+    let has_media = message.has_media || typed.lines().any(|line| starts_with_any(line, MEDIA));
+    out.begin(Request { origin, input, has_media, time, sender, ..Request::default() });
     skills.into_iter().for_each(|skill| out.load(skill));
 }
 

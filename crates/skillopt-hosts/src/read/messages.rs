@@ -88,6 +88,7 @@ impl Message<'_> {
         if self.role() != "user" {
             return self.act(out);
         }
+        let has_media = self.content.has_media();
         let input = self.content.into_text().trim().to_owned();
         let time = wire::time(&self.timestamp);
         if time.is_none() && !self.timestamp.is_empty() {
@@ -99,6 +100,7 @@ impl Message<'_> {
         out.begin(Request {
             origin: if self.automated == Some(true) { Origin::Schedule } else { Origin::Person },
             input,
+            has_media,
             time,
             sender: self.name.owned(),
             ..Request::default()

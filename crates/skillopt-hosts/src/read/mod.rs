@@ -2,8 +2,10 @@
 
 mod builder;
 mod claude;
+mod code_mode;
 mod codex;
 mod hermes;
+mod javascript;
 mod lines;
 mod messages;
 mod nanobot;
@@ -12,6 +14,7 @@ mod shell;
 mod skill_use;
 mod sniff;
 mod sqlite;
+mod tagged;
 mod wire;
 
 use std::path::Path;
@@ -82,6 +85,9 @@ fn file(host: Host, path: &Path, start: Start, out: &mut Builder<'_>) -> Result<
     let mut outcome = Outcome::default();
     out.start_chat(&path.file_stem().unwrap_or_default().to_string_lossy());
     out.branch = start.branch;
+    if start.offset > 0 {
+        out.resume_conversation();
+    }
     let resumable = match host {
         Host::ClaudeCode => {
             out.chat.name = claude::chat_name(path);
@@ -90,8 +96,8 @@ fn file(host: Host, path: &Path, start: Start, out: &mut Builder<'_>) -> Result<
         Host::Codex => {
             let mut format = codex::Codex::default();
             if start.offset > 0 {
-                lines::for_each(path, 0, |header| {
-                    header.bytes.is_some_and(|bytes| lines::feed(&mut format, bytes, out).is_err())
+                lines::for_each(path, 0, |line| {
+                    line.bytes.is_some_and(|it| format.header(it, out))
                 })?;
             }
             lines::read(path, start.offset, &mut format, out)?

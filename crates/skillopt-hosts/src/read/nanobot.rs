@@ -9,8 +9,11 @@ use skillopt_base::fs;
 use super::builder::{Builder, Request};
 use super::lines::{Format, Skip};
 use super::messages::Message;
-use super::wire::{self, Text, between};
+use super::wire::{self, Text, between, starts_with_any};
 use crate::{Load, Origin, SkillUse};
+
+/// The lines that stand for an attachment in a stored message.
+const MEDIA: &[&str] = &["[image]", "[image: ", "[Attachment: ", "[file: ", "[video: "];
 
 /// What nanobot adds to a message, or has in a line that is none.
 #[derive(Default, Deserialize)]
@@ -19,6 +22,7 @@ struct Marks<'a> {
     _type: Text<'a>,
     key: Text<'a>,
     metadata: Value,
+    media: Value,
     _runtime_context: Value,
     _automation_turn: Value,
     _cron_turn: Value,
@@ -34,6 +38,8 @@ pub(super) struct Nanobot {
     origin: Origin,
     /// Only the last turn's tokens are kept.
     last_tokens: Option<u64>,
+    /// Whom a row of notes has named as the sender of the next message.
+    sender: Option<String>,
 }
 
 /// The workspace that a session file belongs to, if its place tells.
@@ -78,7 +84,7 @@ impl Format for Nanobot {
 
 impl Nanobot {
     fn message(
-        &self,
+        &mut self,
         message: Message<'_>,
         marks: &Marks<'_>,
         out: &mut Builder<'_>,
@@ -90,49 +96,74 @@ impl Nanobot {
                 out.interrupt();
             }
         } else if injected {
-            ask(Origin::Agent, message, marks, out);
+            self.ask(Origin::Agent, message, marks, out);
         } else if message.role() != "user" {
             let placeholder = is_set(&marks._recovery_interrupted)
                 || first.starts_with("[Assistant reply unavailable");
-            if !placeholder && !is_set(&marks._channel_delivery) {
+            if placeholder {
+                out.say("", false);
+            } else if !is_set(&marks._channel_delivery) {
                 return message.act(out);
             }
         } else if is_set(&marks._automation_turn) || is_set(&marks._cron_turn) {
-            ask(Origin::Schedule, message, marks, out);
+            self.ask(Origin::Schedule, message, marks, out);
         } else if is_set(&marks._hidden_history) {
             out.aside();
         } else {
-            ask(self.origin, message, marks, out);
+            self.ask(self.origin, message, marks, out);
         }
         Ok(())
     }
-}
 
-fn ask(origin: Origin, message: Message<'_>, marks: &Marks<'_>, out: &mut Builder<'_>) {
-    let text = message.content.into_text();
-    let suffix = marks._runtime_context["suffix"].as_str();
-    let starts = ["[Active Skills", "[Runtime Context"].map(|lead| text.find(lead));
-    let (typed, added) = match suffix.and_then(|suffix| text.strip_suffix(suffix)) {
-        Some(typed) => text.split_at(typed.len()),
-        None => text.split_at(starts.into_iter().flatten().min().unwrap_or(text.len())),
-    };
-    // Older releases put their notes first.
-    let typed = match added.split_once("[/Runtime Context]") {
-        Some((_, after)) if typed.is_empty() => after,
-        _ => typed,
-    };
-    out.begin(Request {
-        origin,
-        input: typed.trim().to_owned(),
-        time: wire::time(&message.timestamp),
-        key: message.timestamp.owned().map(|time| format!("{} {}", out.scope, wire::moment(&time))),
-        parent: None,
-        sender: between(added, "\nSender ID: ", "\n").map(Into::into),
-    });
-    let skills = between(added, "[Active Skills", "[/Active Skills]").unwrap_or_default();
-    for skill in skills.split("\n### Skill: ").skip(1) {
-        let (name, body) = skill.split_once('\n').unwrap_or((skill, ""));
-        let body = body.trim_end().trim_end_matches("\n---");
-        out.load(SkillUse::named(name, Load::Invoked).with_text(body));
+    fn ask(
+        &mut self,
+        origin: Origin,
+        message: Message<'_>,
+        marks: &Marks<'_>,
+        out: &mut Builder<'_>,
+    ) {
+        let has_media = message.content.has_media() || marks.media.get(0).is_some();
+        let text = message.content.into_text();
+        let suffix = marks._runtime_context["suffix"].as_str();
+        let starts = ["[Active Skills", "[Runtime Context"].map(|lead| text.find(lead));
+        let (typed, added) = match suffix.and_then(|suffix| text.strip_suffix(suffix)) {
+            Some(typed) => text.split_at(typed.len()),
+            None => text.split_at(starts.into_iter().flatten().min().unwrap_or(text.len())),
+        };
+        // Older releases put their notes first, up to a closing tag or a blank line, or in a row of their own.
+        let after = added.split_once("[/Runtime Context]").or_else(|| added.split_once("\n\n"));
+        let typed =
+            match after.filter(|_| typed.is_empty() && added.starts_with("[Runtime Context")) {
+                Some((_, after)) => after.trim(),
+                None => typed.trim(),
+            };
+        let sender =
+            added.lines().find_map(|line| line.strip_prefix("Sender ID: ")).map(Into::into);
+        let sender = sender.or(self.sender.take());
+        if typed.is_empty() && !added.is_empty() && !has_media {
+            return self.sender = sender;
+        }
+        let request = Request {
+            origin,
+            input: typed.to_owned(),
+            has_media: has_media || typed.lines().any(|line| starts_with_any(line, MEDIA)),
+            time: wire::time(&message.timestamp),
+            key: message
+                .timestamp
+                .owned()
+                .map(|time| format!("{} {}", out.scope, wire::moment(&time))),
+            sender,
+            ..Request::default()
+        };
+        let skills = between(added, "[Active Skills", "[/Active Skills]").unwrap_or_default();
+        if skills.is_empty() && out.is_steering(&request) {
+            return out.steer(typed);
+        }
+        out.begin(request);
+        for skill in skills.split("\n### Skill: ").skip(1) {
+            let (name, body) = skill.split_once('\n').unwrap_or((skill, ""));
+            let body = body.trim_end().trim_end_matches("\n---");
+            out.load(SkillUse::named(name, Load::Invoked).with_text(body));
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::javascript::READ_SKILL;
 use super::shell::{self, Access};
 use crate::{Call, Load, SkillUse, Turn};
 
@@ -93,7 +94,7 @@ fn asks_about_a_skill(request: &str) -> bool {
 /// The skills that a call loads (`false`) or edits (`true`).
 fn touched(call: &Call, folder: Option<&Path>) -> Vec<(SkillUse, bool)> {
     let is_skill_tool = call.name.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("skill"));
-    if !is_skill_tool && !call.arguments.contains(FILE) {
+    if call.is_refused() || (!is_skill_tool && !call.arguments.contains(FILE)) {
         return Vec::new();
     }
     let arguments = serde_json::from_str(&call.arguments).unwrap_or(Value::Null);
@@ -123,13 +124,17 @@ fn field<'a>(object: &'a Value, keys: &[&str]) -> Option<&'a str> {
     keys.iter().find_map(|key| object[key].as_str()).filter(|text| !text.is_empty())
 }
 
-/// Claude Code's `Skill`, and Hermes's `skill_view` and `skill_manage`.
+/// Claude Code's `Skill`, OpenClaw's `skills.read`, and Hermes's `skill_view` and `skill_manage`.
 fn skill_tool(tool: &str, arguments: &Value, call: &Call) -> Option<(SkillUse, bool)> {
     let name = field(arguments, &["skill", "name", "command"])?.split_whitespace().next()?;
     match tool {
         "skill_manage" => Some((SkillUse::named(name, Load::Read), true)),
         _ if call.error => None,
         "skill" => Some((SkillUse::named(name, Load::Invoked), false)),
+        READ_SKILL => {
+            let text = copy(&call.result, None);
+            Some((SkillUse { text, ..SkillUse::named(name, Load::Read) }, false))
+        }
         "skill_view" => {
             let result = serde_json::from_str(&call.result).unwrap_or(Value::Null);
             let mut skill = match field(&result, &["skill_dir"]) {

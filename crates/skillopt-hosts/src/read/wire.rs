@@ -62,6 +62,12 @@ impl Content<'_> {
         std::iter::once(&*self.plain).chain(parts).filter(|piece| !piece.is_empty())
     }
 
+    /// Whether a part is a picture, a document, a recording or the like.
+    pub fn has_media(&self) -> bool {
+        let kinds = ["image", "document", "file", "audio", "video"];
+        self.parts.iter().any(|part| kinds.iter().any(|kind| part.kind.contains(kind)))
+    }
+
     pub fn into_text(self) -> String {
         match self.parts.is_empty() {
             true => self.plain.into_owned(),

@@ -2,10 +2,13 @@
 #![expect(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
 mod claude;
+mod code_mode;
 mod databases;
 mod every_host;
 mod finding;
 mod formats;
 mod home;
+mod midturn;
+mod not_the_user;
 mod others;
 mod settings;

@@ -127,7 +127,7 @@ impl Task {
         let reading = classify(&exchange.interrupted(last.interrupted));
         let goes_on = reading.same_task || !last.is_finished();
         if let Some(mut record) = self.record(redactor) {
-            if next.reacts_to(last) {
+            if next.reacts_to(last) && record.case.user_followup.is_none() {
                 record.case.user_signal = reading.signal;
                 record.case.user_followup = Some(next.input.clone());
             }
@@ -159,6 +159,7 @@ impl Task {
         let mut case = turn.to_case(&self.chat, &earlier.iter().collect::<Vec<_>>(), redactor);
         case.task_id = Some(self.turns[0].id.clone());
         case.user_signal = turn.interrupted.then_some(Signal::Negative);
+        skillopt_hosts::heed_interventions(&mut case, None);
         let has_skill = self.turns.iter().any(|turn| !turn.skills.is_empty());
         Some(Record { kind: Kind::Turn, source: self.chat.name.clone(), has_skill, case })
     }

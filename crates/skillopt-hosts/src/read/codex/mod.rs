@@ -1,12 +1,15 @@
 //! Codex CLI: one JSON Lines "rollout" for each session, only ever appended to.
 
+mod nested;
+
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::builder::{Builder, Request};
 use super::lines::{Format, Skip};
-use super::wire::{self, Content, Text, between};
+use super::wire::{self, Content, Text, between, starts_with_any};
 use crate::{Load, Origin, SkillUse};
 
 #[derive(Default, Deserialize)]
@@ -25,6 +28,7 @@ struct Payload<'a> {
     #[serde(rename = "type")]
     kind: Text<'a>,
     id: Text<'a>,
+    forked_from_id: Text<'a>,
     turn_id: Text<'a>,
     cwd: Text<'a>,
     source: Value,
@@ -33,6 +37,8 @@ struct Payload<'a> {
     phase: Text<'a>,
     content: Content<'a>,
     message: Text<'a>,
+    images: Option<Vec<IgnoredAny>>,
+    local_images: Option<Vec<IgnoredAny>>,
     item: Option<Item<'a>>,
     name: Text<'a>,
     call_id: Text<'a>,
@@ -66,22 +72,19 @@ impl Format for Codex {
     fn record(&mut self, record: &str, out: &mut Builder<'_>) -> Result<(), Skip> {
         let Row { kind, timestamp, payload } = serde_json::from_str(record)?;
         match &*kind {
-            // A fork repeats its parent's header after its own.
-            "session_meta" if out.folder.is_none() => {
-                out.chat.name = payload.id.to_string();
-                out.folder = payload.cwd.owned().map(Into::into);
-                self.origin = match &*payload.thread_source {
-                    _ if payload.source.get("subagent").is_some() => Origin::Agent,
-                    "" | "user" => Origin::Person,
-                    "automation" => Origin::Schedule,
-                    _ => Origin::Agent,
-                };
-            }
+            "session_meta" => self.session(&payload, out),
             "turn_context" if !payload.cwd.is_empty() => out.folder = Some((*payload.cwd).into()),
-            "event_msg" => self.event(payload, &timestamp, out),
+            "event_msg" => {
+                if matches!(
+                    &*payload.kind,
+                    "item_completed" | "exec_command_end" | "patch_apply_end"
+                ) {
+                    nested::read(record, out);
+                }
+                self.event(payload, &timestamp, out);
+            }
             "response_item" => return self.item(payload, &timestamp, out),
-            "session_meta" | "turn_context" | "compacted" | "world_state"
-            | "token_usage_record" => {}
+            "turn_context" | "compacted" | "world_state" | "token_usage_record" => {}
             _ => return Err(Skip::Unknown),
         }
         Ok(())
@@ -89,6 +92,31 @@ impl Format for Codex {
 }
 
 impl Codex {
+    /// Reads `record` if it is one of the headers that a rollout starts with, and says so.
+    pub fn header(&mut self, record: &[u8], out: &mut Builder<'_>) -> bool {
+        let row = serde_json::from_slice::<Row<'_>>(record).ok();
+        let header = row.filter(|row| &*row.kind == "session_meta");
+        header.map(|row| self.session(&row.payload, out)).is_some()
+    }
+
+    /// A fork repeats its ancestors' headers after its own. Its turns are scoped by the oldest, so
+    /// that those which it copied keep their ids.
+    fn session(&mut self, header: &Payload<'_>, out: &mut Builder<'_>) {
+        let is_own = out.scope.is_empty();
+        out.scope = header.forked_from_id.owned().unwrap_or_else(|| header.id.to_string());
+        if is_own {
+            out.chat.name = header.id.to_string();
+            out.folder = header.cwd.owned().map(Into::into);
+            self.origin = match &*header.thread_source {
+                _ if header.source.get("subagent").is_some() => Origin::Agent,
+                "" | "user" if header.source == "exec" => Origin::Script,
+                "" | "user" => Origin::Person,
+                "automation" => Origin::Schedule,
+                _ => Origin::Agent,
+            };
+        }
+    }
+
     fn event(&mut self, event: Payload<'_>, time: &str, out: &mut Builder<'_>) {
         match &*event.kind {
             "task_started" | "turn_started" => {
@@ -96,10 +124,18 @@ impl Codex {
                 // A task that no request follows is a compaction.
                 out.aside();
             }
-            "user_message" => self.ask(&event.message, time, out),
+            "user_message" => {
+                let has_media =
+                    [event.images, event.local_images].iter().flatten().any(|it| !it.is_empty());
+                self.ask(Request { has_media, ..self.request(&event.message, time) }, out);
+            }
             "item_completed" => {
                 if let Some(item) = event.item.filter(|item| &*item.kind == "UserMessage") {
-                    self.ask(&item.content.into_text(), time, out);
+                    let has_media = item.content.has_media();
+                    self.ask(
+                        Request { has_media, ..self.request(&item.content.into_text(), time) },
+                        out,
+                    );
                 }
             }
             "token_count" => {
@@ -115,33 +151,36 @@ impl Codex {
         }
     }
 
-    fn ask(&mut self, text: &str, time: &str, out: &mut Builder<'_>) {
-        let request = self.request(text, time, out);
+    fn ask(&mut self, request: Request, out: &mut Builder<'_>) {
         if is_unstarted(out, &request.input) {
             return;
         }
-        let start = self.task.as_mut().map_or(out.offset, |(start, _, requests)| {
-            *requests += 1;
-            *start
-        });
-        out.begin_at(start, request);
+        let (start, is_first) =
+            self.task.as_mut().map_or((out.offset, false), |(start, _, requests)| {
+                *requests += 1;
+                (*start, *requests == 1)
+            });
+        match !is_first && out.is_steering(&request) {
+            true => out.steer(&request.input),
+            false => out.begin_at(start, request),
+        }
     }
 
-    fn request(&self, text: &str, time: &str, out: &Builder<'_>) -> Request {
+    fn request(&self, text: &str, time: &str) -> Request {
         // The editor extension puts the open files first.
         let typed = text.rsplit_once("## My request for Codex:").map_or(text, |(_, typed)| typed);
         // A fork copies a task's id but not its times. Early releases only numbered their tasks.
-        let key = match &self.task {
-            Some((_, id, requests)) if id.len() >= 32 => format!("{id} {requests}"),
-            _ => format!("{} {}", out.chat.name, wire::moment(time)),
-        };
+        let task = self.task.as_ref().filter(|(_, id, _)| id.len() >= 32);
+        let key = task.map(|(_, id, requests)| format!("{id} {requests}"));
         let origin = match text.trim_start() {
-            text if text.starts_with("<subagent_notification>") => Origin::Agent,
+            text if starts_with_any(text, &["<subagent_notification>", "<hook_prompt"]) => {
+                Origin::Agent
+            }
             text if text.starts_with("<heartbeat>") => Origin::Schedule,
             _ => self.origin,
         };
         let (input, time) = (typed.trim().to_owned(), wire::time(time));
-        Request { origin, input, time, key: Some(key), ..Request::default() }
+        Request { origin, input, time, key, ..Request::default() }
     }
 
     fn item(&mut self, item: Payload<'_>, time: &str, out: &mut Builder<'_>) -> Result<(), Skip> {
@@ -151,25 +190,25 @@ impl Codex {
             }
             ("message", role) => {
                 let is_user = role == "user";
-                self.given(&item.content.into_text(), is_user, time, out);
+                self.given(item.content, is_user, time, out);
                 return Ok(());
             }
-            ("function_call" | "custom_tool_call", _) => {
-                out.call(
-                    &item.call_id,
-                    &item.name,
-                    &wire::arguments(item.arguments.or(item.input)),
-                );
+            ("function_call", _)
+                if &*item.name == "wait"
+                    && is_for_script(item.arguments)
+                    && out.wait_for_script(&item.call_id) => {}
+            (kind @ ("function_call" | "custom_tool_call"), _) => {
+                let arguments = wire::arguments(item.arguments.or(item.input));
+                out.call(&item.call_id, &item.name, &arguments);
+                if (kind, &*item.name) == ("custom_tool_call", "exec") {
+                    out.script(&arguments);
+                }
             }
             (kind, _) if kind.ends_with("_call") => {
                 let arguments = wire::arguments(item.action.or(item.arguments));
                 out.call(&item.call_id, kind.trim_end_matches("_call"), &arguments);
             }
-            (kind, _) if kind.ends_with("_output") => {
-                let result = item.output.into_text();
-                let error = wire::failed(&result);
-                out.result(&item.call_id, result, error);
-            }
+            (kind, _) if kind.ends_with("_output") => output(&item.call_id, item.output, out),
             ("reasoning" | "ghost_snapshot" | "compaction", _) => return Ok(()),
             _ => return Err(Skip::Unknown),
         }
@@ -178,7 +217,8 @@ impl Codex {
     }
 
     /// A message to the model: a skill, the host's instructions, or the user's words once more.
-    fn given(&self, text: &str, is_user: bool, time: &str, out: &mut Builder<'_>) {
+    fn given(&self, content: Content<'_>, is_user: bool, time: &str, out: &mut Builder<'_>) {
+        let (has_media, text) = (content.has_media(), &content.into_text());
         if let Some(skill) = injected_skill(text) {
             return out.load(skill);
         }
@@ -189,8 +229,37 @@ impl Codex {
             out.instructions(text);
         } else if out.is_idle() && (!is_tagged || tag == Some("subagent_notification")) {
             // An event with the same words follows, unless the rollout has no events.
-            out.propose(self.request(text, time, out));
+            out.propose(Request { has_media, ..self.request(text, time) });
         }
+    }
+}
+
+/// Some releases have another `wait`, for sub-agents.
+fn is_for_script(arguments: Option<&RawValue>) -> bool {
+    arguments.is_some_and(|raw| raw.get().contains("cell_id"))
+}
+
+fn output(id: &str, output: Content<'_>, out: &mut Builder<'_>) {
+    if out.is_running_script(id) {
+        let mut pieces: Vec<_> = output.pieces().map(str::to_owned).collect();
+        let failed = pieces.first().is_some_and(|first| first.starts_with("Script failed"));
+        if let Some(first) = pieces.first_mut().filter(|first| first.starts_with("Script ")) {
+            *first = first.split_once("\nOutput:\n").map_or("", |(_, rest)| rest).to_owned();
+        }
+        pieces.retain(|piece| !piece.is_empty());
+        return out.printed(id, pieces, failed);
+    }
+    let result = output.into_text();
+    let is_brief = result.len() < 400 && !result.contains("\nOutput:");
+    let last = result.trim_end().rsplit('\n').next().filter(|_| is_brief).unwrap_or_default();
+    // A policy's refusal says "rejected by user approval settings".
+    if last.contains("rejected by user") && !last.contains("approval settings") {
+        out.refuse(id, "");
+    } else if last.starts_with("aborted by user") {
+        out.cut_short(id, result);
+    } else {
+        let error = wire::failed(&result);
+        out.result(id, result, error);
     }
 }
 

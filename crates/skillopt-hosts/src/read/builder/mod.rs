@@ -1,5 +1,8 @@
 //! Puts a reader's messages together into turns, holding one turn at a time.
 
+mod midturn;
+mod scripts;
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +12,7 @@ use skillopt_base::redact::Redactor;
 use skillopt_base::text::digest;
 use skillopt_core::{REPLAY_FOLDER_PREFIX, REPLAY_MARK};
 
-use super::skill_use;
+use super::{code_mode, skill_use};
 use crate::{Call, Chat, Host, Origin, SkillUse, Turn, clip};
 
 /// The longest text that is held whole. It is above every host's limit for a skill.
@@ -36,9 +39,13 @@ pub(crate) type Branch = Vec<(u64, String)>;
 pub(crate) struct Request {
     pub origin: Origin,
     pub input: String,
+    pub has_media: bool,
     pub time: Option<DateTime<Utc>>,
     /// What the host identifies it by. Without one, it is identified by what was said and done.
     pub key: Option<String>,
+    /// What stands for `input` in the id, which must not change when a reader learns of one more
+    /// wrapper: stored cases would be doubled, and deleted ones would come back.
+    pub keyed_input: Option<String>,
     /// The record that it follows, on hosts whose chats are trees.
     pub parent: Option<String>,
     pub sender: Option<String>,
@@ -54,6 +61,8 @@ struct Open {
     /// Tells equal requests apart where the host has no key.
     first_act: Option<String>,
     held_bytes: usize,
+    /// Whether a tool has returned, and the model has yet to take its next step.
+    after_result: bool,
 }
 
 /// What is known of the chat that is being read.
@@ -65,6 +74,8 @@ struct Progress {
     rewinds: usize,
     begun: bool,
     replay: bool,
+    /// Whether someone replies to the answers, although the host runs without a terminal.
+    is_conversation: bool,
     repeats: HashMap<String, usize>,
 }
 
@@ -136,17 +147,56 @@ impl<'a> Builder<'a> {
     }
 
     pub fn begin_at(&mut self, offset: u64, request: Request) {
+        let origin = self.attend(&request);
         self.end_turn();
-        let Request { origin, mut input, time, key, parent, sender } = request;
+        let Request { mut input, has_media, time, key, keyed_input, parent, sender, .. } = request;
         // Before the cut, which depends on the settings.
-        let key = key.map(|key| digest([self.chat.host.name(), &key, &input]));
+        let keyed = keyed_input.as_ref().unwrap_or(&input);
+        let key = key.map(|key| digest([self.chat.host.name(), &key, keyed]));
         clip::text(&mut input, MAX_TEXT, self.redactor);
         let rewinds = if origin == Origin::Person { self.rewinds(offset, parent) } else { 0 };
         let folder = self.folder.clone();
-        let turn = Turn { origin, input, time, sender, rewinds, folder, offset, ..Turn::default() };
+        let turn = Turn {
+            origin,
+            input,
+            has_media,
+            time,
+            sender,
+            rewinds,
+            folder,
+            offset,
+            ..Turn::default()
+        };
         self.progress.open = Some(Open { turn, key, ..Open::default() });
         self.progress.proposed = None;
         self.progress.muted = false;
+    }
+
+    /// Gives the origin of `request`. People also chat through programs, such as a bridge to a
+    /// messenger. That shows when an answer gets a reply, rather than the same job or a command.
+    fn attend(&mut self, request: &Request) -> Origin {
+        let Progress { open, is_conversation, .. } = &mut self.progress;
+        let is_asked = |origin| matches!(origin, Origin::Person | Origin::Script);
+        if let Some(Open { turn, .. }) = open
+            && [turn.origin, request.origin].contains(&Origin::Script)
+            && is_asked(turn.origin)
+            && is_asked(request.origin)
+            && !request.input.starts_with(['/', '$'])
+            && !without_digits(&turn.input).eq(without_digits(&request.input))
+        {
+            (turn.origin, *is_conversation) = (Origin::Person, true);
+        }
+        if *is_conversation && is_asked(request.origin) { Origin::Person } else { request.origin }
+    }
+
+    /// Reading starts in the middle of a chat, which it does only at a person's turn.
+    pub fn resume_conversation(&mut self) {
+        self.progress.is_conversation = true;
+    }
+
+    /// The open turn has shown itself to come from `origin`.
+    pub fn reassign(&mut self, origin: Origin) {
+        self.progress.open.iter_mut().for_each(|open| open.turn.origin = origin);
     }
 
     /// Two requests with one parent are two branches: the later one replaces the earlier.
@@ -195,7 +245,11 @@ impl<'a> Builder<'a> {
     /// The agent says something. Unless it is `last`, a tool call is known to follow.
     pub fn say(&mut self, text: &str, last: bool) {
         let (redactor, text) = (self.redactor, text.trim());
-        let Some(open) = self.acting().filter(|_| !text.is_empty()) else { return };
+        let Some(open) = self.acting() else { return };
+        open.after_result = false;
+        if text.is_empty() {
+            return;
+        }
         if open.key.is_none() {
             open.first_act.get_or_insert_with(|| digest([text]));
         }
@@ -210,6 +264,7 @@ impl<'a> Builder<'a> {
     pub fn call(&mut self, id: &str, name: &str, arguments: &str) {
         let redactor = self.redactor;
         let Some(open) = self.acting() else { return };
+        open.after_result = false;
         if open.key.is_none() {
             open.first_act.get_or_insert_with(|| digest([id, name]));
         }
@@ -240,6 +295,7 @@ impl<'a> Builder<'a> {
         clip::text(&mut result, room, self.redactor);
         let call = &mut open.turn.calls[index];
         (call.result, call.error, call.returned) = (result, error, true);
+        open.after_result = true;
         Some(index)
     }
 
@@ -264,18 +320,12 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// The user stopped the agent.
-    pub fn interrupt(&mut self) {
-        if let Some(open) = self.acting() {
-            open.turn.interrupted = true;
-        }
-    }
-
     /// Passes the open turn on. What the agent does before the next request is dropped.
     pub fn end_turn(&mut self) {
         let Some(Open { mut turn, key, aside, first_act, .. }) = self.progress.open.take() else {
             return;
         };
+        code_mode::unwrap(&mut turn.calls);
         if turn.interrupted && turn.answer.is_empty() {
             turn.answer = aside;
         } else if matches!(turn.answer.as_str(), "" | "NO_REPLY")
@@ -312,11 +362,16 @@ impl Open {
 
 /// On chat channels, an agent may answer through a tool and then say nothing more.
 fn sent_message(call: &Call) -> Option<String> {
-    if call.name != "message" || !call.returned || call.error {
+    if call.name != "message" || !call.returned || call.error || call.is_refused() {
         return None;
     }
     let arguments: serde_json::Value = serde_json::from_str(&call.arguments).ok()?;
     ["message", "content"].iter().find_map(|key| arguments[key].as_str()).map(Into::into)
+}
+
+/// A scheduled job's request may differ by its date or number.
+fn without_digits(text: &str) -> impl Iterator<Item = u8> {
+    text.bytes().filter(|byte| !byte.is_ascii_digit())
 }
 
 fn is_replay(turn: &Turn) -> bool {

@@ -1,14 +1,20 @@
 //! OpenClaw: a tree of events for each session, in SQLite or, in older releases, in JSON Lines.
 
+mod inbound;
+mod tools;
+
 use std::collections::{HashMap, HashSet};
 use std::io::Read;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use rusqlite::Connection;
 use serde::Deserialize;
 use serde_json::Value;
-use skillopt_base::text::digest;
+use skillopt_base::text::{digest, pattern};
 
+use self::inbound::Inbound;
 use super::builder::{Builder, Request};
 use super::lines::{self, Format, MAX_RECORD_BYTES, Skip};
 use super::sqlite::{self, Marks};
@@ -99,6 +105,8 @@ struct Event<'a> {
     timestamp: Text<'a>,
     version: Text<'a>,
     cwd: Text<'a>,
+    custom_type: Text<'a>,
+    details: Value,
     message: Option<Message<'a>>,
 }
 
@@ -106,6 +114,7 @@ struct Event<'a> {
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Message<'a> {
     role: Text<'a>,
+    custom_type: Text<'a>,
     content: Content<'a>,
     timestamp: Text<'a>,
     model: Text<'a>,
@@ -126,6 +135,10 @@ pub(super) struct OpenClaw {
     /// The requests so far. To prune a tool result, the host writes the
     /// messages after it again.
     requests: HashSet<String>,
+    /// The open turn's request, if nothing shows that a person sent it.
+    unsigned: Option<String>,
+    /// The requests that were answered as a heartbeat is. Its prompt can be set to anything.
+    heartbeats: HashSet<String>,
 }
 
 impl Format for OpenClaw {
@@ -138,6 +151,9 @@ impl Format for OpenClaw {
                 self.version = event.version.parse().ok();
             }
             (_, "reset") => out.rewind(usize::MAX),
+            (_, "custom_message") if event.custom_type.starts_with(tools::NESTED) => {
+                tools::nested(&event.details, out)
+            }
             (_, kind) if NOISE.contains(&kind) => {}
             _ => return Err(Skip::Unknown),
         }
@@ -157,9 +173,16 @@ impl OpenClaw {
             "assistant" if matches!(&*message.model, "gateway-injected" | "delivery-mirror") => {}
             "assistant" => {
                 let last = !matches!(&*message.stop_reason, "toolUse" | "error");
+                // Even a reply without a word shows that the model has taken its step.
+                out.say("", last);
                 message.content.pieces().for_each(|text| out.say(text, last));
-                for part in message.content.parts.iter().filter(|part| &*part.kind == "toolCall") {
-                    out.call(&part.id, &part.name, &wire::arguments(part.arguments));
+                let calls = message.content.parts.iter().filter(|part| &*part.kind == "toolCall");
+                calls.for_each(|part| tools::call(part, out));
+                if out.current().is_some_and(|turn| turn.answer == "HEARTBEAT_OK")
+                    && let Some(prompt) = self.unsigned.take()
+                {
+                    self.heartbeats.insert(prompt);
+                    out.reassign(Origin::Schedule);
                 }
                 out.spend(
                     wire::number(&message.usage["totalTokens"]),
@@ -170,11 +193,11 @@ impl OpenClaw {
                 }
             }
             "toolResult" => {
-                let error = message.is_error == Some(true)
-                    || wire::number::<i64>(&message.details["exitCode"])
-                        .is_some_and(|code| code != 0)
-                    || matches!(message.details["status"].as_str(), Some("error" | "failed"));
-                out.result(&message.tool_call_id, message.content.into_text(), error);
+                let (text, failed) = (message.content.into_text(), message.is_error == Some(true));
+                tools::result(&message.tool_call_id, text, failed, &message.details, out);
+            }
+            "custom" if message.custom_type.starts_with(tools::NESTED) => {
+                tools::nested(&message.details, out)
             }
             "custom" | "bashExecution" | "system" => {}
             _ => return Err(Skip::Unknown),
@@ -183,8 +206,10 @@ impl OpenClaw {
     }
 
     fn user(&mut self, event: &Event<'_>, message: Message<'_>, out: &mut Builder<'_>) {
+        let has_media = message.content.has_media() || message.meta["media"][0].is_object();
         let text = message.content.into_text();
-        let (typed, named_sender) = without_headers(&text);
+        let inbound = Inbound::of(&text);
+        let typed = inbound.words.as_str();
         let command =
             typed.strip_prefix('/').and_then(|rest| rest.split([' ', '@', ':', '\n']).next());
         if let Some(command) = command.filter(|command| COMMANDS.contains(command)) {
@@ -198,22 +223,48 @@ impl OpenClaw {
             return out.end_turn();
         }
         let sent = sent.unwrap_or_else(|| event.timestamp.to_string());
-        let id = message.meta["senderId"].as_str().map(Into::into).or(named_sender);
-        let origin = origin(&out.chat.name, typed, &message.provenance);
-        out.begin(Request {
+        let id = message.meta["senderId"].as_str().map(Into::into).or(inbound.sender);
+        let is_owner = message.meta["senderIsOwner"].as_bool();
+        let unsigned = (id.is_none() && is_owner.is_none()).then(|| digest([typed]));
+        let is_heartbeat = unsigned.as_ref().is_some_and(|it| self.heartbeats.contains(it));
+        let unwrapped = inbound::without_headers(&text).0;
+        let origin = [unwrapped, typed].map(|it| origin(&out.chat.name, it, &message.provenance));
+        let origin = match origin {
+            [Origin::Person, Origin::Person] if is_heartbeat => Origin::Schedule,
+            [Origin::Person, origin] | [origin, _] => origin,
+        };
+        let request = Request {
             origin,
             input: typed.to_owned(),
+            has_media: has_media || inbound.has_media,
             time: wire::time(&event.timestamp).or_else(|| wire::time(&sent)),
             key: Some(format!("{} {}", &*event.id, wire::moment(&sent))),
+            keyed_input: Some(unwrapped.to_owned()),
             parent: event.parent_id.owned(),
-            sender: match message.meta["senderIsOwner"].as_bool() {
+            sender: match is_owner {
                 Some(true) => None,
                 Some(false) => id.or_else(|| Some("guest".into())),
                 None => id,
             },
-        });
-        skill_use::mentions(typed).into_iter().for_each(|skill| out.load(skill));
+        };
+        let mentions = skill_use::mentions(typed);
+        if mentions.is_empty() && out.is_steering(&request) {
+            return out.steer(typed);
+        }
+        self.unsigned = unsigned.filter(|_| origin == Origin::Person);
+        out.begin(request);
+        mentions.into_iter().for_each(|skill| out.load(skill));
     }
+}
+
+/// Whether `text` tells the agent how to stay silent, or ends with the time that the host adds to
+/// a scheduled prompt.
+fn is_heartbeat_prompt(text: &str) -> bool {
+    static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
+        let silence = r"(?:(?i-u:reply|respond|answer|say|return|output)|回复|回答)[^.\n?]{0,24}HEARTBEAT_OK[^?？]*\z";
+        pattern(&format!(r"{silence}|\nCurrent time: .*\(.*\).*(?:\nReference UTC: .*)?\z"))
+    });
+    SIGNS.is_match(text)
 }
 
 fn origin(chat: &str, text: &str, provenance: &Value) -> Origin {
@@ -221,6 +272,7 @@ fn origin(chat: &str, text: &str, provenance: &Value) -> Origin {
     if chat.contains(":cron:")
         || matches!(tool, "cron" | "heartbeat")
         || starts_with_any(text, SCHEDULED)
+        || is_heartbeat_prompt(text)
     {
         Origin::Schedule
     } else if starts_with_any(text, UPKEEP) {
@@ -233,49 +285,6 @@ fn origin(chat: &str, text: &str, provenance: &Value) -> Origin {
     } else {
         Origin::Person
     }
-}
-
-/// What was typed, and by whom, without the time and the blocks that a channel puts first.
-fn without_headers(text: &str) -> (&str, Option<String>) {
-    let (mut rest, mut sender) = (text.trim(), None);
-    loop {
-        let (line, after) = rest.split_once('\n').unwrap_or((rest, ""));
-        let is_header = line.ends_with("⟦openclaw:ctx⟧")
-            || (line.ends_with(':')
-                && (line.contains("(untrusted") || line.starts_with("Conversation info")));
-        if let Some(after) = after_time(rest) {
-            rest = after.trim_start();
-        } else if is_header {
-            let fenced =
-                after.trim_start().strip_prefix("```json").and_then(|b| b.split_once("\n```"));
-            let Some((block, after)) = fenced.or_else(|| after.split_once("\n\n")) else { break };
-            if starts_with_any(line, &["Conversation info", "Sender"]) {
-                sender = sender.or_else(|| sender_in(line, block));
-            }
-            rest = after.trim_start();
-        } else if line.starts_with("System: [") && !after.trim().is_empty() {
-            rest = after.trim_start();
-        } else {
-            break;
-        }
-    }
-    (rest, sender)
-}
-
-/// What follows a leading `[Fri 2026-03-20 09:15 UTC]`.
-fn after_time(text: &str) -> Option<&str> {
-    let (stamp, after) = text.strip_prefix('[')?.split_once(']')?;
-    chrono::NaiveDateTime::parse_from_str(stamp.get(4..20)?, "%Y-%m-%d %H:%M").ok().map(|_| after)
-}
-
-fn sender_in(header: &str, block: &str) -> Option<String> {
-    let fields: Value = serde_json::from_str(block).ok()?;
-    let keys: &[&str] = match header.starts_with("Sender") {
-        true => &["/id", "/label", "/name"],
-        false => &["/sender_id", "/sender/id", "/sender"],
-    };
-    let id = keys.iter().filter_map(|key| fields.pointer(key)).find(|id| !id.is_null())?;
-    Some(id.as_str().map_or_else(|| id.to_string(), Into::into))
 }
 
 /// The key that `sessions.json` has for a session file, or else the file's name.

@@ -1,0 +1,38 @@
+//! The blocks, such as `<name>…</name>` or `[Name]…[/Name]`, that programs put around a message.
+
+/// The name of the block that `text` starts with, and what follows that block.
+pub(super) fn leading(text: &str) -> Option<(&str, &str)> {
+    let (name, closing) = match text.chars().next()? {
+        '<' => text[1..].split(['>', ' ', '\n']).next().map(|name| (name, format!("</{name}>")))?,
+        '[' => text[1..].split([']', '\n']).next().map(|name| (name, format!("[/{name}]")))?,
+        _ => return None,
+    };
+    Some((name, text.split_once(&closing)?.1.trim_start()))
+}
+
+/// The name of the block that `text` ends with, and what comes before that block.
+fn trailing(text: &str) -> Option<(&str, &str)> {
+    let (rest, name) = text.strip_suffix('>')?.rsplit_once("</")?;
+    let opening = format!("<{name}");
+    let is_whole = |at: &usize| rest[at + opening.len()..].starts_with(['>', ' ', '\n']);
+    let start = rest.rmatch_indices(&opening).map(|(at, _)| at).find(is_whole)?;
+    Some((name, rest[..start].trim_end()))
+}
+
+/// `text` without the blocks at its start whose names pass `is_added`.
+pub(super) fn after(text: &str, is_added: impl Fn(&str) -> bool) -> &str {
+    let mut text = text.trim();
+    while let Some((_, rest)) = leading(text).filter(|(name, _)| is_added(name)) {
+        text = rest;
+    }
+    text
+}
+
+/// `text` without the blocks at its end whose names pass `is_added`.
+pub(super) fn before(text: &str, is_added: impl Fn(&str) -> bool) -> &str {
+    let mut text = text.trim();
+    while let Some((_, rest)) = trailing(text).filter(|(name, _)| is_added(name)) {
+        text = rest;
+    }
+    text
+}
