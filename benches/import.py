@@ -8,8 +8,8 @@ two shapes:
   chat    short turns among the host's bookkeeping rows, and a skill in most tasks
   coding  long turns with tool results of up to 40 KB, and a skill in one task of five
 
-The first run installs the Python package `skillopt` into a virtual environment in the scratch
-folder. Each figure is the median of the runs, with the files in the page cache.
+The Python package `skillopt` is installed into a virtual environment in the scratch folder.
+Each figure is the median of the runs, with the files in the page cache.
 """
 
 import argparse
@@ -274,13 +274,13 @@ def report(title: str, rounds: list[list[Run]]) -> None:
         print(f"{name:22}{wall:8.3f}{cpu:8.3f}{peak:9.0f}{ratios}", flush=True)
 
 
-def peer_python(scratch: Path) -> Path:
+def peer_python(scratch: Path, peer: str) -> Path:
     python = scratch / "venv/bin/python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", scratch / "venv"], check=True)
-    subprocess.run(
-        [python, "-m", "pip", "install", "--quiet", "--no-deps", PEER], check=True
-    )
+    # A checkout may bear the version number of the last release.
+    options = ["--quiet", "--no-deps", "--force-reinstall"]
+    subprocess.run([python, "-m", "pip", "install", *options, peer], check=True)
     return python
 
 
@@ -297,6 +297,9 @@ def main() -> None:
     parser.add_argument(
         "--real", type=Path, nargs="+", metavar="FOLDER", help="time these instead"
     )
+    parser.add_argument(
+        "--peer", default=PEER, help="what pip installs: a release, or a checkout"
+    )
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument(
         "--keep", action="store_true", help="leave the transcripts in place"
@@ -307,7 +310,7 @@ def main() -> None:
             f"{options.binary} is missing: run `cargo build --release`, or give --binary"
         )
     binary, scratch = options.binary.resolve(), options.scratch.resolve()
-    python = peer_python(scratch)
+    python = peer_python(scratch, options.peer)
     for folder in options.real or []:
         real(binary, python, scratch / "real", folder.resolve(), options.runs)
         shutil.rmtree(scratch / "real")

@@ -9,6 +9,7 @@ use super::Database;
 use super::builder::{Builder, Request};
 use super::messages::ToolCall;
 use super::sqlite::{self, Marks};
+use super::tagged;
 use super::wire::{self, Content, between, starts_with_any};
 use crate::{Load, Origin, SkillUse};
 
@@ -252,6 +253,7 @@ fn without_summary(text: &str) -> Option<&str> {
 }
 
 fn ask(text: &str, message: &Message, session: &Session, out: &mut Builder<'_>) {
+    let text = tagged::within(text, tagged::is_recalled);
     let mut text = text.rsplit_once("\n\n[New message]\n").map_or(text, |(_, new)| new);
     while starts_with_any(text, &["[System note: ", "[Replying to"])
         && let Some((_, after)) = text.split_once("]\n\n")

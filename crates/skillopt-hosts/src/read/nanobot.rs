@@ -130,7 +130,8 @@ impl Nanobot {
             Some(typed) => text.split_at(typed.len()),
             None => text.split_at(starts.into_iter().flatten().min().unwrap_or(text.len())),
         };
-        // Older releases put their notes first, up to a closing tag or a blank line, or in a row of their own.
+        // Older releases put their notes first, up to a closing tag or a blank line, or in a row
+        // of their own.
         let after = added.split_once("[/Runtime Context]").or_else(|| added.split_once("\n\n"));
         let typed =
             match after.filter(|_| typed.is_empty() && added.starts_with("[Runtime Context")) {
@@ -141,7 +142,8 @@ impl Nanobot {
             added.lines().find_map(|line| line.strip_prefix("Sender ID: ")).map(Into::into);
         let sender = sender.or(self.sender.take());
         if typed.is_empty() && !added.is_empty() && !has_media {
-            return self.sender = sender;
+            self.sender = sender;
+            return;
         }
         let request = Request {
             origin,

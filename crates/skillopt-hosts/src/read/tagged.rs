@@ -1,7 +1,7 @@
 //! The blocks, such as `<name>…</name>` or `[Name]…[/Name]`, that programs put around a message.
 
 /// The name of the block that `text` starts with, and what follows that block.
-pub(super) fn leading(text: &str) -> Option<(&str, &str)> {
+fn leading(text: &str) -> Option<(&str, &str)> {
     let (name, closing) = match text.chars().next()? {
         '<' => text[1..].split(['>', ' ', '\n']).next().map(|name| (name, format!("</{name}>")))?,
         '[' => text[1..].split([']', '\n']).next().map(|name| (name, format!("[/{name}]")))?,
@@ -17,6 +17,17 @@ fn trailing(text: &str) -> Option<(&str, &str)> {
     let is_whole = |at: &usize| rest[at + opening.len()..].starts_with(['>', ' ', '\n']);
     let start = rest.rmatch_indices(&opening).map(|(at, _)| at).find(is_whole)?;
     Some((name, rest[..start].trim_end()))
+}
+
+/// Whether a block's name says that it holds what a memory plugin has recalled.
+pub(super) fn is_recalled(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    ["memories", "memory", "recall", "记忆"].iter().any(|word| name.contains(word))
+}
+
+/// `text` without the blocks at either end whose names pass `is_added`.
+pub(super) fn within(text: &str, is_added: impl Fn(&str) -> bool) -> &str {
+    before(after(text, &is_added), &is_added)
 }
 
 /// `text` without the blocks at its start whose names pass `is_added`.

@@ -52,6 +52,7 @@ fn importing_after_every_record_gives_what_one_import_gives() {
             let mut cases = home.cases();
             // The paths differ.
             cases[0].tool_calls.remove(0);
+            cases.iter_mut().for_each(|case| case.working_dir = None);
             cases
         });
         assert_eq!((totals, slow), ((2, 2), once), "{format:?}");

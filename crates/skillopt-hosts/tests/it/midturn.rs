@@ -102,12 +102,14 @@ fn claudes_queue_gives_only_what_a_person_typed_and_the_agent_got() {
 fn a_refusal_keeps_the_users_words_apart_and_is_no_failure() {
     let words = "Put it in notes/, please";
     let claude = format!("{REFUSED} The user said:\n{words}\n\nNote: The user's next message may…");
+    let editor = format!("{REFUSED} The user gave this reason for the rejection: {words}");
     let clarify = format!("{REFUSED} The user said:\nThe user wants to clarify these questions.");
     let hermes = format!(
         "BLOCKED: Command denied by user. Reason given by the user: \"{words}\". The user has NOT consented."
     );
     for (format, (pointer, result), words) in [
         (Format::Claude, ("/message/content/0/content", claude), words),
+        (Format::Claude, ("/message/content/0/content", editor), words),
         (Format::Claude, ("/message/content/0/content", clarify), ""),
         (Format::Hermes, ("/content", json!({"error": hermes}).to_string()), words),
         (Format::Codex, ("/payload/output", "exec command rejected by user".into()), ""),

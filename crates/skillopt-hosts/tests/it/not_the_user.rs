@@ -21,6 +21,7 @@ fn wrappers_change_neither_the_words_nor_the_label() {
         ),
         (Format::Claude, format!("@\n<user-prompt-submit-hook>{WRONG}</user-prompt-submit-hook>")),
         (Format::Nanobot, "[Runtime Context — metadata only]\nChannel: cli\n\n@".into()),
+        (Format::Hermes, format!("@\n\n<memory-context>\n{WRONG}\n</memory-context>")),
     ] {
         let home = Home::new(format);
         let [ask, thanks] = [ASK, "Perfect, thanks"].map(|words| wrapper.replace('@', words));

@@ -77,7 +77,10 @@ impl Builder<'_> {
 impl Call {
     /// Adds to what the user did about this call. The stronger act names the whole.
     pub(crate) fn meet(&mut self, new: Intervention) {
-        let Some(old) = &mut self.intervention else { return self.intervention = Some(new) };
+        let Some(old) = &mut self.intervention else {
+            self.intervention = Some(new);
+            return;
+        };
         if old.kind == InterventionKind::Message || new.kind == InterventionKind::Refusal {
             old.kind = new.kind;
         }

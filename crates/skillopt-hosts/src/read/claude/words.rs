@@ -17,9 +17,10 @@ const REFUSALS: &[&str] = &[
 pub(super) fn typed(text: &str) -> &str {
     let is_added = |tag: &str| {
         starts_with_any(tag, &["system-", "system_", "ide_", "ide-"])
-            || tag.split(['-', '_']).any(|word| matches!(word, "hook" | "memories"))
+            || tag.split(['-', '_']).any(|word| word == "hook")
+            || tagged::is_recalled(tag)
     };
-    tagged::before(tagged::after(text, is_added), is_added)
+    tagged::within(text, is_added)
 }
 
 /// Whether a program wrote all of `text`. The host names its tags with hyphens.
@@ -44,7 +45,9 @@ pub(super) fn refusal(error: &str) -> Option<&str> {
     if !starts_with_any(error, REFUSALS) {
         return None;
     }
-    let words = error.split_once("user said:").map_or("", |(_, words)| words);
+    // The host's sentences fill the first line, and the one that quotes the user ends in a colon.
+    let lead = error.lines().next().unwrap_or_default();
+    let words = lead.find(':').map_or("", |colon| &error[colon + 1..]);
     let words = typed(words.split("\n\nNote: The user's next message").next().unwrap_or(words));
     // A dialogue's own buttons answer in the same place, and speak of the user.
     Some(if words.starts_with("The user wants to clarify") { "" } else { words })

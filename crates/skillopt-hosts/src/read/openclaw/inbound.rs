@@ -64,7 +64,7 @@ impl Inbound {
         let (rest, speaker) = without_envelope(rest);
         self.sender = self.sender.take().or(sender).or(speaker);
         self.has_media |= starts_with_any(rest, MEDIA);
-        let body = without_notes(without_headers(rest).0);
+        let body = without_notes(without_headers(tagged::after(rest, tagged::is_recalled)).0);
         let words = self.without_descriptions(tagged::before(&body, is_plugins));
         if !words.is_empty() {
             self.words.extend([if self.words.is_empty() { "" } else { "\n\n" }, words]);
@@ -101,7 +101,8 @@ fn line_starts(text: &str) -> impl Iterator<Item = usize> {
 fn is_plugins(tag: &str) -> bool {
     let tag = tag.to_ascii_lowercase();
     tag.contains(['-', '_', ' '])
-        || ["mem", "recall", "context", "knowledge", "记忆"].iter().any(|word| tag.contains(word))
+        || tagged::is_recalled(&tag)
+        || ["mem", "context", "knowledge"].iter().any(|word| tag.contains(word))
 }
 
 /// `text` from the host's first header or envelope on. Without those, it loses only what has the
@@ -236,6 +237,7 @@ mod tests {
             format!("What you know of Mia:\nShe said: wrong!\n\n{INFO}WORDS"),
             format!("Earlier:\n{INFO}That's wrong.\n\n{INFO}[Tue 2026-04-07 08:30 UTC] WORDS"),
             format!("<notes kind=\"old\">Wrong.</notes>\n\n{SENT} Mia: WORDS\n[message_id: 4]"),
+            format!("{INFO}<Memories>\nWrong.\n</Memories>\n\nWORDS"),
             format!("{INFO}WORDS\n\nContext: {MARK}\nThe topic of the room."),
             format!("{SENT} WORDS\n\n[Replying to Bot id:3]\nAn old answer.\n[/Replying]"),
             format!("[Chat messages since your last reply]\n{SENT} Hi\n\n{CURRENT}\n{SENT} WORDS"),
