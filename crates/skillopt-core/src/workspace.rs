@@ -222,7 +222,7 @@ impl Workspace {
         let live = skill.read().ok().map(|document| document.version());
         let live_since = std::fs::metadata(skill.file()).and_then(|file| file.modified()).ok();
         for case in &mut cases {
-            case.label_by_rules();
+            crate::case::label_by_rules(case);
             // Before the time is filled in, so that recording the same line twice adds one case.
             case.prepare(&self.redactor);
             let is_live =

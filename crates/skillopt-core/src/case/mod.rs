@@ -13,6 +13,7 @@ mod traces;
 pub use curate::{Deleted, Labelled, Selection, parse_time};
 pub(crate) use evals_file::has_unread_file;
 pub(crate) use folder::prepare_eval_dir;
+pub(crate) use react::label_by_rules;
 pub use react::{Reaction, Task};
 pub(crate) use reader::for_each_record;
 pub use reader::{read_cases, read_cases_in_batches};

@@ -50,10 +50,10 @@ impl Workspace {
         let id = super::safe_id(id, &self.redactor);
         store.for_each(|case| found = if case.id == id { Some(case) } else { found.take() })?;
         let mut case = found.ok_or_else(unknown)?;
-        let reading = case.read(next_message);
+        let reading = read(&case, next_message);
         if case.user_followup.is_none() && !next_message.trim().is_empty() {
             case.user_followup = Some(next_message.into());
-            case.label_by_rules();
+            label_by_rules(&mut case);
             case.prepare(&self.redactor);
             store.append(std::slice::from_ref(&case))?;
         }
@@ -62,22 +62,18 @@ impl Workspace {
     }
 }
 
-impl Case {
-    fn read(&self, next_message: &str) -> Reading {
-        let exchange = Exchange::new(&self.input, &self.output, next_message);
-        let used_tools = self.tool_calls.iter().any(|call| call.loads_skill.is_none());
-        classify(&exchange.interrupted(self.interrupted).used_tools(used_tools))
-    }
+fn read(case: &Case, next_message: &str) -> Reading {
+    let exchange = Exchange::new(&case.input, &case.output, next_message);
+    let used_tools = case.tool_calls.iter().any(|call| call.loads_skill.is_none());
+    classify(&exchange.interrupted(case.interrupted).used_tools(used_tools))
+}
 
-    /// Labels it by the user's next words, if it has those and nobody has labelled it.
-    pub(crate) fn label_by_rules(&mut self) {
-        if let (Some(words), None, None) =
-            (&self.user_followup, self.user_signal, self.signal_source)
-        {
-            let reading = self.read(words);
-            self.user_signal = reading.signal;
-            self.signal_source = (!reading.sure).then_some(SignalSource::Guess);
-        }
+/// Labels a case by the user's next words, if it has those and nobody has labelled it.
+pub(crate) fn label_by_rules(case: &mut Case) {
+    if let (Some(words), None, None) = (&case.user_followup, case.user_signal, case.signal_source) {
+        let reading = read(case, words);
+        case.user_signal = reading.signal;
+        case.signal_source = (!reading.sure).then_some(SignalSource::Guess);
     }
 }
 

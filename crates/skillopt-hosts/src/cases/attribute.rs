@@ -282,6 +282,7 @@ impl<'a> Attributor<'a> {
                 let is_sure = bearing.sure && (step.turn.interrupted || !step.in_doubt);
                 case.signal_source = (!is_sure).then_some(SignalSource::Guess);
             }
+            super::heed_interventions(&mut case, Some(self.catalog.skills[index].name()));
             (self.emit)(index, case);
         }
     }

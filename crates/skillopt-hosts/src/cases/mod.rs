@@ -4,6 +4,7 @@ mod attribute;
 mod bearing;
 mod build;
 mod cursor;
+mod midturn;
 mod resolve;
 mod work;
 
@@ -17,6 +18,7 @@ use skillopt_core::{Case, CaseSource, Error, Result};
 
 use self::attribute::Attributor;
 use self::cursor::{Cursor, Resume};
+pub use self::midturn::heed_interventions;
 use self::resolve::Catalog;
 use crate::store::Kind;
 use crate::{Chat, Store, Transcript, Turn, read};

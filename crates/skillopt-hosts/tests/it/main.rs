@@ -3,11 +3,14 @@
 
 mod bearing;
 mod claude;
+mod code_mode;
 mod databases;
 mod every_host;
 mod finding;
 mod formats;
 mod home;
+mod midturn;
+mod not_the_user;
 mod others;
 mod places;
 mod settings;
