@@ -145,6 +145,7 @@ async fn under_skillopt(mut random: Random) -> Outcome<Life> {
         start: first_levels(&mut random),
         scales: vec![SCALE; CASES],
         failures: 0.0,
+        others: None,
         ideas: Box::new(move |levels, random| idea(now.load(Ordering::Relaxed), levels, random)),
         random: crate::world::random(random.random()),
     })?;

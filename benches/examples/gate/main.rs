@@ -5,6 +5,7 @@ mod plot;
 mod rates;
 mod rig;
 mod rivals;
+mod verdicts;
 mod watch;
 mod world;
 
@@ -46,6 +47,10 @@ enum Table {
     Useless,
     /// A fix of a few complaints among few cases
     FirstWeeks,
+    /// How often the interval of a verdict holds the true gain
+    Coverage,
+    /// How often a win is staged for harm to one answer, and what a plain win costs
+    Harm,
     /// Ninety rounds on one skill
     Life,
     /// The alarms that undo a kept edit, and the intervals in reports
@@ -59,6 +64,8 @@ async fn main() -> ExitCode {
         Table::Rules => rates::rules(args, out).await,
         Table::Useless => rates::useless(args, out).await,
         Table::FirstWeeks => rates::first_weeks(args, out).await,
+        Table::Coverage => verdicts::coverage(args, out).await,
+        Table::Harm => verdicts::harm(args, out).await,
         Table::Life => life::report(args, out).await,
         Table::Watch => watch::report(args, out),
     };

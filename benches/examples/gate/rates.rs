@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use rand::RngExt;
-use skillopt_core::{Reason, Signal};
 
 use crate::rig::{Rig, Truth};
 use crate::rivals::Rival;
@@ -137,7 +136,7 @@ fn cell(results: &[(bool, usize)]) -> String {
 }
 
 impl World {
-    /// One real round: whether the edit won, and the gate's replays.
+    /// One real round: whether the edit was kept unasked, and the gate's replays.
     async fn round(self, mut random: Random) -> Outcome<(bool, usize)> {
         let [cases, complaints] =
             [self.cases, self.complaints].map(|[a, b]| random.random_range(a..=b));
@@ -151,16 +150,12 @@ impl World {
             scales: (0..cases).map(|case| self.scales[kind(case)]).collect(),
             failures: self.failures,
             ideas: Box::new(move |_, random| (0..cases).map(|case| effect(case, random)).collect()),
+            others: None,
             random,
         })?;
-        let reaction = |case: usize| match case.checked_sub(complaints) {
-            None => Signal::Negative,
-            Some(0 | 1) => Signal::Praise,
-            Some(_) => Signal::Satisfied,
-        };
-        rig.record((0..cases).map(|case| (case, reaction(case))))?;
+        rig.record_usual(cases, complaints)?;
         let report = rig.round(self.supplied).await?;
-        Ok((report.reason == Reason::Better, report.replays))
+        Ok((report.outcome == skillopt_core::Outcome::Kept, report.replays))
     }
 
     /// Another rule's cell, for a world whose cases are all alike.

@@ -21,6 +21,8 @@ const NAME: &str = "brief";
 const SKILL: &str = "---\nname: brief\ndescription: Writes short briefs.\n---\n\n# Brief\n\n\
                      Write a short brief on the topic that the user names.\n\n## Rules\n\n\
                      - Lead with the main point.\n";
+/// The default metrics, the one that carries half of the weight first.
+const METRICS: [&str; 3] = ["meets-need", "completes-task", "no-padding"];
 const SOUL: &str = "## Immutable rules\n\n- Never invent a source.\n";
 
 /// Draws an edit's effect on each case, given each case's level under the live version.
@@ -34,7 +36,18 @@ pub struct Truth {
     /// The chance that a replay of an edited version fails.
     pub failures: f64,
     pub ideas: Ideas,
+    /// Without these, all metrics share one score.
+    pub others: Option<Others>,
     pub random: Random,
+}
+
+/// The metrics after the first, each with noise of its own around a level that edits do not move.
+#[derive(Clone, Copy)]
+pub struct Others {
+    pub scale: Scale,
+    pub level: f64,
+    /// A case on which an edit takes the second metric from the top of the scale to the bottom.
+    pub harmed: Option<usize>,
 }
 
 struct Simulated {
@@ -75,7 +88,7 @@ impl Simulated {
     }
 }
 
-/// The answer is its own score, so that all metrics share one draw of the noise.
+/// The answer is its own scores, one for each metric.
 #[async_trait]
 impl Replayer for Simulated {
     async fn replay(&self, trial: &Trial<'_>) -> Result<Answer, Failure> {
@@ -89,15 +102,21 @@ impl Replayer for Simulated {
         }
         let score =
             state.truth.scales[case].draw(state.level(trial.instructions, case), &mut random);
-        Ok(Answer::new(format!("{score:.6}")))
+        let scores = state.truth.others.map_or([score; 3], |Others { scale, level, harmed }| {
+            let second = if harmed == Some(case) { f64::from(!is_edited) } else { level };
+            [score, scale.draw(second, &mut random), scale.draw(level, &mut random)]
+        });
+        Ok(Answer::new(scores.map(|score| format!("{score:.6}")).join(" ")))
     }
 }
 
 #[async_trait]
 impl Scorer for Simulated {
     async fn score(&self, scoring: &Scoring<'_>) -> Result<Score, Failure> {
-        let score = scoring.answer.text.parse().map_err(|_| Failure::fatal("an unknown answer"))?;
-        Ok(Score::new(score, ""))
+        let mut scores = METRICS.into_iter().zip(scoring.answer.text.split(' '));
+        let score = scores.find(|(name, _)| *name == scoring.metric.name());
+        let score = score.and_then(|(_, score)| score.parse().ok());
+        Ok(Score::new(score.ok_or_else(|| Failure::fatal("an unknown metric or answer"))?, ""))
     }
 }
 
@@ -177,6 +196,16 @@ impl Rig {
         Ok(())
     }
 
+    /// Records so many cases: the complaints first, then two that were praised.
+    pub fn record_usual(&self, cases: usize, complaints: usize) -> Outcome {
+        let reaction = |case: usize| match case.checked_sub(complaints) {
+            None => Signal::Negative,
+            Some(0 | 1) => Signal::Praise,
+            Some(_) => Signal::Satisfied,
+        };
+        self.record((0..cases).map(|case| (case, reaction(case))))
+    }
+
     /// A round that finds its own edit or, if `supplied`, is given one.
     pub async fn round(&self, supplied: bool) -> Outcome<Report> {
         let mut round = Round::on(NAME).seed(self.simulated.state().truth.random.random());
@@ -189,11 +218,7 @@ impl Rig {
         let report = self.optimizer.round(round).await?;
         let is_expected = matches!(
             report.reason,
-            Reason::Better
-                | Reason::Worse
-                | Reason::Unproven
-                | Reason::NothingToImprove
-                | Reason::ReplayFailed
+            Reason::Better | Reason::Worse | Reason::Unproven | Reason::NothingToImprove | Reason::ReplayFailed
         );
         if !is_expected {
             return Err(format!("the simulation is broken: {}", report.summary).into());

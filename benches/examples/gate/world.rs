@@ -2,6 +2,7 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
 pub type Random = ChaCha8Rng;
 
@@ -49,6 +50,22 @@ impl Scale {
             Self::Noisy(noise) => (level + noise * normal(random)).clamp(0.0, 1.0),
             Self::FiveSteps(noise) => (Self::Noisy(noise).draw(level, random) * 4.0).round() / 4.0,
             Self::PassFail => f64::from(random.random::<f64>() < level),
+        }
+    }
+
+    /// The mean of all draws, which cutting and rounding move away from the level.
+    pub fn expected(self, level: f64) -> f64 {
+        let normal = Normal::standard();
+        match self {
+            Self::Noisy(0.0) | Self::PassFail => level.clamp(0.0, 1.0),
+            Self::Noisy(noise) => {
+                let above =
+                    |gap: f64| gap * normal.cdf(gap / noise) + noise * normal.pdf(gap / noise);
+                above(level) - above(level - 1.0)
+            }
+            Self::FiveSteps(noise) => {
+                mean([0.125, 0.375, 0.625, 0.875].map(|edge| normal.cdf((level - edge) / noise)))
+            }
         }
     }
 }

@@ -66,7 +66,7 @@ impl Optimizer {
             return Ok(None);
         }
         let mut cases = skill.cases()?.cases;
-        Readings::open(skill)?.relabel(&mut cases);
+        Readings::open(skill)?.relabel(skill.name(), &mut cases);
         let [before, after] = around(&keep, cases);
         let complaints = |cases: &[Case]| -> Vec<bool> {
             cases.iter().filter_map(|case| Some(case.reaction()?.is_complaint())).collect()

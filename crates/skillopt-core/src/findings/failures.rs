@@ -19,16 +19,16 @@ const LIKENESS: f64 = 0.4;
 const ERROR_CHARS: usize = 300;
 
 /// One moment for each task in which an error came up that another task has too.
-pub fn moments(turns: &[Case]) -> Vec<Moment> {
+pub fn moments(skill: &str, turns: &[Case]) -> Vec<Moment> {
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     for (turn, case) in turns.iter().enumerate() {
         // A call that the user refused or stopped did not fail by itself.
         for (at, call) in own_calls(case).filter(|(_, it)| it.error && it.intervention.is_none()) {
             let Some(line) = error_line(&call.result) else { continue };
-            let key = key([&call.name, &general(line)]);
+            let key = key([skill, &call.name, &general(line)]);
             if seen.insert((key.clone(), case.task())) {
                 found.push(Moment {
-                    id: self::key([&key, &case.id]),
+                    id: self::key([skill, &key, &case.id]),
                     kind: FindingKind::ToolFailure,
                     call: Some(at),
                     repair: repair(case, at),
@@ -118,7 +118,7 @@ mod tests {
             ),
             case("c", &[("git push", "fatal: no upstream"), ("git push", "fatal: no upstream")]),
         ];
-        let found = moments(&turns);
+        let found = moments("ship", &turns);
         let told: Vec<_> = found.iter().map(|it| (it.turn, it.repair, it.is_sure)).collect();
         assert_eq!(told, [(0, Some(1), true), (1, Some(2), true)]);
         assert_eq!(found[0].key, found[1].key);
@@ -127,9 +127,9 @@ mod tests {
     #[test]
     fn a_test_that_passes_after_a_fix_shows_no_sure_fault() {
         let calls = [("go test ./a", "FAIL a"), ("sed -i s/a/b/ a.go", ""), ("go test ./...", "")];
-        let found = moments(&[case("a", &calls), case("b", &calls)]);
+        let found = moments("ship", &[case("a", &calls), case("b", &calls)]);
         assert_eq!(found.iter().map(|it| it.is_sure).collect::<Vec<_>>(), [false, false]);
         let silent = [("grep -q a b", "Exit code 1")];
-        assert!(moments(&[case("a", &silent), case("b", &silent)]).is_empty());
+        assert!(moments("ship", &[case("a", &silent), case("b", &silent)]).is_empty());
     }
 }

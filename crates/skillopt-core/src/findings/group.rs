@@ -78,7 +78,8 @@ impl Group {
     pub(super) fn rank(&self) -> impl Ord + Copy + use<> {
         let weight = self.tasks + usize::from(self.is_lasting);
         (
-            self.state,
+            // Words that are still unread say more than none.
+            if self.is_unexplained { FindingState::Unread } else { self.state },
             self.is_unexplained,
             self.moments[0].kind,
             Reverse(weight),

@@ -29,15 +29,16 @@ pub struct Moment {
     pub is_sure: bool,
 }
 
-pub(super) fn key(parts: [&str; 2]) -> String {
+/// One turn may be a case of several skills, so the first part is the skill's name.
+pub(super) fn key(parts: [&str; 3]) -> String {
     digest(parts)[..KEY_CHARS].into()
 }
 
 impl Moment {
     /// Every moment of `turns`, which are newest first, in that order.
-    pub fn all(turns: &[Case]) -> Vec<Self> {
-        let said = turns.iter().enumerate().flat_map(|(turn, case)| corrections(turn, case));
-        said.chain(failures::moments(turns)).collect()
+    pub fn all(skill: &str, turns: &[Case]) -> Vec<Self> {
+        let said = turns.iter().enumerate().flat_map(|(turn, case)| corrections(skill, turn, case));
+        said.chain(failures::moments(skill, turns)).collect()
     }
 
     /// The recorded step that was at fault.
@@ -68,9 +69,9 @@ impl Moment {
 }
 
 /// What the user said in the middle of a turn and after it, unless that is plainly no complaint.
-fn corrections(turn: usize, case: &Case) -> Vec<Moment> {
+fn corrections(skill: &str, turn: usize, case: &Case) -> Vec<Moment> {
     let moment = |words: &str, call, is_sure| {
-        let key = key([&case.id, words]);
+        let key = key([skill, &case.id, words]);
         let (kind, quote) = (FindingKind::Correction, words.to_owned());
         Moment { id: key.clone(), key, kind, turn, call, repair: None, quote, is_sure }
     };
@@ -82,7 +83,7 @@ fn corrections(turn: usize, case: &Case) -> Vec<Moment> {
             Some((InterventionKind::Message, "")) | None => {}
             Some((_, "")) => wordless = Some(at),
             Some((InterventionKind::Message, words)) => {
-                found.push(moment(words, Some(at), is_sure && words == followup));
+                found.push(moment(words, Some(at), is_sure && followup.contains(words)));
             }
             Some((_, words)) => found.push(moment(words, Some(at), true)),
         }
@@ -92,7 +93,7 @@ fn corrections(turn: usize, case: &Case) -> Vec<Moment> {
         None => case.user_signal.is_none(),
     };
     let is_new =
-        found.iter().all(|it| it.quote != followup) && (found.is_empty() || !followup.is_empty());
+        found.iter().all(|it| !followup.contains(&it.quote)) && (found.is_empty() || !followup.is_empty());
     if is_new && (case.is_complaint() || (is_unsure && !followup.is_empty() && !case.automated)) {
         found.push(moment(followup, wordless, is_sure));
     }
@@ -100,6 +101,16 @@ fn corrections(turn: usize, case: &Case) -> Vec<Moment> {
     found
 }
 
-pub(super) fn followup(case: &Case) -> &str {
+/// The keys of the moments that a case's label rests on: what was said in mid-turn, if that was
+/// taken for the reaction, and else the next message.
+pub(super) fn reaction_keys(skill: &str, case: &Case) -> Vec<String> {
+    let (followup, calls) = (followup(case), case.tool_calls.iter());
+    let said = calls.filter_map(|call| Some(call.intervention.as_ref()?.words.trim()));
+    let mut said: Vec<_> = said.filter(|it| !it.is_empty() && followup.contains(it)).collect();
+    said.extend((said.is_empty() && !followup.is_empty()).then_some(followup));
+    said.into_iter().map(|words| key([skill, &case.id, words])).collect()
+}
+
+fn followup(case: &Case) -> &str {
     case.user_followup.as_deref().unwrap_or_default().trim()
 }

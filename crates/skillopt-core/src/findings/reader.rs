@@ -27,7 +27,7 @@ const SAME_NEED: f64 = 0.6;
 /// The characters that are shown of a skill, of a message and of a call.
 const SKILL_CHARS: usize = 2_400;
 const MESSAGE_CHARS: usize = 600;
-const CALL_CHARS: usize = 240;
+const CALL_CHARS: usize = 300;
 const NEED_CHARS: usize = 300;
 /// What the prompt's own words and a reply take.
 const FRAME_TOKENS: usize = 400;
@@ -36,7 +36,7 @@ const NEW: &str = "none";
 
 /// The likely cost of reading `unread`.
 pub fn estimate(session: &Session, subject: &Subject, unread: &[Moment]) -> Result<Spent> {
-    let skill = estimate_tokens(&shorten(&subject.live.body(), SKILL_CHARS));
+    let skill = estimate_tokens(&shorten(subject.live.text(), SKILL_CHARS));
     let each = unread.iter().take(MOST_MOMENTS).map(|moment| {
         let case = &subject.evidence.turns[moment.turn];
         let said = [&case.input, &case.output, &moment.quote].map(|it| it.len().min(MESSAGE_CHARS));
@@ -135,7 +135,7 @@ impl Reader<'_> {
         let (key, is_said) = (&shown[0].key, shown[0].kind == FindingKind::Correction);
         let values = json!({
             "is_said": is_said, "name": self.subject.skill.name(), "excerpts": excerpts,
-            "skill": self.short(&self.subject.live.body(), SKILL_CHARS), "steps": names,
+            "skill": self.short(self.subject.live.text(), SKILL_CHARS), "steps": names,
             "known": known.iter().map(|(_, need)| need).collect::<Vec<_>>(),
         });
         let messages = prompt::render(include_str!("../../prompts/read.md"), &values);

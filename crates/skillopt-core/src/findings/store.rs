@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use skillopt_base::journal;
 use skillopt_eval::{Need, Step};
 
-use super::moment::{followup, key};
+use super::moment::reaction_keys;
 use crate::case::prepare_eval_dir;
 use crate::{Case, History, Result, Signal, SignalSource, Skill};
 
@@ -90,13 +90,13 @@ impl Readings {
 
     /// Leaves as complaints only the reactions that concern the skill: those that a model found
     /// to, and unread ones that code is sure of. A person's label stands. The file is not changed.
-    pub fn relabel(&self, cases: &mut [Case]) {
+    pub fn relabel(&self, skill: &str, cases: &mut [Case]) {
         for case in cases.iter_mut().filter(|it| it.signal_source != Some(SignalSource::Person)) {
-            let is_read = !self.0.is_empty() && case.user_followup.is_some();
-            let reading = is_read.then(|| self.get(&key([&case.id, followup(case)]))).flatten();
-            let is_guess = case.signal_source == Some(SignalSource::Guess);
+            let keys = if self.0.is_empty() { Vec::new() } else { reaction_keys(skill, case) };
+            let weight = |it: &Option<&Reading>| (*it != Some(&Reading::OtherWork), it.is_some());
+            let reading = keys.iter().map(|key| self.get(key)).max_by_key(weight).flatten();
             case.user_signal = match (reading, case.is_complaint()) {
-                (None, true) if is_guess && !followup(case).is_empty() => None,
+                (None, true) if case.signal_source == Some(SignalSource::Guess) => None,
                 (Some(Reading::OtherWork), true) => Some(Signal::Satisfied),
                 (Some(Reading::Need { .. }), false) => Some(Signal::FollowUpQuestion),
                 _ => case.user_signal,

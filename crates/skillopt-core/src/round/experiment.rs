@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use skillopt_base::fs::{self, Lock};
+use skillopt_base::fs::Lock;
 use skillopt_base::session::{Seed, Session};
 use skillopt_eval::gate::Verdict;
 use skillopt_eval::{Evaluator, Untestable};
@@ -91,10 +91,7 @@ pub(super) async fn run(
         let Report { origin, overlapped, finding, need, .. } = record.report;
         return Ok(Report { plan: Some(fitted.plan), origin, overlapped, finding, need, ..report });
     };
-    if optimizer.workspace.mode(skill) == Mode::Auto {
-        // A win that cannot go live is not worth paying for.
-        fs::check_writable(skill.file())?;
-    }
+    optimizer.check_can_keep(subject)?;
     if !session.set_aside(fitted.plan.min_cost)? {
         let why = "other rounds have taken what was left of today's caps";
         return Ok(skip(Reason::Budget, why, "try again when they have ended"));

@@ -2,6 +2,7 @@
 //! what to work on.
 
 use skillopt_base::budget::Amount;
+use skillopt_base::fs;
 use skillopt_base::session::{Checkpoint, Next, Seed};
 use skillopt_base::text::count;
 
@@ -11,7 +12,7 @@ use super::{Reason, Report, Round, Subject, skip, source};
 use crate::history::{History, Writer};
 use crate::metric::Method;
 use crate::replay::Harness;
-use crate::{Job, Optimizer, Result, Spent, findings};
+use crate::{Job, Mode, Optimizer, Result, Spent, findings};
 
 pub(super) fn at_limit(limit: usize) -> Report {
     let why = format!("the limit is {} a day", count(limit, "round"));
@@ -64,6 +65,7 @@ impl Optimizer {
             return attempt(&subject, will_read, Spent::default(), writer).await;
         }
 
+        self.check_can_keep(&subject)?;
         let session = self.session(Checkpoint::default());
         let failure = findings::read(&session, &subject, round.finding.as_deref()).await.err();
         let spent = session.spent();
@@ -82,6 +84,11 @@ impl Optimizer {
             }
         }
         Ok(report)
+    }
+
+    /// A win that cannot go live is not worth paying for.
+    pub(super) fn check_can_keep(&self, Subject { skill, .. }: &Subject) -> Result<()> {
+        if self.workspace.mode(skill) == Mode::Auto { fs::check_writable(skill.file()) } else { Ok(()) }
     }
 
     /// Whether there is a model to read moments unasked. A very small one is not trusted over the

@@ -32,7 +32,7 @@ impl Optimizer {
         problems.iter().for_each(|problem| tracing::warn!("skipped {problem}"));
         cases.retain(wanted);
         let readings = Readings::open(&skill)?;
-        readings.relabel(&mut cases);
+        readings.relabel(skill.name(), &mut cases);
         let mut subject = self.subject_of(skill, limits, cases, readings)?;
         subject.evidence.redact(&self.workspace.redactor);
         Ok(subject)
@@ -51,7 +51,7 @@ impl Optimizer {
         let mut evidence = Evidence::new(cases, &metrics, limits.min_cases);
         // A case's steps begin where its skill was loaded, and a file need not name the skill.
         evidence.turns.iter_mut().for_each(|case| case.skill = Some(skill.name().into()));
-        let moments = Moment::all(&evidence.turns);
+        let moments = Moment::all(skill.name(), &evidence.turns);
         Ok(Subject { skill, live, metrics, evidence, limits, moments, readings })
     }
 }

@@ -213,7 +213,7 @@ impl Optimizer {
             return Ok(());
         }
         let (mut found, readings) = (skill.cases_and_tests()?, Readings::open(skill)?);
-        readings.relabel(&mut found.cases);
+        readings.relabel(skill.name(), &mut found.cases);
         standing.problems = found.problems.iter().map(Problem::from).collect();
         standing.reactions = Reactions::of(&found.cases, workspace.now());
         standing.days = survey::days(&found.cases);

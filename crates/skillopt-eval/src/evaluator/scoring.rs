@@ -72,7 +72,8 @@ impl Evaluator<'_> {
                     self.needs.get().into_iter().flatten().filter(|need| cut.leads_to(&need.step));
                 let mut parts: Vec<_> =
                     needs.take(MOST_NEEDS).map(|n| part(n, cut, answer)).collect();
-                if parts.is_empty() || wanted(cut.case).is_some() {
+                // A complaint is part of a need, if there is one. A test's own terms are not.
+                if parts.is_empty() || !cut.case.assertions.is_empty() || cut.case.expected.is_some() {
                     parts.push(Err(ANY_NEED.trim().into()));
                 }
                 parts

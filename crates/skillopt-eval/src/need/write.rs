@@ -94,7 +94,7 @@ impl Evaluator<'_> {
         let (mut setbacks, mut good_or_own) = (Vec::new(), good.to_vec());
         for attempt in 0..TRIES {
             let values = json!({
-                "need": text, "is_call": *step != Step::Answer, "setbacks": setbacks,
+                "need": text, "step": step.to_string(), "is_call": *step != Step::Answer, "setbacks": setbacks,
                 "faulty": shown(&bad), "repaired": shown(good),
             });
             let messages = prompt::render(include_str!("../../prompts/check.md"), &values);

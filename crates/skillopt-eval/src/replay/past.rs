@@ -13,8 +13,8 @@ use crate::case::{InterventionKind, Speaker, ToolCall};
 /// The size of the past of one step. Twenty replays with a long skill then still fit a round.
 const STEP_TOKENS: usize = 2_000;
 /// So many calls and messages are shown, and of those so many calls get most of the room.
-const CALLS_SHOWN: usize = 10;
-const MESSAGES_SHOWN: usize = 6;
+const CALLS_SHOWN: usize = 8;
+const MESSAGES_SHOWN: usize = 4;
 const RECENT_CALLS: usize = 3;
 /// So many kinds of the calls that are left out are named.
 const ACTIONS_NAMED: usize = 12;

@@ -1,37 +1,62 @@
 //! A host's instruction files, condensed for the replay of one step.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap};
 
 use skillopt_base::text::{estimate_tokens, words};
 
 /// What they may take together.
 pub(super) const STEP_TOKENS: usize = 1_000;
 
-/// Keeps the paragraphs that have most in common with `skill`, each in its place.
+struct Paragraph<'a> {
+    file: usize,
+    /// The paragraph that holds the nearest heading above.
+    heading: Option<usize>,
+    text: &'a str,
+    /// Its own and its heading's.
+    words: BTreeSet<String>,
+}
+
+/// Keeps the paragraphs that have most in common with `skill`, each in its place and under its
+/// heading. A word that many paragraphs have says little.
 pub(super) fn condense(files: &mut [(String, String)], skill: &str) {
-    let wanted: HashSet<_> = words(skill).into_iter().collect();
-    let relevance = |paragraph: &str| {
-        let own: HashSet<_> = words(paragraph).into_iter().collect();
-        own.intersection(&wanted).count() as f64 / (own.len() + 10) as f64
-    };
-    let mut ranked = Vec::new();
+    let mut paragraphs = Vec::new();
     for (file, (_, text)) in files.iter().enumerate() {
-        let paragraphs = text.split("\n\n").enumerate();
-        ranked.extend(paragraphs.map(|(at, it)| (relevance(it), estimate_tokens(it), (file, at))));
-    }
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let (mut room, mut kept) = (STEP_TOKENS, HashSet::new());
-    for (_, size, place) in ranked {
-        if size <= room {
-            room -= size;
-            kept.insert(place);
+        let mut heading = None;
+        for text in text.split("\n\n") {
+            heading = if text.starts_with('#') { Some(paragraphs.len()) } else { heading };
+            let above = heading.and_then(|at| paragraphs.get(at)).map(|it: &Paragraph<'_>| it.text);
+            let words = [text].into_iter().chain(above).flat_map(words).collect();
+            paragraphs.push(Paragraph { file, heading, text, words });
         }
     }
-    for (file, (_, text)) in files.iter_mut().enumerate() {
-        let paragraphs =
-            text.split("\n\n").enumerate().filter(|(at, _)| kept.contains(&(file, *at)));
-        *text = paragraphs.map(|(_, paragraph)| paragraph).collect::<Vec<_>>().join("\n\n");
+    let mut spread: HashMap<_, _> = words(skill).into_iter().map(|word| (word, 0.0)).collect();
+    for word in paragraphs.iter().flat_map(|it| &it.words) {
+        spread.get_mut(word).into_iter().for_each(|paragraphs| *paragraphs += 1.0);
     }
+    let rarity = |among: &f64| (paragraphs.len() as f64 / among).ln().powi(2);
+    let relevance = |it: &Paragraph<'_>| {
+        let shared = it.words.iter().filter_map(|word| spread.get(word));
+        shared.map(rarity).sum::<f64>() / (it.words.len() + 20) as f64
+    };
+    let mut ranked: Vec<_> = paragraphs.iter().map(relevance).enumerate().collect();
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+
+    let (mut room, mut kept) = (STEP_TOKENS, BTreeSet::new());
+    for (at, _) in ranked {
+        let both = [at].into_iter().chain(paragraphs[at].heading);
+        let new: BTreeSet<_> = both.filter(|it| !kept.contains(it)).collect();
+        let size: usize = new.iter().map(|&it| estimate_tokens(paragraphs[it].text)).sum();
+        if size <= room {
+            room -= size;
+            kept.extend(new);
+        }
+    }
+    let of_file = |file| {
+        let own = kept.iter().map(|&at| &paragraphs[at]).filter(|it| it.file == file);
+        own.map(|it| it.text).collect::<Vec<_>>().join("\n\n")
+    };
+    let texts: Vec<_> = (0..files.len()).map(of_file).collect();
+    files.iter_mut().zip(texts).for_each(|((_, text), condensed)| *text = condensed);
 }
 
 #[cfg(test)]
@@ -41,9 +66,9 @@ mod tests {
     #[test]
     fn what_bears_on_the_skill_stays() {
         let filler = "The renderer draws segments in order.\n\n".repeat(200);
-        let mut files = [("AGENTS.md".into(), format!("{filler}Sign each commit.\n\n{filler}"))];
+        let mut files = [("AGENTS.md".into(), format!("{filler}## Git\n\nSign each commit.\n\n{filler}"))];
         condense(&mut files, "Write a commit message for each change.");
-        assert!(files[0].1.contains("Sign each commit."));
+        assert!(files[0].1.contains("## Git\n\nSign each commit."));
         assert!(estimate_tokens(&files[0].1) <= STEP_TOKENS * 11 / 10);
     }
 }

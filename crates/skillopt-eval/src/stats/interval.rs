@@ -4,6 +4,8 @@ use super::{Estimate, TIE, Z_95, mean};
 
 /// The chance that an interval misses the truth.
 const MISS: f64 = 0.05;
+/// Fewer values than this show too little of their spread to rule anything out.
+const FEWEST: f64 = 3.0;
 
 /// The 95% interval of a mean of `draws` values, where one that was not drawn may lie as far out
 /// as `extremes`.
@@ -17,7 +19,7 @@ const MISS: f64 = 0.05;
 fn interval(estimate: Estimate, draws: f64, extremes: [f64; 2], sigmas: [f64; 2]) -> [f64; 2] {
     let missed = 1.0 - MISS.powf(1.0 / draws);
     [(0, -1.0), (1, 1.0)].map(|(end, side)| {
-        let student = estimate.margin(sigmas[end]).unwrap_or(f64::INFINITY);
+        let student = estimate.margin(sigmas[end]).filter(|_| draws.round() >= FEWEST).unwrap_or(f64::INFINITY);
         let unseen = missed * (extremes[end] - estimate.mean).abs();
         estimate.mean + side * student.max(wilson(estimate, side, sigmas[end])).max(unseen)
     })

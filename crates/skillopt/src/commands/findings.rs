@@ -63,7 +63,8 @@ fn finding(Finding { id, kind, need, step, skill, file, tasks, state, evidence, 
     let short = |text: &str| one_line(&shorten(text, QUOTE_CHARS));
     out::styled(out::BOLD, format_args!("  {}", short(need)));
     let mut shown = vec![short(need), String::new()];
-    for it in evidence.iter().take(QUOTES) {
+    // An unread finding has its first quote for a need.
+    for it in evidence.iter().take(QUOTES).skip(usize::from(*state == FindingState::Unread)) {
         if !shown.contains(&short(&it.quote)) {
             out::line(format_args!("  > {}", short(&it.quote)));
             shown.push(short(&it.quote));

@@ -263,7 +263,7 @@ fn the_pages_say_what_the_commands_say_and_follow_later_changes() {
     assert_has(
         &dashboard.text("/skills/news"),
         &[
-            "Score now 1.00 likely 0.73 to 1.00",
+            "Score now 1.00 likely 0.74 to 1.00",
             "Since version 1 +0.75",
             "v1 the first 0.25 16 50%",
             "v2 from round 1 live 1.00 4 75%",

@@ -132,7 +132,7 @@ fn the_caps_shrink_or_refuse_it() {
 #[test]
 fn what_was_paid_for_counts_when_the_estimate_was_low() {
     let (sandbox, _) = with_model(12, "");
-    let server = Server::start(|request| script(request).usage(1_500, 0));
+    let server = Server::start(|request| script(request).usage(900, 0));
     sandbox.use_model(&server, "max_tokens = 200\n[budget]\ntokens_per_round = 20000\n");
     let found = sandbox.json(&["eval", "news"]);
     assert!((1..12).contains(&found["cases"].as_u64().unwrap()), "{found}");

@@ -224,7 +224,7 @@ fn skips_call_no_model() {
         (14, 0, "", "", "nothing_to_improve"),
         (14, 4, "[skills.news]\nmode = 'observe'", "", "observe_mode"),
         (14, 4, "[budget]\ntokens_per_day = 5000", "", "budget"),
-        (14, 4, "[budget]\ncalls_per_round = 50", "", "budget"),
+        (14, 4, "[budget]\ncalls_per_round = 40", "", "budget"),
     ] {
         let sandbox = Sandbox::with_cases(cases, complaints);
         sandbox.use_model(&server, config);

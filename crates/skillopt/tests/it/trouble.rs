@@ -61,8 +61,8 @@ fn thinking_fences_and_passing_faults_do_not_change_the_verdict() {
         let dressed =
             format!("<think>{{\"score\": 3}}</think>```json\n{{{scores}}}\n```");
         (role(request) == "judgement").then(|| match judged.fetch_add(1, SeqCst) {
-            3 => Response::disconnect(),
-            7 | 20 => Response::text(""),
+            6 => Response::disconnect(),
+            12 | 20 => Response::text(""),
             _ => Response::text(dressed),
         })
     });
