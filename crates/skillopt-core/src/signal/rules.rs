@@ -211,7 +211,9 @@ impl<'a> Message<'a> {
         if says(Cue::Turns) {
             Reading::new_task(Signal::Satisfied, true)
         } else if self.wants_more() {
-            Reading::same_task(Signal::FollowUpQuestion, self.prose.length() <= 2 * SHORT)
+            // "Go on" may find nothing lacking.
+            let sure = says(Cue::Extends) && self.prose.length() <= 2 * SHORT;
+            Reading::same_task(Signal::FollowUpQuestion, sure)
         } else if self.only_thanks() {
             Reading::new_task(Signal::Satisfied, true)
         } else if self.is_short() && self.prose.opens_with(Cue::Agrees) {

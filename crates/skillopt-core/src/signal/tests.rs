@@ -158,6 +158,11 @@ fn a_statement_against_the_result_is_a_correction_only_after_work() {
 }
 
 #[test]
+fn a_bare_go_on_is_no_sure_complaint() {
+    all("continue | Let's keep going | 继续", |reading| reading.same_task && !reading.sure);
+}
+
+#[test]
 fn quoted_and_pasted_words_are_not_the_users() {
     all(
         "Translate \"that's wrong, try again\" into French | \

@@ -293,9 +293,15 @@ impl Reaction {
         let last = thread.last().filter(|last| last.task.is_ours() || next.task.is_ours())?;
         let (Turn { input, answer, interrupted, calls, .. }, words) =
             (&last.turn, &next.turn.input);
-        let exchange = Exchange::new(input, answer, words).interrupted(*interrupted);
-        let reading =
-            classify(&exchange.used_tools(calls.iter().any(|it| it.loads_skill.is_none())));
+        let used_tools = calls.iter().any(|call| call.loads_skill.is_none());
+        let exchange = Exchange::new(input, answer, words).used_tools(used_tools);
+        let mut reading = classify(&exchange.interrupted(*interrupted));
+        if *interrupted {
+            // People also stop an agent to add something, or by accident.
+            let said = classify(&exchange);
+            reading.sure &= said.signal == Some(Signal::Negative)
+                || (said.sure && said.signal.is_some_and(Signal::is_complaint));
+        }
         let skills = &last.task.skills;
         let mut bearings = vec![Bearing::of(reading); skills.len()];
         if reading.same_task || reading.signal.is_some_and(Signal::is_complaint) {

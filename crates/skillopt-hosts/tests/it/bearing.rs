@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 use skillopt_core::Signal::{self, FollowUpQuestion, Negative, Satisfied};
 use skillopt_core::{Case, SignalSource};
 
-use crate::home::{Format, Home, add_skill, cases};
+use crate::formats::Step::{Ask, Load, Say};
+use crate::home::{ASK, Format, Home, WRONG, add_skill, cases};
 
 const COMMIT: &str = "$ git commit -m 'feat!: rename the cache'";
 const RULE: &str = "Renames are never breaking changes, only removed options are.";
@@ -125,4 +126,18 @@ fn a_guess_is_revised_once_the_agent_has_acted() {
     assert_eq!(labels(&home, "commit"), [(Some(Negative), false)]);
     write(&home, &[&start[..], &["+ cache.rs", "Mended."]].concat());
     assert_eq!((home.import(), labels(&home, "commit")), ((0, 1), vec![(Some(Satisfied), false)]));
+}
+
+#[test]
+fn a_stop_is_sure_only_if_the_words_after_it_find_fault() {
+    for (words, sure) in [(WRONG, true), ("Let's continue please", false)] {
+        let home = Home::new(Format::OpenClaw);
+        let mut rows =
+            home.rows(&[Ask(ASK), Load(&home.news), Say("Wait."), Ask(words), Say("B.")]);
+        let stop = json!({"role": "assistant", "stopReason": "aborted"});
+        rows.insert(rows.len() - 2, json!({"type": "message", "message": stop}));
+        home.write(&rows);
+        home.import();
+        assert_eq!(labels(&home, "news")[0], (Some(Negative), sure), "{words}");
+    }
 }
