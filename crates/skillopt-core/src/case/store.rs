@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use skillopt_base::fs::{self, Lock};
 use skillopt_base::journal::{self, Line};
 
@@ -195,28 +196,34 @@ impl CaseStore {
 
     /// Removes what models wrote about these cases. The caller holds the skill's lock.
     pub(super) fn remove_derived(&self, ids: &HashSet<String>) -> Result<()> {
-        #[derive(serde::Deserialize)]
-        struct About {
-            case: Option<String>,
-            #[serde(default)]
-            cases: Vec<String>,
-        }
-        let is_gone = |it: &About| it.case.iter().chain(&it.cases).any(|id| ids.contains(id));
         discard_work(&self.skill)?;
+        let is_gone = |line: &Value| {
+            let named = line["cases"].as_array().into_iter().flatten().chain([&line["case"]]);
+            named.filter_map(Value::as_str).any(|id| ids.contains(id))
+        };
+        let [readings, checks] = crate::findings::FILES.map(|name| self.skill.eval_dir().join(name));
+        // The judge's reasons on any case may repeat a check. They go before the check itself, so
+        // that a deletion which is cut short can be run again.
+        let mut had_check = false;
+        journal::scan(&checks, |line| {
+            had_check |= line.parse::<Value>().is_ok_and(|it| is_gone(&it));
+            Ok(())
+        })?;
         // Nothing writes criteria now, but those that a release stored quote their cases.
-        let read = crate::findings::FILES.into_iter().chain(["criteria.jsonl"]);
-        let read: Vec<_> = read.map(|name| self.skill.eval_dir().join(name)).collect();
-        for path in answer_files(&self.skill).iter().chain(&read).filter(|p| p.exists()) {
+        let others = [readings, checks, self.skill.eval_dir().join("criteria.jsonl")];
+        for path in answer_files(&self.skill).iter().chain(&others).filter(|p| p.exists()) {
             fs::write_atomic_with(path, |file| {
                 let mut out = BufWriter::new(file);
                 journal::for_each_line(File::open(path)?, |line| {
                     // A torn line is never read, and could be about any case.
-                    match line.parse::<About>().ok().zip(line.bytes) {
-                        Some((about, bytes)) if !is_gone(&about) => {
-                            out.write_all(bytes).and_then(|()| out.write_all(b"\n"))
-                        }
-                        _ => Ok(()),
+                    let Some(mut line) = line.parse::<Value>().ok().filter(|it| !is_gone(it)) else {
+                        return Ok(());
+                    };
+                    let scores = line.get_mut("scores").and_then(Value::as_array_mut).filter(|_| had_check);
+                    for score in scores.into_iter().flatten().filter_map(Value::as_object_mut) {
+                        score.remove("reason");
                     }
+                    writeln!(out, "{line}")
                 })?;
                 out.flush()
             })?;

@@ -1,6 +1,6 @@
 //! Has the judge model read each moment once, from a short excerpt.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 use skillopt_base::model::{FieldKind, Shape};
@@ -69,8 +69,13 @@ pub async fn read(
             subject.moments.iter().filter(|it| it.key == moment.key).take(2).collect();
         match reader.ask(&shown, &readings).await {
             Ok(reading) => {
-                let cases = shown.iter().map(|it| subject.evidence.turns[it.turn].id.clone());
-                readings.add(&subject.skill, &moment.key, cases.collect(), reading)?;
+                let mut cases: BTreeSet<_> = shown.iter().map(|it| &subject.evidence.turns[it.turn].id).collect();
+                // A need may repeat the words of one that the model was shown.
+                if matches!(reading, Reading::Need { .. }) {
+                    cases.extend(known(&readings).into_iter().flat_map(|(id, _)| readings.sources(id)));
+                }
+                let cases = cases.into_iter().cloned().collect();
+                readings.add(&subject.skill, &moment.key, cases, reading)?;
                 failures.clear();
             }
             Err(failure) if failure.next() == Next::Stop || failures.len() + 1 >= MOST_FAILURES => {
@@ -130,8 +135,7 @@ impl Reader<'_> {
             choices.extend((!choices.contains(&step)).then_some(step));
         }
         let names: Vec<_> = choices.iter().map(ToString::to_string).collect();
-        let mut known = readings.needs();
-        known.drain(..known.len().saturating_sub(NEEDS_SHOWN));
+        let known = known(readings);
         let (key, is_said) = (&shown[0].key, shown[0].kind == FindingKind::Correction);
         let values = json!({
             "is_said": is_said, "name": self.subject.skill.name(), "excerpts": excerpts,
@@ -157,6 +161,12 @@ impl Reader<'_> {
             _ => Reading::OtherWork,
         })
     }
+}
+
+/// The newest findings' ids and needs.
+fn known(readings: &Readings) -> Vec<(&str, &str)> {
+    let mut all = readings.needs();
+    all.split_off(all.len().saturating_sub(NEEDS_SHOWN))
 }
 
 /// Nothing is asked that has only one possible answer.

@@ -29,7 +29,7 @@ pub enum Reading {
     OtherWork,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct Read {
     moment: String,
     cases: Vec<String>,
@@ -39,20 +39,20 @@ struct Read {
 
 /// A skill's readings, by the moment's key, each with its place in the order of reading.
 #[derive(Debug, Clone, Default)]
-pub struct Readings(HashMap<String, (usize, Reading)>);
+pub struct Readings(HashMap<String, (usize, Read)>);
 
 impl Readings {
     pub fn open(skill: &Skill) -> Result<Self> {
         let lines = journal::read_versioned::<Read>(&skill.eval_dir().join(FILES[0]), FORMAT)?;
         let mut this = Self::default();
-        lines.into_iter().for_each(|line| this.note(line.moment, line.reading));
+        lines.into_iter().for_each(|line| this.note(line));
         Ok(this)
     }
 
     /// If two processes read one moment, the first stands.
-    fn note(&mut self, key: String, reading: Reading) {
+    fn note(&mut self, line: Read) {
         let place = self.0.len();
-        self.0.entry(key).or_insert((place, reading));
+        self.0.entry(line.moment.clone()).or_insert((place, line));
     }
 
     pub(super) fn add(
@@ -65,12 +65,18 @@ impl Readings {
         prepare_eval_dir(&skill.eval_dir())?;
         let line = Read { moment: key.into(), cases, reading };
         journal::append_cached(&skill.eval_dir().join(FILES[0]), FORMAT, &line)?;
-        self.note(line.moment, line.reading);
+        self.note(line);
         Ok(())
     }
 
     pub(super) fn get(&self, key: &str) -> Option<&Reading> {
-        self.0.get(key).map(|(_, reading)| reading)
+        self.0.get(key).map(|(_, line)| &line.reading)
+    }
+
+    /// The cases whose words may have found their way into a finding's need.
+    pub(crate) fn sources(&self, finding: &str) -> &[String] {
+        let is_of_it = |it: &&(_, Read)| matches!(&it.1.reading, Reading::Need { finding: id, .. } if id == finding);
+        self.0.values().filter(is_of_it).min_by_key(|(place, _)| place).map_or(&[], |(_, it)| &it.cases)
     }
 
     /// Each finding's id and need, in the words of its first reading, oldest first.
@@ -78,7 +84,7 @@ impl Readings {
         let mut all: Vec<_> = self.0.values().collect();
         all.sort_by_key(|(place, _)| *place);
         let mut needs: Vec<(&str, &str)> = Vec::new();
-        for (_, reading) in all {
+        for (_, Read { reading, .. }) in all {
             if let Reading::Need { finding, need, .. } = reading
                 && needs.iter().all(|(known, _)| known != finding)
             {

@@ -213,12 +213,17 @@ impl Workspace {
         let mut notices = Vec::new();
         for Standing { row, staged, .. } in standings {
             let name = &row.name;
-            if let Some((id, [before, after])) = staged {
+            if let Some((id, proof)) = staged {
                 let diff = self.command(&format!("diff {}", skillopt_base::text::shell_word(name)));
+                let edit = match proof {
+                    Some([before, after]) => {
+                        format!("a proven edit to the skill {name} ({before:.2} to {after:.2})")
+                    }
+                    None => format!("an unproven suggestion for the skill {name}"),
+                };
                 let text = format!(
-                    "skillopt has a proven edit to the skill {name} ({before:.2} to {after:.2}), \
-                     which waits for its owner's review. `{diff}` shows it, and the owner can then \
-                     accept or reject it."
+                    "skillopt has {edit}, which waits for its owner's review. `{diff}` shows it, \
+                     and the owner can then accept or reject it."
                 );
                 notices.push((format!("staged {name} {id}"), text));
             } else if row.state == State::Broken && row.cases > 0 {

@@ -96,7 +96,7 @@ impl History {
         self.finished().map(|finished| &finished.report)
     }
 
-    /// The proven edit that waits for `accept` or `reject`. A newer one takes an older one's place.
+    /// The edit that waits for `accept` or `reject`. A newer one takes an older one's place.
     pub fn staged(&self) -> Option<&Report> {
         self.staged_round().map(|finished| &finished.report)
     }

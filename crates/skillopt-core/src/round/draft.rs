@@ -8,16 +8,15 @@ use skillopt_eval::{Focus, Scored};
 use super::Subject;
 use super::experiment::Experiment;
 use super::plan::SCREEN_CASES;
+use super::rare::MEETS_NEED;
 use super::source::{Candidate, repeats};
 use crate::guard::{Change, Refusal, bare};
-use crate::metric::Method;
 use crate::propose::{Example, Proposer, labels};
 use crate::{Document, Failure, Guard, advice, stats};
 
 /// So many more attempts are made if no draft has been usable.
 const SPARE_ATTEMPTS: usize = 2;
-/// A draft needs no rival if it meets its need so well on the evidence, or scores so high there.
-const MEETS_NEED: f64 = 0.75;
+/// A draft needs no rival if it meets its need on the evidence or, with no need, scores so high.
 const GOOD_ENOUGH: f64 = 0.95;
 
 /// How a draft did on the cases that the proposer saw.
@@ -170,25 +169,13 @@ impl Experiment<'_> {
 
     /// Tries a draft where the fault showed. The gate never sees these scores.
     async fn screen(&self, draft: &Document, number: usize) -> Result<Screened, Failure> {
-        let (Subject { live, evidence, metrics, .. }, source) = (self.subject, self.source);
+        let (Subject { live, evidence, .. }, source) = (self.subject, self.source);
         let [old, new] = [live, draft].map(|version| self.harness.text(version));
-        let mut cuts = match source.step() {
-            Some(step) => {
-                let faulty = source
-                    .shown(evidence)
-                    .into_iter()
-                    .filter_map(|it| it.faulty(step, &evidence.turns));
-                faulty
-                    .filter(|cut| !cut.case.has_media)
-                    .map(|cut| self.evaluator.fitted(cut))
-                    .collect()
-            }
-            None => self
-                .evaluator
-                .cuts(&evidence.pick(&source.split.seen, None), Focus::Change([&old, &new])),
+        let seen = &source.split.seen[..source.split.seen.len().min(SCREEN_CASES)];
+        let cuts = match source.step() {
+            Some(_) => self.faulty_cuts(),
+            None => self.evaluator.cuts(&evidence.pick(seen, None), Focus::Change([&old, &new])),
         };
-        cuts.dedup_by_key(|cut| &cut.case.id);
-        cuts.truncate(SCREEN_CASES);
         if cuts.is_empty() {
             return Ok(Screened { score: 0.0, lapse: None });
         }
@@ -208,8 +195,7 @@ impl Experiment<'_> {
         }
         let score =
             stats::mean(&scored.iter().map(|it| self.evaluator.total(it)).collect::<Vec<_>>());
-        let need = metrics.iter().position(|metric| matches!(metric.method(), Method::Need));
-        let need = need.filter(|_| source.step().is_some()).map(|at| Scored::means(&scored)[at]);
+        let need = self.need_metric().map(|at| Scored::means(&scored)[at]);
         let worst =
             scored.iter().flat_map(|it| &it.scores).min_by(|a, b| a.score.total_cmp(&b.score));
         let is_good = need.map_or(score >= GOOD_ENOUGH, |need| need >= MEETS_NEED);

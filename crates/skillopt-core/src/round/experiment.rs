@@ -178,7 +178,7 @@ impl Experiment<'_> {
         }))
     }
 
-    /// Finds the edit and tests it. It gives the text if that is proven.
+    /// Finds the edit and tests it. It gives the text if that is kept or staged.
     async fn conduct(
         &self,
         writer: &Writer<'_>,
@@ -202,7 +202,13 @@ impl Experiment<'_> {
         record.near_miss = compared.comparison.near_miss;
         record.baselines.push(self.gate_score(live, &compared, 0));
         if compared.comparison.verdict != Verdict::Better {
-            return Ok(None);
+            let Some(mended) = self.mends_rare_fault(&candidate.text, &compared).await? else {
+                return Ok(None);
+            };
+            record.baselines.push(self.gate_score(&candidate.text, &compared, 1));
+            record.moments = Some(self.dealt_with(&compared));
+            verdict::suggest(&mut record.report, mended);
+            return Ok(Some(candidate.text));
         }
 
         let fresh = self.measure_afresh(&candidate.text, &compared, fitted).await;
@@ -372,6 +378,9 @@ impl Experiment<'_> {
         let clean =
             |error: &crate::Error| error.clone().with_cause(workspace.redactor.text(error.cause()));
         record.report.error = record.report.error.as_ref().map(clean);
+        // A need is often in the user's own words, which only the journal must do without.
+        let need = self.source.lead.as_ref().and_then(|lead| lead.need.as_ref());
+        record.report.need = need.map(|(need, _)| need.clone());
         Ok(record.report)
     }
 }

@@ -5,6 +5,7 @@ mod draft;
 mod experiment;
 mod needs;
 mod plan;
+mod rare;
 mod report;
 mod resume;
 mod source;

@@ -50,7 +50,8 @@ impl Experiment<'_> {
         let repaired: Vec<_> =
             group.moments.iter().filter_map(|it| it.repaired(step, turns)).collect();
         let shown = faulty.iter().chain(repaired.iter().map(|(cut, _)| cut));
-        let cases: Vec<_> = shown.map(|cut| cut.case.id.clone()).collect();
+        let sources = self.subject.readings.sources(&group.id);
+        let cases: Vec<_> = shown.map(|cut| &cut.case.id).chain(sources).cloned().collect();
         let judge = self.optimizer.models.get(Job::Judge)?;
         if let Some(need) = checks.tried(&group.id, &cases, judge.name()) {
             return Ok(Ok(need.clone()));

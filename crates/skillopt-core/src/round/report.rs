@@ -13,7 +13,7 @@ use crate::{Error, ErrorKind, Failure, Guard, Spent};
 pub enum Outcome {
     /// The edit is now live.
     Kept,
-    /// The edit is proven, and waits for a person.
+    /// The edit waits for a person.
     Staged,
     /// The skill stays as it was.
     RolledBack,
@@ -31,6 +31,9 @@ pub enum Outcome {
 pub enum Reason {
     /// The edit is proven to help, or to drop a rule that is not needed.
     Better,
+    /// The edit mends the cases that it was written for and harms no others, but those do not show
+    /// the fault. It is not proven, and is only ever staged.
+    Suggested,
     /// The edit does harm.
     Worse,
     /// The replays did not prove that the edit helps.

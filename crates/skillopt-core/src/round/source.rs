@@ -185,6 +185,7 @@ fn near_miss<'h>(subject: &Subject, history: &'h History) -> Option<(&'h Finishe
     };
     let earlier = history.finished().rev().find(|round| {
         round.near_miss
+            && round.report.outcome == Outcome::RolledBack
             && round.report.origin == Origin::Proposed
             && round.report.baseline_version == live
             && subject.evidence.new_since(round) >= ENOUGH_NEW

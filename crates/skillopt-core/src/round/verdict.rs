@@ -1,5 +1,6 @@
 //! Puts what the gate found into the report, in plain words.
 
+use skillopt_base::text::count;
 use skillopt_eval::Compared;
 use skillopt_eval::gate::{Cause, Verdict};
 
@@ -87,11 +88,25 @@ pub fn win(report: &mut Report, why_staged: Option<String>) {
             format!("Staged for review: {}", report.summary),
         );
         report.notes.push(format!("It is not live yet, because {why}."));
-        report.hint = Some(format!(
-            "`skillopt accept {name}` makes it live; `skillopt reject {name}` drops it"
-        ));
+        report.hint = Some(review(&name));
     } else {
         report.end(Outcome::Kept, Reason::Better, format!("Kept: {}", report.summary));
         report.hint = Some(format!("`skillopt rollback {name}` undoes it"));
     }
+}
+
+/// Ends the report of an edit that mends its own evidence, in so many cases, and harms no other.
+pub fn suggest(report: &mut Report, mended: usize) {
+    let summary = format!(
+        "Staged as a suggestion: the edit mends the {} in which the fault showed, and does no harm \
+         in {} others. The fault hardly comes up in those, so a gain is not proven.",
+        count(mended, "case"),
+        report.cases
+    );
+    report.end(Outcome::Staged, Reason::Suggested, summary);
+    report.hint = Some(review(report.skill.as_deref().unwrap_or_default()));
+}
+
+fn review(name: &str) -> String {
+    format!("`skillopt accept {name}` makes it live; `skillopt reject {name}` drops it")
 }

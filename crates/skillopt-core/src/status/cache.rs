@@ -29,7 +29,7 @@ pub(crate) struct Standing {
     /// If it is ready, the room that its barest round takes, or what that round lacks.
     pub least: Option<Result<Amount, String>>,
     /// The edit that waits for review: what identifies it, and both scores.
-    pub staged: Option<(String, [f64; 2])>,
+    pub staged: Option<(String, Option<[f64; 2]>)>,
     /// What is wrong in its files.
     pub problems: Vec<Problem>,
     /// Changes whenever one of the skill's files does.

@@ -244,7 +244,8 @@ impl Optimizer {
         } else if let Some(staged) = history.staged().filter(is_current) {
             let round = staged.round.unwrap_or(0);
             let scores = [staged.baseline_score, staged.candidate_score].map(|s| s.unwrap_or(0.0));
-            standing.staged = Some((format!("{round} {:?}", staged.timestamp), scores));
+            let proof = (staged.reason == crate::Reason::Better).then_some(scores);
+            standing.staged = Some((format!("{round} {:?}", staged.timestamp), proof));
             (State::InReview, format!("round {round} waits for review"))
         } else if !live.has_open_section() {
             (State::Waiting, "every section is protected".into())

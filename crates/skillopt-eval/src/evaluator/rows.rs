@@ -15,9 +15,12 @@ impl Evaluator<'_> {
         mut rows: &[Vec<Task<'_>>],
         each: Spent,
     ) -> Result<Vec<Option<Vec<Scored>>>, Failure> {
-        let mut done = Vec::new();
+        let (mut done, mut each) = (Vec::new(), each.amount());
         while let Some(first) = rows.first() {
-            let size = self.session.remaining()?.pays_for(each.amount()) / MARGIN;
+            let size = self.session.remaining()?.pays_for(each) / MARGIN;
+            // Near a cap, one row shows what they really cost.
+            let size = if done.is_empty() && size < MARGIN * rows.len() { 1 } else { size };
+            let before = self.session.spent().tokens;
             let batch = rows.split_off(..size.clamp(1, rows.len())).unwrap_or_default();
             // One column after the other, so that a server's prefix cache is hit.
             let tasks = (0..first.len()).flat_map(|at| batch.iter().map(move |row| row[at]));
@@ -26,6 +29,7 @@ impl Evaluator<'_> {
                 results => results?,
             };
             let row = |at: usize| results.iter().skip(at).step_by(batch.len()).cloned().collect();
+            each.tokens = each.tokens.max((self.session.spent().tokens - before) / batch.len() as u64);
             done.extend((0..batch.len()).map(row));
         }
         Ok(done)

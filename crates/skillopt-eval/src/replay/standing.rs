@@ -22,7 +22,7 @@ pub(super) fn condense(files: &mut [(String, String)], skill: &str) {
     let mut paragraphs = Vec::new();
     for (file, (_, text)) in files.iter().enumerate() {
         let mut heading = None;
-        for text in text.split("\n\n") {
+        for text in blocks(text) {
             heading = if text.starts_with('#') { Some(paragraphs.len()) } else { heading };
             let above = heading.and_then(|at| paragraphs.get(at)).map(|it: &Paragraph<'_>| it.text);
             let words = [text].into_iter().chain(above).flat_map(words).collect();
@@ -57,6 +57,19 @@ pub(super) fn condense(files: &mut [(String, String)], skill: &str) {
     };
     let texts: Vec<_> = (0..files.len()).map(of_file).collect();
     files.iter_mut().zip(texts).for_each(|((_, text), condensed)| *text = condensed);
+}
+
+/// The parts of a text between blank lines, except for those within fenced code.
+fn blocks(text: &str) -> Vec<&str> {
+    let (mut blocks, mut start) = (Vec::new(), 0);
+    for (end, gap) in text.match_indices("\n\n") {
+        if text[start..end].matches("```").count().is_multiple_of(2) {
+            blocks.push(&text[start..end]);
+            start = end + gap.len();
+        }
+    }
+    blocks.push(&text[start..]);
+    blocks
 }
 
 #[cfg(test)]

@@ -106,7 +106,7 @@ impl Sink for Attributor<'_> {
                     .filter_map(|t| t.last_mut())
                     .for_each(|last| last.in_doubt = true);
             }
-            return self.emit(chat, &[step], None);
+            return self.emit_automated(chat, step);
         }
         let mut thread = self.threads.remove(&step.turn.sender).unwrap_or_default();
         // Only now is the thread's first turn known to be complete.
@@ -252,6 +252,20 @@ impl<'a> Attributor<'a> {
         let time = turn.time.filter(|_| matches!(self.store.kind, Kind::Installed { .. }))?;
         let margin = if host == Host::Nanobot { MAX_ZONE } else { TimeDelta::zero() };
         self.catalog.versions[index].live_at(time.checked_sub_signed(margin)?)
+    }
+
+    /// In a coding chat, a background task's report lets the agent go on with what its user asked.
+    /// A replay needs that request.
+    fn emit_automated(&mut self, chat: &Chat, mut step: Step) {
+        let goes_on = step.turn.origin == Origin::Agent && matches!(chat.host, Host::ClaudeCode | Host::Codex);
+        let Some(mut thread) = goes_on.then(|| self.threads.remove(&None)).flatten() else {
+            return self.emit(chat, &[step], None);
+        };
+        thread.last().inspect(|last| step.task.id.clone_from(&last.task.id));
+        thread.push(step);
+        self.emit(chat, &thread, None);
+        thread.pop();
+        self.threads.insert(None, thread);
     }
 
     /// Makes the thread's last turn a case of each of its skills.

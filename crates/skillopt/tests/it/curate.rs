@@ -69,7 +69,7 @@ fn no_file_keeps_a_deleted_turn_even_after_a_round() {
         json!([{"role": "user", "content": "Hello"}])
     );
     assert_eq!(listed(&sandbox, "news", "user_signal")[11], "negative");
-    assert!(sandbox.read("skills/news/eval/criteria.jsonl").contains("\"c2\""));
+    assert!(sandbox.read("skills/news/eval/answers/1.jsonl").contains("\"c2\""));
     run_round(&sandbox);
 }
 

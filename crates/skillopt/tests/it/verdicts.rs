@@ -65,3 +65,22 @@ fn a_score_that_the_judge_quotes_from_the_answer_is_not_its_own() {
     sandbox.use_model(&server, "[[skills.news.metrics]]\nname = 'm'\njudge = 'Is it good?'");
     assert_eq!(sandbox.json(&["eval", "news"])["score"], 0.0);
 }
+
+#[test]
+fn the_fix_of_a_rare_fault_is_suggested_if_it_mends_its_own_evidence() {
+    for (edit, expected) in [(GOOD_RULE, ["staged", "suggested"]), ("Be bold.", ["rolled_back", "unproven"])] {
+        let server = script::server_but(move |request| match role(request) {
+            "proposal" => Some(script::insert(edit)),
+            "actor" if request.last_user() != "request-0." => Some(Response::text("full answer")),
+            _ => None,
+        });
+        let sandbox = Sandbox::with_cases(12, 1);
+        sandbox.use_model(&server, "");
+        let report = sandbox.json(&["round"]);
+        assert_eq!(verdict(&report), expected);
+        assert_eq!(sandbox.read("skills/news/SKILL.md"), SKILL);
+        let told = sandbox.run(&["heartbeat"]).ok().stdout;
+        assert_eq!(told.contains("an unproven suggestion"), edit == GOOD_RULE, "{told}");
+        assert_eq!(sandbox.run(&["accept", "news"]).code == Some(0), edit == GOOD_RULE);
+    }
+}

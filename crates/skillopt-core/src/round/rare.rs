@@ -1,0 +1,73 @@
+//! A fault so rare that no other case shows it. The gate can then show that an edit does no harm,
+//! and only the fault's own evidence can show that it helps. That is no proof, so a person decides.
+
+use skillopt_base::text::count;
+use skillopt_eval::gate::Verdict;
+use skillopt_eval::{Compared, Cut, Scored};
+
+use super::Subject;
+use super::experiment::Experiment;
+use super::plan::SCREEN_CASES;
+use crate::metric::Method;
+use crate::{Document, Failure};
+
+/// The live version meets a rare need this well in the gate.
+const HARDLY_BROKEN: f64 = 0.9;
+/// What noise alone may take off a score that is near its top.
+const HARMLESS: f64 = 0.01;
+/// On the evidence, the edit must meet the need this well, and better by this much.
+pub(super) const MEETS_NEED: f64 = 0.75;
+const MENDS: f64 = 0.5;
+/// A single faulty step is replayed so many times under each version.
+const FEWEST_PAIRS: usize = 2;
+
+impl Experiment<'_> {
+    /// The place of the metric that holds replays to the round's need, if it has one.
+    pub(super) fn need_metric(&self) -> Option<usize> {
+        let at = self.subject.metrics.iter().position(|it| matches!(it.method(), Method::Need));
+        at.filter(|_| self.source.step().is_some())
+    }
+
+    /// Just before the faulty steps that the proposer has read, one of each case.
+    pub(super) fn faulty_cuts(&self) -> Vec<Cut<'_>> {
+        let (evidence, source) = (&self.subject.evidence, self.source);
+        let shown = source.shown(evidence).into_iter();
+        let faulty = shown.filter_map(|it| it.faulty(source.step()?, &evidence.turns));
+        let replayable = faulty.filter(|cut| !cut.case.has_media);
+        let mut cuts: Vec<_> = replayable.map(|cut| self.evaluator.fitted(cut)).collect();
+        cuts.dedup_by_key(|cut| &cut.case.id);
+        cuts.truncate(SCREEN_CASES);
+        cuts
+    }
+
+    /// In how many cases `edited` mends the fault, if that is rare and the rest is unharmed.
+    pub(super) async fn mends_rare_fault(
+        &self,
+        edited: &Document,
+        Compared { comparison, .. }: &Compared,
+    ) -> Result<Option<usize>, Failure> {
+        let (Subject { live, .. }, cuts) = (self.subject, self.faulty_cuts());
+        let is_rare = |&at: &usize| comparison.metrics[at][0] >= HARDLY_BROKEN;
+        let is_harmless = comparison.verdict == Verdict::Unproven
+            && comparison.candidate >= comparison.baseline - HARMLESS;
+        let Some(at) = self.need_metric().filter(is_rare).filter(|_| is_harmless && !cuts.is_empty()) else {
+            return Ok(None);
+        };
+        let cases = count(cuts.len(), "case");
+        self.session.step(format!("The fault is rare, so both versions are tried on the {cases} that had it"));
+        let (texts, mut pairs) = ([live, edited].map(|it| self.harness.text(it)), Vec::new());
+        for repeat in 0..FEWEST_PAIRS.div_ceil(cuts.len()) {
+            let seed = self.seed.derive(format!("rare {repeat}"));
+            match self.evaluator.replay_both([&texts[0], &texts[1]], &cuts, seed).await {
+                Err(failure) if failure.is_over_budget() => return Ok(None),
+                more => pairs.extend(more?),
+            }
+        }
+        if pairs.len() < FEWEST_PAIRS {
+            return Ok(None);
+        }
+        let (old, new): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
+        let [old, new] = [old, new].map(|side| Scored::means(&side)[at]);
+        Ok((new >= MEETS_NEED && new - old >= MENDS).then_some(cuts.len()))
+    }
+}
