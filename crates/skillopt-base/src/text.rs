@@ -135,7 +135,8 @@ pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
         hash.update((part.as_ref().len() as u64).to_le_bytes());
         hash.update(part.as_ref());
     }
-    hash.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    let start = hash.finalize()[..8].iter().fold(0, |bits, &byte| (bits << 8) | u64::from(byte));
+    format!("{start:016x}")
 }
 
 /// `word` as it would be typed into a shell, for a command that a message suggests.

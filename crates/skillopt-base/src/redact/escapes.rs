@@ -1,16 +1,19 @@
 //! Sees through `\uXXXX`, which is how Python writes Chinese in JSON, and Go an `&`.
 
-use memchr::memmem;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::Span;
 
 /// Runs `find` on `text` with those escapes decoded, and gives its spans as places in `text`.
 pub fn find_through(text: &str, find: impl Fn(&str) -> Vec<Span>) -> Vec<Span> {
+    static ESCAPE: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r"\u"));
     let mut decoded = String::new();
     // Where each escape ends: in `decoded`, and in `text`.
     let mut ends = Vec::new();
     let mut from = 0;
-    for at in memmem::find_iter(text.as_bytes(), r"\u") {
+    for at in ESCAPE.find_iter(text.as_bytes()) {
         let Some(c) = text.get(at + 2..at + 6).and_then(decode) else { continue };
         decoded.push_str(text[from..at].trim_end_matches('\\'));
         decoded.push(c);

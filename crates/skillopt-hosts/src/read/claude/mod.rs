@@ -65,7 +65,7 @@ struct Row<'a> {
     is_compact_summary: Option<bool>,
     is_api_error_message: Option<bool>,
     message: Option<Message<'a>>,
-    attachment: Option<Attachment<'a>>,
+    attachment: Option<Box<Attachment<'a>>>,
     operation: Text<'a>,
     content: Content<'a>,
 }
@@ -88,7 +88,7 @@ struct Message<'a> {
     model: Text<'a>,
     stop_reason: Text<'a>,
     content: Content<'a>,
-    usage: Option<Usage>,
+    usage: Option<Box<Usage>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -280,7 +280,7 @@ impl Claude {
     fn result(&mut self, part: Part<'_>, out: &mut Builder<'_>) {
         let (id, error) = (&*part.tool_use_id, part.is_error == Some(true));
         let text = part.content.into_text();
-        let refusal = words::refusal(&text).filter(|_| error);
+        let refusal = error.then(|| words::refusal(&text)).flatten();
         // To accept a plan and clear the context is recorded as a refusal without words.
         if refusal == Some("")
             && let Some(plan) = plan(id, out)
