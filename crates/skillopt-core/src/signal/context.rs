@@ -104,12 +104,13 @@ impl Exchange<'_> {
         // Advice gives code to copy. An agent that has the files only points into them.
         let start = head(self.answer, 2 * CONTEXT_BYTES);
         let names_code = || start.contains('`') && !start.contains("```");
+        let end = tail(self.answer, 400).rsplit("```").next().unwrap_or_default();
         self.used_tools
             || self.answer.is_empty()
             || self.answer.ends_with([':', '：'])
             || names_code()
             || reports(head(self.answer, 400))
-            || (self.answer.len() > 400 && reports(tail(self.answer, 400)))
+            || (end.len() < self.answer.len() && reports(end))
     }
 
     /// Whether the answer gave the user something to run.

@@ -20,7 +20,18 @@ pub(super) enum Cue {
     Doubts,
     Faults,
     Denies,
-    Objects,
+    Negates,
+    Disparages,
+    Persists,
+    Expects,
+    Retracts,
+    Confronts,
+    Replaces,
+    Contrasts,
+    Approves,
+    Describes,
+    Balks,
+    Adds,
     Blames,
     Declines,
     Agrees,
@@ -113,7 +124,8 @@ impl List {
             .partition(|pattern| pattern.starts_with('^'));
         // The fillers are written once for all openings, which keeps compiling cheap.
         let opening: Vec<_> = opening.iter().map(|pattern| &pattern[1..]).collect();
-        let fillers = if cue == Cue::Joins { "" } else { "<filler>*" };
+        let fillers =
+            if matches!(cue, Cue::Joins | Cue::Balks | Cue::Adds) { "" } else { "<filler>*" };
         let opening = (!opening.is_empty()).then(|| format!("^{fillers}({})", opening.join("|")));
         let all: Vec<_> = opening.as_deref().into_iter().chain(anywhere).collect();
 
@@ -143,8 +155,9 @@ mod tests {
     const ALL: [Cue; KINDS] = [
         Harmless, Supposes, Rejects, Doubts, Faults, Denies, Declines, Agrees, Owns, Apologises,
         Praises, Keeps, Thanks, Rules, Continues, Extends, Refers, Joins, Turns, Asks, Presents,
-        Checks, Closes, Objects, Blames, Lasts, Reports, Concedes, Inquires, Proposes, Shows,
-        Inverts,
+        Checks, Closes, Negates, Disparages, Persists, Expects, Retracts, Confronts, Replaces,
+        Contrasts, Approves, Describes, Balks, Adds, Blames, Lasts, Reports, Concedes, Inquires,
+        Proposes, Shows, Inverts,
     ];
 
     #[test]

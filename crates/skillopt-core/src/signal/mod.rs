@@ -12,6 +12,7 @@
 mod context;
 mod cues;
 mod language;
+mod objection;
 mod prose;
 mod rules;
 #[cfg(test)]

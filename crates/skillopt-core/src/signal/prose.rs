@@ -22,6 +22,19 @@ pub(super) struct Clause {
     pub end: char,
 }
 
+impl Clause {
+    /// Whether it is a real question. "Why are you doing that?" is a reproach.
+    pub(super) fn is_inquiry(&self) -> bool {
+        let asks = |cue: Cue| cue.is_in(&self.text);
+        (asks(Cue::Inverts) || (self.end == '?' && asks(Cue::Inquires))) && !asks(Cue::Blames)
+    }
+
+    /// Its length in words, at two Chinese characters to the word.
+    pub(super) fn length(&self) -> usize {
+        self.text.split(' ').count() + self.text.chars().filter(|&c| text::is_han(c)).count() / 2
+    }
+}
+
 /// A message, taken apart.
 #[derive(Debug, Default)]
 pub(super) struct Prose {

@@ -7,7 +7,7 @@ use skillopt_base::text;
 use super::context::Question;
 use super::cues::Cue;
 use super::prose::{Clause, Prose};
-use super::{Exchange, Reading};
+use super::{Exchange, Reading, objection};
 use crate::Signal;
 
 /// A message of at most so many words leans on what went before.
@@ -73,12 +73,14 @@ impl<'a> Message<'a> {
         // "Status?" is asked again and again, and "run the tests" may be.
         let length = self.prose.length();
         let repeated = length > 1 && self.exchange.is_repeat() && !is_routine();
-        repeated.then(|| Reading::same_task(Signal::Negative, length > 4))
+        // A working agent is also sent a message again after a stop or a dropped connection.
+        repeated.then(|| Reading::same_task(Signal::Negative, length > 4 && !self.worked()))
     }
 
     fn complaint(&self) -> Option<Reading> {
-        // Where output is pasted, what comes later is likely to be more of it.
-        let own = if self.prose.has_paste && self.worked() { OPENING_CLAUSES } else { usize::MAX };
+        // What comes late in a long message to a working agent is likely to be pasted, or details.
+        let is_bulky = self.prose.has_paste || self.prose.length() > LONG;
+        let own = if is_bulky && self.worked() { OPENING_CLAUSES } else { usize::MAX };
         let claims: Vec<_> =
             self.prose.clauses.iter().take(own).map(|c| Cue::Supposes.cut(&c.text)).collect();
         let says = |cue: Cue| claims.iter().any(|claim| cue.is_in(claim));
@@ -89,7 +91,9 @@ impl<'a> Message<'a> {
             return self.own_mistake(others.any(|claim| Cue::Rejects.is_in(claim)));
         }
         if let Some(at) = claims.iter().position(|claim| Cue::Rejects.is_in(claim)) {
-            let is_mixed = self.prose.says(Cue::Praises) || self.prose.says(Cue::Turns);
+            let is_mixed = self.prose.says(Cue::Praises)
+                || self.prose.says(Cue::Turns)
+                || self.prose.opens_with(Cue::Agrees);
             return negative(!is_mixed && at < OPENING_CLAUSES);
         }
         if self.prose.says(Cue::Turns) || self.prose.says(Cue::Rules) {
@@ -107,10 +111,13 @@ impl<'a> Message<'a> {
             // "Sorry, I meant Monday" owns a mistake, unless the apology is only politeness.
             return says(Cue::Doubts).then(|| self.own_mistake(true)).flatten();
         }
-        if says(Cue::Doubts) && !(self.is_inquiry() && self.worked()) {
+        // To a working agent, a doubt that is late, in an order or beside a question is a job.
+        let doubts = |claim: &&str| Cue::Doubts.is_in(claim) && !Cue::Proposes.is_in(claim);
+        let opens = || claims.iter().take(2).any(doubts);
+        if says(Cue::Doubts) && (!self.worked() || (opens() && !self.is_inquiry())) {
             return negative(false);
         }
-        let statements = self.prose.clauses.iter().zip(&claims).filter(|(c, _)| !is_inquiry(c));
+        let statements = self.prose.clauses.iter().zip(&claims).filter(|(c, _)| !c.is_inquiry());
         let stated = || statements.clone().map(|it| it.1).filter(|claim| !Cue::Asks.is_in(claim));
         let faults = || stated().any(|claim| Cue::Faults.is_in(claim)) && self.is_about_answer();
         let denies = || stated().any(|claim| Cue::Denies.is_in(claim)) && self.is_rebuttal();
@@ -118,7 +125,7 @@ impl<'a> Message<'a> {
         // An objection needs no word in common with its answer, since the user sees the result.
         let is_english = !self.prose.chars().any(text::is_han);
         let is_complaint = match self.worked() {
-            true => self.objects(&claims) || (!is_english && (faults() || denies())),
+            true => objection::objects(&self.prose) || (!is_english && (faults() || denies())),
             false => faults() || denies(),
         };
         if is_complaint { negative(false) } else { None }
@@ -130,31 +137,12 @@ impl<'a> Message<'a> {
 
     /// Whether the user wants to know something, and says the rest to explain the question.
     fn is_inquiry(&self) -> bool {
-        self.prose.clauses.iter().any(is_inquiry)
+        self.prose.clauses.iter().any(Clause::is_inquiry)
     }
 
     /// Whether a "no" to the agent's offer goes on to say what it should have offered.
     fn redirects(&self) -> bool {
         self.prose.length() > 4 && !self.is_content()
-    }
-
-    /// Whether the message opens by saying that things are not as they should be.
-    fn objects(&self, claims: &[&str]) -> bool {
-        if self.prose.has_error || self.prose.has_paste || self.takes_offer() || self.is_inquiry() {
-            return false;
-        }
-        let mut words = 0;
-        for (clause, claim) in self.prose.clauses.iter().zip(claims).take(OPENING_CLAUSES) {
-            // After an order, or far into a message, a denial describes the new job.
-            if Cue::Asks.is_in(claim) || Cue::Proposes.is_in(claim) || words > 2 * SHORT {
-                break;
-            }
-            if Cue::Objects.is_in(claim) && (clause.end != '?' || Cue::Faults.is_in(claim)) {
-                return true;
-            }
-            words += clause.text.split(' ').count();
-        }
-        false
     }
 
     /// The answer is not to blame, and was no success either unless the user says so.
@@ -279,12 +267,6 @@ impl<'a> Message<'a> {
             || (leans && (self.is_short() || self.overlap() >= SAME_TOPIC / 2.0))
             || self.overlap() >= SAME_TOPIC
     }
-}
-
-/// Whether `clause` is a real question. "Why are you doing that?" is a reproach.
-fn is_inquiry(clause: &Clause) -> bool {
-    let asks = |cue: Cue| cue.is_in(&clause.text);
-    (asks(Cue::Inverts) || (clause.end == '?' && asks(Cue::Inquires))) && !asks(Cue::Blames)
 }
 
 fn is_thanks(clause: &Clause) -> bool {

@@ -157,6 +157,57 @@ fn a_statement_against_the_result_is_a_correction_only_after_work() {
     assert_eq!(after("Moved it into a grid.", "Why are you still using floats?").0, Some(Negative));
 }
 
+/// Checks whether each of `messages` is an unsure correction of the agent's own work.
+#[track_caller]
+fn after_work(messages: &str, corrects: bool) {
+    for next in messages.split(" | ") {
+        let reading = classify(&Exchange::new("Tidy the page.", "Moved it into a grid.", next));
+        assert_eq!(reading.signal == Some(Negative), corrects, "{next}");
+        assert!(!(corrects && reading.sure), "{next}");
+    }
+}
+
+#[test]
+fn signs_of_an_objection_add_up() {
+    after_work(
+        "Use flexbox instead | Hmm, the footer overlaps and the logo is gone | \
+         Looks nice, but the cards are narrow | Option 2 doesn't fit on a phone | \
+         Don't touch the sidebar | My point is that the rows wrap | Put the border back | \
+         The gap is still there. Can you look at the margins? | 我觉得页脚没必要动",
+        true,
+    );
+}
+
+#[test]
+fn the_same_signs_in_a_next_job_are_no_objection() {
+    after_work(
+        "Yes, the old layout isn't needed | Commit it, the docs aren't urgent | \
+         Also the changelog has no entry for last week, so add one before we tag the release | \
+         The grid isn't supported in old browsers, is it? | Can you check again? | \
+         The deploy didn't start\n```\nqueue is full\n``` | No, this is fine | \
+         Rename the class and make sure the tests still pass",
+        false,
+    );
+}
+
+#[test]
+fn an_offer_after_a_block_of_code_shows_a_working_agent() {
+    let answer = format!("```css\n{}```\nWant me to apply it?", "a { top: 0 }\n".repeat(50));
+    assert_ne!(after(&answer, "The linter is failing").0, Some(Negative));
+}
+
+#[test]
+fn blame_is_not_mistaken_for_an_own_mistake() {
+    all("You are not right | I think you took the wrong feed", is(Negative, true));
+}
+
+#[test]
+fn a_message_sent_again_to_a_working_agent_is_no_sure_complaint() {
+    let order = "Commit the staged files and open a draft";
+    let reading = classify(&Exchange::new(order, "Let me check the branch.", order));
+    assert_eq!((reading.signal, reading.sure), (Some(Negative), false));
+}
+
 #[test]
 fn a_bare_go_on_is_no_sure_complaint() {
     all("continue | Let's keep going | 继续", |reading| reading.same_task && !reading.sure);
