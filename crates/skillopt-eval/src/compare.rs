@@ -6,6 +6,7 @@ use skillopt_base::session::{Failure, Seed};
 use skillopt_base::text::count;
 
 use crate::case::{Case, Signal};
+use crate::evaluator::Judging;
 use crate::gate::{self, Comparison, Gate, Pair, Rules, Stratum, Verdict};
 use crate::{Answer, Cut, Evaluator, Focus, Score, Source, Step, Task};
 
@@ -98,7 +99,8 @@ pub async fn compare(
         });
         replays += 2 * batch.len();
         // Harm must not rest on one slip of the judge, handed out again.
-        let run = evaluator.run_judging(&tasks.collect::<Vec<_>>(), gate.is_checking_harm()).await;
+        let judging = if gate.is_checking_harm() { Judging::Afresh } else { Judging::Once };
+        let run = evaluator.run_judging(&tasks.collect::<Vec<_>>(), judging).await;
         let mut old = match run {
             // The estimate was too low. What has been paid for may still give a verdict.
             Err(failure) if failure.is_over_budget() => {

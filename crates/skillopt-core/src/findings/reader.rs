@@ -30,7 +30,7 @@ const MESSAGE_CHARS: usize = 600;
 const CALL_CHARS: usize = 300;
 const NEED_CHARS: usize = 300;
 /// What the prompt's own words and a reply take.
-const FRAME_TOKENS: usize = 400;
+const FRAME_TOKENS: usize = 550;
 const REPLY_TOKENS: usize = 60;
 const NEW: &str = "none";
 
@@ -138,11 +138,16 @@ impl Reader<'_> {
         let known = known(readings);
         let (key, is_said) = (&shown[0].key, shown[0].kind == FindingKind::Correction);
         let values = json!({
-            "is_said": is_said, "name": self.subject.skill.name(), "excerpts": excerpts,
+            "name": self.subject.skill.name(), "excerpts": excerpts,
             "skill": self.short(self.subject.live.text(), SKILL_CHARS), "steps": names,
             "known": known.iter().map(|(_, need)| need).collect::<Vec<_>>(),
         });
-        let messages = prompt::render(include_str!("../../prompts/read.md"), &values);
+        let opening = match is_said {
+            true => include_str!("../../prompts/read-remark.md"),
+            false => include_str!("../../prompts/read-error.md"),
+        };
+        let template = [opening, include_str!("../../prompts/read-choices.md")].concat();
+        let messages = prompt::render(&template, &values);
         let shape = shape(is_said, &names, known.len());
         let reply: HashMap<String, String> =
             self.session.ask(Job::Judge, messages, shape, Seed(0).derive(key)).await?;
@@ -174,8 +179,8 @@ fn shape(is_said: bool, steps: &[String], known: usize) -> Shape {
     let kinds = ["habit", "one_off", "other_work", "unexplained"];
     let kinds = kinds[..kinds.len() - usize::from(!is_said)].iter().map(|&kind| kind.into());
     let mut shape = Shape::new("reading")
-        .field("need", FieldKind::Text)
-        .field("about", FieldKind::Choice(kinds.collect()));
+        .field("about", FieldKind::Choice(kinds.collect()))
+        .field("need", FieldKind::Text);
     if steps.len() > 1 {
         shape = shape.field("step", FieldKind::Choice(steps.into()));
     }

@@ -2,7 +2,8 @@
 
 use skillopt_base::model::{ModelError, ModelErrorKind};
 use skillopt_base::session::{Culprit, Next};
-use skillopt_base::text::{count, is_chinese, is_han, one_line, similarity, words};
+use skillopt_base::text::{count, is_chinese, is_han, one_line, shorten, similarity, words};
+use skillopt_eval::action::quoted;
 use skillopt_eval::{Focus, Scored};
 
 use super::Subject;
@@ -18,6 +19,8 @@ use crate::{Document, Failure, Guard, advice, stats};
 const SPARE_ATTEMPTS: usize = 2;
 /// A draft needs no rival if it meets its need on the evidence or, with no need, scores so high.
 const GOOD_ENOUGH: f64 = 0.95;
+/// So much of a replay that fell short goes back to the proposer.
+const LAPSE_CHARS: usize = 200;
 
 /// How a draft did on the cases that the proposer saw.
 struct Screened {
@@ -180,10 +183,11 @@ impl Experiment<'_> {
             return Ok(Screened { score: 0.0, lapse: None });
         }
         self.session.step(format!("Trying draft {number} on {}", count(cuts.len(), "case")));
-        let results = self
-            .evaluator
-            .replay_each(&new, &cuts, self.seed.derive(format!("screen {number}")))
-            .await?;
+        let (seed, has_check) = (self.seed.derive(format!("screen {number}")), self.need_metric().is_some());
+        let results = match has_check {
+            true => self.evaluator.check_each(&new, &cuts, seed).await?,
+            false => self.evaluator.replay_each(&new, &cuts, seed).await?,
+        };
         let scored: Vec<Scored> = results.into_iter().flatten().collect();
         if scored.is_empty() {
             // A draft may make the actor ramble past its limit. It cannot take a server down.
@@ -193,14 +197,20 @@ impl Experiment<'_> {
             }
             return Ok(Screened { score: -1.0, lapse: Some("it gave no answer".into()) });
         }
-        let score =
-            stats::mean(&scored.iter().map(|it| self.evaluator.total(it)).collect::<Vec<_>>());
-        let need = self.need_metric().map(|at| Scored::means(&scored)[at]);
-        let worst =
-            scored.iter().flat_map(|it| &it.scores).min_by(|a, b| a.score.total_cmp(&b.score));
-        let is_good = need.map_or(score >= GOOD_ENOUGH, |need| need >= MEETS_NEED);
-        Ok(Screened { score, lapse: worst.filter(|_| !is_good).map(|it| it.reason.clone()) })
+        let total = |it: &Scored| if has_check { it.scores[0].score } else { self.evaluator.total(it) };
+        let score = stats::mean(&scored.iter().map(total).collect::<Vec<_>>());
+        let worst = scored.iter().min_by(|a, b| total(a).total_cmp(&total(b)));
+        let is_good = score >= if has_check { MEETS_NEED } else { GOOD_ENOUGH };
+        Ok(Screened { score, lapse: worst.filter(|_| !is_good).map(lapse) })
     }
+}
+
+/// What is wrong with a replay, and what the agent did in it.
+fn lapse(Scored { answer, scores }: &Scored) -> String {
+    let worst = scores.iter().min_by(|a, b| a.score.total_cmp(&b.score));
+    let did = answer.tool_calls.last().filter(|_| answer.is_attempt()).map(quoted);
+    let did = one_line(&shorten(did.as_ref().unwrap_or(&answer.text), LAPSE_CHARS));
+    format!("{} It wrote: {did}", worst.map_or("", |it| &it.reason))
 }
 
 fn unusable(why: &str) -> Failure {

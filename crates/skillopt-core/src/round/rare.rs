@@ -19,13 +19,13 @@ const HARMLESS: f64 = 0.01;
 pub(super) const MEETS_NEED: f64 = 0.75;
 const MENDS: f64 = 0.5;
 /// A single faulty step is replayed so many times under each version.
-const FEWEST_PAIRS: usize = 2;
+const FEWEST_REPLAYS: usize = 2;
 
 impl Experiment<'_> {
     /// The place of the metric that holds replays to the round's need, if it has one.
     pub(super) fn need_metric(&self) -> Option<usize> {
         let at = self.subject.metrics.iter().position(|it| matches!(it.method(), Method::Need));
-        at.filter(|_| self.source.step().is_some())
+        at.filter(|_| self.source.step().is_some() && self.evaluator.checks_needs())
     }
 
     /// Just before the faulty steps that the proposer has read, one of each case.
@@ -47,27 +47,26 @@ impl Experiment<'_> {
         Compared { comparison, .. }: &Compared,
     ) -> Result<Option<usize>, Failure> {
         let (Subject { live, .. }, cuts) = (self.subject, self.faulty_cuts());
-        let is_rare = |&at: &usize| comparison.metrics[at][0] >= HARDLY_BROKEN;
+        let is_rare = self.need_metric().is_some_and(|at| comparison.metrics[at][0] >= HARDLY_BROKEN);
         let is_harmless = comparison.verdict == Verdict::Unproven
             && comparison.candidate >= comparison.baseline - HARMLESS;
-        let Some(at) = self.need_metric().filter(is_rare).filter(|_| is_harmless && !cuts.is_empty()) else {
+        if !is_rare || !is_harmless || cuts.is_empty() {
             return Ok(None);
-        };
+        }
         let cases = count(cuts.len(), "case");
         self.session.step(format!("The fault is rare, so both versions are tried on the {cases} that had it"));
-        let (texts, mut pairs) = ([live, edited].map(|it| self.harness.text(it)), Vec::new());
-        for repeat in 0..FEWEST_PAIRS.div_ceil(cuts.len()) {
-            let seed = self.seed.derive(format!("rare {repeat}"));
-            match self.evaluator.replay_both([&texts[0], &texts[1]], &cuts, seed).await {
-                Err(failure) if failure.is_over_budget() => return Ok(None),
-                more => pairs.extend(more?),
+        let mut means = Vec::new();
+        for (side, version) in [live, edited].into_iter().enumerate() {
+            let (text, mut scored) = (self.harness.text(version), Vec::new());
+            for repeat in 0..FEWEST_REPLAYS.div_ceil(cuts.len()) {
+                let seed = self.seed.derive(format!("rare {side} {repeat}"));
+                match self.evaluator.check_each(&text, &cuts, seed).await {
+                    Err(failure) if failure.is_over_budget() => return Ok(None),
+                    more => scored.extend(more?.into_iter().flatten()),
+                }
             }
+            means.extend((scored.len() >= FEWEST_REPLAYS).then(|| Scored::means(&scored)[0]));
         }
-        if pairs.len() < FEWEST_PAIRS {
-            return Ok(None);
-        }
-        let (old, new): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
-        let [old, new] = [old, new].map(|side| Scored::means(&side)[at]);
-        Ok((new >= MEETS_NEED && new - old >= MENDS).then_some(cuts.len()))
+        Ok(matches!(means[..], [old, new] if new >= MEETS_NEED && new - old >= MENDS).then_some(cuts.len()))
     }
 }

@@ -14,6 +14,8 @@ use crate::{Document, Failure, FindingKind, ScoredAnswer, metric, stats};
 
 /// An answer with this score leaves nothing to complain of.
 const MENDED: f64 = 0.95;
+/// An edit that surely gains this much would have won with any luck, so winning flatters it little.
+const BY_FAR: f64 = 0.1;
 
 impl Experiment<'_> {
     pub(super) async fn compare(
@@ -50,7 +52,7 @@ impl Experiment<'_> {
     }
 
     /// A winner's score on fresh replays, since its score in the gate is flattered by having won.
-    /// `None` keeps the gate's: if that never varied, or the budget is spent.
+    /// `None` keeps the gate's: if that never varied or won by far, or the budget is spent.
     pub(super) async fn measure_afresh(
         &self,
         winner: &Document,
@@ -59,7 +61,7 @@ impl Experiment<'_> {
     ) -> Option<Baseline> {
         let Subject { live, metrics, evidence, limits, .. } = self.subject;
         let first = values(compared.side(true).next()?);
-        if compared.side(true).all(|answer| values(answer) == first) {
+        if compared.comparison.interval[0] >= BY_FAR || compared.side(true).all(|answer| values(answer) == first) {
             return None;
         }
         let spent = self.session.spent().tokens;

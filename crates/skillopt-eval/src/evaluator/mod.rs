@@ -64,6 +64,15 @@ pub struct Task<'a> {
     pub seed: Seed,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Judging {
+    /// An earlier judgement of the same replay stands.
+    Once,
+    Afresh,
+    /// By the check of the first need, which mostly takes no judge.
+    NeedAlone,
+}
+
 /// Who answers the cases.
 pub enum Agent<'a> {
     /// The actor model. An error here matters only once something is to be replayed.
@@ -163,20 +172,19 @@ impl<'a> Evaluator<'a> {
 
     /// Does all tasks. One that fails gives `None`; a failure that all would meet ends the rest.
     pub async fn run(&self, tasks: &[Task<'_>]) -> Result<Vec<Option<Scored>>, Failure> {
-        self.run_judging(tasks, false).await
+        self.run_judging(tasks, Judging::Once).await
     }
 
-    /// Like [`Evaluator::run`]. With `afresh`, even a replay that was judged before is judged.
     pub(crate) async fn run_judging(
         &self,
         tasks: &[Task<'_>],
-        afresh: bool,
+        judging: Judging,
     ) -> Result<Vec<Option<Scored>>, Failure> {
         let mut running: FuturesUnordered<_> = tasks
             .iter()
             .enumerate()
             .map(|(at, task)| async move {
-                match self.one(task, afresh).await {
+                match self.one(task, judging).await {
                     Ok(scored) => Ok((at, Some(scored))),
                     Err(failure) if failure.next() == Next::Stop => Err(failure),
                     Err(failure) => {
@@ -207,9 +215,12 @@ impl<'a> Evaluator<'a> {
         cuts: &[Cut<'_>],
         seed: Seed,
     ) -> Result<Vec<Option<Scored>>, Failure> {
-        let task =
-            |&cut: &_| Task { source: Source::Replay(text), cut, seed: seed.derive(&cut.case.id) };
-        self.run(&cuts.iter().map(task).collect::<Vec<_>>()).await
+        self.run(&replays(text, cuts, seed)).await
+    }
+
+    /// Like [`Evaluator::replay_each`], with one score for each: that of the first need's check.
+    pub async fn check_each(&self, text: &str, cuts: &[Cut<'_>], seed: Seed) -> Result<Vec<Option<Scored>>, Failure> {
+        self.run_judging(&replays(text, cuts, seed), Judging::NeedAlone).await
     }
 
     /// Replays from each cut once under both texts, and gives the pairs with no failed side.
@@ -224,7 +235,7 @@ impl<'a> Evaluator<'a> {
         Ok(first.into_iter().zip(second).filter_map(|(a, b)| a.zip(b)).collect())
     }
 
-    async fn one(&self, task: &Task<'_>, afresh: bool) -> Result<Scored, Failure> {
+    async fn one(&self, task: &Task<'_>, judging: Judging) -> Result<Scored, Failure> {
         let answer = match task.source {
             Source::Given(answer) => answer.clone(),
             Source::Replay(text) => {
@@ -233,7 +244,10 @@ impl<'a> Evaluator<'a> {
                     .await?
             }
         };
-        let scores = self.score(task.cut, &answer, afresh, task.seed).await?;
+        let scores = match (judging, self.needs.get().and_then(|needs| needs.first())) {
+            (Judging::NeedAlone, Some(need)) => vec![self.try_need(need, task.cut, &answer).await?],
+            _ => self.score(task.cut, &answer, judging == Judging::Afresh, task.seed).await?,
+        };
         Ok(Scored { answer, scores })
     }
 
@@ -258,4 +272,9 @@ impl<'a> Evaluator<'a> {
         let _slot = self.slots.acquire().await;
         self.session.checkpoint().or_else(key, work).await
     }
+}
+
+fn replays<'t>(text: &'t str, cuts: &[Cut<'t>], seed: Seed) -> Vec<Task<'t>> {
+    let task = |&cut: &Cut<'t>| Task { source: Source::Replay(text), cut, seed: seed.derive(&cut.case.id) };
+    cuts.iter().map(task).collect()
 }

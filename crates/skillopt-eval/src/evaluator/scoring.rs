@@ -88,13 +88,13 @@ impl Evaluator<'_> {
         need: &Need,
         cut: Cut<'_>,
         answer: &Answer,
-    ) -> Result<f64, Failure> {
+    ) -> Result<Score, Failure> {
         let questions = match part(need, cut, answer) {
-            Ok(score) => return Ok(score.score),
+            Ok(score) => return Ok(score),
             Err(question) => [question],
         };
         let hearing = Hearing { cut, answer, questions: &questions, wanted: None };
-        Ok(self.judge.score(&hearing, false, Seed(0)).await?[0].score)
+        Ok(self.judge.score(&hearing, false, Seed(0)).await?.remove(0))
     }
 
     fn outside_scorer(&self, metric: &Metric) -> Option<&dyn Scorer> {

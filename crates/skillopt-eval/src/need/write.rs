@@ -132,7 +132,7 @@ impl Evaluator<'_> {
     ) -> Result<Option<&'static str>, Failure> {
         for (examples, passes, flaw) in [(bad, false, PASSES_FAULTY), (good, true, FAILS_GOOD)] {
             for (cut, answer) in examples {
-                let score = self.try_need(need, *cut, answer).await?;
+                let score = self.try_need(need, *cut, answer).await?.score;
                 if (score > 0.5) != passes {
                     return Ok(Some(flaw));
                 }
