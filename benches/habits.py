@@ -27,12 +27,12 @@ SHELL = {"name": "Bash", "description": "Runs a shell command.", "parameters": S
 
 
 def next_step(url: str, model: str, skill: str, case: Json) -> str:
-    """What the model says or runs next, asked without any of skillopt's code."""
+    """What the model runs next or else says, asked without any of skillopt's code."""
     messages: list[Json] = [
         {"role": "system", "content": skill},
         {"role": "user", "content": case["input"]},
     ]
-    body: Json = {"model": model, "messages": messages, "max_tokens": 200}
+    body: Json = {"model": model, "messages": messages, "max_tokens": 120, "temperature": 0}
     for at, call in enumerate(case.get("tool_calls", [])):
         function = {"name": call["name"], "arguments": json.dumps(call["arguments"])}
         asked = {"id": f"call_{at}", "type": "function", "function": function}

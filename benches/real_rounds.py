@@ -38,6 +38,7 @@ def fields(name: str, properties: Json, text: str, gain: float, rng: random.Rand
         "reading": {"need": "Restate the outcome at the end."},
         "check": {"fixed": "REPAIRED", "test": "question", "value": "Is it restated?"},
         "proposal": {"diagnosis": REASON, "hypothesis": REASON, "text": RULE},
+        "next_call": {"call": ""},
         "rule_check": {"conflict": "no"},
     }
     return reply | given[name]

@@ -14,7 +14,7 @@ from typing import ClassVar
 
 from browser import Workspace, chromium, proposal, role
 from playwright.sync_api import Browser, Page, expect
-from scripted import Json, Request, Server
+from scripted import Json, Request, Server, judgement, reading
 
 BINARY = Path(os.environ.get("SKILLOPT", "target/debug/skillopt"))
 SKILL = "---\nname: news\n---\n# News\n\n## Steps\n1. Read the feed.\n2. Sum it up.\n"
@@ -46,11 +46,14 @@ class Model:
         match role(request):
             case "proposal":
                 return proposal("Steps", RULE, "Thin.", "A rule will fill them out.")
-            case "criterion":
-                return json.dumps({"criterion": "Is full." + self.extra})
+            case "reading":
+                return json.dumps(reading(request, "Be full." + self.extra))
+            case "check":
+                question = {"test": "question", "value": "Is it full?" + self.extra}
+                return json.dumps({"fixed": "full answer"} | question)
             case "judgement":
                 score = 5 if "full answer" in request.prompt else 2
-                return json.dumps({"reason": "So judged." + self.extra, "score": score})
+                return json.dumps(judgement("So judged." + self.extra, score))
             case _:
                 self.may_answer.wait()
                 kind = "full" if RULE in request.system else "thin"

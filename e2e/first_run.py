@@ -17,10 +17,10 @@ from pathlib import Path
 
 import hosts
 from hosts import Claude, Codex, Host, write
-from scripted import Json, Reply, Request, Script, Server
+from scripted import Json, Reply, Request, Script, Server, judgement
 
 SKILL = "---\nname: {0}\ndescription: LEAK-listing\n---\nLEAK-{0}\n"
-ANSWER = Reply(json.dumps({"criterion": "Is new.", "reason": "It is.", "score": 4}))
+ANSWER = Reply(json.dumps(judgement("It is.", 4)))
 # What Codex offers depends on the model: none known, an older one, and one that writes code.
 CODEX_MODELS = ["scripted-model", "gpt-5.5", "gpt-6.3-astra"]
 

@@ -334,3 +334,16 @@ class Handler(BaseHTTPRequestHandler):
         else:
             lines = [f"event: {e['type']}\ndata: {json.dumps(e)}" for e in events]
         self.send(200, "".join(f"{line}\n\n" for line in lines))
+
+
+def judgement(reason: str, score: int) -> Json:
+    """The same score on every question, however many were asked."""
+    keys = ["score", *(f"score_{number}" for number in range(1, 10))]
+    return {"reason": reason, **dict.fromkeys(keys, score)}
+
+
+def reading(request: Request, need: str) -> Json:
+    """Takes the moment for a habit at its latest step, and for the first finding."""
+    fields = request.body["response_format"]["json_schema"]["schema"]["properties"]
+    step = fields.get("step", {}).get("enum", [""])[0]
+    return {"about": "habit", "need": need, "step": step, "same_as": "1"}

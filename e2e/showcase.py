@@ -14,7 +14,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from browser import Workspace, chromium, proposal, role
-from scripted import Json, Request, Server
+from scripted import Json, Request, Server, judgement, reading
 
 DAYS = 14
 
@@ -110,15 +110,14 @@ class Model:
         match role(request):
             case "proposal":
                 return proposal("Steps", idea.rule, skill.diagnosis, idea.hypothesis)
-            case "criterion":
-                need = "Can be acted on as it stands, with no need to ask again."
-                return json.dumps({"criterion": need})
+            case "reading":
+                return json.dumps(reading(request, "") | {"about": "unexplained"})
             case "judgement":
                 rng = random.Random(json.dumps(request.body))
                 said = request.prompt.split("<answer>")[-1]
                 score = min(5, max(1, round(rng.gauss(grade(skill, said), 0.6))))
                 reason = "It gives what was asked." if score > 3 else "It leaves gaps."
-                return json.dumps({"reason": reason, "score": score})
+                return json.dumps(judgement(reason, score))
             case _:
                 return answer(skill, request.system, request.prompt)
 

@@ -8,7 +8,7 @@ import json
 import re
 from pathlib import Path
 
-from scripted import Call, Json, Reply, Request
+from scripted import Call, Json, Reply, Request, judgement, reading
 
 SKILL = """\
 ---
@@ -37,7 +37,7 @@ def question(topic: str) -> str:
 def role(request: Request) -> str:
     """Which of skillopt's prompts a request is, or else `agent`."""
     schema = request.body.get("response_format", {}).get("json_schema", {})
-    is_actor = request.system.startswith("You are a personal agent. Answer")
+    is_actor = request.system.startswith("You are an agent that works for the user.")
     return str(schema.get("name", "actor" if is_actor else "agent"))
 
 
@@ -56,11 +56,13 @@ def for_skillopt(request: Request) -> Json:
                 "find": "",
                 "text": RULE,
             }
-        case "criterion":
-            return {"criterion": "Names the company."}
+        case "reading":
+            return reading(request, "Name the company.")
+        case "check":
+            return {"fixed": EXACT, "test": "question", "value": "Is it named?"}
         case "judgement":
             is_exact = f"<answer>\n{EXACT}" in request.prompt
-            return {"reason": "As scripted.", "score": 5 if is_exact else 2}
+            return judgement("As scripted.", 5 if is_exact else 2)
         case "rule_check":
             return {"reason": "Unrelated.", "conflict": "no"}
         case _:

@@ -4,17 +4,18 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
-use skillopt_base::model::{Message, ModelErrorKind, Request, Role, Tool, ToolRequest};
+use skillopt_base::model::{FieldKind, Message, ModelErrorKind, Request, Role, Shape, Tool, ToolRequest};
 use skillopt_base::session::{Culprit, Failure, Job, Next, Seed, Session, Spent};
 use skillopt_base::text::{estimate_tokens, shorten};
 use skillopt_base::{Error, Result, prompt};
 
+use super::knack::Knack;
 use super::past::{Event, Past, Shown};
 use super::recording::{Recording, loads_skill};
 use super::tools::{Toolbox, wire_arguments, wire_name};
 use super::{Answer, Surroundings, standing};
 use crate::Cut;
-use crate::action::is_change;
+use crate::action::{is_change, quoted};
 use crate::case::{Case, Speaker, ToolCall};
 use crate::effect::{same_target, targets};
 use crate::step::delivers_answer;
@@ -49,6 +50,7 @@ pub struct Actor<'a> {
     can_call: AtomicBool,
     /// Whether the server takes recorded calls as the model's own. Some want a signature on each.
     takes_calls: AtomicBool,
+    knack: Knack,
 }
 
 impl<'a> Actor<'a> {
@@ -74,6 +76,7 @@ impl<'a> Actor<'a> {
             compact: profile.compact,
             can_call: profile.tools.into(),
             takes_calls: true.into(),
+            knack: Knack::default(),
             session,
             around,
             cases,
@@ -132,7 +135,6 @@ impl<'a> Actor<'a> {
             "compact": self.compact, "skill": with_arguments(text, case, name), "files": files,
             "standing": standing, "left_out": past.left_out,
             "date": case.timestamp.map(|time| time.format("%A %Y-%m-%d %H:%M UTC").to_string()),
-            "names_call": !can_call && cut.call().is_some(),
         });
         let mut messages = prompt::render(include_str!("../../prompts/actor.md"), &values);
         for (at, event) in past.events.into_iter().enumerate() {
@@ -157,10 +159,64 @@ impl<'a> Actor<'a> {
         Ok(request)
     }
 
-    pub(crate) async fn replay(
+    pub(crate) async fn replay(&self, text: &str, cut: Cut<'_>, seed: Seed) -> Result<Answer, Failure> {
+        let Some(due) = cut.call().filter(|_| !self.knack.is_fluent()) else {
+            return self.take_steps(text, cut, None, seed).await;
+        };
+        let limit = self.knack.may_ramble().then(|| 2 * (CALL_TOKENS + estimate_tokens(&quoted(due))));
+        if !self.can_call() || self.knack.only_narrates() {
+            return match self.name_call(text, cut, due, limit, seed).await? {
+                Some(attempt) => Ok(attempt),
+                None => self.take_steps(text, cut, None, seed).await,
+            };
+        }
+        let is_unusable = |it: &Failure| it.culprit() == Culprit::Model(ModelErrorKind::BadReply);
+        let first = match self.take_steps(text, cut, limit, seed).await {
+            Ok(answer) if !answer.tool_calls.is_empty() => return Ok(answer),
+            Err(failure) if !is_unusable(&failure) => return Err(failure),
+            first => first,
+        };
+        match (self.name_call(text, cut, due, limit, seed).await?, first) {
+            (Some(attempt), _) => Ok(attempt),
+            (None, Err(_)) if limit.is_some() => {
+                self.knack.give_room();
+                self.take_steps(text, cut, None, seed).await
+            }
+            (None, first) => first,
+        }
+    }
+
+    /// Asks for the next call as text, in place of the recorded one that is `due`.
+    async fn name_call(
         &self,
         text: &str,
         cut: Cut<'_>,
+        due: &ToolCall,
+        limit: Option<usize>,
+        seed: Seed,
+    ) -> Result<Option<Answer>, Failure> {
+        let mut request = self.opening(text, cut, false, seed)?;
+        let question = prompt::render(include_str!("../../prompts/actor-call.md"), &json!({}));
+        request.messages = tidied([request.messages, question].concat());
+        let shape = Shape::new("next_call").field("call", FieldKind::Text);
+        (request.tools, request.shape, request.temperature) = (Vec::new(), Some(shape.clone()), Some(0.0));
+        request.max_tokens = request.max_tokens.min(limit.unwrap_or(usize::MAX));
+        let named: Option<Value> = match self.session.call(Job::Actor, request).await {
+            Err(failure) if failure.culprit() == Culprit::Model(ModelErrorKind::BadReply) => None,
+            reply => shape.read(&reply?.text).ok(),
+        };
+        let call = named.as_ref().and_then(|it| it["call"].as_str()).map(str::trim);
+        let call = call.filter(|it| !it.is_empty() && !it.eq_ignore_ascii_case("nothing"));
+        call.inspect(|_| self.knack.note_named());
+        Ok(call.map(|call| Answer::attempt(&ToolCall::new(&due.name, call.into(), ""))))
+    }
+
+    /// Lets the model go on with its tools. Its first reply may have `limit` tokens.
+    async fn take_steps(
+        &self,
+        text: &str,
+        cut: Cut<'_>,
+        limit: Option<usize>,
         seed: Seed,
     ) -> Result<Answer, Failure> {
         let as_calls = self.can_call() && self.takes_calls.load(Ordering::Relaxed);
@@ -169,13 +225,15 @@ impl<'a> Actor<'a> {
         let mut recording = Recording::from(cut, self.around.name());
         let (mut answer, steps) = (Answer::default(), self.steps(cut));
         for step in 1..=steps {
-            let reply = self.session.call(Job::Actor, request.clone()).await;
+            let mut sent = request.clone();
+            sent.max_tokens = sent.max_tokens.min(limit.filter(|_| step == 1).unwrap_or(usize::MAX));
+            let reply = self.session.call(Job::Actor, sent).await;
             let reply = reply.map_err(|failure| self.adapt(failure, has_past_calls))?;
             if reply.tool_calls.is_empty() {
-                return Ok(match cut.call().filter(|_| request.tools.is_empty()) {
-                    Some(due) => Answer::attempt(&ToolCall::new(&due.name, reply.text.into(), "")),
-                    None => Answer { text: reply.text, ..answer },
-                });
+                return Ok(Answer { text: reply.text, ..answer });
+            }
+            if step == 1 {
+                self.knack.note_call();
             }
             let asked = |it: &ToolRequest| ToolCall::new(&it.name, it.arguments.clone(), "");
             let calls: Vec<_> = reply.tool_calls.iter().map(asked).collect();

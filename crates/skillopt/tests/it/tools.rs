@@ -170,6 +170,24 @@ fn an_edit_is_kept_although_no_recording_holds_the_call_that_it_asks_for() {
 }
 
 #[test]
+fn an_actor_that_only_narrates_its_calls_is_asked_to_name_them() {
+    let server = script::server_but(|request| {
+        let command = if request.system().contains(TESTS_FIRST) { "make test" } else { "git commit" };
+        Some(match role(request) {
+            "actor" => Response::cut_off("I ran it, and then I ran it, and then"),
+            "next_call" => Response::object(json!({"call": command})),
+            "judgement" => script::judgement(if request.text().contains("make test") { 5 } else { 3 }),
+            _ => Response::object(json!({"about": "one_off", "need": "", "step": "git commit"})),
+        })
+    });
+    let sandbox = commits();
+    sandbox.use_model(&server, "concurrency = 1");
+    sandbox.write("new.md", format!("{COMMIT}\n{TESTS_FIRST}\n"));
+    assert_eq!(verdict(&sandbox.json(&["round", "--candidate", "new.md"])), ["kept", "better"]);
+    assert!(requests(&server, "actor").iter().all(|it| it.body["max_tokens"].as_u64() < Some(300)));
+}
+
+#[test]
 fn long_cases_are_condensed_to_fit_a_round() {
     let (sandbox, server) = (Sandbox::with_cases(0, 0), script::server());
     let case = |at: usize| {
