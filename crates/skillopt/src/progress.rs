@@ -69,7 +69,7 @@ pub fn show(progress: Progress) {
     match progress {
         Progress::Step(text) => say(&text),
         Progress::Scored { done, total, .. } => {
-            advance("Scoring", "{msg} {wide_bar} {pos}/{len} {elapsed}", done as u64, total as u64);
+            advance("Done", "{msg} {wide_bar} {pos}/{len} {elapsed}", done as u64, total as u64);
         }
         _ => {}
     }

@@ -183,13 +183,22 @@ impl Session {
         shape: Shape,
         seed: Seed,
     ) -> Result<T, Failure> {
+        self.ask_with(job, messages, shape, seed, job == Job::Proposer).await
+    }
+
+    /// Like [`Session::ask`], for a reply that should differ from an earlier one.
+    pub async fn ask_freely<T: DeserializeOwned>(&self, job: Job, messages: Vec<Message>, shape: Shape, seed: Seed) -> Result<T, Failure> {
+        self.ask_with(job, messages, shape, seed, true).await
+    }
+
+    async fn ask_with<T: DeserializeOwned>(&self, job: Job, messages: Vec<Message>, shape: Shape, seed: Seed, freely: bool) -> Result<T, Failure> {
         with_one_retry(|attempt| {
             let (messages, shape) = (messages.clone(), &shape);
             async move {
                 let mut request = self.request(job, messages, seed.derive(attempt))?;
                 request.shape = Some(shape.clone());
                 // Ideas need variety, and so does a second try; a verdict does not.
-                let freely = job == Job::Proposer || attempt > 0;
+                let freely = freely || attempt > 0;
                 request.temperature = Some(if freely { 0.7 } else { 0.0 });
                 let prompt = request.messages.last().map(|message| message.content.clone());
                 let reply = self.call(job, request).await?;

@@ -158,7 +158,8 @@ impl Reader<'_> {
         let finding = chosen.or_else(alike).map_or(key.as_str(), |(id, _)| id).to_owned();
         let step = names.iter().position(|name| Some(name) == reply.get("step")).unwrap_or(0);
         Ok(match reply["about"].as_str() {
-            "habit" if !need.is_empty() => {
+            // What has come up before is no one-off.
+            about if !need.is_empty() && (about == "habit" || (about == "one_off" && chosen.is_some())) => {
                 Reading::Need { finding, need, step: choices[step].clone() }
             }
             "habit" | "unexplained" if is_said => Reading::Unexplained,

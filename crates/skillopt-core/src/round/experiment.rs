@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use skillopt_base::fs::Lock;
 use skillopt_base::session::{Seed, Session};
 use skillopt_eval::gate::Verdict;
-use skillopt_eval::{Evaluator, Untestable};
+use skillopt_eval::{Evaluator, Need, Untestable};
 
 use super::plan::{self, Fitted};
 use super::resume::{Identity, discard_work};
@@ -240,7 +240,7 @@ impl Experiment<'_> {
             Ok(needs) => {
                 let own = needs.first().filter(|_| record.report.finding.is_some());
                 let check =
-                    own.map(|need| format!("The {} passes if it {}.", need.step, need.check));
+                    own.map(Need::check_in_words);
                 record.report.check = check.map(|check| self.for_the_log(&check));
                 self.evaluator.hold_to(needs);
             }

@@ -62,7 +62,7 @@ impl Experiment<'_> {
             .write_need(text, step, &faulty, &repaired, self.seed.derive("check"))
             .await?;
         if let Ok(need) = &need {
-            self.session.step(format!("The {step} passes if it {}", need.check));
+            self.session.step(need.check_in_words());
             Checks::add(skill, &group.id, cases, judge.name(), need.clone())?;
         }
         Ok(need)

@@ -1,5 +1,6 @@
 //! What users need at a step, and the check that tells whether a replay meets it.
 
+mod draft;
 mod write;
 
 use regex::RegexBuilder;
@@ -32,7 +33,7 @@ pub enum NeedCheck {
     StartsWith(String),
     /// It ends with this text.
     EndsWith(String),
-    /// It holds this text.
+    /// It holds this text, with quotation marks of either kind.
     Contains(String),
     /// It does not hold this text.
     Lacks(String),
@@ -73,7 +74,8 @@ impl NeedCheck {
         let plain = |text: &str| fold(text).replace('*', "");
         let bare = |text: &str| plain(text).trim().trim_end_matches(['.', '!', '。']).to_owned();
         let any = |holds: &dyn Fn(&str) -> bool| texts.iter().any(|text| holds(text));
-        let has = |part: &str| any(&|text| fold(text).contains(&fold(part)));
+        let one_quote = |text: &str| fold(text).replace('\'', "\"");
+        let has = |part: &str| any(&|text| one_quote(text).contains(&one_quote(part)));
         let finds = |source| Self::regex(source).map(|it| any(&|text| it.is_match(text.trim())));
         Some(match self {
             Self::StartsWith(start) => any(&|t| plain(t).trim().starts_with(plain(start).trim())),
@@ -89,6 +91,14 @@ impl NeedCheck {
 }
 
 impl Need {
+    /// Its check as a sentence.
+    pub fn check_in_words(&self) -> String {
+        match &self.step {
+            Step::Answer => format!("The final answer passes if it {}.", self.check),
+            Step::Call(action) => format!("The `{action}` step passes if it {}.", self.check),
+        }
+    }
+
     /// The score that code gives, or else the question for the judge. `text` stands for the final
     /// answer. A replay that `hides_calls` can only be asked about.
     pub(crate) fn score(

@@ -1,13 +1,13 @@
 //! Has a model write a need's check, and tries it on the evidence before it decides anything.
 //! A judge is blind to some needs and a pattern may miss the point; the recorded steps show both.
 
-use serde::Deserialize;
 use serde_json::json;
 use skillopt_base::model::{FieldKind, Shape};
 use skillopt_base::session::{Failure, Job, Seed, Spent};
-use skillopt_base::text::{one_line, shorten};
+use skillopt_base::text::shorten;
 use skillopt_base::{Result, prompt};
 
+use super::draft::Draft;
 use super::{Need, NeedCheck, as_question};
 use crate::action::content;
 use crate::case::ToolCall;
@@ -34,35 +34,14 @@ const TESTS: [&str; 8] = [
 pub struct Untestable(pub &'static str);
 
 const PASSES_FAULTY: &str = "passes a faulty step";
+const TOO_PARTICULAR: &str = "fits only one example";
 const FAILS_GOOD: &str = "fails a good step";
 
-#[derive(Deserialize)]
-struct Written {
-    fixed: String,
-    test: String,
-    value: String,
-}
-
-impl Written {
-    fn check(&self) -> Option<NeedCheck> {
-        let value = match self.test.as_str() {
-            _ if self.value.trim().is_empty() => return None,
-            "max_words" => json!(self.value.trim().parse::<usize>().ok()?),
-            "question" => json!(one_line(&self.value)),
-            _ => json!(self.value),
-        };
-        let check = serde_json::from_value(json!({"test": self.test, "value": value})).ok()?;
-        let can_run = matches!(check, NeedCheck::Question(_)) || check.passes(&[]).is_some();
-        can_run.then_some(check)
-    }
-
-    /// The model's own repair of the step at `cut`.
-    fn repair<'c>(&self, cut: Cut<'c>) -> Option<(Cut<'c>, Answer)> {
-        let fixed = Some(self.fixed.trim()).filter(|fixed| !fixed.is_empty())?;
-        let attempt =
-            |call: &ToolCall| Answer::attempt(&ToolCall::new(&call.name, fixed.into(), ""));
-        Some((cut, cut.call().map_or_else(|| Answer::new(fixed), attempt)))
-    }
+/// The model's own repair of the step at `cut`.
+fn repair<'c>(fixed: &str, cut: Cut<'c>) -> Option<(Cut<'c>, Answer)> {
+    let fixed = Some(fixed.trim()).filter(|fixed| !fixed.is_empty())?;
+    let attempt = |call: &ToolCall| Answer::attempt(&ToolCall::new(&call.name, fixed.into(), ""));
+    Some((cut, cut.call().map_or_else(|| Answer::new(fixed), attempt)))
 }
 
 impl Evaluator<'_> {
@@ -102,20 +81,23 @@ impl Evaluator<'_> {
                 .field("fixed", FieldKind::Text)
                 .field("test", FieldKind::Choice(TESTS.map(Into::into).into()))
                 .field("value", FieldKind::Text);
-            let written: Written =
-                self.session.ask(Job::Judge, messages, shape, seed.derive(attempt)).await?;
-            if good.is_empty() {
-                good_or_own = Vec::from_iter(written.repair(first));
-            }
-            let Some(need) = written.check().map(need) else {
-                setbacks
-                    .push(format!("The {} test `{}` cannot be run.", written.test, written.value));
-                continue;
+            let draft: Draft = match attempt {
+                0 => self.session.ask(Job::Judge, messages, shape, seed).await?,
+                _ => self.session.ask_freely(Job::Judge, messages, shape, seed.derive(attempt)).await?,
             };
-            match self.flaw(&need, [&bad, &good_or_own]).await? {
-                None => return Ok(Ok(need)),
-                Some(flaw) => setbacks.push(format!("The test that it {} {flaw}.", need.check)),
+            if good.is_empty() {
+                good_or_own = Vec::from_iter(repair(&draft.fixed, first));
             }
+            let mut why = if draft.written().is_some() { TOO_PARTICULAR } else { "cannot be run" };
+            for check in draft.checks(&format!("{text} {step}"), &shown(&bad)[0]) {
+                let need = need(check);
+                match self.flaw(&need, [&bad, &good_or_own]).await? {
+                    None => return Ok(Ok(need)),
+                    Some(flaw) if draft.written() == Some(need.check) => why = flaw,
+                    Some(_) => {}
+                }
+            }
+            setbacks.push(format!("The {} test `{}` {why}.", draft.test, draft.value));
         }
         let need = need(NeedCheck::Question(as_question(text)));
         Ok(self

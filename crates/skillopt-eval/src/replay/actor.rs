@@ -35,6 +35,8 @@ const RESULT_TOKENS: usize = 600;
 /// What the prompt's own words and the tools take, and what a call that the actor writes does.
 const FRAME_TOKENS: [usize; 2] = [40, 250];
 const CALL_TOKENS: usize = 100;
+/// Many servers default to 1, at which a small model strays from any text, and noise costs replays.
+const TEMPERATURE: f64 = 0.2;
 
 /// A model in the agent's place. Its tools answer from the recording, and nothing is executed.
 pub struct Actor<'a> {
@@ -149,6 +151,7 @@ impl<'a> Actor<'a> {
             });
         }
         let mut request = self.session.request(Job::Actor, tidied(messages), seed)?;
+        request.temperature = Some(TEMPERATURE);
         if can_call {
             let toolbox = self.toolbox.get_or_init(|| Toolbox::of(self.cases.iter(), name));
             request.tools = toolbox.offer(case, name);
@@ -199,7 +202,7 @@ impl<'a> Actor<'a> {
         let question = prompt::render(include_str!("../../prompts/actor-call.md"), &json!({}));
         request.messages = tidied([request.messages, question].concat());
         let shape = Shape::new("next_call").field("call", FieldKind::Text);
-        (request.tools, request.shape, request.temperature) = (Vec::new(), Some(shape.clone()), Some(0.0));
+        (request.tools, request.shape) = (Vec::new(), Some(shape.clone()));
         request.max_tokens = request.max_tokens.min(limit.unwrap_or(usize::MAX));
         let named: Option<Value> = match self.session.call(Job::Actor, request).await {
             Err(failure) if failure.culprit() == Culprit::Model(ModelErrorKind::BadReply) => None,

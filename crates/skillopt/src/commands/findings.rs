@@ -58,7 +58,7 @@ fn show(Findings { findings, unread, spent, .. }: &Findings) {
 
 fn finding(Finding { id, kind, need, step, skill, file, tasks, state, evidence, .. }: &Finding) {
     let (place, tasks) = (skill.as_ref().unwrap_or(file), count(*tasks, "task"));
-    let step = step.as_ref().map(|step| format!(", at the {step}")).unwrap_or_default();
+    let step = step.as_ref().map(|step| format!(", at `{step}`")).unwrap_or_default();
     out::styled(out::DIM, format_args!("{id}  {place}: {kind} in {tasks}{step} ({state})"));
     let short = |text: &str| one_line(&shorten(text, QUOTE_CHARS));
     out::styled(out::BOLD, format_args!("  {}", short(need)));

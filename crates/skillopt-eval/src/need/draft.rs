@@ -1,0 +1,117 @@
+//! The checks that one reply of a model stands for. A small model repairs a step more surely than
+//! it writes a test, and often has the right text in the wrong form. The evidence decides.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::json;
+use skillopt_base::text::{one_line, pattern, words};
+
+use super::NeedCheck;
+
+/// A model's repair of the first faulty step, and its test.
+#[derive(Deserialize)]
+pub(super) struct Draft {
+    pub fixed: String,
+    pub test: String,
+    pub value: String,
+}
+
+impl Draft {
+    /// The test as it was written, if it can be run.
+    pub fn written(&self) -> Option<NeedCheck> {
+        self.with_value(&self.value)
+    }
+
+    fn with_value(&self, value: &str) -> Option<NeedCheck> {
+        let value = match self.test.as_str() {
+            _ if value.trim().is_empty() => return None,
+            "max_words" => json!(value.trim().parse::<usize>().ok()?),
+            "question" => json!(one_line(value)),
+            _ => json!(value),
+        };
+        let check = serde_json::from_value(json!({"test": self.test, "value": value})).ok()?;
+        let can_run = matches!(check, NeedCheck::Question(_)) || check.passes(&[]).is_some();
+        can_run.then_some(check)
+    }
+
+    /// What to try, in order. `asked` is the need with its step, and `faulty` what was repaired.
+    pub fn checks(&self, asked: &str, faulty: &str) -> Vec<NeedCheck> {
+        let unquoted = self.with_value(self.value.trim().trim_matches(['"', '\'', '`']));
+        let added = addition(faulty.trim(), self.fixed.trim(), asked).map(NeedCheck::Contains);
+        let mut checks = Vec::new();
+        for check in [self.written(), unquoted, added].into_iter().flatten() {
+            for check in placed(&check, asked).into_iter().chain([check]) {
+                let is_new = !checks.contains(&check) && !is_particular(&check, asked, faulty);
+                checks.extend(is_new.then_some(check));
+            }
+        }
+        checks
+    }
+}
+
+/// The stricter form of a check for a text, if the need says where that must stand.
+fn placed(check: &NeedCheck, need: &str) -> Option<NeedCheck> {
+    static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:start|begin)|开头"));
+    static END: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:end|ends|finish)\b|结尾|末尾"));
+    let NeedCheck::Contains(text) = check else { return None };
+    match (START.is_match(need), END.is_match(need)) {
+        (true, false) => Some(NeedCheck::StartsWith(text.clone())),
+        (false, true) => Some(NeedCheck::EndsWith(text.clone())),
+        _ => None,
+    }
+}
+
+/// Whether the check demands a word that only its example has, such as a file's name.
+fn is_particular(check: &NeedCheck, need: &str, faulty: &str) -> bool {
+    use NeedCheck::{Contains, EndsWith, StartsWith};
+    let (StartsWith(text) | EndsWith(text) | Contains(text)) = check else { return false };
+    let (need, faulty) = (words(need), words(faulty));
+    words(text).iter().any(|word| faulty.contains(word) && !need.contains(word))
+}
+
+/// What a repair puts in, if it does nothing else and the need asks for no less. A bare mark comes
+/// with the word before it.
+fn addition(faulty: &str, fixed: &str, need: &str) -> Option<String> {
+    let shared = |a: &mut dyn Iterator<Item = char>, b: &mut dyn Iterator<Item = char>| -> usize {
+        a.zip(b).take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum()
+    };
+    let start = shared(&mut faulty.chars(), &mut fixed.chars());
+    let (before, old, new) = (&faulty[..start], &faulty[start..], &fixed[start..]);
+    let end = shared(&mut old.chars().rev(), &mut new.chars().rev());
+    let (old, new) = (&old[..old.len() - end], &new[..new.len() - end]);
+    let added = if old.is_empty() { new } else { &new[..new.find(old)?] };
+    let (own, need) = (words(added), words(need));
+    if added.trim().is_empty() || !own.iter().all(|word| need.contains(word)) {
+        return None;
+    }
+    let word_start = before.trim_end().rfind(char::is_whitespace).map_or(0, |at| at + 1);
+    let context = if own.is_empty() { before.get(word_start..)? } else { "" };
+    Some(format!("{context}{added}").trim().trim_end_matches('.').into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::NeedCheck::{Contains, StartsWith};
+    use super::*;
+
+    fn checks(need: &str, [faulty, fixed]: [&str; 2], value: &str) -> Vec<NeedCheck> {
+        Draft { fixed: fixed.into(), test: "contains".into(), value: value.into() }.checks(need, faulty)
+    }
+
+    #[test]
+    fn a_text_is_also_tried_without_its_quotes_and_in_its_place() {
+        let found = checks("Begin with Note:", ["Late.", "Note: it is late."], "`Note:`");
+        assert_eq!(found[2..], [StartsWith("Note:".into()), Contains("Note:".into())]);
+    }
+
+    #[test]
+    fn a_repair_that_only_adds_something_shows_the_check() {
+        let need = "Always use -n with cp.";
+        assert_eq!(checks(need, ["cp a b", "cp -n a b"], "cp -n a"), [Contains("-n".into())]);
+        assert_eq!(checks("Bracket ids in see", ["see 4", "see [4]"], "[4]"), [Contains("see [".into())]);
+        assert_eq!(checks(need, ["cp a b", "sudo cp a b"], ""), []);
+        assert_eq!(checks(need, ["cp a b", "mv -n a b"], ""), []);
+    }
+}
