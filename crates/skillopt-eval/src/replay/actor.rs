@@ -4,18 +4,18 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
-use skillopt_base::model::{FieldKind, Message, ModelErrorKind, Request, Role, Shape, Tool, ToolRequest};
+use skillopt_base::model::{Message, ModelErrorKind, Request, Role, Tool, ToolRequest};
 use skillopt_base::session::{Culprit, Failure, Job, Next, Seed, Session, Spent};
 use skillopt_base::text::{estimate_tokens, shorten};
 use skillopt_base::{Error, Result, prompt};
 
-use super::knack::Knack;
+use super::narrator::Manner;
 use super::past::{Event, Past, Shown};
 use super::recording::{Recording, loads_skill};
 use super::tools::{Toolbox, wire_arguments, wire_name};
 use super::{Answer, Surroundings, standing};
 use crate::Cut;
-use crate::action::{is_change, quoted};
+use crate::action::is_change;
 use crate::case::{Case, Speaker, ToolCall};
 use crate::effect::{same_target, targets};
 use crate::step::delivers_answer;
@@ -34,13 +34,13 @@ const WHOLE_STEPS: usize = 6;
 const RESULT_TOKENS: usize = 600;
 /// What the prompt's own words and the tools take, and what a call that the actor writes does.
 const FRAME_TOKENS: [usize; 2] = [40, 250];
-const CALL_TOKENS: usize = 100;
+pub(super) const CALL_TOKENS: usize = 100;
 /// Many servers default to 1, at which a small model strays from any text, and noise costs replays.
 const TEMPERATURE: f64 = 0.2;
 
 /// A model in the agent's place. Its tools answer from the recording, and nothing is executed.
 pub struct Actor<'a> {
-    session: &'a Session,
+    pub(super) session: &'a Session,
     around: &'a dyn Surroundings,
     /// The longest text that will be replayed. It sets the sizes for all.
     longest: String,
@@ -52,7 +52,7 @@ pub struct Actor<'a> {
     can_call: AtomicBool,
     /// Whether the server takes recorded calls as the model's own. Some want a signature on each.
     takes_calls: AtomicBool,
-    knack: Knack,
+    pub(super) manner: Manner,
 }
 
 impl<'a> Actor<'a> {
@@ -78,7 +78,7 @@ impl<'a> Actor<'a> {
             compact: profile.compact,
             can_call: profile.tools.into(),
             takes_calls: true.into(),
-            knack: Knack::default(),
+            manner: Manner::default(),
             session,
             around,
             cases,
@@ -120,7 +120,7 @@ impl<'a> Actor<'a> {
         Ok(self.session.estimate(Job::Actor, self.opening_size(cut), output)?.scaled(calls as f64))
     }
 
-    fn opening(&self, text: &str, cut: Cut<'_>, as_calls: bool, seed: Seed) -> Result<Request> {
+    pub(super) fn opening(&self, text: &str, cut: Cut<'_>, as_calls: bool, seed: Seed) -> Result<Request> {
         let (case, name, can_call) = (cut.case, self.around.name(), self.can_call());
         let mut standing = self.standing(case);
         if cut.is_stepwise() {
@@ -162,60 +162,8 @@ impl<'a> Actor<'a> {
         Ok(request)
     }
 
-    pub(crate) async fn replay(&self, text: &str, cut: Cut<'_>, seed: Seed) -> Result<Answer, Failure> {
-        let Some(due) = cut.call().filter(|_| !self.knack.is_fluent()) else {
-            return self.take_steps(text, cut, None, seed).await;
-        };
-        let limit = self.knack.may_ramble().then(|| 2 * (CALL_TOKENS + estimate_tokens(&quoted(due))));
-        if !self.can_call() || self.knack.only_narrates() {
-            return match self.name_call(text, cut, due, limit, seed).await? {
-                Some(attempt) => Ok(attempt),
-                None => self.take_steps(text, cut, None, seed).await,
-            };
-        }
-        let is_unusable = |it: &Failure| it.culprit() == Culprit::Model(ModelErrorKind::BadReply);
-        let first = match self.take_steps(text, cut, limit, seed).await {
-            Ok(answer) if !answer.tool_calls.is_empty() => return Ok(answer),
-            Err(failure) if !is_unusable(&failure) => return Err(failure),
-            first => first,
-        };
-        match (self.name_call(text, cut, due, limit, seed).await?, first) {
-            (Some(attempt), _) => Ok(attempt),
-            (None, Err(_)) if limit.is_some() => {
-                self.knack.give_room();
-                self.take_steps(text, cut, None, seed).await
-            }
-            (None, first) => first,
-        }
-    }
-
-    /// Asks for the next call as text, in place of the recorded one that is `due`.
-    async fn name_call(
-        &self,
-        text: &str,
-        cut: Cut<'_>,
-        due: &ToolCall,
-        limit: Option<usize>,
-        seed: Seed,
-    ) -> Result<Option<Answer>, Failure> {
-        let mut request = self.opening(text, cut, false, seed)?;
-        let question = prompt::render(include_str!("../../prompts/actor-call.md"), &json!({}));
-        request.messages = tidied([request.messages, question].concat());
-        let shape = Shape::new("next_call").field("call", FieldKind::Text);
-        (request.tools, request.shape) = (Vec::new(), Some(shape.clone()));
-        request.max_tokens = request.max_tokens.min(limit.unwrap_or(usize::MAX));
-        let named: Option<Value> = match self.session.call(Job::Actor, request).await {
-            Err(failure) if failure.culprit() == Culprit::Model(ModelErrorKind::BadReply) => None,
-            reply => shape.read(&reply?.text).ok(),
-        };
-        let call = named.as_ref().and_then(|it| it["call"].as_str()).map(str::trim);
-        let call = call.filter(|it| !it.is_empty() && !it.eq_ignore_ascii_case("nothing"));
-        call.inspect(|_| self.knack.note_named());
-        Ok(call.map(|call| Answer::attempt(&ToolCall::new(&due.name, call.into(), ""))))
-    }
-
     /// Lets the model go on with its tools. Its first reply may have `limit` tokens.
-    async fn take_steps(
+    pub(super) async fn take_steps(
         &self,
         text: &str,
         cut: Cut<'_>,
@@ -234,9 +182,6 @@ impl<'a> Actor<'a> {
             let reply = reply.map_err(|failure| self.adapt(failure, has_past_calls))?;
             if reply.tool_calls.is_empty() {
                 return Ok(Answer { text: reply.text, ..answer });
-            }
-            if step == 1 {
-                self.knack.note_call();
             }
             let asked = |it: &ToolRequest| ToolCall::new(&it.name, it.arguments.clone(), "");
             let calls: Vec<_> = reply.tool_calls.iter().map(asked).collect();
@@ -358,7 +303,7 @@ fn with_arguments(text: &str, case: &Case, skill: &str) -> String {
 }
 
 /// Some chat templates refuse an empty message, or two from the user in a row.
-fn tidied(mut messages: Vec<Message>) -> Vec<Message> {
+pub(super) fn tidied(mut messages: Vec<Message>) -> Vec<Message> {
     messages.retain(|message| !message.content.is_empty() || !message.tool_calls.is_empty());
     messages.dedup_by(|next, first| {
         let joins = first.role == Role::User && next.role == Role::User;

@@ -1,7 +1,7 @@
 //! Has an agent go on with a case, under a given text.
 
 mod actor;
-mod knack;
+mod narrator;
 mod past;
 mod recording;
 mod standing;
