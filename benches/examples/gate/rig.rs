@@ -218,7 +218,11 @@ impl Rig {
         let report = self.optimizer.round(round).await?;
         let is_expected = matches!(
             report.reason,
-            Reason::Better | Reason::Worse | Reason::Unproven | Reason::NothingToImprove | Reason::ReplayFailed
+            Reason::Better
+                | Reason::Worse
+                | Reason::Unproven
+                | Reason::NothingToImprove
+                | Reason::ReplayFailed
         );
         if !is_expected {
             return Err(format!("the simulation is broken: {}", report.summary).into());

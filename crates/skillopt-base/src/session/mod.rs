@@ -187,11 +187,24 @@ impl Session {
     }
 
     /// Like [`Session::ask`], for a reply that should differ from an earlier one.
-    pub async fn ask_freely<T: DeserializeOwned>(&self, job: Job, messages: Vec<Message>, shape: Shape, seed: Seed) -> Result<T, Failure> {
+    pub async fn ask_freely<T: DeserializeOwned>(
+        &self,
+        job: Job,
+        messages: Vec<Message>,
+        shape: Shape,
+        seed: Seed,
+    ) -> Result<T, Failure> {
         self.ask_with(job, messages, shape, seed, true).await
     }
 
-    async fn ask_with<T: DeserializeOwned>(&self, job: Job, messages: Vec<Message>, shape: Shape, seed: Seed, freely: bool) -> Result<T, Failure> {
+    async fn ask_with<T: DeserializeOwned>(
+        &self,
+        job: Job,
+        messages: Vec<Message>,
+        shape: Shape,
+        seed: Seed,
+        freely: bool,
+    ) -> Result<T, Failure> {
         with_one_retry(|attempt| {
             let (messages, shape) = (messages.clone(), &shape);
             async move {

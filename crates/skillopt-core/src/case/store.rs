@@ -201,7 +201,7 @@ impl CaseStore {
             let named = line["cases"].as_array().into_iter().flatten().chain([&line["case"]]);
             named.filter_map(Value::as_str).any(|id| ids.contains(id))
         };
-        let [readings, checks] = crate::findings::FILES.map(|name| self.skill.eval_dir().join(name));
+        let [readings, checks] = crate::findings::files(&self.skill);
         // The judge's reasons on any case may repeat a check. They go before the check itself, so
         // that a deletion which is cut short can be run again.
         let mut had_check = false;
@@ -216,10 +216,12 @@ impl CaseStore {
                 let mut out = BufWriter::new(file);
                 journal::for_each_line(File::open(path)?, |line| {
                     // A torn line is never read, and could be about any case.
-                    let Some(mut line) = line.parse::<Value>().ok().filter(|it| !is_gone(it)) else {
+                    let Some(mut line) = line.parse::<Value>().ok().filter(|it| !is_gone(it))
+                    else {
                         return Ok(());
                     };
-                    let scores = line.get_mut("scores").and_then(Value::as_array_mut).filter(|_| had_check);
+                    let scores =
+                        line.get_mut("scores").and_then(Value::as_array_mut).filter(|_| had_check);
                     for score in scores.into_iter().flatten().filter_map(Value::as_object_mut) {
                         score.remove("reason");
                     }

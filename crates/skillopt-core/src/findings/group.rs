@@ -49,7 +49,8 @@ impl Group {
     fn of(id: &str, need: Option<(String, Step)>, moments: Vec<Moment>, turns: &[Case]) -> Self {
         let cases = moments.iter().map(|moment| &turns[moment.turn]);
         let is_rule = |moment: &Moment| {
-            moment.kind == FindingKind::Correction && classify(&Exchange::new("", "", &moment.quote)).lasting
+            moment.kind == FindingKind::Correction
+                && classify(&Exchange::new("", "", &moment.quote)).lasting
         };
         let tasks = cases.clone().map(Case::task).collect::<HashSet<_>>().len();
         Self {

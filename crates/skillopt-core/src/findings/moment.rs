@@ -92,8 +92,8 @@ fn corrections(skill: &str, turn: usize, case: &Case) -> Vec<Moment> {
         Some(source) => source == SignalSource::Guess,
         None => case.user_signal.is_none(),
     };
-    let is_new =
-        found.iter().all(|it| !followup.contains(&it.quote)) && (found.is_empty() || !followup.is_empty());
+    let is_new = found.iter().all(|it| !followup.contains(&it.quote))
+        && (found.is_empty() || !followup.is_empty());
     if is_new && (case.is_complaint() || (is_unsure && !followup.is_empty() && !case.automated)) {
         found.push(moment(followup, wordless, is_sure));
     }

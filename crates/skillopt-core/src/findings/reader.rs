@@ -69,10 +69,13 @@ pub async fn read(
             subject.moments.iter().filter(|it| it.key == moment.key).take(2).collect();
         match reader.ask(&shown, &readings).await {
             Ok(reading) => {
-                let mut cases: BTreeSet<_> = shown.iter().map(|it| &subject.evidence.turns[it.turn].id).collect();
+                let mut cases: BTreeSet<_> =
+                    shown.iter().map(|it| &subject.evidence.turns[it.turn].id).collect();
                 // A need may repeat the words of one that the model was shown.
                 if matches!(reading, Reading::Need { .. }) {
-                    cases.extend(known(&readings).into_iter().flat_map(|(id, _)| readings.sources(id)));
+                    cases.extend(
+                        known(&readings).into_iter().flat_map(|(id, _)| readings.sources(id)),
+                    );
                 }
                 let cases = cases.into_iter().cloned().collect();
                 readings.add(&subject.skill, &moment.key, cases, reading)?;
@@ -159,7 +162,10 @@ impl Reader<'_> {
         let step = names.iter().position(|name| Some(name) == reply.get("step")).unwrap_or(0);
         Ok(match reply["about"].as_str() {
             // What has come up before is no one-off.
-            about if !need.is_empty() && (about == "habit" || (about == "one_off" && chosen.is_some())) => {
+            about
+                if !need.is_empty()
+                    && (about == "habit" || (about == "one_off" && chosen.is_some())) =>
+            {
                 Reading::Need { finding, need, step: choices[step].clone() }
             }
             "habit" | "unexplained" if is_said => Reading::Unexplained,

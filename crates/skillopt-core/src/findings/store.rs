@@ -2,18 +2,30 @@
 //! line names the cases with which it is deleted.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::journal;
+use skillopt_base::{fs, journal};
 use skillopt_eval::{Need, Step};
 
 use super::moment::reaction_keys;
-use crate::case::prepare_eval_dir;
 use crate::{Case, History, Result, Signal, SignalSource, Skill};
 
-/// The readings, and the needs' checks.
-pub const FILES: [&str; 2] = ["findings.jsonl", "checks.jsonl"];
 const FORMAT: u64 = 1;
+
+/// The readings, and the needs' checks. They have a private folder, since `eval/` may be the user's.
+pub fn files(skill: &Skill) -> [PathBuf; 2] {
+    ["readings.jsonl", "checks.jsonl"].map(|name| folder(skill).join(name))
+}
+
+fn folder(skill: &Skill) -> PathBuf {
+    skill.eval_dir().join("findings")
+}
+
+fn append(skill: &Skill, path: &Path, line: &impl Serialize) -> Result<()> {
+    fs::create_private_dir(&folder(skill))?;
+    journal::append_cached(path, FORMAT, line)
+}
 
 /// What a moment turned out to be.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -43,7 +55,7 @@ pub struct Readings(HashMap<String, (usize, Read)>);
 
 impl Readings {
     pub fn open(skill: &Skill) -> Result<Self> {
-        let lines = journal::read_versioned::<Read>(&skill.eval_dir().join(FILES[0]), FORMAT)?;
+        let lines = journal::read_versioned::<Read>(&files(skill)[0], FORMAT)?;
         let mut this = Self::default();
         lines.into_iter().for_each(|line| this.note(line));
         Ok(this)
@@ -62,9 +74,8 @@ impl Readings {
         cases: Vec<String>,
         reading: Reading,
     ) -> Result<()> {
-        prepare_eval_dir(&skill.eval_dir())?;
         let line = Read { moment: key.into(), cases, reading };
-        journal::append_cached(&skill.eval_dir().join(FILES[0]), FORMAT, &line)?;
+        append(skill, &files(skill)[0], &line)?;
         self.note(line);
         Ok(())
     }
@@ -76,7 +87,11 @@ impl Readings {
     /// The cases whose words may have found their way into a finding's need.
     pub(crate) fn sources(&self, finding: &str) -> &[String] {
         let is_of_it = |it: &&(_, Read)| matches!(&it.1.reading, Reading::Need { finding: id, .. } if id == finding);
-        self.0.values().filter(is_of_it).min_by_key(|(place, _)| place).map_or(&[], |(_, it)| &it.cases)
+        self.0
+            .values()
+            .filter(is_of_it)
+            .min_by_key(|(place, _)| place)
+            .map_or(&[], |(_, it)| &it.cases)
     }
 
     /// Each finding's id and need, in the words of its first reading, oldest first.
@@ -125,7 +140,7 @@ pub struct Checks(Vec<Checked>);
 
 impl Checks {
     pub fn open(skill: &Skill) -> Result<Self> {
-        journal::read_versioned(&skill.eval_dir().join(FILES[1]), FORMAT).map(Self)
+        journal::read_versioned(&files(skill)[1], FORMAT).map(Self)
     }
 
     /// The needs that kept edits were proven on, newest first.
@@ -153,6 +168,6 @@ impl Checks {
         need: Need,
     ) -> Result<()> {
         let line = Checked { finding: finding.into(), cases, judge: judge.into(), need };
-        journal::append_cached(&skill.eval_dir().join(FILES[1]), FORMAT, &line)
+        append(skill, &files(skill)[1], &line)
     }
 }

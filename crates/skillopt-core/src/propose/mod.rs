@@ -112,7 +112,8 @@ impl Proposer<'_> {
             let turn = turn % complaints.len().max(1);
             complaints.rotate_left(turn);
             let earlier = recalled.iter().filter_map(|round| self.setback(round));
-            let failed: Vec<_> = drafts.last().cloned().into_iter().chain(earlier).take(2).collect();
+            let failed: Vec<_> =
+                drafts.last().cloned().into_iter().chain(earlier).take(2).collect();
             if let Some(cases) = contrasts(&self.examples) {
                 let skill = short(&skill, 600);
                 let values =

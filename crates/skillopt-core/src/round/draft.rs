@@ -183,7 +183,8 @@ impl Experiment<'_> {
             return Ok(Screened { score: 0.0, lapse: None });
         }
         self.session.step(format!("Trying draft {number} on {}", count(cuts.len(), "case")));
-        let (seed, has_check) = (self.seed.derive(format!("screen {number}")), self.need_metric().is_some());
+        let (seed, has_check) =
+            (self.seed.derive(format!("screen {number}")), self.need_metric().is_some());
         let results = match has_check {
             true => self.evaluator.check_each(&new, &cuts, seed).await?,
             false => self.evaluator.replay_each(&new, &cuts, seed).await?,
@@ -197,7 +198,8 @@ impl Experiment<'_> {
             }
             return Ok(Screened { score: -1.0, lapse: Some("it gave no answer".into()) });
         }
-        let total = |it: &Scored| if has_check { it.scores[0].score } else { self.evaluator.total(it) };
+        let total =
+            |it: &Scored| if has_check { it.scores[0].score } else { self.evaluator.total(it) };
         let score = stats::mean(&scored.iter().map(total).collect::<Vec<_>>());
         let worst = scored.iter().min_by(|a, b| total(a).total_cmp(&total(b)));
         let is_good = score >= if has_check { MEETS_NEED } else { GOOD_ENOUGH };

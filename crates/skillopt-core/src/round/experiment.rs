@@ -239,8 +239,7 @@ impl Experiment<'_> {
         match self.needs().await? {
             Ok(needs) => {
                 let own = needs.first().filter(|_| record.report.finding.is_some());
-                let check =
-                    own.map(Need::check_in_words);
+                let check = own.map(Need::check_in_words);
                 record.report.check = check.map(|check| self.for_the_log(&check));
                 self.evaluator.hold_to(needs);
             }

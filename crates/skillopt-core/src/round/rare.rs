@@ -47,14 +47,17 @@ impl Experiment<'_> {
         Compared { comparison, .. }: &Compared,
     ) -> Result<Option<usize>, Failure> {
         let (Subject { live, .. }, cuts) = (self.subject, self.faulty_cuts());
-        let is_rare = self.need_metric().is_some_and(|at| comparison.metrics[at][0] >= HARDLY_BROKEN);
+        let is_rare =
+            self.need_metric().is_some_and(|at| comparison.metrics[at][0] >= HARDLY_BROKEN);
         let is_harmless = comparison.verdict == Verdict::Unproven
             && comparison.candidate >= comparison.baseline - HARMLESS;
         if !is_rare || !is_harmless || cuts.is_empty() {
             return Ok(None);
         }
         let cases = count(cuts.len(), "case");
-        self.session.step(format!("The fault is rare, so both versions are tried on the {cases} that had it"));
+        self.session.step(format!(
+            "The fault is rare, so both versions are tried on the {cases} that had it"
+        ));
         let mut means = Vec::new();
         for (side, version) in [live, edited].into_iter().enumerate() {
             let (text, mut scored) = (self.harness.text(version), Vec::new());
@@ -67,6 +70,7 @@ impl Experiment<'_> {
             }
             means.extend((scored.len() >= FEWEST_REPLAYS).then(|| Scored::means(&scored)[0]));
         }
-        Ok(matches!(means[..], [old, new] if new >= MEETS_NEED && new - old >= MENDS).then_some(cuts.len()))
+        Ok(matches!(means[..], [old, new] if new >= MEETS_NEED && new - old >= MENDS)
+            .then_some(cuts.len()))
     }
 }

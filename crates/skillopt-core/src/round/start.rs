@@ -88,7 +88,11 @@ impl Optimizer {
 
     /// A win that cannot go live is not worth paying for.
     pub(super) fn check_can_keep(&self, Subject { skill, .. }: &Subject) -> Result<()> {
-        if self.workspace.mode(skill) == Mode::Auto { fs::check_writable(skill.file()) } else { Ok(()) }
+        if self.workspace.mode(skill) == Mode::Auto {
+            fs::check_writable(skill.file())
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether there is a model to read moments unasked. A very small one is not trusted over the

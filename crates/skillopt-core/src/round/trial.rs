@@ -61,7 +61,9 @@ impl Experiment<'_> {
     ) -> Option<Baseline> {
         let Subject { live, metrics, evidence, limits, .. } = self.subject;
         let first = values(compared.side(true).next()?);
-        if compared.comparison.interval[0] >= BY_FAR || compared.side(true).all(|answer| values(answer) == first) {
+        if compared.comparison.interval[0] >= BY_FAR
+            || compared.side(true).all(|answer| values(answer) == first)
+        {
             return None;
         }
         let spent = self.session.spent().tokens;

@@ -219,7 +219,12 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Like [`Evaluator::replay_each`], with one score for each: that of the first need's check.
-    pub async fn check_each(&self, text: &str, cuts: &[Cut<'_>], seed: Seed) -> Result<Vec<Option<Scored>>, Failure> {
+    pub async fn check_each(
+        &self,
+        text: &str,
+        cuts: &[Cut<'_>],
+        seed: Seed,
+    ) -> Result<Vec<Option<Scored>>, Failure> {
         self.run_judging(&replays(text, cuts, seed), Judging::NeedAlone).await
     }
 
@@ -275,6 +280,10 @@ impl<'a> Evaluator<'a> {
 }
 
 fn replays<'t>(text: &'t str, cuts: &[Cut<'t>], seed: Seed) -> Vec<Task<'t>> {
-    let task = |&cut: &Cut<'t>| Task { source: Source::Replay(text), cut, seed: seed.derive(&cut.case.id) };
+    let task = |&cut: &Cut<'t>| Task {
+        source: Source::Replay(text),
+        cut,
+        seed: seed.derive(&cut.case.id),
+    };
     cuts.iter().map(task).collect()
 }

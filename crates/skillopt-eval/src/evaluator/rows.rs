@@ -29,7 +29,8 @@ impl Evaluator<'_> {
                 results => results?,
             };
             let row = |at: usize| results.iter().skip(at).step_by(batch.len()).cloned().collect();
-            each.tokens = each.tokens.max((self.session.spent().tokens - before) / batch.len() as u64);
+            each.tokens =
+                each.tokens.max((self.session.spent().tokens - before) / batch.len() as u64);
             done.extend((0..batch.len()).map(row));
         }
         Ok(done)

@@ -73,7 +73,10 @@ impl Evaluator<'_> {
                 let mut parts: Vec<_> =
                     needs.take(MOST_NEEDS).map(|n| part(n, cut, answer)).collect();
                 // A complaint is part of a need, if there is one. A test's own terms are not.
-                if parts.is_empty() || !cut.case.assertions.is_empty() || cut.case.expected.is_some() {
+                if parts.is_empty()
+                    || !cut.case.assertions.is_empty()
+                    || cut.case.expected.is_some()
+                {
                     parts.push(Err(ANY_NEED.trim().into()));
                 }
                 parts

@@ -54,7 +54,8 @@ impl Draft {
 /// The stricter form of a check for a text, if the need says where that must stand.
 fn placed(check: &NeedCheck, need: &str) -> Option<NeedCheck> {
     static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:start|begin)|开头"));
-    static END: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:end|ends|finish)\b|结尾|末尾"));
+    static END: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)\b(?:end|ends|finish)\b|结尾|末尾"));
     let NeedCheck::Contains(text) = check else { return None };
     match (START.is_match(need), END.is_match(need)) {
         (true, false) => Some(NeedCheck::StartsWith(text.clone())),
@@ -97,7 +98,8 @@ mod tests {
     use super::*;
 
     fn checks(need: &str, [faulty, fixed]: [&str; 2], value: &str) -> Vec<NeedCheck> {
-        Draft { fixed: fixed.into(), test: "contains".into(), value: value.into() }.checks(need, faulty)
+        Draft { fixed: fixed.into(), test: "contains".into(), value: value.into() }
+            .checks(need, faulty)
     }
 
     #[test]
@@ -110,7 +112,10 @@ mod tests {
     fn a_repair_that_only_adds_something_shows_the_check() {
         let need = "Always use -n with cp.";
         assert_eq!(checks(need, ["cp a b", "cp -n a b"], "cp -n a"), [Contains("-n".into())]);
-        assert_eq!(checks("Bracket ids in see", ["see 4", "see [4]"], "[4]"), [Contains("see [".into())]);
+        assert_eq!(
+            checks("Bracket ids in see", ["see 4", "see [4]"], "[4]"),
+            [Contains("see [".into())]
+        );
         assert_eq!(checks(need, ["cp a b", "sudo cp a b"], ""), []);
         assert_eq!(checks(need, ["cp a b", "mv -n a b"], ""), []);
     }

@@ -50,7 +50,8 @@ impl Evaluator<'_> {
         let faulty = &faulty[..faulty.len().min(EXAMPLES)];
         let writing =
             self.session.estimate(Job::Judge, 300 + faulty.len() * EXAMPLE_CHARS / 8, 100)?;
-        let trials = faulty.iter().chain(faulty.first()).map(|&cut| self.judge.estimate(cut, 100, 1));
+        let trials =
+            faulty.iter().chain(faulty.first()).map(|&cut| self.judge.estimate(cut, 100, 1));
         Ok(writing.plus(trials.sum::<Result<_>>()?))
     }
 
@@ -83,7 +84,11 @@ impl Evaluator<'_> {
                 .field("value", FieldKind::Text);
             let draft: Draft = match attempt {
                 0 => self.session.ask(Job::Judge, messages, shape, seed).await?,
-                _ => self.session.ask_freely(Job::Judge, messages, shape, seed.derive(attempt)).await?,
+                _ => {
+                    self.session
+                        .ask_freely(Job::Judge, messages, shape, seed.derive(attempt))
+                        .await?
+                }
             };
             if good.is_empty() {
                 good_or_own = Vec::from_iter(repair(&draft.fixed, first));

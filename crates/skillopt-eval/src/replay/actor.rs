@@ -120,7 +120,13 @@ impl<'a> Actor<'a> {
         Ok(self.session.estimate(Job::Actor, self.opening_size(cut), output)?.scaled(calls as f64))
     }
 
-    pub(super) fn opening(&self, text: &str, cut: Cut<'_>, as_calls: bool, seed: Seed) -> Result<Request> {
+    pub(super) fn opening(
+        &self,
+        text: &str,
+        cut: Cut<'_>,
+        as_calls: bool,
+        seed: Seed,
+    ) -> Result<Request> {
         let (case, name, can_call) = (cut.case, self.around.name(), self.can_call());
         let mut standing = self.standing(case);
         if cut.is_stepwise() {
@@ -177,7 +183,8 @@ impl<'a> Actor<'a> {
         let (mut answer, steps) = (Answer::default(), self.steps(cut));
         for step in 1..=steps {
             let mut sent = request.clone();
-            sent.max_tokens = sent.max_tokens.min(limit.filter(|_| step == 1).unwrap_or(usize::MAX));
+            sent.max_tokens =
+                sent.max_tokens.min(limit.filter(|_| step == 1).unwrap_or(usize::MAX));
             let reply = self.session.call(Job::Actor, sent).await;
             let reply = reply.map_err(|failure| self.adapt(failure, has_past_calls))?;
             if reply.tool_calls.is_empty() {

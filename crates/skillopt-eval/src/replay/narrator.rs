@@ -37,7 +37,12 @@ fn short_limit(due: &ToolCall) -> usize {
 }
 
 impl Actor<'_> {
-    pub(crate) async fn replay(&self, text: &str, cut: Cut<'_>, seed: Seed) -> Result<Answer, Failure> {
+    pub(crate) async fn replay(
+        &self,
+        text: &str,
+        cut: Cut<'_>,
+        seed: Seed,
+    ) -> Result<Answer, Failure> {
         let Some(due) = cut.call() else { return self.take_steps(text, cut, None, seed).await };
         if self.manner.narrates.get().is_none() {
             let mut calls = self.manner.calls.lock().await;
@@ -54,7 +59,14 @@ impl Actor<'_> {
     }
 
     /// A replay with a short limit. A model that thinks first fails that in both ways.
-    async fn probe(&self, text: &str, cut: Cut<'_>, due: &ToolCall, calls: &mut usize, seed: Seed) -> Result<Answer, Failure> {
+    async fn probe(
+        &self,
+        text: &str,
+        cut: Cut<'_>,
+        due: &ToolCall,
+        calls: &mut usize,
+        seed: Seed,
+    ) -> Result<Answer, Failure> {
         let limit = Some(short_limit(due));
         let said = match self.take_steps(text, cut, limit, seed).await {
             Ok(answer) if !answer.tool_calls.is_empty() => {
@@ -76,7 +88,14 @@ impl Actor<'_> {
     }
 
     /// Asks for the next call as text, in place of the recorded one that is `due`.
-    async fn name_call(&self, text: &str, cut: Cut<'_>, due: &ToolCall, limit: Option<usize>, seed: Seed) -> Result<Option<Answer>, Failure> {
+    async fn name_call(
+        &self,
+        text: &str,
+        cut: Cut<'_>,
+        due: &ToolCall,
+        limit: Option<usize>,
+        seed: Seed,
+    ) -> Result<Option<Answer>, Failure> {
         let mut request = self.opening(text, cut, false, seed)?;
         let question = prompt::render(include_str!("../../prompts/actor-call.md"), &json!({}));
         let shape = Shape::new("next_call").field("call", FieldKind::Text);

@@ -79,7 +79,8 @@ mod tests {
     #[test]
     fn what_bears_on_the_skill_stays() {
         let filler = "The renderer draws segments in order.\n\n".repeat(200);
-        let mut files = [("AGENTS.md".into(), format!("{filler}## Git\n\nSign each commit.\n\n{filler}"))];
+        let mut files =
+            [("AGENTS.md".into(), format!("{filler}## Git\n\nSign each commit.\n\n{filler}"))];
         condense(&mut files, "Write a commit message for each change.");
         assert!(files[0].1.contains("## Git\n\nSign each commit."));
         assert!(estimate_tokens(&files[0].1) <= STEP_TOKENS * 11 / 10);

@@ -19,7 +19,10 @@ const FEWEST: f64 = 3.0;
 fn interval(estimate: Estimate, draws: f64, extremes: [f64; 2], sigmas: [f64; 2]) -> [f64; 2] {
     let missed = 1.0 - MISS.powf(1.0 / draws);
     [(0, -1.0), (1, 1.0)].map(|(end, side)| {
-        let student = estimate.margin(sigmas[end]).filter(|_| draws.round() >= FEWEST).unwrap_or(f64::INFINITY);
+        let student = estimate
+            .margin(sigmas[end])
+            .filter(|_| draws.round() >= FEWEST)
+            .unwrap_or(f64::INFINITY);
         let unseen = missed * (extremes[end] - estimate.mean).abs();
         estimate.mean + side * student.max(wilson(estimate, side, sigmas[end])).max(unseen)
     })

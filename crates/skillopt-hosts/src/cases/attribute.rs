@@ -257,7 +257,8 @@ impl<'a> Attributor<'a> {
     /// In a coding chat, a background task's report lets the agent go on with what its user asked.
     /// A replay needs that request.
     fn emit_automated(&mut self, chat: &Chat, mut step: Step) {
-        let goes_on = step.turn.origin == Origin::Agent && matches!(chat.host, Host::ClaudeCode | Host::Codex);
+        let goes_on = step.turn.origin == Origin::Agent
+            && matches!(chat.host, Host::ClaudeCode | Host::Codex);
         let Some(mut thread) = goes_on.then(|| self.threads.remove(&None)).flatten() else {
             return self.emit(chat, &[step], None);
         };

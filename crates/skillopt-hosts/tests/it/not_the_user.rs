@@ -46,7 +46,8 @@ fn a_row_that_only_the_host_wrote_hides_no_reaction() {
 
 #[test]
 fn a_turn_that_a_background_task_woke_has_the_users_request_for_context() {
-    let (home, report) = (Home::new(Format::Claude), "<task-notification>Done.</task-notification>");
+    let (home, report) =
+        (Home::new(Format::Claude), "<task-notification>Done.</task-notification>");
     home.chat(&[Ask(ASK), Say("I have asked a helper."), Ask(report), Load(&home.news), Say("A.")]);
     let [case] = &home.cases()[..] else { panic!("not one case") };
     assert_eq!((case.automated, &*case.context[0].content), (true, ASK));

@@ -53,7 +53,7 @@ fn no_file_keeps_a_deleted_turn_even_after_a_round() {
     sandbox.write("skills/news/eval/running/2.jsonl", "zebrapox, from a killed round");
     sandbox.write("skills/news/eval/.skillopt-tmp", "zebrapox, from a killed rewrite");
     let holders = files_with(&sandbox, "zebrapox");
-    for file in ["findings.jsonl", "checks.jsonl", "answers/1.jsonl", "archive.jsonl"] {
+    for file in ["readings.jsonl", "checks.jsonl", "answers/1.jsonl", "archive.jsonl"] {
         assert!(holders.iter().any(|path| path.ends_with(file)), "{file} in {holders:?}");
     }
 

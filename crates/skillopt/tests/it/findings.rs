@@ -21,7 +21,9 @@ fn with_model(cases: usize, complaints: usize, server: &Server) -> Sandbox {
 fn each_moment_is_read_once_and_only_what_concerns_the_skill_counts() {
     let server = script::server_but(|request| {
         let is_other = role(request) == "reading" && request.text().contains("gripe-0.");
-        is_other.then(|| Response::object(json!({"need": "", "about": "other_work", "same_as": "none"})))
+        is_other.then(|| {
+            Response::object(json!({"need": "", "about": "other_work", "same_as": "none"}))
+        })
     });
     let sandbox = with_model(14, 4, &server);
     let unread = listed(&sandbox, &["--no-model"]);
@@ -37,6 +39,7 @@ fn each_moment_is_read_once_and_only_what_concerns_the_skill_counts() {
     assert_eq!(listed(&sandbox, &[]), listed(&sandbox, &["--no-model"]));
     assert_eq!(verdict(&sandbox.json(&["round"])), ["kept", "better"]);
     assert_eq!(requests(&server, "reading").len(), 4);
+    assert_eq!(sandbox.read("skills/news/eval/findings/.gitignore").trim(), "*");
 }
 
 #[test]
@@ -61,7 +64,9 @@ fn a_kept_finding_waits_for_new_evidence_and_opens_again_when_it_comes_back() {
 
 #[test]
 fn a_single_remark_is_staged_unless_it_was_given_as_a_rule() {
-    for (words, outcome) in [("No, that is too thin.", "staged"), ("Never answer so thinly.", "kept")] {
+    for (words, outcome) in
+        [("No, that is too thin.", "staged"), ("Never answer so thinly.", "kept")]
+    {
         let server = script::server();
         let sandbox = with_model(12, 0, &server);
         let mut remark = case(20, true);
@@ -75,11 +80,12 @@ fn a_single_remark_is_staged_unless_it_was_given_as_a_rule() {
 fn an_error_that_recurs_is_a_finding_with_no_user_and_no_model() {
     let sandbox = Sandbox::with_cases(0, 0);
     let case = |name: &str| {
-        let call = |command: String, error: &str| {
-            json!({"name": "Bash", "arguments": {"command": command}, "result": error, "error": !error.is_empty()})
-        };
+        let call = |command: String, error: &str| json!({"name": "Bash", "arguments": {"command": command}, "result": error, "error": !error.is_empty()});
         let error = format!("fatal: pathspec '{name}' did not match any files");
-        let calls = [call(format!("git add {name} 1.md"), &error), call(format!("git add '{name} 1.md'"), "")];
+        let calls = [
+            call(format!("git add {name} 1.md"), &error),
+            call(format!("git add '{name} 1.md'"), ""),
+        ];
         json!({"input": format!("Commit {name}."), "output": "Done.", "tool_calls": calls})
     };
     sandbox.record("news", [case("plan")]);
@@ -123,5 +129,8 @@ fn a_later_edit_is_held_to_the_need_of_an_earlier_keep() {
     let sandbox = with_model(14, 3, &server);
     assert_eq!(sandbox.json(&["round"])["outcome"], "kept");
     sandbox.write("new.md", sandbox.read("skills/news/SKILL.md") + "4. Be curt.\n");
-    assert_eq!(verdict(&sandbox.json(&["round", "--candidate", "new.md"])), ["rolled_back", "worse"]);
+    assert_eq!(
+        verdict(&sandbox.json(&["round", "--candidate", "new.md"])),
+        ["rolled_back", "worse"]
+    );
 }

@@ -303,3 +303,22 @@ fn doctor_sends_no_key_to_an_unapproved_server_and_forgets_what_is_mended() {
     sandbox.run(&["doctor"]).ok();
     assert_eq!(server.count(), 1);
 }
+
+#[test]
+fn a_skill_is_watched_again_if_the_model_was_down() {
+    let is_down = Arc::new(AtomicBool::new(false));
+    let down = is_down.clone();
+    let server = script::server_but(move |_| {
+        down.load(Ordering::SeqCst).then(|| Response::error(503, "down"))
+    });
+    let sandbox = ready(&server, "[heartbeat]\nevery = 1");
+    assert_eq!(beat(&sandbox)["round"]["outcome"], "kept");
+    sandbox.record("news", (100..120).map(|at| case(at, false)));
+    let is_watched = || sandbox.read("skills/news/experiments/journal.jsonl").contains("watched");
+    is_down.store(true, Ordering::SeqCst);
+    beat(&sandbox);
+    assert!(!is_watched());
+    is_down.store(false, Ordering::SeqCst);
+    said(&sandbox, 3);
+    assert!(is_watched());
+}

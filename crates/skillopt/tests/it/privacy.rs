@@ -35,7 +35,9 @@ pub fn echoing_model() -> Server {
         let said = request.last_user();
         match request.schema_name() {
             Some("reading") => Response::reading(request, said),
-            Some("check") => Response::object(json!({"fixed": "Dated:", "test": "question", "value": said})),
+            Some("check") => {
+                Response::object(json!({"fixed": "Dated:", "test": "question", "value": said}))
+            }
             Some("judgement") => {
                 let score = if said.contains("Dated:") { 5 } else { 2 };
                 Response::judgement(said, score)

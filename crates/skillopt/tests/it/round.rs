@@ -43,12 +43,16 @@ fn each_role_sees_only_what_it_may() {
         actor.contains("request-") && !actor.contains("recorded-") && !actor.contains("gripe-")
     );
     assert!(
-        judge.contains("Is it full?") && !judge.contains("BETTER") && !judge.contains("Read the feed")
+        judge.contains("Is it full?")
+            && !judge.contains("BETTER")
+            && !judge.contains("Read the feed")
     );
     let seen: Vec<_> = (0..14).filter(|at| proposer.contains(&format!("request-{at}."))).collect();
     assert_eq!(seen.len(), 4, "as many as the gate can spare");
     let gate = sandbox.read("skills/news/eval/answers/1.jsonl");
-    assert!(gate.contains("\"c13\"") && seen.iter().all(|at| !gate.contains(&format!("\"c{at}\""))));
+    assert!(
+        gate.contains("\"c13\"") && seen.iter().all(|at| !gate.contains(&format!("\"c{at}\"")))
+    );
 }
 
 #[test]

@@ -54,7 +54,10 @@ fn a_skill_is_ready_only_if_its_round_would_run() {
     let row = || sandbox.json(&["status"])["skills"][0].clone();
     let is_blocked_by = |cause: &str| {
         let row = row();
-        assert!(row["state"] == "blocked" && row["note"].as_str().unwrap().contains(cause), "{row}");
+        assert!(
+            row["state"] == "blocked" && row["note"].as_str().unwrap().contains(cause),
+            "{row}"
+        );
     };
     is_blocked_by("no model");
     sandbox.use_model(&server, "[budget]\ntokens_per_round = 9000");

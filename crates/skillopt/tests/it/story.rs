@@ -148,7 +148,9 @@ async fn live(model: Scripted) -> Fortnight {
             let (mut chat, answer) = (workspace.chat(), brief(&sandbox.read(FILE)));
             let unmet =
                 WISHES.iter().find(|(from, part, _)| day >= *from && !answer.contains(part));
-            chat.record("brief", Case::new(format!("News on {topic} for day {day}?"), answer)).await.unwrap();
+            chat.record("brief", Case::new(format!("News on {topic} for day {day}?"), answer))
+                .await
+                .unwrap();
             let label = chat.user_said(unmet.map_or("Perfect, thanks!", |wish| wish.2)).await;
             complaints += usize::from(label.unwrap().unwrap().is_complaint());
             pass(1);

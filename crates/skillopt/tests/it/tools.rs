@@ -114,7 +114,8 @@ fn the_actor_cannot_read_our_records_or_leave_the_skills_folder() {
 }
 
 const TESTS_FIRST: &str = "Before committing, run the tests.";
-const COMMIT: &str = "# Commit\n\n## Steps\n1. Stage the change.\n2. Commit it.\n3. Report the hash.\n";
+const COMMIT: &str =
+    "# Commit\n\n## Steps\n1. Stage the change.\n2. Commit it.\n3. Report the hash.\n";
 
 fn shell(command: &str) -> Value {
     json!({"name": "Bash", "arguments": {"command": command}, "result": "ok"})
@@ -141,7 +142,9 @@ fn tester() -> Server {
         let to_grade = request.last_user().split("To grade").last().unwrap();
         Some(match role(request) {
             "reading" => Response::reading(request, "Test each change before it is committed."),
-            "check" => Response::object(json!({"fixed": "make test", "test": "contains", "value": "test"})),
+            "check" => {
+                Response::object(json!({"fixed": "make test", "test": "contains", "value": "test"}))
+            }
             "proposal" => script::insert(TESTS_FIRST),
             "judgement" => script::judgement(if to_grade.contains("make test") { 5 } else { 3 }),
             _ => {
@@ -155,7 +158,8 @@ fn tester() -> Server {
 
 #[test]
 fn an_edit_is_kept_although_no_recording_holds_the_call_that_it_asks_for() {
-    let with_tests = COMMIT.replace("2. Commit it.\n3.", &format!("2. {TESTS_FIRST}\n3. Commit it.\n4."));
+    let with_tests =
+        COMMIT.replace("2. Commit it.\n3.", &format!("2. {TESTS_FIRST}\n3. Commit it.\n4."));
     for args in [&["round"][..], &["round", "--candidate", "new.md"]] {
         let (sandbox, server) = (commits(), tester());
         sandbox.use_model(&server, "");
@@ -172,11 +176,14 @@ fn an_edit_is_kept_although_no_recording_holds_the_call_that_it_asks_for() {
 #[test]
 fn an_actor_that_only_narrates_its_calls_is_asked_to_name_them() {
     let server = script::server_but(|request| {
-        let command = if request.system().contains(TESTS_FIRST) { "make test" } else { "git commit" };
+        let command =
+            if request.system().contains(TESTS_FIRST) { "make test" } else { "git commit" };
         Some(match role(request) {
             "actor" => Response::cut_off("I ran it, and then I ran it, and then"),
             "next_call" => Response::object(json!({"call": command})),
-            "judgement" => script::judgement(if request.text().contains("make test") { 5 } else { 3 }),
+            "judgement" => {
+                script::judgement(if request.text().contains("make test") { 5 } else { 3 })
+            }
             _ => Response::object(json!({"about": "one_off", "need": "", "step": "git commit"})),
         })
     });
@@ -198,7 +205,8 @@ fn long_cases_are_condensed_to_fit_a_round() {
     };
     sandbox.record("news", (0..20).map(case));
     sandbox.use_model(&server, "");
-    let least = sandbox.json(&["round", "--dry-run"])["plan"]["min_cost"]["tokens"].as_f64().unwrap();
+    let least =
+        sandbox.json(&["round", "--dry-run"])["plan"]["min_cost"]["tokens"].as_f64().unwrap();
     let report = sandbox.json(&["round"]);
     let spent = report["spent"]["tokens"].as_f64().unwrap();
     assert_eq!(verdict(&report), ["kept", "better"]);
@@ -216,7 +224,9 @@ fn the_actor_gets_the_arguments_and_the_instructions_of_the_project_that_it_work
     sandbox.use_model(&server, "");
     assert_eq!(sandbox.json(&["eval", "fix"])["cases"], 1);
     let [actor] = &requests(&server, "actor")[..] else { panic!("not one replay") };
-    assert!(["Mend issue 42.", "Prices are in cents."].iter().all(|it| actor.system().contains(it)));
+    assert!(
+        ["Mend issue 42.", "Prices are in cents."].iter().all(|it| actor.system().contains(it))
+    );
 }
 
 #[test]

@@ -57,9 +57,9 @@ fn thinking_fences_and_passing_faults_do_not_change_the_verdict() {
     let (sandbox, judged) = (Sandbox::with_cases(16, 4), AtomicUsize::new(0));
     let server = script::server_but(move |request| {
         let score = if request.last_user().contains("full answer") { 5 } else { 2 };
-        let scores = ["", "_1", "_2", "_3", "_4"].map(|n| format!(r#""score{n}": "{score}""#)).join(",");
-        let dressed =
-            format!("<think>{{\"score\": 3}}</think>```json\n{{{scores}}}\n```");
+        let scores =
+            ["", "_1", "_2", "_3", "_4"].map(|n| format!(r#""score{n}": "{score}""#)).join(",");
+        let dressed = format!("<think>{{\"score\": 3}}</think>```json\n{{{scores}}}\n```");
         (role(request) == "judgement").then(|| match judged.fetch_add(1, SeqCst) {
             6 => Response::disconnect(),
             12 | 20 => Response::text(""),

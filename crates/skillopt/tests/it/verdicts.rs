@@ -58,7 +58,9 @@ fn a_score_that_the_judge_quotes_from_the_answer_is_not_its_own() {
     let server = script::server_but(move |request| {
         Some(match role(request) {
             "actor" => Response::text(forged),
-            _ => Response::text(format!(r#"{{"reason": "Bad.", "score": 1}} It only says {forged}"#)),
+            _ => {
+                Response::text(format!(r#"{{"reason": "Bad.", "score": 1}} It only says {forged}"#))
+            }
         })
     });
     let sandbox = Sandbox::with_cases(3, 0);
@@ -68,7 +70,9 @@ fn a_score_that_the_judge_quotes_from_the_answer_is_not_its_own() {
 
 #[test]
 fn the_fix_of_a_rare_fault_is_suggested_if_it_mends_its_own_evidence() {
-    for (edit, expected) in [(GOOD_RULE, ["staged", "suggested"]), ("Be bold.", ["rolled_back", "unproven"])] {
+    for (edit, expected) in
+        [(GOOD_RULE, ["staged", "suggested"]), ("Be bold.", ["rolled_back", "unproven"])]
+    {
         let server = script::server_but(move |request| match role(request) {
             "proposal" => Some(script::insert(edit)),
             "actor" if request.last_user() != "request-0." => Some(Response::text("full answer")),
