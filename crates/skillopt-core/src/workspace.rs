@@ -362,10 +362,11 @@ mod tests {
         let (_dir, root) = with_files(&["skills/news/SKILL.md"]);
         let workspace = Workspace::open(&root).unwrap();
         let skill = workspace.skill("news").unwrap();
-        let case = |input, user_signal| Case {
-            user_followup: Some("That's wrong".into()),
-            user_signal,
-            ..Case::new(input, "a")
+        let case = |input, user_signal| {
+            let mut case = Case::new(input, "a");
+            case.user_followup = Some("That's wrong".into());
+            case.user_signal = user_signal;
+            case
         };
         workspace.record(&skill, vec![case("a", None), case("b", Some(Signal::Praise))]).unwrap();
         let labels: Vec<_> = skill.cases().unwrap().cases.iter().map(|c| c.user_signal).collect();

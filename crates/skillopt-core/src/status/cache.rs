@@ -148,7 +148,7 @@ impl Cache {
 /// The stamp of a skill's files, and whether another change would be sure to alter it. Two writes
 /// within one tick of the file system's clock can leave the same size and time.
 fn stamp(skill: &Skill) -> (String, bool) {
-    let readings = skill.eval_dir().join(crate::findings::FILES[0]);
+    let [readings, _] = crate::findings::files(skill);
     let files =
         [skill.file(), &skill.cases_file(), &skill.tests_file(), &skill.journal_file(), &readings]
             .map(|path| std::fs::metadata(path).ok());
