@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chrono::{DateTime, FixedOffset, Local, Utc};
+use chrono::{DateTime, FixedOffset, Local, NaiveDate, Utc};
 use skillopt_base::budget::Ledger;
 use skillopt_base::fs;
 use skillopt_base::redact::Redactor;
@@ -37,6 +37,8 @@ pub struct Workspace {
     /// OpenClaw's own folder and the agent's id, if the caller has named them.
     openclaw: Option<(PathBuf, Option<String>)>,
     clock: Arc<dyn Fn() -> DateTime<FixedOffset> + Send + Sync>,
+    /// The day on which a job began, and to which all of it is charged.
+    day: Option<NaiveDate>,
 }
 
 /// The skills of a workspace, and what kept others from being found.
@@ -81,6 +83,7 @@ impl Workspace {
             approved: None,
             more_grants: Vec::new(),
             openclaw: None,
+            day: None,
         }
     }
 
@@ -279,7 +282,16 @@ impl Workspace {
 
     /// Today's page of the ledger.
     pub(crate) fn ledger(&self) -> Ledger {
-        Ledger::new(self.state_dir(), (self.clock)().date_naive())
+        Ledger::new(self.state_dir(), self.today())
+    }
+
+    /// Stays on today's page from here on, also past midnight.
+    pub(crate) fn hold_day(&mut self) {
+        self.day = Some(self.today());
+    }
+
+    fn today(&self) -> NaiveDate {
+        self.day.unwrap_or_else(|| (self.clock)().date_naive())
     }
 
     pub(crate) fn now(&self) -> DateTime<Utc> {

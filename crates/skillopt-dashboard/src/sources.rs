@@ -36,7 +36,11 @@ impl Sources {
         let specs = self.has_runs();
         match (self.workspace)() {
             Err(error) if !is_missing(&error) || !(bots || specs) => Err(error),
-            workspace => Ok(Present { skills: workspace.is_ok(), bots, specs }),
+            // A Supervisor's folder and a project have instruction files too.
+            Ok(it) if !(bots || specs) || !it.workspace().skills().skills.is_empty() => {
+                Ok(Present { skills: true, bots, specs })
+            }
+            _ => Ok(Present { skills: false, bots, specs }),
         }
     }
 

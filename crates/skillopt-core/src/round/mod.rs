@@ -113,7 +113,9 @@ impl Optimizer {
         let mut report = match skill {
             Ok(skill) => {
                 let name = skill.name().to_owned();
-                Report { skill: Some(name), ..self.round_on(skill, &round, limits).await? }
+                let mut this = self.clone();
+                this.workspace.hold_day();
+                Report { skill: Some(name), ..this.round_on(skill, &round, limits).await? }
             }
             Err(skipped) => skipped,
         };

@@ -19,16 +19,16 @@ const BRIEF: usize = 15;
 const LONG: usize = 40;
 const VERY_LONG: usize = 60;
 
-/// Each sign with its weight in an opening statement, and in an order or a question or after one.
-/// A sign counts once.
-const SIGNS: [(Cue, i32, i32); 7] = [
-    (Cue::Negates, 3, 1),
-    (Cue::Disparages, 3, 1),
-    (Cue::Persists, 3, 0),
-    (Cue::Expects, 3, 0),
-    (Cue::Retracts, 4, 1),
-    (Cue::Confronts, 4, 4),
-    (Cue::Replaces, 3, 3),
+/// Each sign with its weight in an opening statement, in an order or a question or after one, and
+/// in a message that is pleased throughout. A sign counts once.
+const SIGNS: [(Cue, [i32; 3]); 7] = [
+    (Cue::Negates, [3, 1, 1]),
+    (Cue::Disparages, [3, 1, 1]),
+    (Cue::Persists, [3, 0, 0]),
+    (Cue::Expects, [3, 0, 0]),
+    (Cue::Retracts, [4, 1, 4]),
+    (Cue::Confronts, [4, 4, 4]),
+    (Cue::Replaces, [3, 3, 3]),
 ];
 
 /// What a clause does.
@@ -66,6 +66,9 @@ fn opening_weight(prose: &Prose) -> i32 {
     let mut weights = [0; SIGNS.len()];
     let [mut describes, mut approved, mut concedes] = [false; 3];
     let (mut words, mut states) = (0, true);
+    // "Thanks, it doesn't crash now" denies a fault.
+    let is_pleased =
+        (prose.says(Cue::Thanks) || prose.says(Cue::Praises)) && !prose.says(Cue::Contrasts);
     for clause in &prose.clauses {
         if words > OPENING_WORDS {
             break;
@@ -74,9 +77,10 @@ fn opening_weight(prose: &Prose) -> i32 {
         // After an order or a question, a denial describes the new job.
         states &= Mood::of(clause) == Mood::Statement;
         let claim = Cue::Supposes.cut(&clause.text);
-        for (weight, &(cue, stated, otherwise)) in weights.iter_mut().zip(&SIGNS) {
+        for (weight, &(cue, [stated, otherwise, pleased])) in weights.iter_mut().zip(&SIGNS) {
             if cue.is_in(claim) {
-                *weight = (*weight).max(if states { stated } else { otherwise });
+                let plain = if states { stated } else { otherwise };
+                *weight = (*weight).max(if is_pleased { plain.min(pleased) } else { plain });
             }
         }
         describes |= states && Cue::Describes.is_in(claim);

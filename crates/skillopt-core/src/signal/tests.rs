@@ -191,6 +191,16 @@ fn the_same_signs_in_a_next_job_are_no_objection() {
 }
 
 #[test]
+fn a_pleased_message_objects_only_if_it_takes_something_back() {
+    after_work(
+        "It doesn't crash anymore, thanks | Perfect, I didn't expect that | Great, it still builds | \
+         Nice, that should do it | 太棒了，谢谢！ | 太感谢了 | 应该可以了，谢谢",
+        false,
+    );
+    after_work("Thanks, but the badge isn't centred | Thanks. Put the border back", true);
+}
+
+#[test]
 fn an_offer_after_a_block_of_code_shows_a_working_agent() {
     let answer = format!("```css\n{}```\nWant me to apply it?", "a { top: 0 }\n".repeat(50));
     assert_ne!(after(&answer, "The linter is failing").0, Some(Negative));
