@@ -24,7 +24,7 @@ const CALL_TOKENS: usize = 25;
 #[derive(Debug, Clone)]
 pub(crate) enum Event {
     Said(Speaker, String),
-    Called(ToolCall),
+    Called(Box<ToolCall>),
 }
 
 #[derive(Debug, Clone)]
@@ -51,11 +51,14 @@ impl Past {
     pub fn of(cut: Cut<'_>, skill: &str, room: usize) -> Self {
         let case = cut.case;
         let earlier = case.context.iter().map(|turn| {
-            turn.as_call()
-                .map_or_else(|| Event::Said(turn.role, turn.content.clone()), Event::Called)
+            turn.as_call().map_or_else(
+                || Event::Said(turn.role, turn.content.clone()),
+                |call| Event::Called(call.into()),
+            )
         });
         let request = Event::Said(Speaker::User, case.input.clone());
-        let own = case.tool_calls[..cut.position()].iter().map(|call| Event::Called(as_met(call)));
+        let own =
+            case.tool_calls[..cut.position()].iter().map(|call| Event::Called(as_met(call).into()));
         let mut events: Vec<_> = earlier.chain([request]).chain(own).collect();
         events.retain(|event| !matches!(event, Event::Called(call) if !is_shown(call, skill)));
         let left_out = if cut.is_stepwise() { drop_oldest(&mut events) } else { Vec::new() };
