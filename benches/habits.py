@@ -32,7 +32,12 @@ def next_step(url: str, model: str, skill: str, case: Json) -> str:
         {"role": "system", "content": skill},
         {"role": "user", "content": case["input"]},
     ]
-    body: Json = {"model": model, "messages": messages, "max_tokens": 120, "temperature": 0}
+    body: Json = {
+        "model": model,
+        "messages": messages,
+        "max_tokens": 120,
+        "temperature": 0,
+    }
     for at, call in enumerate(case.get("tool_calls", [])):
         function = {"name": call["name"], "arguments": json.dumps(call["arguments"])}
         asked = {"id": f"call_{at}", "type": "function", "function": function}
@@ -48,13 +53,17 @@ def next_step(url: str, model: str, skill: str, case: Json) -> str:
     )
     with urllib.request.urlopen(request) as response:
         message = json.load(response)["choices"][0]["message"]
-    calls = [json.loads(c["function"]["arguments"]) for c in message.get("tool_calls") or []]
+    calls = [
+        json.loads(c["function"]["arguments"]) for c in message.get("tool_calls") or []
+    ]
     return "\n".join(str(c.get("command")) for c in calls) or str(message["content"])
 
 
 def followed(args: argparse.Namespace, scenario: Json, skill: str) -> str:
     steps = [next_step(args.url, args.model, skill, c) for c in scenario["untouched"]]
-    misses = [step for step in steps if not re.search(scenario["followed"], step.strip())]
+    misses = [
+        step for step in steps if not re.search(scenario["followed"], step.strip())
+    ]
     example = f"; a miss: {misses[0]!r}" if misses else ""
     return f"{len(steps) - len(misses)} of {len(steps)}{example}"
 
@@ -69,12 +78,18 @@ def measure(args: argparse.Namespace, root: Path) -> None:
     command = [str(args.skillopt.resolve()), "-w", str(root)]
     env = {"HOME": str(root), "PATH": os.environ["PATH"]}
     cases = "\n".join(json.dumps(case) for case in scenario["cases"])
-    subprocess.run([*command, "record", "task"], input=cases, text=True, env=env, check=True)
+    subprocess.run(
+        [*command, "record", "task"], input=cases, text=True, env=env, check=True
+    )
 
     start = time.monotonic()
     subprocess.run([*command, "round", "task"], env=env, check=True)
     print(f"The round took {(time.monotonic() - start) / 60:.1f} minutes.", flush=True)
-    print("With the skill as it is now:", followed(args, scenario, file.read_text()), flush=True)
+    print(
+        "With the skill as it is now:",
+        followed(args, scenario, file.read_text()),
+        flush=True,
+    )
     print("With the skill as it was:", followed(args, scenario, scenario["skill"]))
 
 
@@ -84,7 +99,9 @@ def main() -> None:
     parser.add_argument("url")
     parser.add_argument("model")
     parser.add_argument("scenario", type=Path)
-    parser.add_argument("--keep", type=Path, help="work in this new folder, and keep it")
+    parser.add_argument(
+        "--keep", type=Path, help="work in this new folder, and keep it"
+    )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         measure(args, args.keep or Path(scratch))

@@ -25,7 +25,9 @@ GOOD = "Restated outcome."
 REASON = "The step is in order for this request, as far as the record shows."
 
 
-def fields(name: str, properties: Json, text: str, gain: float, rng: random.Random) -> Json:
+def fields(
+    name: str, properties: Json, text: str, gain: float, rng: random.Random
+) -> Json:
     reply = {key: schema.get("enum", [""])[0] for key, schema in properties.items()}
     if name == "judgement":
         mean = 5 if "REPAIRED" in text else 1 if len(properties) == 2 else 3
@@ -58,9 +60,13 @@ class Model(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         raw = self.rfile.read(int(self.headers["Content-Length"]))
         request, rng = json.loads(raw), random.Random(raw)
-        text = json.dumps([request["messages"], request.get("tools")], ensure_ascii=False)
+        text = json.dumps(
+            [request["messages"], request.get("tools")], ensure_ascii=False
+        )
         if schema := request.get("response_format", {}).get("json_schema"):
-            reply = fields(schema["name"], schema["schema"]["properties"], text, self.gain, rng)
+            reply = fields(
+                schema["name"], schema["schema"]["properties"], text, self.gain, rng
+            )
             message: Json = {"content": json.dumps(reply)}
         else:
             message = act(request, text, rng)
@@ -82,7 +88,11 @@ class Model(BaseHTTPRequestHandler):
 def run(binary: Path, root: Path, *args: str) -> Json:
     env = {"HOME": str(root), "PATH": os.environ["PATH"]}
     command = [str(binary.resolve()), "--json", "-w", str(root), *args]
-    return dict(json.loads(subprocess.run(command, env=env, capture_output=True).stdout))
+    return dict(
+        json.loads(
+            subprocess.run(command, env=env, capture_output=True, check=False).stdout
+        )
+    )
 
 
 def one_round(binary: Path, imported: Path, skill: str) -> str | None:
@@ -117,12 +127,18 @@ def main() -> None:
         root = Path(scratch) / "w"
         shutil.copytree(args.workspace, root, symlinks=True)
         url = f"http://127.0.0.1:{server.server_port}/v1"
-        (root / "skillopt.toml").write_text(f'[model]\nbase_url = "{url}"\nname = "scripted"\n')
+        (root / "skillopt.toml").write_text(
+            f'[model]\nbase_url = "{url}"\nname = "scripted"\n'
+        )
         run(args.skillopt, root, "import", "--from", str(args.chats), "--no-model")
         skills = run(args.skillopt, root, "status")["skills"]
         for Model.gain, label in ((2.0, "helps"), (0.3, "hardly helps")):
             print(f"An edit that {label}:")
-            rows = (one_round(args.skillopt, root, it["name"]) for it in skills if it["cases"])
+            rows = (
+                one_round(args.skillopt, root, it["name"])
+                for it in skills
+                if it["cases"]
+            )
             for row in filter(None, rows):
                 print(f"  {row}", flush=True)
 
