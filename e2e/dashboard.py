@@ -225,7 +225,7 @@ class Dashboard(unittest.TestCase):
         self.follow("See its progress")
         expect(page.get_by_text("0 of 20 answers scored")).to_be_visible()
         self.model.may_answer.set()
-        expect(page.get_by_text("Kept: the edit helps")).to_be_visible()
+        expect(page.get_by_text("Kept: the edit gives a better")).to_be_visible()
 
     def test_the_report_is_browsed_from_its_file(self) -> None:
         workspace = self.prepare("review")

@@ -145,7 +145,7 @@ class Mcp(Scratch, unittest.IsolatedAsyncioTestCase):
         return await self.report(client)
 
     async def test_both_handshakes_list_the_tools(self) -> None:
-        names = "diff log poll_round react record rollback start_round status"
+        names = "diff findings log poll_round react record rollback start_round status"
         for mode in ("auto", "legacy"):
             async with self.connect(mode) as client:
                 tools = (await client.list_tools()).tools
