@@ -64,8 +64,8 @@ def followed(args: argparse.Namespace, scenario: Json, skill: str) -> str:
     misses = [
         step for step in steps if not re.search(scenario["followed"], step.strip())
     ]
-    example = f"; a miss: {misses[0]!r}" if misses else ""
-    return f"{len(steps) - len(misses)} of {len(steps)}{example}"
+    examples = "".join(f"\n  A miss: {miss!r}" for miss in misses[:3])
+    return f"{len(steps) - len(misses)} of {len(steps)}{examples}"
 
 
 def measure(args: argparse.Namespace, root: Path) -> None:

@@ -15,7 +15,7 @@ use skillopt_base::redact;
 use skillopt_base::text::words;
 
 pub(crate) use change::{Change, bare, unified_diff};
-pub(crate) use quotes::Quotes;
+pub(crate) use quotes::{Quotes, owner_of_file};
 pub(crate) use rules::{conflict_with_rules, estimate_rules};
 pub(crate) use sections::check_protected;
 

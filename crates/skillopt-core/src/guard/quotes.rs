@@ -2,10 +2,12 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use skillopt_base::text::{is_han, words};
 
-use crate::Case;
+use crate::{Case, pattern};
 
 /// How long a run of words is, where a word counts 3 and a Chinese character 2.
 type Length = usize;
@@ -109,9 +111,33 @@ impl Quotes {
     }
 }
 
+/// The id of the one task that worked on a file which `text` names, unless `known` names it too.
+pub fn owner_of_file<'c>(text: &str, known: &str, cases: &'c [Case]) -> Option<&'c str> {
+    static FILE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?-u)[\w./-]*\w\w\.[a-z][a-z0-9]{0,4}\b"));
+    FILE.find_iter(text).map(|it| it.as_str()).filter(|it| !known.contains(it)).find_map(|file| {
+        let mut naming = cases.iter().filter(|case| {
+            case.input.contains(file)
+                || case.tool_calls.iter().any(|call| call.arguments.to_string().contains(file))
+        });
+        let first = naming.next()?;
+        naming.all(|case| case.task() == first.task()).then_some(first.id.as_str())
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_of_one_task_is_no_part_of_a_rule() {
+        let cases = [("a", "Lint src/tax.py by lint.toml"), ("b", "Lint b.py by lint.toml")]
+            .map(|(id, request)| Case { id: id.into(), ..Case::new(request, "Done.") });
+        let owner = |text, known| owner_of_file(text, known, &cases);
+        assert_eq!(owner("Start with `src/tax.py`.", ""), Some("a"));
+        assert_eq!(owner("Start with `src/tax.py`.", "Always lint src/tax.py"), None);
+        assert_eq!(owner("Obey lint.toml, e.g. for main.py.", ""), None);
+    }
 
     #[test]
     fn the_log_keeps_no_quote() {

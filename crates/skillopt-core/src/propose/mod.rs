@@ -225,6 +225,21 @@ impl Proposer<'_> {
             "insert_before" if !find.trim().is_empty() => Edit::InsertBefore { find, text },
             _ => Edit::Insert { section, text },
         };
-        Ok(Idea { diagnosis: one_line(&shorten(&diagnosis, 500)), hypothesis, edit })
+        let diagnosis = one_line(&shorten(&diagnosis, 500));
+        Ok(Idea { diagnosis, hypothesis, edit: self.placed(edit) })
+    }
+
+    /// The need in its own words, if a finding names one. It takes no model.
+    pub fn need_as_rule(&self) -> Option<Idea> {
+        let edit = Edit::Insert { section: String::new(), text: self.need?.0.clone() };
+        let hypothesis = "The agent will meet the need once the skill states it.".into();
+        Some(Idea { diagnosis: String::new(), hypothesis, edit: self.placed(edit) })
+    }
+
+    fn placed(&self, edit: Edit) -> Edit {
+        match self.need {
+            Some((_, Step::Call(action))) => edit.at_step(self.live, action),
+            _ => edit,
+        }
     }
 }

@@ -11,12 +11,15 @@ use super::experiment::Experiment;
 use super::plan::SCREEN_CASES;
 use super::rare::MEETS_NEED;
 use super::source::{Candidate, repeats};
-use crate::guard::{Change, Refusal, bare};
+use crate::guard::{Change, Refusal, bare, owner_of_file};
 use crate::propose::{Example, Proposer, labels};
 use crate::{Document, Failure, Guard, advice, stats};
 
-/// So many more attempts are made if no draft has been usable.
+/// So many attempts may be lost to drafts that are unusable, refused or repeated.
 const SPARE_ATTEMPTS: usize = 2;
+/// When the proposer has failed twice, the need itself is tried as the rule. A small model states
+/// a need more surely than it edits a file.
+const PLAIN_ATTEMPT: usize = 2;
 /// A draft needs no rival if it meets its need on the evidence or, with no need, scores so high.
 const GOOD_ENOUGH: f64 = 0.95;
 /// So much of a replay that fell short goes back to the proposer.
@@ -66,7 +69,7 @@ impl Experiment<'_> {
         let (mut told, mut passed) = (Vec::new(), Vec::<(Candidate, String, f64)>::new());
         let (mut compact, mut setback) = (proposer.is_compact()?, None);
         for attempt in 0..wanted + SPARE_ATTEMPTS {
-            if attempt >= wanted && !passed.is_empty() {
+            if passed.len() >= wanted {
                 break;
             }
             let draft = match self.draft(proposer, &told, compact, attempt).await {
@@ -75,7 +78,7 @@ impl Experiment<'_> {
                 Err(failure) => {
                     told.push(format!("Unusable: {}", failure.error().cause()));
                     // A model that cannot place an edit may still be able to write a rule.
-                    compact |= attempt + 1 >= wanted;
+                    compact |= passed.is_empty() && attempt + 1 >= wanted;
                     setback.get_or_insert(Err(failure));
                     continue;
                 }
@@ -93,7 +96,7 @@ impl Experiment<'_> {
                 setback = Some(Ok((draft, Some(refusal))));
                 continue;
             }
-            if passed.is_empty() && number >= wanted {
+            if wanted == 1 {
                 return Ok((draft, None));
             }
             let Screened { score, lapse } = self.screen(&draft.text, number).await?;
@@ -138,7 +141,10 @@ impl Experiment<'_> {
         attempt: usize,
     ) -> Result<Candidate, Failure> {
         let seed = self.seed.derive(format!("draft {attempt}"));
-        let idea = proposer.draft(attempt, told, compact, seed).await?;
+        let idea = match proposer.need_as_rule().filter(|_| attempt == PLAIN_ATTEMPT) {
+            Some(idea) => idea,
+            None => proposer.draft(attempt, told, compact, seed).await?,
+        };
         let text = idea.edit.apply(&self.subject.live).map_err(|why| unusable(&why))?;
         if Change::between(&self.subject.live, &text).is_empty() {
             return Err(unusable("it changes nothing"));
@@ -147,7 +153,7 @@ impl Experiment<'_> {
         Ok(Candidate { text, diagnosis, hypothesis: idea.hypothesis })
     }
 
-    /// A proposed edit faces every guard of a supplied one, and two more.
+    /// A proposed edit faces every guard of a supplied one, and a few more.
     async fn refusal(&self, text: &Document, change: &Change) -> Result<Option<Refusal>, Failure> {
         if let Err(refusal) = self.guards.check(text) {
             return Ok(Some(refusal));
@@ -156,6 +162,16 @@ impl Experiment<'_> {
             return Ok(Some(Refusal::new(Guard::Repeat, format!("round {round} tried the same"))));
         }
         let body = self.subject.live.body();
+        if let Some((need, _)) = self.source.lead.as_ref().and_then(|lead| lead.need.as_ref())
+            && let Some(case) = owner_of_file(
+                &change.added,
+                &format!("{body} {need}"),
+                &self.subject.evidence.turns,
+            )
+        {
+            let why = format!("it names a file that only case {case} has");
+            return Ok(Some(Refusal::new(Guard::CopiedText, why)));
+        }
         let is_said = |line: &str| body.lines().any(|old| words(bare(old)) == words(bare(line)));
         if change.removed.is_empty() && change.added.lines().all(is_said) {
             return Ok(Some(Refusal::new(Guard::Repeat, "the skill says so already")));

@@ -8,7 +8,7 @@ use skillopt_base::text::words;
 
 use super::Document;
 use super::outline::Section;
-use super::steps::{ITEM, insertion_before, step_named_by};
+use super::steps::{ITEM, insertion_before, step_doing, step_named_by};
 use crate::pattern;
 
 /// One change to a skill's instructions.
@@ -24,6 +24,24 @@ pub enum Edit {
 }
 
 impl Edit {
+    /// Moves an insert about the call `action` before the numbered step that makes it, if it would
+    /// else end that list or have no place. An agent reads a later step too late.
+    pub fn at_step(self, skill: &Document, action: &str) -> Self {
+        let (range, text) = match &self {
+            Self::Insert { section, text } if step_named_by(skill, text).is_none() => {
+                (choose_section(skill, section).range.clone(), text)
+            }
+            Self::InsertBefore { find, text } if locate(skill, find).is_err() => {
+                (0..skill.text().len(), text)
+            }
+            _ => return self,
+        };
+        match step_doing(skill, &range, [action, text]).filter(|it| locate(skill, it).is_ok()) {
+            Some(step) => Self::InsertBefore { find: step.into(), text: text.clone() },
+            None => self,
+        }
+    }
+
     /// The edited skill, or why the edit does not fit it.
     pub fn apply(&self, skill: &Document) -> Result<Document, String> {
         let (range, text) = match self {
@@ -42,7 +60,9 @@ impl Edit {
             Self::Replace { find, text } if text.trim().is_empty() => {
                 (whole_lines(skill.text(), locate(skill, find)?), String::new())
             }
-            Self::Replace { find, text } => (locate(skill, find)?, text.trim().to_owned()),
+            Self::Replace { find, text } => {
+                (restated(skill.text(), locate(skill, find)?, text.trim()), text.trim().to_owned())
+            }
         };
         let text =
             text.replace("\r\n", "\n").replace('\n', line_end_near(skill.text(), range.start));
@@ -128,6 +148,16 @@ fn locate(skill: &Document, passage: &str) -> Result<Range<usize>, String> {
         (Some(_), Some(_)) => Err("the passage to change stands more than once".into()),
         (None, _) => Err("the passage to change is not in the skill's instructions".into()),
     }
+}
+
+/// Widens a replacement that names a few words, and gives their whole line anew.
+fn restated(text: &str, range: Range<usize>, new: &str) -> Range<usize> {
+    let head = ITEM.replace(text[..range.start].rsplit('\n').next().unwrap_or_default(), "");
+    if head.trim().is_empty() || !new.starts_with(&*head) {
+        return range;
+    }
+    let tail = text[range.end..].lines().next().unwrap_or_default().trim_end();
+    range.start - head.len()..range.end + if new.ends_with(tail) { tail.len() } else { 0 }
 }
 
 /// Widens a deletion that would leave only a list marker or a blank line behind.
@@ -218,6 +248,29 @@ mod tests {
     }
 
     #[test]
+    fn a_rule_about_a_call_stands_before_the_step_that_makes_it() {
+        let skill =
+            "## Steps\n1. Build.\n2. Ship it with `npm publish`.\n3. Tag.\n\n## Notes\n- a\n";
+        let placed = |edit: Edit, action| {
+            apply(skill, edit.at_step(&Document::from_bytes(skill.as_bytes()).unwrap(), action))
+        };
+        let insert =
+            |section: &str, text: &str| Edit::Insert { section: section.into(), text: text.into() };
+        let lost = Edit::InsertBefore { find: "npm publish web".into(), text: "Use beta.".into() };
+        let moved = skill.replace("3. Tag", "4. Tag").replace("2. Ship", "2. Use beta.\n3. Ship");
+        assert_eq!(placed(insert("Steps", "Use beta."), "npm publish").unwrap(), moved);
+        assert_eq!(placed(lost.clone(), "npm publish").unwrap(), moved);
+        assert!(placed(lost, "npm test").is_err());
+        for (stays, action) in [
+            (insert("Notes", "Use beta."), "npm publish"),
+            (insert("Steps", "Afterwards, announce it."), "npm publish"),
+            (insert("Steps", "Use beta."), "npm test"),
+        ] {
+            assert_eq!(placed(stays.clone(), action), apply(skill, stays));
+        }
+    }
+
+    #[test]
     fn a_replacement_matches_across_line_ends_and_only_once() {
         let text = "---\nname: Be brief\n---\r\nBe\r\n  brief. Be kind.\r\n";
         assert_eq!(
@@ -226,6 +279,14 @@ mod tests {
         );
         assert!(replace(text, "Be", "x").unwrap_err().contains("more than once"));
         assert!(replace(text, "name", "x").unwrap_err().contains("not in the skill"));
+    }
+
+    #[test]
+    fn a_replacement_that_restates_its_line_does_not_double_it() {
+        let text = "1. Build with `make`.\r\n2. Ship.\r\n";
+        let expected = text.replace("make", "make all");
+        assert_eq!(replace(text, "make", "Build with `make all`.").unwrap(), expected);
+        assert_eq!(replace(text, "make", "make all").unwrap(), expected);
     }
 
     #[test]

@@ -25,6 +25,12 @@ fn lines(text: &str, range: Range<usize>) -> impl Iterator<Item = (usize, &str)>
     })
 }
 
+/// The first line of each numbered step that may be edited, with its offset.
+fn numbered(skill: &Document) -> impl Iterator<Item = (usize, &str)> {
+    let all = skill.outline().editable().flat_map(|it| lines(skill.text(), it.range.clone()));
+    all.filter(|(_, line)| ITEM.captures(line).is_some_and(|it| it.get(3).is_some()))
+}
+
 /// Where the numbered step starts that `rule` says to come before, if it names one.
 pub(super) fn step_named_by(skill: &Document, rule: &str) -> Option<usize> {
     static BEFORE: LazyLock<Regex> = LazyLock::new(|| {
@@ -37,16 +43,30 @@ pub(super) fn step_named_by(skill: &Document, rule: &str) -> Option<usize> {
     };
     let named = BEFORE.captures(rule)?;
     let wanted = stems(named.get(1).or(named.get(2))?.as_str());
-    let sections = skill.outline().editable().flat_map(|it| lines(skill.text(), it.range.clone()));
-    let steps =
-        sections.filter(|(_, line)| ITEM.captures(line).is_some_and(|it| it.get(3).is_some()));
     // What a step does stands first in it, so the earliest mention decides between two.
-    let ranked = steps.filter_map(|(at, line)| {
+    let ranked = numbered(skill).filter_map(|(at, line)| {
         let own = stems(line);
         let place = own.iter().position(|stem| Some(stem) == wanted.first())?;
         Some((std::cmp::Reverse(wanted.iter().filter(|it| own.contains(it)).count()), place, at))
     });
     ranked.min().map(|(.., at)| at)
+}
+
+/// The one numbered step within `range` that names `action`, if `rule` may stand before it.
+pub(super) fn step_doing<'a>(
+    skill: &'a Document,
+    range: &Range<usize>,
+    [action, rule]: [&str; 2],
+) -> Option<&'a str> {
+    static AFTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:after|once)|后"));
+    let action = words(action);
+    if action.is_empty() || AFTER.is_match(rule) {
+        return None;
+    }
+    let mut steps = numbered(skill).filter(|(at, line)| {
+        range.contains(at) && words(line).windows(action.len()).any(|it| it == action)
+    });
+    steps.next().filter(|_| steps.next().is_none()).map(|(_, line)| line)
 }
 
 /// The splice that puts `text` before the list item or the paragraph at `offset`.
