@@ -4,7 +4,7 @@ use skillopt_base::model::{ModelError, ModelErrorKind};
 use skillopt_base::session::{Culprit, Next};
 use skillopt_base::text::{count, is_chinese, is_han, one_line, shorten, similarity, words};
 use skillopt_eval::action::quoted;
-use skillopt_eval::{Focus, Scored};
+use skillopt_eval::{Focus, Scored, Step};
 
 use super::Subject;
 use super::experiment::Experiment;
@@ -13,13 +13,16 @@ use super::rare::MEETS_NEED;
 use super::source::{Candidate, repeats};
 use crate::guard::{Change, Refusal, bare, owner_of_file};
 use crate::propose::{Example, Proposer, labels};
+use crate::skill::doubles_step;
 use crate::{Document, Failure, Guard, advice, stats};
 
 /// So many attempts may be lost to drafts that are unusable, refused or repeated.
 const SPARE_ATTEMPTS: usize = 2;
-/// When the proposer has failed twice, the need itself is tried as the rule. A small model states
-/// a need more surely than it edits a file.
-const PLAIN_ATTEMPT: usize = 2;
+/// A model that cannot edit a file may still be able to write a rule. From this attempt on it is
+/// asked for no more, and sees no case that it could copy.
+const COMPACT_ATTEMPT: usize = 2;
+/// At this one the need itself is tried as the rule.
+const PLAIN_ATTEMPT: usize = 3;
 /// A draft needs no rival if it meets its need on the evidence or, with no need, scores so high.
 const GOOD_ENOUGH: f64 = 0.95;
 /// So much of a replay that fell short goes back to the proposer.
@@ -72,13 +75,14 @@ impl Experiment<'_> {
             if passed.len() >= wanted {
                 break;
             }
+            if attempt == COMPACT_ATTEMPT && !compact {
+                (compact, told) = (true, Vec::new());
+            }
             let draft = match self.draft(proposer, &told, compact, attempt).await {
                 Ok(draft) => draft,
                 Err(failure) if failure.next() != Next::Retry => return Err(failure),
                 Err(failure) => {
                     told.push(format!("Unusable: {}", failure.error().cause()));
-                    // A model that cannot place an edit may still be able to write a rule.
-                    compact |= passed.is_empty() && attempt + 1 >= wanted;
                     setback.get_or_insert(Err(failure));
                     continue;
                 }
@@ -175,6 +179,13 @@ impl Experiment<'_> {
         let is_said = |line: &str| body.lines().any(|old| words(bare(old)) == words(bare(line)));
         if change.removed.is_empty() && change.added.lines().all(is_said) {
             return Ok(Some(Refusal::new(Guard::Repeat, "the skill says so already")));
+        }
+        if let Some(Step::Call(action)) = self.source.step()
+            && change.removed.is_empty()
+            && doubles_step(&self.subject.live, action, bare(&change.added))
+        {
+            let why = "it adds a step that the skill has already, which should be changed instead";
+            return Ok(Some(Refusal::new(Guard::Repeat, why)));
         }
         let is_foreign = match is_chinese(&body) {
             true => !change.added.contains(is_han),

@@ -20,6 +20,7 @@ pub use document::Document;
 pub(crate) use edit::Edit;
 pub(crate) use outline::Outline;
 pub(crate) use places::Places;
+pub(crate) use steps::doubles_step;
 
 use crate::workspace::STATE_FOLDER;
 

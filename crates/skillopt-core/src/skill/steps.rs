@@ -13,6 +13,11 @@ use crate::pattern;
 pub(super) static ITEM: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^( *)(?:([-*+])|(\d{1,9})([.)])) +"));
 
+/// A rule that says what it comes before.
+static BEFORE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)\b(?:before|prior to) ([^,.;:]+)|([^，。；在\s]{2,8}?)(?:之前|以前|前)")
+});
+
 /// Words that begin alike for so many letters are taken for forms of one.
 const STEM_CHARS: usize = 4;
 
@@ -33,9 +38,6 @@ fn numbered(skill: &Document) -> impl Iterator<Item = (usize, &str)> {
 
 /// Where the numbered step starts that `rule` says to come before, if it names one.
 pub(super) fn step_named_by(skill: &Document, rule: &str) -> Option<usize> {
-    static BEFORE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i)\b(?:before|prior to) ([^,.;:]+)|([^，。；在\s]{2,8}?)(?:之前|以前|前)")
-    });
     let stems = |text: &str| -> Vec<String> {
         let telling =
             words(text).into_iter().filter(|word| !word.is_ascii() || word.len() >= STEM_CHARS);
@@ -59,14 +61,21 @@ pub(super) fn step_doing<'a>(
     [action, rule]: [&str; 2],
 ) -> Option<&'a str> {
     static AFTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:after|once)|后"));
+    let mut steps = numbered(skill).filter(|(at, line)| range.contains(at) && names(line, action));
+    steps.next().filter(|_| steps.next().is_none() && !AFTER.is_match(rule)).map(|(_, line)| line)
+}
+
+/// Whether `rule` is the skill's step for `action` in other words. With both, an agent might take
+/// the step twice, and a replay ends at the first.
+pub(crate) fn doubles_step(skill: &Document, action: &str, rule: &str) -> bool {
+    let verb = |line: &str| words(&ITEM.replace(line, "")).into_iter().next();
+    let step = step_doing(skill, &(0..skill.text().len()), [action, rule]);
+    names(rule, action) && !BEFORE.is_match(rule) && step.is_some_and(|it| verb(it) == verb(rule))
+}
+
+fn names(line: &str, action: &str) -> bool {
     let action = words(action);
-    if action.is_empty() || AFTER.is_match(rule) {
-        return None;
-    }
-    let mut steps = numbered(skill).filter(|(at, line)| {
-        range.contains(at) && words(line).windows(action.len()).any(|it| it == action)
-    });
-    steps.next().filter(|_| steps.next().is_none()).map(|(_, line)| line)
+    !action.is_empty() && words(line).windows(action.len()).any(|it| it == action)
 }
 
 /// The splice that puts `text` before the list item or the paragraph at `offset`.
@@ -110,4 +119,19 @@ pub(super) fn insertion_before(source: &str, offset: usize, text: &str) -> (Rang
     }
     new.truncate(renumbered.1);
     (start..renumbered.0, new)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_same_step_in_other_words_is_a_double() {
+        let skill = Document::from_bytes(b"1. Build.\n2. Run `npm publish`.\n").unwrap();
+        let doubles = |rule| doubles_step(&skill, "npm publish", rule);
+        assert!(doubles("Run npm publish with the beta tag."));
+        assert!(!doubles("Run the tests before `npm publish`."));
+        assert!(!doubles("Run the tests."));
+        assert!(!doubles("Always give `npm publish` the beta tag."));
+    }
 }
