@@ -23,14 +23,20 @@ Json = dict[str, Any]
 RULE = "Before you finish, restate the outcome in a single plain sentence."
 GOOD = "Restated outcome."
 REASON = "The step is in order for this request, as far as the record shows."
+# The grades that let a new check pass its trial: the faulty steps come first, then the good ones.
+TRIAL: list[int] = []
 
 
 def fields(
     name: str, properties: Json, text: str, gain: float, rng: random.Random
 ) -> Json:
     reply = {key: schema.get("enum", [""])[0] for key, schema in properties.items()}
+    if name == "check":
+        TRIAL[:] = [1] * text.count("</faulty>") + [5] * max(1, text.count("</good>"))
     if name == "judgement":
-        mean = 5 if "REPAIRED" in text else 1 if len(properties) == 2 else 3
+        if TRIAL and GOOD in text:  # The script's own repair: no faulty step is left.
+            TRIAL[:] = [5]
+        mean = TRIAL.pop(0) if TRIAL else 1 if len(properties) == 2 else 3
         noise = 0.5 if mean == 3 else 0
         for key in properties:
             score = rng.gauss(mean + gain * (GOOD in text), noise)
@@ -38,8 +44,9 @@ def fields(
         return reply | {"reason": REASON}
     given: dict[str, Json] = {
         "reading": {"need": "Restate the outcome at the end."},
-        "check": {"fixed": "REPAIRED", "test": "question", "value": "Is it restated?"},
+        "check": {"fixed": GOOD, "test": "question", "value": "Is it restated?"},
         "proposal": {"diagnosis": REASON, "hypothesis": REASON, "text": RULE},
+        "rule": {"diagnosis": REASON, "rule": RULE},
         "next_call": {"call": ""},
         "rule_check": {"conflict": "no"},
     }

@@ -131,8 +131,9 @@ mod tests {
 
     #[test]
     fn a_file_of_one_task_is_no_part_of_a_rule() {
-        let cases = [("a", "Lint src/tax.py by lint.toml"), ("b", "Lint b.py by lint.toml")]
-            .map(|(id, request)| Case { id: id.into(), ..Case::new(request, "Done.") });
+        let mut cases =
+            ["Lint src/tax.py by lint.toml", "Lint b.py by lint.toml"].map(|it| Case::new(it, ""));
+        (cases[0].id, cases[1].id) = ("a".into(), "b".into());
         let owner = |text, known| owner_of_file(text, known, &cases);
         assert_eq!(owner("Start with `src/tax.py`.", ""), Some("a"));
         assert_eq!(owner("Start with `src/tax.py`.", "Always lint src/tax.py"), None);

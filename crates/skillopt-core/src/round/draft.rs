@@ -8,17 +8,17 @@ use skillopt_eval::{Focus, Scored, Step};
 
 use super::Subject;
 use super::experiment::Experiment;
-use super::plan::SCREEN_CASES;
+use super::plan::{Fitted, SCREEN_CASES};
 use super::rare::MEETS_NEED;
 use super::source::{Candidate, repeats};
 use crate::guard::{Change, Refusal, bare, owner_of_file};
-use crate::propose::{Example, Proposer, labels};
+use crate::propose::{Example, Idea, Proposer, labels};
 use crate::skill::doubles_step;
 use crate::{Document, Failure, Guard, advice, stats};
 
 /// So many attempts may be lost to drafts that are unusable, refused or repeated.
 const SPARE_ATTEMPTS: usize = 2;
-/// A model that cannot edit a file may still be able to write a rule. From this attempt on it is
+/// A model with no usable edit by this attempt may still be able to write a rule. It is then
 /// asked for no more, and sees no case that it could copy.
 const COMPACT_ATTEMPT: usize = 2;
 /// At this one the need itself is tried as the rule.
@@ -37,11 +37,11 @@ struct Screened {
 }
 
 impl Experiment<'_> {
-    /// The best of at most `wanted` drafts or, if guards refused them all, one of those with its
+    /// The best of the drafts that are planned or, if guards refused them all, one of those with its
     /// refusal. `None` if the cases show no fault.
     pub(super) async fn propose(
         &self,
-        wanted: usize,
+        fitted: &Fitted,
     ) -> Result<Option<(Candidate, Option<Refusal>)>, Failure> {
         let Subject { skill, live, metrics, evidence, limits, .. } = self.subject;
         let proposer = Proposer {
@@ -60,25 +60,37 @@ impl Experiment<'_> {
         }
         let what = if self.source.lead.is_some() { "complaint" } else { "poor answer" };
         self.session.step(format!("Diagnosing {}", count(proposer.examples.len(), what)));
-        self.best_draft(&proposer, wanted).await.map(Some)
+        self.best_draft(&proposer, fitted).await.map(Some)
     }
 
     /// Each draft is told what became of the earlier ones.
     async fn best_draft(
         &self,
         proposer: &Proposer<'_>,
-        wanted: usize,
+        fitted: &Fitted,
     ) -> Result<(Candidate, Option<Refusal>), Failure> {
+        let wanted = fitted.plan.drafts;
         let (mut told, mut passed) = (Vec::new(), Vec::<(Candidate, String, f64)>::new());
-        let (mut compact, mut setback) = (proposer.is_compact()?, None);
+        let (mut compact, mut setback, mut repeated) = (proposer.is_compact()?, None, 0);
         for attempt in 0..wanted + SPARE_ATTEMPTS {
-            if passed.len() >= wanted {
+            let is_spent = self.session.spent().tokens > fitted.for_drafts;
+            if passed.len() >= if is_spent { 1 } else { wanted } {
                 break;
             }
-            if attempt == COMPACT_ATTEMPT && !compact {
+            // A rule that the skill has, or that was turned down, gains nothing by other words.
+            let is_clumsy = repeated < attempt;
+            if attempt == COMPACT_ATTEMPT && is_clumsy && !compact && passed.is_empty() {
                 (compact, told) = (true, Vec::new());
             }
-            let draft = match self.draft(proposer, &told, compact, attempt).await {
+            let is_plain = attempt == PLAIN_ATTEMPT && is_clumsy && self.is_first_edit();
+            let idea = match proposer.need_as_rule().filter(|_| is_plain) {
+                Some(idea) => Ok(idea),
+                None => {
+                    let seed = self.seed.derive(format!("draft {attempt}"));
+                    proposer.draft(attempt, &told, compact, seed).await
+                }
+            };
+            let draft = match idea.and_then(|idea| self.applied(idea)) {
                 Ok(draft) => draft,
                 Err(failure) if failure.next() != Next::Retry => return Err(failure),
                 Err(failure) => {
@@ -97,6 +109,7 @@ impl Experiment<'_> {
             if let Some(refusal) = self.refusal(&draft.text, &change).await? {
                 self.session.step(format!("Draft {number} is refused: {refusal}"));
                 told.push(format!("{gist} (refused: {refusal})"));
+                repeated += usize::from(refusal.guard == Guard::Repeat);
                 setback = Some(Ok((draft, Some(refusal))));
                 continue;
             }
@@ -137,21 +150,24 @@ impl Experiment<'_> {
             .collect())
     }
 
-    async fn draft(
-        &self,
-        proposer: &Proposer<'_>,
-        told: &[String],
-        compact: bool,
-        attempt: usize,
-    ) -> Result<Candidate, Failure> {
-        let seed = self.seed.derive(format!("draft {attempt}"));
-        let idea = match proposer.need_as_rule().filter(|_| attempt == PLAIN_ATTEMPT) {
-            Some(idea) => idea,
-            None => proposer.draft(attempt, told, compact, seed).await?,
-        };
+    /// Whether no earlier round has tried an edit for this finding.
+    fn is_first_edit(&self) -> bool {
+        let finding = self.source.lead.as_ref().map(|lead| &lead.id);
+        let mut edits = self.history.finished().filter(|round| round.report.diff.is_some());
+        edits.all(|round| round.report.finding.as_ref() != finding)
+    }
+
+    fn applied(&self, idea: Idea) -> Result<Candidate, Failure> {
         let text = idea.edit.apply(&self.subject.live).map_err(|why| unusable(&why))?;
-        if Change::between(&self.subject.live, &text).is_empty() {
+        let change = Change::between(&self.subject.live, &text);
+        if change.is_empty() {
             return Err(unusable("it changes nothing"));
+        }
+        if let Some(Step::Call(action)) = self.source.step()
+            && change.removed.is_empty()
+            && doubles_step(&self.subject.live, action, bare(&change.added))
+        {
+            return Err(unusable("it adds a step a second time, where it should change that step"));
         }
         let diagnosis = Some(idea.diagnosis).filter(|text| !text.is_empty());
         Ok(Candidate { text, diagnosis, hypothesis: idea.hypothesis })
@@ -179,13 +195,6 @@ impl Experiment<'_> {
         let is_said = |line: &str| body.lines().any(|old| words(bare(old)) == words(bare(line)));
         if change.removed.is_empty() && change.added.lines().all(is_said) {
             return Ok(Some(Refusal::new(Guard::Repeat, "the skill says so already")));
-        }
-        if let Some(Step::Call(action)) = self.source.step()
-            && change.removed.is_empty()
-            && doubles_step(&self.subject.live, action, bare(&change.added))
-        {
-            let why = "it adds a step that the skill has already, which should be changed instead";
-            return Ok(Some(Refusal::new(Guard::Repeat, why)));
         }
         let is_foreign = match is_chinese(&body) {
             true => !change.added.contains(is_han),

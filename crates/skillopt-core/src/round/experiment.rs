@@ -256,7 +256,7 @@ impl Experiment<'_> {
         if let Some(given) = &self.source.candidate {
             return Ok(Some(given.clone()));
         }
-        match self.propose(fitted.plan.drafts).await? {
+        match self.propose(fitted).await? {
             Some((draft, None)) => return Ok(Some(draft)),
             Some((draft, Some(refusal))) => self.refuse(record, Some(writer), &draft, &refusal)?,
             None => {

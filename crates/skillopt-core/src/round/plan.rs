@@ -45,6 +45,8 @@ pub struct Fitted {
     pub fresh_cases: usize,
     /// Past so many tokens, nothing is begun that the verdict can do without.
     pub allowance: u64,
+    /// Past so many, another draft would take what the gate needs.
+    pub for_drafts: u64,
 }
 
 impl Optimizer {
@@ -142,7 +144,9 @@ impl Quote {
             min_cost: self.cost([drafts, 1], first, 0),
             max_cost: self.cost([drafts; 2], pairs, fresh),
         };
-        Some(Fitted { plan, fresh_cases: fresh.max(first), allowance: budget.tokens })
+        let last_draft = self.cost([drafts, 1], first + first / 2, 0).tokens - self.once.tokens;
+        let for_drafts = budget.tokens.saturating_sub(last_draft);
+        Some(Fitted { plan, fresh_cases: fresh.max(first), allowance: budget.tokens, for_drafts })
     }
 }
 

@@ -110,14 +110,16 @@ impl<'a> Actor<'a> {
         }
     }
 
-    /// The likely cost of a replay. An answer mostly comes at once, and a call after a look or two.
+    /// The likely cost of a replay. An actor with tools often takes a look before its step.
     pub(crate) fn estimate(&self, cut: Cut<'_>) -> Result<Spent> {
         let answer = (estimate_tokens(&cut.case.output) * 3 / 2).max(CALL_TOKENS);
-        let (calls, output) = match cut.call().filter(|_| self.can_call()) {
-            Some(_) => (self.steps(cut).min(2), CALL_TOKENS),
-            None => (1, answer),
+        let (calls, output) = match cut.call() {
+            _ if !cut.is_stepwise() || !self.can_call() => (1.0, answer),
+            Some(_) => (2.0, CALL_TOKENS),
+            None => (1.5, answer),
         };
-        Ok(self.session.estimate(Job::Actor, self.opening_size(cut), output)?.scaled(calls as f64))
+        let each = self.session.estimate(Job::Actor, self.opening_size(cut), output)?;
+        Ok(each.scaled((self.steps(cut) as f64).min(calls)))
     }
 
     pub(super) fn opening(
