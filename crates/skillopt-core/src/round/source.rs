@@ -165,7 +165,8 @@ fn to_show(
         tasks.truncate(MOST_SEEN[0]);
         return tasks;
     }
-    let half = (tasks.len() / 2).clamp(FEWEST_SEEN, MOST_SEEN[1]);
+    let fewest = if lead.is_some() { 1 } else { FEWEST_SEEN };
+    let half = (tasks.len() / 2).clamp(fewest, MOST_SEEN[1]);
     // Of the newest, so that both get recent ones.
     tasks.truncate(if lead.is_some() { 2 * half } else { usize::MAX });
     tasks.shuffle(&mut seed.derive("split").rng());

@@ -220,6 +220,24 @@ fn a_rule_that_the_skill_has_is_not_tried_again() {
 }
 
 #[test]
+fn a_proposer_that_cannot_edit_is_asked_for_a_rule_and_then_the_need_is_tried() {
+    for (clumsy, added) in [(&["proposal"][..], GOOD_RULE), (&["proposal", "rule"], script::NEED)] {
+        let sandbox = Sandbox::with_cases(14, 4);
+        let server = script::server_but(move |r| match role(r) {
+            "rule" if clumsy.contains(&"rule") => {
+                Some(Response::object(json!({"diagnosis": "", "rule": ""})))
+            }
+            "proposal" => Some(script::insert("")),
+            _ => None,
+        });
+        sandbox.use_model(&server, "");
+        let report = sandbox.json(&["round"]);
+        assert!(report["diff"].as_str().unwrap().contains(added), "{report}");
+        assert_eq!(requests(&server, "proposal").len(), 2);
+    }
+}
+
+#[test]
 fn skips_call_no_model() {
     let server = script::server();
     for (cases, complaints, config, soul, reason) in [
