@@ -85,6 +85,12 @@ def measure(args: argparse.Namespace, root: Path) -> None:
     start = time.monotonic()
     subprocess.run([*command, "round", "task"], env=env, check=True)
     print(f"The round took {(time.monotonic() - start) / 60:.1f} minutes.", flush=True)
+    accept = [*command, "accept", "task"]
+    if (
+        subprocess.run(accept, env=env, capture_output=True, check=False).returncode
+        == 0
+    ):
+        print("The edit was only staged, and is accepted for the count below.")
     print(
         "With the skill as it is now:",
         followed(args, scenario, file.read_text()),
