@@ -48,7 +48,7 @@ impl Experiment<'_> {
             session: self.session,
             rules: &limits.immutable_rules,
             history: self.history,
-            need: self.source.lead.as_ref().and_then(|lead| lead.need.as_ref()),
+            need: self.source.need(),
             examples: self.examples().await?,
             labels: labels(evidence.cases(), live.text()),
             advice: advice::waiting(skill, self.history),
@@ -182,7 +182,7 @@ impl Experiment<'_> {
             return Ok(Some(Refusal::new(Guard::Repeat, format!("round {round} tried the same"))));
         }
         let body = self.subject.live.body();
-        if let Some((need, _)) = self.source.lead.as_ref().and_then(|lead| lead.need.as_ref())
+        if let Some((need, _)) = self.source.need()
             && let Some(case) = owner_of_file(
                 &change.added,
                 &format!("{body} {need}"),

@@ -378,7 +378,7 @@ impl Experiment<'_> {
             |error: &crate::Error| error.clone().with_cause(workspace.redactor.text(error.cause()));
         record.report.error = record.report.error.as_ref().map(clean);
         // A need is often in the user's own words, which only the journal must do without.
-        let need = self.source.lead.as_ref().and_then(|lead| lead.need.as_ref());
+        let need = self.source.need();
         record.report.need = need.map(|(need, _)| need.clone());
         Ok(record.report)
     }

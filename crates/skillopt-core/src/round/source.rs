@@ -46,6 +46,11 @@ pub struct Source {
 }
 
 impl Source {
+    /// What should hold and where, if the lead says so.
+    pub fn need(&self) -> Option<&(String, Step)> {
+        self.lead.as_ref()?.need.as_ref()
+    }
+
     pub fn step(&self) -> Option<&Step> {
         self.lead.as_ref()?.step()
     }
