@@ -51,7 +51,8 @@ pub fn read(text: &str, hit: Span) -> Option<Span> {
 fn after_user(mut cursor: Cursor) -> Option<Span> {
     let quote = cursor.eat_quote();
     let user = cursor.eat_while(|c| is_token_char(c) || ".@+${}\\".contains(c));
-    if !cursor.eat(":") || cursor.rest().starts_with("//") {
+    let is_drive = user.len() == 1 && cursor.rest().starts_with(":\\");
+    if is_drive || !cursor.eat(":") || cursor.rest().starts_with("//") {
         return None;
     }
     let rest = ahead(cursor.text, cursor.at, 512);

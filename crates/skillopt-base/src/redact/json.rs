@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::cursor::Cursor;
 use super::name::{self, Kind};
-use super::{MARK, Redactor, header, merge, replace, scan, value};
+use super::{MARK, Redactor, header, merge, numbers, replace, scan, value};
 
 /// Redacts `value`, whose key announced a secret of `kind`, if any.
 pub fn redact(redactor: &Redactor, value: &mut Value, kind: Option<Kind>) {
@@ -20,10 +20,11 @@ pub fn redact(redactor: &Redactor, value: &mut Value, kind: Option<Kind>) {
             }
         }
         Value::Number(number) => {
-            let is_secret = |kind| value::is_secret(&number.to_string(), kind);
-            if kind
-                .is_some_and(|kind| matches!(kind, Kind::Password | Kind::Key) && is_secret(kind))
-            {
+            let digits = number.to_string();
+            let is_secret = |kind| {
+                matches!(kind, Kind::Password | Kind::Key) && value::is_secret(&digits, kind)
+            };
+            if kind.is_some_and(is_secret) || !numbers::find(&digits).is_empty() {
                 *value = MARK.into();
             }
         }

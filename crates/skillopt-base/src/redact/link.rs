@@ -11,8 +11,10 @@ pub fn read_named(text: &str, hit: Span, found: &mut Vec<Span>) {
     let mut cursor = Cursor { text, at: name.span.end };
     let Some(form) = link(&mut cursor, &name) else { return };
     cursor.eat_blanks();
-    let is_auth = text[name.span].to_ascii_lowercase().ends_with("auth");
+    let written = text[name.span.clone()].to_ascii_lowercase();
+    let is_auth = written.ends_with("auth");
     match name.kind {
+        _ if means_something_else(&text[..name.span.start], &written, form, cursor) => {}
         Kind::Authorization | Kind::Cookie if matches!(form, Form::Beside | Form::Typed) => {}
         _ if is_auth && eat_user(&mut cursor) => {
             found.extend(value::read(cursor, Kind::Password, Form::Typed))
@@ -20,6 +22,24 @@ pub fn read_named(text: &str, hit: Span, found: &mut Vec<Span>) {
         Kind::Authorization => found.extend(header::authorization(cursor)),
         Kind::Cookie => found.extend(header::cookies(cursor)),
         kind => found.extend(value::read(cursor, kind, form)),
+    }
+}
+
+/// `pwd` is also the working folder, and "pass" a verb.
+fn means_something_else(before: &str, name: &str, form: Form, mut value: Cursor) -> bool {
+    value.eat_quote();
+    let is_path = ["/", "~/", "./"].iter().any(|start| value.rest().starts_with(start))
+        || value.rest().get(1..3) == Some(":\\");
+    let names_user = || {
+        let mut words = behind(before, before.len(), 48).split(|c| !is_token_char(c));
+        words.any(|word| is_among(word, "user username login account my the"))
+    };
+    match name.trim_start_matches('-') {
+        "pwd" => {
+            is_path || (before.ends_with(['$', '(']) && matches!(form, Form::Said | Form::Beside))
+        }
+        "pass" => form == Form::Beside && !names_user(),
+        _ => false,
     }
 }
 

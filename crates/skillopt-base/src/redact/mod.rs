@@ -16,6 +16,7 @@
 //! - **Command lines**: `--password x`, `curl -u user:x`, `mysql -px`, `sshpass -p x` and the like;
 //!   SQL's `IDENTIFIED BY 'x'`.
 //! - **Prose** in English and Chinese: "my password is …", "密码是…".
+//! - **Card numbers, IBANs, and US and Chinese identity numbers.**
 //! - If asked: e-mail addresses, phone numbers, and exact values.
 //!
 //! These are also found in JSON that is itself in a string, with `\"`, `\n` and `\uXXXX` escapes.
@@ -32,8 +33,8 @@
 //! - A secret that is encoded (base64, percent signs) or split across lines or fields.
 //! - An unquoted password of several words or of Chinese characters; a single ordinary word where
 //!   it could as well be a variable or part of the sentence; prose in other languages.
-//! - Names, addresses, and card or identity numbers. Phone numbers need a country code, a label,
-//!   or the usual North American, British or Chinese layout.
+//! - Names, addresses, and other countries' identity numbers. Phone numbers need a country code,
+//!   a label, or the usual North American, British or Chinese layout.
 
 mod command;
 mod cursor;
@@ -43,6 +44,7 @@ mod json;
 mod link;
 mod looks;
 mod name;
+mod numbers;
 mod pem;
 mod personal;
 #[cfg(test)]
@@ -139,6 +141,7 @@ impl Redactor {
     fn find(&self, text: &str) -> Vec<Span> {
         let mut spans = escapes::find_through(text, |text| {
             let mut spans = scan::secrets(text);
+            spans.extend(numbers::find(text));
             if self.emails {
                 spans.extend(personal::emails(text));
             }

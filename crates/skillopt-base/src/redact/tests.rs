@@ -350,3 +350,16 @@ fn any_jumble_is_redacted_once_and_for_all() {
         assert_eq!(redactor.text(&once), once, "{text:?}");
     }
 }
+
+#[test]
+fn a_working_folder_a_verb_and_a_drive_are_no_secrets() {
+    for text in [
+        r#"Join-Path $PWD "gomodcache""#,
+        r#"prompt --pwd "/home/ada/src" and Pwd: "C:\Users\ada2""#,
+        "All files pass `markdownlint-cli2`",
+        r"wslpath -u 'C:\Users\ada\t.zsh'",
+    ] {
+        assert_eq!(Redactor::default().text(text), text);
+    }
+    assert_eq!(Redactor::default().text(r#"$pwd = "tulip42!";"#), r#"$pwd = "[redacted]";"#);
+}
