@@ -23,9 +23,11 @@ def write_skills(workspace: Path, skills: int, cases: int) -> None:
     start, each = datetime.now(UTC) - timedelta(days=180), cases // skills
     for number in range(skills):
         folder = workspace / "skills" / f"skill-{number}"
-        (folder / "eval").mkdir(parents=True)
+        records = workspace / ".skillopt/skills" / folder.name / "eval"
+        folder.mkdir(parents=True)
+        records.mkdir(parents=True)
         (folder / "SKILL.md").write_text(SKILL, encoding="utf-8")
-        with (folder / "eval" / "cases.jsonl").open("w", encoding="utf-8") as file:
+        with (records / "cases.jsonl").open("w", encoding="utf-8") as file:
             for at in range(each):
                 case = {
                     "id": f"case-{number}-{at}",

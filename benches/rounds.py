@@ -109,7 +109,7 @@ class Workspace:
 
     def grow(self, rounds: int) -> None:
         """Makes the journal as long as if there had been so many rounds."""
-        journal = self.root / "skills/news/experiments/journal.jsonl"
+        journal = self.root / ".skillopt/skills/news/experiments/journal.jsonl"
         real, copies = journal.read_text(), rounds // REAL_ROUNDS
         with journal.open("w") as file:
             for copy in range(copies):

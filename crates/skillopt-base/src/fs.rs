@@ -238,6 +238,15 @@ pub fn stamp(file: &fs::Metadata) -> String {
     format!("{:x}-{:x}-{inode:x}", file.len(), modified.unwrap_or_default().as_nanos())
 }
 
+/// Identifies the last 4 KB before `end`, which ties a cache to a file that is only appended to. It
+/// leaves the file at `end`.
+pub fn seam(file: &mut File, end: u64) -> io::Result<String> {
+    let mut bytes = vec![0; end.min(4 << 10) as usize];
+    file.seek(SeekFrom::Start(end - bytes.len() as u64))?;
+    file.read_exact(&mut bytes)?;
+    Ok(crate::text::digest([bytes]))
+}
+
 /// Opens a file for reading and appending, creating it for its owner only.
 pub fn open_private(path: &Path) -> Result<File> {
     let mut options = OpenOptions::new();

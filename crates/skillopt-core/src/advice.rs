@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use skillopt_base::journal;
 use skillopt_base::text::{one_line, shorten};
 
-use crate::case::prepare_eval_dir;
 use crate::{History, Origin, Result, Skill, Workspace};
 
 const FILE: &str = "advice.jsonl";
@@ -31,7 +30,7 @@ impl Workspace {
         if journal::read_versioned::<Advice>(&file, FORMAT)?.iter().any(|old| old.text == text) {
             return Ok(false);
         }
-        prepare_eval_dir(&skill.eval_dir())?;
+        skill.prepare_eval()?;
         let round = skill.history()?.next_round();
         journal::append_versioned(&file, FORMAT, &Advice { text, round }).map(|()| true)
     }

@@ -158,7 +158,10 @@ impl Evidence {
 
 /// Identifies all that the agent had to go on. The same words with other files or results, such as
 /// "commit this" on another day, are another request.
-fn request(case: &Case) -> String {
+pub(crate) fn request(case: &Case) -> String {
+    if let Some(known) = crate::case::of_stub(case, "request") {
+        return known;
+    }
     let said = case.context.iter().map(|turn| &turn.content).chain([&case.input]);
     let said = said.map(|text| one_line(&text.to_lowercase()));
     let read = case.tool_calls.iter().filter(|call| !is_change(call));

@@ -59,8 +59,8 @@
 //!
 //! # Stability
 //!
-//! What these pages show keeps working in later releases. Items that they leave out serve
-//! skillopt's own crates, and may change in any release.
+//! What these pages show keeps working in later releases, except for a break whose upgrade step is
+//! in the changelog. Items that they leave out serve skillopt's own crates, and may change.
 
 mod advice;
 mod calibrate;
@@ -88,6 +88,7 @@ mod optimizer;
 mod properties;
 mod propose;
 mod rank;
+mod records;
 mod remeasure;
 mod replay;
 mod round;

@@ -21,7 +21,8 @@ impl Workspace {
     #[doc(hidden)]
     pub fn notice_rewrite(&self, skill: &Skill) -> Result<Option<Rewrite>> {
         // Without cases nothing could be measured, and the folder is left as it is.
-        let is_used = [skill.cases_file(), skill.tests_file(), skill.journal_file()];
+        let is_used =
+            [skill.cases_file(), skill.own_cases_file(), skill.tests_file(), skill.journal_file()];
         if self.excludes(skill) || !is_used.iter().any(|file| file.exists()) {
             return Ok(None);
         }

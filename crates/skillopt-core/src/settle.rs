@@ -11,7 +11,9 @@ use skillopt_base::prompt;
 use skillopt_base::text::{count, digest, shorten};
 
 use crate::case::{CaseStore, Fate};
-use crate::{Case, Error, Failure, Job, Optimizer, Result, Signal, SignalSource, Skill, Spent};
+use crate::{
+    Case, Error, Failure, Job, Optimizer, Result, Signal, SignalSource, Skill, Spent, Workspace,
+};
 use skillopt_base::session::Next;
 use skillopt_base::session::{Checkpoint, Seed, Session};
 
@@ -95,7 +97,7 @@ impl Optimizer {
         let mut stored = HashMap::new();
         for skill in skills {
             if doubts.iter().any(|d| labels.contains_key(&d.key) && d.skills.contains(&skill)) {
-                match store(skill, &labels) {
+                match store(&self.workspace, skill, &labels) {
                     Ok(changes) => stored.extend(changes),
                     Err(problem) => report.problems.push(problem),
                 }
@@ -117,9 +119,13 @@ impl Optimizer {
             |text: &str| shorten(&self.workspace.redactor.text(text), MAX_TEXT_CHARS).into();
         let (mut doubts, mut places) = (Vec::new(), HashMap::new());
         for skill in skills {
-            let found = skill.cases().map_err(|problem| problems.push(problem)).unwrap_or_default();
-            for case in found.cases.iter().rev() {
-                let Some(key) = doubt_key(case) else { continue };
+            let found = skill.skim_cases().map_err(|problem| problems.push(problem));
+            let unsure = found.unwrap_or_default().cases.into_iter().rev();
+            for mut case in unsure.filter(|case| doubt_key(case).is_some()) {
+                if skill.fill_in([&mut case]).is_err() || self.workspace.uses_excluded(&case) {
+                    continue;
+                }
+                let Some(key) = doubt_key(&case) else { continue };
                 let place = *places.entry(key.clone()).or_insert_with(|| {
                     let exchange = Exchange {
                         request: short(&case.input),
@@ -184,15 +190,15 @@ async fn ask(session: &Session, batch: &[Doubt<'_>], room: usize) -> Result<Labe
 
 /// Labels the cases that are open even now, so that what a person did meanwhile stands. Says of
 /// each whether its label changed.
-fn store(skill: &Skill, labels: &Labels) -> Result<HashMap<String, bool>> {
+fn store(workspace: &Workspace, skill: &Skill, labels: &Labels) -> Result<HashMap<String, bool>> {
     let (store, mut changes) = (CaseStore::lock(skill)?, HashMap::new());
-    store.rewrite(store.path(), |_, case| {
-        let Some((key, &label)) = doubt_key(&case).and_then(|key| labels.get_key_value(&key))
-        else {
-            return Fate::Keep;
-        };
+    let mut settled = |case: Case| {
+        let (key, &label) = doubt_key(&case).and_then(|key| labels.get_key_value(&key))?;
         changes.insert(key.clone(), case.user_signal != label);
-        Fate::Replace(Box::new(case.labelled(label, SignalSource::Model)))
-    })?;
+        Some(case.labelled(label, SignalSource::Model))
+    };
+    let fate = |_, case| settled(case).map_or(Fate::Keep, |case| Fate::Replace(Box::new(case)));
+    store.rewrite(store.path(), fate)?;
+    store.amend_own(&workspace.redactor, settled)?;
     Ok(changes)
 }

@@ -65,8 +65,8 @@ impl Optimizer {
         if check_protected(&protected, &keep.swap.from.load(skill)?).is_err() {
             return Ok(None);
         }
-        let mut cases = skill.cases()?.cases;
-        Readings::open(skill)?.relabel(skill.name(), &mut cases);
+        let mut cases = skill.skim_cases()?.cases;
+        Readings::open(skill)?.relabel(skill, &mut cases);
         let [before, after] = around(&keep, cases);
         let complaints = |cases: &[Case]| -> Vec<bool> {
             cases.iter().filter_map(|case| Some(case.reaction()?.is_complaint())).collect()

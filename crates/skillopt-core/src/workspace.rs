@@ -9,14 +9,13 @@ use skillopt_base::budget::Ledger;
 use skillopt_base::fs;
 use skillopt_base::redact::Redactor;
 
-use crate::case::CaseStore;
+use crate::case::{CaseStore, Trace, Traces};
 use crate::config::{self, Config, Mode};
 use crate::metric::Metric;
+use crate::records::State;
 use crate::skill::{self, Document, Places};
 use crate::trust::Approved;
 use crate::{Case, Error, ErrorKind, Limits, Result, Skill};
-
-pub(crate) const STATE_FOLDER: &str = ".skillopt";
 
 /// Any of these makes a folder a workspace, though it has no skill yet.
 const SIGNS: [&str; 4] = ["AGENTS.md", "CLAUDE.md", "SOUL.md", "plugins/installed_plugins.json"];
@@ -25,7 +24,9 @@ const SIGNS: [&str; 4] = ["AGENTS.md", "CLAUDE.md", "SOUL.md", "plugins/installe
 #[derive(Clone)]
 pub struct Workspace {
     root: PathBuf,
-    state: PathBuf,
+    pub(crate) state: State,
+    /// The folder of another workspace's ledger, if this one spends from that.
+    ledger: Option<PathBuf>,
     pub(crate) config: Config,
     pub(crate) redactor: Redactor,
     /// Whether the environment names no server, so that a model without one is OpenAI's.
@@ -68,14 +69,15 @@ impl Workspace {
     pub(crate) fn at(root: &Path) -> Result<Self> {
         let root = root.canonicalize().map_err(|e| Error::io("open", root, &e))?;
         let config = Config::load(&root)?;
-        Ok(Self::with_config(root, config))
+        Ok(Self { state: State::open(&root), ..Self::with_config(root, config) })
     }
 
     pub(crate) fn with_config(root: PathBuf, config: Config) -> Self {
         let clock = Arc::new(|| Local::now().fixed_offset());
         Self {
             redactor: config.redactor(),
-            state: root.join(STATE_FOLDER),
+            state: State::of(&root),
+            ledger: None,
             root,
             config,
             clock,
@@ -89,7 +91,8 @@ impl Workspace {
 
     /// The same settings and ledger, for the files at `root`.
     pub(crate) fn moved_to(&self, root: &Path) -> Self {
-        Self { root: root.to_owned(), openclaw: None, ..self.clone() }
+        let (state, ledger) = (State::within(root), Some(self.ledger_dir()));
+        Self { root: root.to_owned(), state, ledger, openclaw: None, ..self.clone() }
     }
 
     /// Opens the nearest workspace at or above `start`. One with skills comes before one without.
@@ -165,32 +168,49 @@ impl Workspace {
         Skills { skills, problems }
     }
 
+    fn places(&self) -> Places<'_> {
+        Places { root: &self.root, openclaw: self.openclaw.as_ref() }
+    }
+
+    /// The skills, for their names and texts only: their records are not looked for.
+    pub(crate) fn bare_skills(&self) -> Vec<Skill> {
+        self.places().skills().0
+    }
+
     fn skills_by_any_name(&self) -> Skills {
-        let (root, records) = (&self.root, self.state.join("skills"));
-        let places = Places { root, openclaw: self.openclaw.as_ref(), records };
-        let (found, mut problems) = places.skills();
-        let moved = found.into_iter().map(|skill| self.with_records(skill));
-        let skills = moved.filter_map(|skill| skill.map_err(|e| problems.push(e)).ok()).collect();
+        let (mut skills, mut problems) = self.places().skills();
+        match self.records() {
+            Ok(records) => {
+                skills.iter_mut().for_each(|skill| records.place(skill));
+                records.follow_renames(&mut skills);
+            }
+            Err(error) => (skills, problems) = (Vec::new(), vec![error]),
+        }
         Skills { skills, problems }
     }
 
-    fn with_records(&self, skill: Skill) -> Result<Skill> {
-        match &self.config.data_dir {
-            Some(data_dir) => skill.with_data_in(&self.resolve(data_dir), &self.root),
-            None => Ok(skill),
-        }
+    /// The skills that are gone, and whose records are still there.
+    #[doc(hidden)]
+    pub fn former_skills(&self) -> Result<Vec<Skill>> {
+        Ok(self.records()?.former_skills(&self.skills_by_any_name().skills))
     }
 
     /// The skill whose folder has this name.
     pub fn skill(&self, name: &str) -> Result<Skill> {
         let (exact, name) = (name, name.trim().trim_end_matches('/'));
         let plain = |name| skill::find_plain(&self.root.join("skills"), name);
-        if let Some(skill) = plain(exact).or_else(|| plain(name)) {
-            return self.with_records(skill);
+        let records = self.records()?;
+        if let Some(mut skill) = plain(exact).or_else(|| plain(name)) {
+            records.place(&mut skill);
+            // Only among all skills can one without records be known for a renamed one.
+            if skill.data_dir().exists() {
+                return Ok(skill);
+            }
         }
         let Skills { skills, problems } = self.skills_by_any_name();
         let by_path = self.root.join("skills").join(name).canonicalize().ok();
-        let found = skills.iter().find(|skill| skill.name() == name);
+        let named = |name| skills.iter().find(|skill| skill.name() == name);
+        let found = named(exact).or(named(name));
         if let Some(skill) = found.or(skills.iter().find(|s| Some(s.dir()) == by_path.as_deref())) {
             return Ok(skill.clone());
         }
@@ -214,12 +234,10 @@ impl Workspace {
 
     /// Stores cases of `skill`, without their secrets, and gives their ids. A case with a known id
     /// replaces the earlier one. One with the user's next words and no label is labelled by the
-    /// [signal rules](crate::signal). Of an excluded skill, none is stored.
+    /// [signal rules](crate::signal). A turn that used an excluded skill is not stored, under any
+    /// skill's name.
     pub fn record(&self, skill: &Skill, mut cases: Vec<Case>) -> Result<Vec<String>> {
-        if self.excludes(skill) {
-            return Ok(Vec::new());
-        }
-        if cases.iter().any(|case| case.input.trim().is_empty()) {
+        if !self.excludes(skill) && cases.iter().any(|case| case.input.trim().is_empty()) {
             return Err(Error::invalid("a case has no `input`").with_hint("put the request there"));
         }
         let live = skill.read().ok().map(|document| document.version());
@@ -235,6 +253,18 @@ impl Workspace {
             }
             case.timestamp.get_or_insert_with(|| self.now());
             case.skill.get_or_insert_with(|| skill.name().to_owned());
+        }
+        if self.excludes_any() {
+            let is_private = |case: &mut Case| self.excludes(skill) || self.uses_excluded(case);
+            let private: Vec<_> =
+                cases.extract_if(.., is_private).map(|it| Trace::of(&it)).collect();
+            let known = Traces::excluded(self.state.dir(), &private)?;
+            self.withhold(private)?;
+            cases.retain(|case| !known.holds(case));
+            cases.iter_mut().for_each(|case| _ = known.scrub(case));
+            if cases.is_empty() {
+                return Ok(Vec::new());
+            }
         }
         let store = CaseStore::lock(skill)?;
         store.check_format()?;
@@ -263,14 +293,9 @@ impl Workspace {
         }
     }
 
-    /// Whether the skill's mode is `exclude`.
-    pub fn excludes(&self, skill: &Skill) -> bool {
-        self.mode(skill) == Mode::Exclude
-    }
-
     /// The folder of the ledger and the import cursors. It may not exist yet.
     pub(crate) fn state_dir(&self) -> PathBuf {
-        self.state.clone()
+        self.state.dir().into()
     }
 
     /// A command on this workspace, as a message suggests it to someone who may be elsewhere.
@@ -282,7 +307,11 @@ impl Workspace {
 
     /// Today's page of the ledger.
     pub(crate) fn ledger(&self) -> Ledger {
-        Ledger::new(self.state_dir(), self.today())
+        Ledger::new(self.ledger_dir(), self.today())
+    }
+
+    fn ledger_dir(&self) -> PathBuf {
+        self.ledger.clone().unwrap_or_else(|| self.state_dir())
     }
 
     /// Stays on today's page from here on, also past midnight.

@@ -1,6 +1,6 @@
 //! Where the pages come from.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use skillopt_core::{Error, ErrorKind, Optimizer, Result};
 use skillopt_spec::Project;
@@ -17,6 +17,8 @@ pub struct Sources {
     pub workspace: Opener<Optimizer>,
     /// Opens the registry of bots.
     pub supervisor: Opener<Supervisor>,
+    /// Has the Supervisors forget what was just deleted from the workspace at this path.
+    pub after_deletion: fn(&Path) -> Result<()>,
     /// The folder of the spec runs.
     pub project: PathBuf,
 }

@@ -13,6 +13,7 @@
 mod analysis;
 mod announce;
 mod exchange;
+mod forget;
 mod inbox;
 mod layout;
 mod markdown;

@@ -172,7 +172,7 @@ impl State {
     pub fn plan(&self, id: &str) -> Result<Plan> {
         let path = self.plan_path(id);
         let text = fs::decode(&fs::read_small(&path)?).map(|(text, _)| text);
-        text.and_then(|text| Plan::parse(&text)).map_err(|e| e.in_file(path))
+        text.and_then(|text| Plan::parse_stored(&text)).map_err(|e| e.in_file(path))
     }
 
     /// What the bot's decisions on a plan refer to.

@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use skillopt_base::text::{count, digest, one_line};
 use skillopt_base::{Error, ErrorKind, Result, fs};
-use skillopt_core::{Models, Spent, Workspace, internal};
+use skillopt_core::{Approvals, Models, Spent, Workspace, internal};
 use skillopt_hosts::Environment;
 
 use crate::analysis::{self, Harvest};
@@ -19,7 +19,7 @@ use crate::registry::{Bot, Delivery, Mode, Registry};
 use crate::remote::Client;
 use crate::source::{Local, Source};
 use crate::state::{Event, State};
-use crate::{announce, now};
+use crate::{announce, forget, now};
 
 /// So many bots are visited at once, so that one that is slow to answer holds up no other.
 const AT_ONCE: usize = 32;
@@ -29,6 +29,7 @@ const AT_ONCE: usize = 32;
 pub struct Supervisor {
     pub(crate) registry: Registry,
     hosts: Option<Environment>,
+    approvals: Approvals,
     /// By the variable that holds each.
     tokens: HashMap<String, String>,
     listener: Box<dyn Fn(&str) + Send + Sync>,
@@ -113,6 +114,7 @@ impl Supervisor {
         Ok(Self {
             registry,
             hosts: None,
+            approvals: Approvals::default(),
             tokens: HashMap::new(),
             listener: Box::new(|_| ()),
             model,
@@ -123,6 +125,13 @@ impl Supervisor {
     #[must_use]
     pub fn with_hosts(mut self, hosts: Environment) -> Self {
         self.hosts = Some(hosts);
+        self
+    }
+
+    /// Has a skill that a bot's owner excluded stay so, until `approvals` say otherwise.
+    #[must_use]
+    pub fn with_approvals(mut self, approvals: Approvals) -> Self {
+        self.approvals = approvals;
         self
     }
 
@@ -190,8 +199,29 @@ impl Supervisor {
         visits
     }
 
+    /// Forgets the turns that were deleted from the workspace at `root`, for each bot that works
+    /// there. Otherwise that happens before the bot's next analysis.
+    pub fn forget_deleted(&self, root: &Path) -> Result<()> {
+        let bots = self.registry.bots.values().filter(|bot| bot.url.is_none());
+        let was_read = |bot: &&Bot| State::folder(&self.registry.dir, &bot.name).exists();
+        let locals = bots.filter(was_read).filter_map(|bot| self.local(bot).ok());
+        for local in locals.filter(|local| local.layout.root == root) {
+            let (mut state, _lock) =
+                State::lock(&self.registry.dir, &local.bot.name)?.ok_or_else(|| {
+                    Error::new(ErrorKind::Conflict, "the Supervisor is working on this bot")
+                        .in_file(&self.registry.dir)
+                        .with_hint("it forgets them before its next analysis")
+                })?;
+            // What a killed analysis has paid for goes anyway when the next one ends.
+            fs::remove(&state.checkpoint())?;
+            forget::local(&local, &mut state)?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn local(&self, bot: &Bot) -> Result<Local> {
-        Local::new(&self.registry, bot, self.hosts.clone())
+        Ok(Local::new(&self.registry, bot, self.hosts.clone())?
+            .with_approvals(self.approvals.clone()))
     }
 
     fn source(&self, bot: &Bot) -> Result<Source> {
@@ -240,6 +270,9 @@ impl Supervisor {
         Exchange { source, state: &mut state, redactor, notes: &mut visit.notes }
             .collect(&mail)
             .await?;
+        if let Source::Local(local) = source {
+            forget::local(local, &mut state)?;
+        }
         if let Some(open) = state.open_plan() {
             visit
                 .end(Outcome::Waiting, format!("It has yet to answer plan {}.", open.answers.plan));
@@ -261,6 +294,9 @@ impl Supervisor {
         visit: &mut Visit,
     ) -> Result<()> {
         let _turn = self.model.lock().await;
+        if let Source::Remote(_) = source {
+            forget::remote(source, state).await?;
+        }
         let tell = |step: String| (self.listener)(&format!("{}: {step}", bot.name));
         let harvest = analysis::run(engine, &self.registry.research, source, state, &tell).await;
         let ended = match harvest {

@@ -51,6 +51,12 @@ impl Context {
             let note = "old cases are archived, not deleted, until you run `skillopt trust`";
             out::aside(out::NOTICE, "note", note);
         }
+        if self.approvals().excluded_names(&workspace)
+            != Approvals::default().excluded_names(&workspace)
+        {
+            let note = "a skill that was excluded stays so until you run `skillopt trust`";
+            out::aside(out::NOTICE, "note", note);
+        }
         held
     }
 
@@ -82,7 +88,7 @@ impl Context {
     }
 
     pub fn approvals(&self) -> Approvals {
-        std::env::home_dir().map(Approvals::in_home).unwrap_or_default()
+        approvals()
     }
 
     /// Ends when the user or the system asks us to stop. Commands that only read and write files
@@ -91,6 +97,10 @@ impl Context {
         self.working.notified().await;
         stop_signal().await;
     }
+}
+
+pub fn approvals() -> Approvals {
+    std::env::home_dir().map(Approvals::in_home).unwrap_or_default()
 }
 
 /// Ends at Ctrl-C or SIGTERM.

@@ -45,7 +45,16 @@ impl Skill {
     /// Its recorded cases, then the tests in its `evals/evals.json`. A test that cannot be used is
     /// one of the problems, and costs no other case.
     pub(crate) fn cases_and_tests(&self) -> Result<Cases> {
-        let (mut found, path) = (self.cases()?, self.tests_file());
+        self.with_tests(self.cases()?)
+    }
+
+    /// The same, where any recorded case may be a stub.
+    pub(crate) fn skim_cases_and_tests(&self) -> Result<Cases> {
+        self.with_tests(self.skim_cases()?)
+    }
+
+    fn with_tests(&self, mut found: Cases) -> Result<Cases> {
+        let path = self.tests_file();
         let mut ids: HashSet<_> = found.cases.iter().map(|case| case.id.clone()).collect();
         let entries = entries(&path).unwrap_or_else(|error| {
             found.problems.push(error.in_file(&path));

@@ -1,18 +1,22 @@
 //! A skill's cases on disk: reading, storing, labelling and deleting them.
 
 mod curate;
+mod delete;
 mod evals_file;
-mod folder;
+mod exclusion;
+mod index;
 mod keys;
+mod own;
 mod react;
 mod reader;
 mod retention;
 mod store;
 mod traces;
 
-pub use curate::{Deleted, Labelled, Selection, parse_time};
+pub use curate::{Labelled, Selection, parse_time};
+pub use delete::Deleted;
 pub(crate) use evals_file::has_unread_file;
-pub(crate) use folder::prepare_eval_dir;
+pub(crate) use index::of_stub;
 pub(crate) use react::label_by_rules;
 pub use react::{Reaction, Task};
 pub(crate) use reader::for_each_record;
@@ -23,7 +27,8 @@ pub use skillopt_eval::case::{
 pub(crate) use skillopt_eval::case::{lenient, safe_id};
 pub use store::Cases;
 pub(crate) use store::{CaseStore, Fate};
-pub(crate) use traces::Traces;
+pub(crate) use traces::Trace;
+pub use traces::Traces;
 
 /// Stands in for struct update syntax, which a type from another crate does not allow.
 #[cfg(test)]

@@ -43,19 +43,27 @@ impl Workspace {
                 .in_file(skill.cases_file())
                 .with_hint("give the id that `record` gave")
         };
-        if !skill.cases_file().exists() {
+        if !skill.cases_file().exists() && !skill.own_cases_file().exists() {
             return Err(unknown());
         }
-        let (store, mut found) = (CaseStore::lock(skill)?, None);
+        let (store, mut stored) = (CaseStore::lock(skill)?, None);
         let id = super::safe_id(id, &self.redactor);
-        store.for_each(|case| found = if case.id == id { Some(case) } else { found.take() })?;
-        let mut case = found.ok_or_else(unknown)?;
+        let is_it = |case: &Case| case.id == id;
+        store.for_each(is_it, |case| stored = Some(case).filter(is_it).or(stored.take()))?;
+        let is_stored = stored.is_some();
+        let mut case = match stored {
+            Some(case) => case,
+            None => skill.own_cases()?.cases.into_iter().find(is_it).ok_or_else(unknown)?,
+        };
         let reading = read(&case, next_message);
         if case.user_followup.is_none() && !next_message.trim().is_empty() {
             case.user_followup = Some(next_message.into());
             label_by_rules(&mut case);
             case.prepare(&self.redactor);
-            store.append(std::slice::from_ref(&case))?;
+            match is_stored {
+                true => store.append(std::slice::from_ref(&case))?,
+                false => store.amend_own(&self.redactor, |it| is_it(&it).then(|| case.clone()))?,
+            }
         }
         let user_signal = case.user_signal;
         Ok(Reaction { user_signal, continues: reading.same_task.then(|| Task::after(case)) })

@@ -18,21 +18,25 @@ const ARCHIVE_BATCH_BYTES: usize = 1 << 20;
 impl CaseStore {
     /// Moves the cases that are past the limits to the archive, or deletes them if so configured.
     pub fn apply_retention(&self, limits: &Retention, now: DateTime<Utc>) -> Result<()> {
-        let mut lines = 0;
-        journal::scan(self.path(), |_| {
-            lines += 1;
-            Ok(())
-        })?;
+        let mut lines = if self.skill.has_many_cases() { usize::MAX } else { 0 };
+        if lines == 0 {
+            journal::scan(self.path(), |_| {
+                lines += 1;
+                Ok(())
+            })?;
+        }
         if lines <= limits.keep_newest.min(limits.max_cases) {
             return Ok(());
         }
         let (mut current, mut replaced) = (HashMap::new(), HashSet::new());
-        store::scan(self.path(), |record, case| {
-            let earlier =
-                case.ok().and_then(|c| current.insert(c.id, (c.timestamp, record.number)));
-            replaced.extend(earlier.map(|(_, line)| line));
-            Ok(())
-        })?;
+        self.skill.skim(
+            |_| false,
+            |number, case| {
+                let earlier =
+                    case.ok().and_then(|it| current.insert(it.id, (it.timestamp, number)));
+                replaced.extend(earlier.map(|(_, line)| line));
+            },
+        )?;
         let mut newest_first: Vec<_> = current.iter().map(|(id, place)| (*place, id)).collect();
         newest_first.sort_unstable_by(|a, b| b.cmp(a));
         let times: Vec<_> = newest_first.iter().map(|((time, _), _)| *time).collect();

@@ -9,7 +9,7 @@ use serde_json::Value;
 use skillopt_base::fs::{self, Lock};
 use skillopt_base::journal::{self, Line};
 
-use super::{Case, folder, reader};
+use super::{Case, own, reader};
 use crate::round::{answer_files, discard_work};
 use crate::{Error, ErrorKind, Result, Skill};
 
@@ -27,15 +27,57 @@ pub struct Cases {
 }
 
 impl Skill {
-    /// The file that holds its cases.
+    /// The file in which its cases are stored.
     pub fn cases_file(&self) -> PathBuf {
         self.eval_dir().join("cases.jsonl")
     }
 
-    /// Its current cases. A later line with the same id replaces the earlier one.
+    /// Its current cases: those in its own folder's `eval/cases.jsonl`, then the stored ones. A
+    /// later line with the same id replaces the earlier one.
     pub fn cases(&self) -> Result<Cases> {
-        load(&self.cases_file())
+        self.with_own(load(&self.cases_file())?)
     }
+
+    /// Like [`Skill::cases`], where any may be a stub until it is [filled in](Skill::fill_in).
+    pub(crate) fn skim_cases(&self) -> Result<Cases> {
+        let path = self.cases_file();
+        self.with_own(collect(&path, |add| self.skim(|_| false, |_, case| add(case)))?)
+    }
+
+    fn with_own(&self, mut stored: Cases) -> Result<Cases> {
+        let names = self.names();
+        stored.cases.iter_mut().for_each(|case| self.give_name(case, &names));
+        Ok(own::merged(self.own_cases()?, stored))
+    }
+
+    /// Puts today's name in the place of the earlier `names`.
+    pub(super) fn give_name(&self, case: &mut Case, names: &[String]) {
+        let loaded = case.tool_calls.iter_mut().flat_map(|call| &mut call.loads_skill);
+        for name in loaded.chain(&mut case.skill) {
+            if name != self.name() && names.contains(name) {
+                *name = self.name().into();
+            }
+        }
+    }
+
+    /// The files on which its current cases depend.
+    pub(crate) fn case_files(&self) -> [PathBuf; 3] {
+        [self.cases_file(), self.own_cases_file(), retired_file(self)]
+    }
+}
+
+fn retired_file(skill: &Skill) -> PathBuf {
+    skill.eval_dir().join("retired.jsonl")
+}
+
+/// The ids of cases that were deleted or archived, which an import must not bring back.
+pub(super) fn retired(skill: &Skill) -> Result<HashSet<String>> {
+    let mut ids = HashSet::new();
+    journal::scan(&retired_file(skill), |line| {
+        ids.extend(line.parse::<String>().ok());
+        Ok(())
+    })?;
+    Ok(ids)
 }
 
 /// Where retention puts old cases, and the file of the current ones.
@@ -44,18 +86,28 @@ pub(super) fn files(skill: &Skill) -> [PathBuf; 2] {
 }
 
 pub(super) fn load(path: &Path) -> Result<Cases> {
+    collect(path, |add| {
+        scan(path, |_, case| {
+            add(case);
+            Ok(())
+        })
+    })
+}
+
+/// The current cases among the lines that `read` gives of the file at `path`.
+fn collect(
+    path: &Path,
+    read: impl FnOnce(&mut dyn FnMut(Result<Case>)) -> Result<()>,
+) -> Result<Cases> {
     let (mut found, mut places, mut more) = (Cases::default(), HashMap::new(), 0);
     found.problems.extend(fs::check_letter_case(path).err());
-    scan(path, |_, case| {
-        match case {
-            Ok(case) => match *places.entry(case.id.clone()).or_insert(found.cases.len()) {
-                place if place < found.cases.len() => found.cases[place] = case,
-                _ => found.cases.push(case),
-            },
-            Err(_) if found.problems.len() == MAX_PROBLEMS => more += 1,
-            Err(problem) => found.problems.push(problem.in_file(path)),
-        }
-        Ok(())
+    read(&mut |case| match case {
+        Ok(case) => match *places.entry(case.id.clone()).or_insert(found.cases.len()) {
+            place if place < found.cases.len() => found.cases[place] = case,
+            _ => found.cases.push(case),
+        },
+        Err(_) if found.problems.len() == MAX_PROBLEMS => more += 1,
+        Err(problem) => found.problems.push(problem.in_file(path)),
     })?;
     if more > 0 {
         let error = Error::invalid(format!("{} lines cannot be read", MAX_PROBLEMS + more));
@@ -108,8 +160,7 @@ pub(crate) struct CaseStore {
 impl CaseStore {
     pub fn lock(skill: &Skill) -> Result<Self> {
         let dir = skill.eval_dir();
-        skill.prepare_state_folder()?;
-        folder::prepare_eval_dir(&dir)?;
+        skill.prepare_eval()?;
         Ok(Self {
             _lock: Lock::wait(&dir.join(".lock"))?,
             path: skill.cases_file(),
@@ -129,21 +180,26 @@ impl CaseStore {
 
     /// Fails if a newer release wrote the file. This is much cheaper than reading its cases.
     pub fn check_format(&self) -> Result<()> {
+        if self.skill.has_many_cases() {
+            return self.for_each(|_| false, drop);
+        }
         let mut names_one = false;
         journal::scan(&self.path, |line| {
             let text = String::from_utf8_lossy(line.bytes.unwrap_or_default());
             names_one |= text.contains(reader::FORMAT.0);
             Ok(())
         })?;
-        if names_one { self.for_each(drop) } else { Ok(()) }
+        if names_one { self.for_each(|_| false, drop) } else { Ok(()) }
     }
 
-    /// Calls `visit` with each readable line's case, also those that a later line replaces.
-    pub fn for_each(&self, mut visit: impl FnMut(Case)) -> Result<()> {
-        scan(&self.path, |_, case| {
-            case.into_iter().for_each(&mut visit);
-            Ok(())
-        })
+    /// Calls `visit` with each readable line's case, also those that a later line replaces. It may
+    /// be a stub, unless that is `wanted`.
+    pub fn for_each(
+        &self,
+        wanted: impl Fn(&Case) -> bool,
+        mut visit: impl FnMut(Case),
+    ) -> Result<()> {
+        self.skill.skim(wanted, |_, case| case.into_iter().for_each(&mut visit))
     }
 
     /// Stores cases that [`Case::prepare`] has made safe to store.
@@ -155,7 +211,7 @@ impl CaseStore {
             self.rewrite(&self.path, |_, _| Fate::Keep)?;
         }
         if !cases.is_empty() {
-            folder::make_owner_only(&self.path);
+            crate::records::make_owner_only(&self.path);
         }
         journal::append(&self.path, cases)
     }
@@ -176,6 +232,7 @@ impl CaseStore {
         if !path.exists() {
             return Ok(());
         }
+        fs::remove(&self.skill.index_file())?;
         fs::write_atomic_with(path, |file| {
             let mut out = BufWriter::new(file);
             let copied = scan_records(path, |record| {
@@ -204,10 +261,20 @@ impl CaseStore {
         let [readings, checks] = crate::findings::files(&self.skill);
         // The judge's reasons on any case may repeat a check. They go before the check itself, so
         // that a deletion which is cut short can be run again.
-        let mut had_check = false;
-        journal::scan(&checks, |line| {
-            had_check |= line.parse::<Value>().is_ok_and(|it| is_gone(&it));
-            Ok(())
+        let findings_in = |path: &Path| {
+            let mut findings = HashSet::new();
+            journal::scan(path, |line| {
+                let gone = line.parse::<Value>().ok().filter(is_gone);
+                findings.extend(gone.and_then(|it| it["finding"].as_str().map(String::from)));
+                Ok(())
+            })
+            .map(|()| findings)
+        };
+        let mut findings = findings_in(&checks)?;
+        let had_check = !findings.is_empty();
+        findings.extend(findings_in(&readings)?);
+        self.skill.forget_in_history(ids, &findings, |visit| {
+            super::curate::scan_all(&self.skill, |_, case| case.into_iter().for_each(&mut *visit))
         })?;
         // Nothing writes criteria now, but those that a release stored quote their cases.
         let others = [readings, checks, self.skill.eval_dir().join("criteria.jsonl")];
@@ -233,21 +300,11 @@ impl CaseStore {
         Ok(())
     }
 
-    /// The ids of cases that were deleted or archived, which an import must not bring back.
     pub fn retired(&self) -> Result<HashSet<String>> {
-        let mut ids = HashSet::new();
-        journal::scan(&self.retired_path(), |line| {
-            ids.extend(line.parse::<String>().ok());
-            Ok(())
-        })?;
-        Ok(ids)
+        retired(&self.skill)
     }
 
     pub fn retire<'a>(&self, ids: impl IntoIterator<Item = &'a String>) -> Result<()> {
-        journal::append(&self.retired_path(), ids)
-    }
-
-    fn retired_path(&self) -> PathBuf {
-        self.skill.eval_dir().join("retired.jsonl")
+        journal::append(&retired_file(&self.skill), ids)
     }
 }

@@ -251,6 +251,12 @@ impl Config {
         Ok(config)
     }
 
+    /// The skills that are excluded by name.
+    pub fn excluded(&self) -> Vec<String> {
+        let excluded = self.skills.iter().filter(|(_, skill)| skill.mode == Some(Mode::Exclude));
+        excluded.map(|(name, _)| name.clone()).collect()
+    }
+
     pub fn redactor(&self) -> Redactor {
         let Privacy { redact_emails, redact_phones } = self.privacy;
         Redactor::default().with_emails(redact_emails).with_phones(redact_phones)

@@ -56,11 +56,15 @@ fn error_line(result: &str) -> Option<&str> {
     static TELLING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?i)error|fatal|fail|denied|invalid|unknown|cannot|can't|not |no such|错误|失败")
     });
+    static LABELLED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)^[\w.]*(?:error|exception|fatal|panic)(?:\[\w+\])?: "));
     static STATUS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?i)^\W*(?:error\W+)?(?:\w+ )?exit(?:ed with)? ?(?:code|status)\W*\d+\W*$")
     });
     let lines = result.lines().map(str::trim).filter(|it| !it.is_empty() && !STATUS.is_match(it));
-    lines.clone().find(|line| TELLING.is_match(line)).or_else(|| lines.clone().next_back())
+    // A traceback quotes source lines first, and those may have any word.
+    let first = |words: &Regex| lines.clone().find(|line| words.is_match(line));
+    first(&LABELLED).or_else(|| first(&TELLING)).or_else(|| lines.clone().next_back())
 }
 
 /// An error without the names, paths and numbers that differ from one time to the next.
@@ -122,6 +126,13 @@ mod tests {
         let told: Vec<_> = found.iter().map(|it| (it.turn, it.repair, it.is_sure)).collect();
         assert_eq!(told, [(0, Some(1), true), (1, Some(2), true)]);
         assert_eq!(found[0].key, found[1].key);
+    }
+
+    #[test]
+    fn an_error_is_named_by_its_own_line_and_not_by_the_source_that_it_quotes() {
+        let result =
+            "File \"<string>\", line 1\n  || goto :error\nIndentationError: unexpected indent";
+        assert_eq!(error_line(result), Some("IndentationError: unexpected indent"));
     }
 
     #[test]

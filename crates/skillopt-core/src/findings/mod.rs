@@ -13,7 +13,7 @@ use skillopt_base::session::{Checkpoint, Next};
 use skillopt_base::text::{one_line, shorten};
 
 pub(crate) use self::group::{Group, Groups};
-pub(crate) use self::moment::Moment;
+pub(crate) use self::moment::{Moment, reaction_keys};
 pub(crate) use self::store::{Checks, Readings, files};
 use crate::round::Subject;
 use crate::{Error, ErrorKind, Limits, Optimizer, Result, Skill, Spent};

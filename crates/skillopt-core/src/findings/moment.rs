@@ -4,6 +4,7 @@ use skillopt_base::text::digest;
 use skillopt_eval::{Answer, Cut, Step, own_calls};
 
 use super::{FindingKind, failures};
+use crate::signal::{Exchange, classify};
 use crate::{Case, InterventionKind, SignalSource};
 
 /// The length of a key, which people type as a finding's id.
@@ -85,7 +86,10 @@ fn corrections(skill: &str, turn: usize, case: &Case) -> Vec<Moment> {
             Some((InterventionKind::Message, words)) => {
                 found.push(moment(words, Some(at), is_sure && followup.contains(words)));
             }
-            Some((_, words)) => found.push(moment(words, Some(at), true)),
+            Some((_, words)) => {
+                let is_sure = !classify(&Exchange::new(&case.input, "", words)).excuses();
+                found.push(moment(words, Some(at), is_sure));
+            }
         }
     }
     let is_unsure = match case.signal_source {
@@ -103,7 +107,10 @@ fn corrections(skill: &str, turn: usize, case: &Case) -> Vec<Moment> {
 
 /// The keys of the moments that a case's label rests on: what was said in mid-turn, if that was
 /// taken for the reaction, and else the next message.
-pub(super) fn reaction_keys(skill: &str, case: &Case) -> Vec<String> {
+pub fn reaction_keys(skill: &str, case: &Case) -> Vec<String> {
+    if let Some(known) = crate::case::of_stub(case, "reactions") {
+        return known;
+    }
     let (followup, calls) = (followup(case), case.tool_calls.iter());
     let said = calls.filter_map(|call| Some(call.intervention.as_ref()?.words.trim()));
     let mut said: Vec<_> = said.filter(|it| !it.is_empty() && followup.contains(it)).collect();

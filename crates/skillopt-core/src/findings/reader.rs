@@ -25,7 +25,7 @@ const NEEDS_SHOWN: usize = 12;
 /// Needs that share this much of their words are one, whatever the model says.
 const SAME_NEED: f64 = 0.6;
 /// The characters that are shown of a skill, of a message and of a call.
-const SKILL_CHARS: usize = 2_400;
+const SKILL_CHARS: usize = 5_000;
 const MESSAGE_CHARS: usize = 600;
 const CALL_CHARS: usize = 300;
 const NEED_CHARS: usize = 300;

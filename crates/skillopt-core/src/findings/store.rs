@@ -23,6 +23,7 @@ fn folder(skill: &Skill) -> PathBuf {
 }
 
 fn append(skill: &Skill, path: &Path, line: &impl Serialize) -> Result<()> {
+    skill.prepare_eval()?;
     fs::create_private_dir(&folder(skill))?;
     journal::append_cached(path, FORMAT, line)
 }
@@ -111,7 +112,8 @@ impl Readings {
 
     /// Leaves as complaints only the reactions that concern the skill: those that a model found
     /// to, and unread ones that code is sure of. A person's label stands. The file is not changed.
-    pub fn relabel(&self, skill: &str, cases: &mut [Case]) {
+    pub fn relabel(&self, skill: &Skill, cases: &mut [Case]) {
+        let skill = &skill.first_name();
         for case in cases.iter_mut().filter(|it| it.signal_source != Some(SignalSource::Person)) {
             let keys = if self.0.is_empty() { Vec::new() } else { reaction_keys(skill, case) };
             let weight = |it: &Option<&Reading>| (*it != Some(&Reading::OtherWork), it.is_some());

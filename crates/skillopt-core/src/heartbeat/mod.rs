@@ -82,11 +82,12 @@ impl Optimizer {
     #[doc(hidden)]
     pub fn beat(&self, source: Option<&dyn CaseSource>, min_gap: Duration) -> Result<Heartbeat> {
         let workspace = &self.workspace;
-        let mut beat = workspace.count_beat(min_gap)?;
+        self.approvals.begin(workspace);
+        let importer = self.approvals.for_recording(workspace);
+        let mut beat = importer.count_beat(min_gap, &workspace.config.digest)?;
         if beat.held.is_some() {
             return Ok(beat);
         }
-        let importer = self.approvals.for_recording(workspace);
         let import_problem = source.map(|source| match importer.import(source) {
             Ok(report) => report.problems.into_iter().next(),
             Err(error) => Some(error),
@@ -96,7 +97,7 @@ impl Optimizer {
             Err(error) => (None, Some(error)),
         };
         // This runs on every beat, so that a due one finds most of it cached.
-        let ranked = cleared.as_ref().unwrap_or(self).standings();
+        let ranked = cleared.as_ref().unwrap_or(self).standings_in_a_hurry(!beat.due);
         let is_at_limit = cleared.as_ref().is_some_and(|c| c.is_at_limit().unwrap_or(false));
         let is_busy = beat.due && workspace.try_work_lock()?.is_none();
         let standings = ranked.map(|(standings, _)| standings).unwrap_or_default();
@@ -130,11 +131,11 @@ impl Optimizer {
         Ok(beat)
     }
 
-    /// This optimizer held to what is approved, and the complaint if that tightens a limit.
+    /// This optimizer held to what is approved, and the complaint if that holds anything back.
     fn cleared(&self) -> Result<(Self, Option<Error>)> {
         let workspace = self.approvals.require(&self.workspace)?;
         let limits = self.approvals.missing(&self.workspace)?;
-        let so = "unattended rounds keep to the earlier limits";
+        let so = "unattended work keeps to the earlier settings";
         let problem = (!limits.is_empty()).then(|| trust::unapproved(&workspace, &limits, so));
         let mut cleared = self.clone();
         cleared.workspace = workspace;
@@ -173,7 +174,8 @@ impl Workspace {
     /// Counts a beat of the workspace at `root`, whose config has `error`. True if that is news.
     #[doc(hidden)]
     pub fn beat_with_broken_config(root: &Path, error: &Error) -> Result<bool> {
-        Memory::update(&root.join(crate::workspace::STATE_FOLDER), |memory| {
+        let real = root.canonicalize().unwrap_or_else(|_| root.into());
+        Memory::update(crate::records::State::open(&real).dir(), |memory| {
             memory.beats += 1;
             let is_news = memory.fail(Part::Setup, error, true, Utc::now());
             memory.unsay(Part::Setup);
@@ -181,7 +183,7 @@ impl Workspace {
         })
     }
 
-    fn count_beat(&self, min_gap: Duration) -> Result<Heartbeat> {
+    fn count_beat(&self, min_gap: Duration, config: &str) -> Result<Heartbeat> {
         let now = self.now();
         self.remember(|memory| {
             // Either way, so that a clock that was set back does not stop the heart.
@@ -191,9 +193,9 @@ impl Workspace {
                 return Heartbeat { beat: memory.beats, held, ..Heartbeat::default() };
             }
             (memory.beats, memory.last_beat) = (memory.beats + 1, Some(now));
-            if memory.config != self.config.digest {
+            if memory.config != config {
                 // The change may be the mending.
-                memory.config.clone_from(&self.config.digest);
+                memory.config = config.into();
                 memory.rest(u32::MAX);
             }
             let due = memory.beats % self.config.heartbeat.every as u64 == 0;

@@ -1,6 +1,6 @@
 //! What the heartbeat remembers between calls: its count, its troubles, and what it has to say.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
@@ -88,8 +88,6 @@ pub(crate) struct Memory {
     pub suspects: Vec<String>,
     /// The stamp of each skill's files when they were last looked after.
     pub tended: BTreeMap<String, String>,
-    /// The skills whose own folder held a journal then.
-    pub with_history: BTreeSet<String>,
 }
 
 impl Memory {

@@ -7,14 +7,11 @@ use skillopt_base::text::shell_word;
 use super::{Memory, Part};
 use crate::{Failure, Optimizer, Outcome, Report, Result, Rewrite, Skill, Workspace};
 
-const DATA_DIR: &str = "`data_dir` in skillopt.toml";
-
 impl Optimizer {
     /// Journals the rewrites among `skills`, and measures one. Gives the skills that must wait.
     pub(super) async fn tend_rewrites(&self, skills: &[Skill]) -> Result<Vec<String>> {
         let workspace = &self.workspace;
         let (mut waiting, mut has_spent) = (Vec::new(), false);
-        let had_history: Vec<_> = skills.iter().map(|s| s.journal_file().exists()).collect();
         for skill in skills {
             let rewrite = workspace.notice_rewrite(skill).unwrap_or_else(|error| {
                 tracing::debug!("{} was not looked at: {error}", skill.name());
@@ -43,11 +40,6 @@ impl Optimizer {
             }
             has_spent = true;
         }
-        workspace.remember(|memory| {
-            for (skill, had_history) in skills.iter().zip(had_history) {
-                workspace.note_history(memory, skill, had_history);
-            }
-        })?;
         Ok(waiting)
     }
 }
@@ -77,35 +69,13 @@ impl Workspace {
     fn announce_rewrite(&self, skill: &Skill, rewrite: &Rewrite) -> Result<()> {
         let (name, found) = (skill.name(), rewrite.summary());
         let diff = self.command(&format!("diff {} --rewrite", shell_word(name)));
-        let mut text = format!(
+        let text = format!(
             "The skill {name} was rewritten outside skillopt, which has left it so. {found} \
              `{diff}` shows the change."
         );
-        if skill.holds_its_records() {
-            text += &format!(
-                " An update that replaces its whole folder would delete its cases and history, \
-                 unless its owner sets {DATA_DIR}."
-            );
-        }
         self.remember(|memory| {
             memory.mend(Part::Skill(name));
             memory.notify(&format!("rewrite {name} {} {}", rewrite.to, rewrite.timestamp), &text);
         })
-    }
-
-    /// Only a memory outside a skill's folder can tell that the folder's history is gone.
-    fn note_history(&self, memory: &mut Memory, skill: &Skill, had_history: bool) {
-        let name = skill.name();
-        if memory.with_history.remove(name) && !had_history && skill.holds_its_records() {
-            let text = format!(
-                "The history of the skill {name} is gone, as when an update replaces its whole \
-                 folder, so the new text cannot be compared with the old. To keep cases and \
-                 history out of an update's way, its owner can set {DATA_DIR}."
-            );
-            memory.notify(&format!("lost {name} {}", memory.beats), &text);
-        }
-        if skill.holds_its_records() && skill.journal_file().exists() {
-            memory.with_history.insert(name.into());
-        }
     }
 }

@@ -120,7 +120,7 @@ impl History {
         let mut new = old.clone();
         new.extend(ours);
         if new != old {
-            crate::case::prepare_eval_dir(&self.skill.eval_dir())?;
+            self.skill.prepare_eval()?;
             fs::write_json(&path, &new)?;
         }
         Ok(())

@@ -1,5 +1,6 @@
-//! `experiments/log.md`: the journal for people. It is only appended to, so their own notes stay.
+//! `experiments/log.md`: the journal for people. Their own notes in it stay.
 
+use std::collections::HashSet;
 use std::fmt::Write as _;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -12,6 +13,7 @@ use super::recap::Cut;
 use super::{Entry, Event, History, Rewrite};
 use crate::{Report, Result};
 
+const TITLE: &str = "# Experiments on ";
 /// Starts each entry, followed by its place in the journal.
 const MARK: &str = "<!-- skillopt entry ";
 /// The last entry is looked for in so much of the log's end first.
@@ -29,13 +31,40 @@ impl History {
         };
         let mut text = match path.metadata().is_ok_and(|file| file.len() > 0) {
             true => String::new(),
-            false => format!("# Experiments on {}\n", escaped(self.skill.name())),
+            false => format!("{TITLE}{}\n", escaped(self.skill.name())),
         };
         for (place, entry) in (covers + 1..).zip(&self.entries[carried..]).skip(skipped) {
             text.extend(section(entry).map(|section| format!("\n{MARK}{place} -->\n{section}")));
         }
         fs::append(&path, text.as_bytes())
     }
+}
+
+/// Puts `rest` in the place of each of `texts` that the log at `path` has of a round.
+pub(super) fn remove(path: &Path, texts: &[String], rest: &str) -> Result<()> {
+    let bytes = std::fs::read(path).map_err(|e| crate::Error::io("read", path, &e))?;
+    let old = fs::decode(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes).into(), |it| it.0);
+    let mut log = old.replace("\r\n", "\n");
+    for diff in texts.iter().filter(|text| text.starts_with("@@")) {
+        log = log.replace(&format!("diff\n{}\n", printable(diff.trim_end())), "diff\n");
+    }
+    let lost: HashSet<_> = texts.iter().map(|text| escaped(text)).collect();
+    let cleared = |line: &str| match line.split_once(": ") {
+        Some((label, text)) if label.starts_with("- ") && lost.contains(text) => {
+            format!("{label}: {rest}")
+        }
+        _ => if !line.is_empty() && lost.contains(line) { rest } else { line }.to_owned(),
+    };
+    let new = log.split('\n').map(cleared).collect::<Vec<_>>().join("\n");
+    if new == old { Ok(()) } else { fs::write_atomic(path, new.as_bytes()) }
+}
+
+/// What an author had written in a `log.md` before we added to it.
+pub(crate) fn authors_part(log: &[u8]) -> &[u8] {
+    let mark = format!("\n{MARK}");
+    let end = log.windows(mark.len()).position(|bytes| bytes == mark.as_bytes());
+    let before = &log[..end.unwrap_or(log.len())];
+    if before.starts_with(TITLE.as_bytes()) { &[] } else { before }
 }
 
 /// The place in the journal of the last entry within so many bytes of the log's end.

@@ -1,7 +1,9 @@
 //! A skill's journal, which is the truth, and what follows from it.
 
 mod baseline;
+mod damage;
 mod event;
+mod forget;
 mod log;
 mod recap;
 mod review;
@@ -11,10 +13,9 @@ mod writer;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use skillopt_base::journal;
-
 pub(crate) use baseline::{Baseline, Yardstick, rounded};
 pub(crate) use event::{Entry, Event, Finished, Swap};
+pub(crate) use log::authors_part;
 pub use review::{Action, Decision};
 pub use rewrite::{Effect, Remeasured, Rewrite};
 pub(crate) use writer::Writer;
@@ -31,6 +32,7 @@ pub struct History {
     entries: Vec<Entry>,
     /// Whether the last entry took effect, and the journal only has the intent to it.
     is_unconfirmed: bool,
+    damage: Vec<damage::Damage>,
     /// Set if old entries are left out.
     cut: Option<recap::Cut>,
 }
@@ -52,10 +54,17 @@ impl Keep<'_> {
 impl Skill {
     /// Its rounds, keeps and rollbacks.
     pub fn history(&self) -> Result<History> {
-        Ok(self.history_of(journal::read_versioned(&self.journal_file(), FORMAT)?, None))
+        let (entries, damage) = damage::read(&self.journal_file())?;
+        Ok(self.history_of(entries, damage, None))
     }
 
-    fn history_of(&self, mut entries: Vec<Entry>, cut: Option<recap::Cut>) -> History {
+    fn history_of(
+        &self,
+        mut entries: Vec<Entry>,
+        mut damage: Vec<damage::Damage>,
+        cut: Option<recap::Cut>,
+    ) -> History {
+        damage::mend(&mut entries, &mut damage, || Some(self.read().ok()?.version()));
         let mut is_unconfirmed = false;
         // After a crash around a write, the live file tells whether it happened.
         if let Some(Entry { at, event: Event::Writing { version, then } }) = entries.last().cloned()
@@ -64,7 +73,7 @@ impl Skill {
             is_unconfirmed = true;
             entries.push(Entry { at, event: *then });
         }
-        History { skill: self.clone(), entries, is_unconfirmed, cut }
+        History { skill: self.clone(), entries, is_unconfirmed, damage, cut }
     }
 
     /// A text that was live or tried, by the id that [`Document::version`] gives.

@@ -4,11 +4,10 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::digest;
 use skillopt_base::{fs, journal};
 
 use super::{Entry, Event, FORMAT, Finished, History};
@@ -20,8 +19,6 @@ use crate::{Document, Error, Origin, Outcome, Result, Skill};
 const RECENT_ROUNDS: usize = 30;
 /// A new recap is due when so many entries have followed the last.
 const DUE_ENTRIES: usize = 100;
-/// So many bytes before its end tie a recap to its journal.
-const SEAM_BYTES: u64 = 4 << 10;
 
 #[derive(Serialize, Deserialize)]
 struct Recap {
@@ -57,7 +54,7 @@ impl Skill {
         let recap: Recap = serde_json::from_slice(&std::fs::read(self.recap_file()).ok()?).ok()?;
         let mut file = File::open(self.journal_file()).ok()?;
         if recap.release != env!("CARGO_PKG_VERSION")
-            || seam(&mut file, recap.bytes).ok()? != recap.seam
+            || fs::seam(&mut file, recap.bytes).ok()? != recap.seam
         {
             return None;
         }
@@ -70,24 +67,16 @@ impl Skill {
             io::Result::Ok(())
         });
         read.ok()?;
-        let history = self.history_of(entries, Some(cut));
+        let history = self.history_of(entries, Vec::new(), Some(cut));
         // An undo or a rewrite can bring back lines that the recap has forgotten.
         let goes_back = |e: &Entry| matches!(e.event, Event::Undone { .. } | Event::Rewritten(_));
         let is_seen = history.last_seen() == Some(&self.read().ok()?.version());
         (is_seen && !history.entries[cut.carried..].iter().any(goes_back)).then_some(history)
     }
 
-    fn recap_file(&self) -> PathBuf {
+    pub(super) fn recap_file(&self) -> PathBuf {
         self.experiments_dir().join("recap-cache.json")
     }
-}
-
-/// Identifies the bytes before `end`, and leaves the file there.
-fn seam(file: &mut File, end: u64) -> io::Result<String> {
-    let mut bytes = vec![0; end.min(SEAM_BYTES) as usize];
-    file.seek(SeekFrom::Start(end - bytes.len() as u64))?;
-    file.read_exact(&mut bytes)?;
-    Ok(digest([bytes]))
 }
 
 impl History {
@@ -101,7 +90,7 @@ impl History {
         let path = self.skill.journal_file();
         let end = File::open(&path).and_then(|mut file| {
             let bytes = file.metadata()?.len();
-            Ok((bytes, seam(&mut file, bytes)?))
+            Ok((bytes, fs::seam(&mut file, bytes)?))
         });
         let (bytes, seam) = end.map_err(|e| Error::io("read", &path, &e))?;
         let (release, covers) = (env!("CARGO_PKG_VERSION").into(), covers + newer);

@@ -172,10 +172,13 @@ impl Workspace {
 
 impl Writer<'_> {
     pub fn undo(&mut self, why: String) -> Result<Decision> {
-        let (history, skill) = (&self.history, &self.history.skill);
+        // A recap knows of no damage to the lines that it stands for.
+        let skill = &self.history.skill;
+        let history = &skill.history()?;
         let keep =
             history.keeps().pop().ok_or_else(|| history.nothing("no kept edit is left to undo"))?;
         let (round, live) = (keep.round(), skill.read()?);
+        history.check_is_last(&keep, &live)?;
         let (before, after) = (keep.swap.from.load(skill)?, keep.swap.to.load(skill)?);
         let restored = match live.version() == after.version() {
             true => before,

@@ -72,6 +72,7 @@ impl<'a> Writer<'a> {
 
     fn journal(&self, entry: &Entry) -> Result<()> {
         let skill = &self.history.skill;
+        skill.prepare_records()?;
         fs::create_private_dir(&skill.experiments_dir())?;
         journal::append_versioned(&skill.journal_file(), FORMAT, entry)
     }
@@ -93,6 +94,7 @@ impl<'a> Writer<'a> {
     pub fn store(&self, document: &Document) -> Result<String> {
         let (skill, version) = (&self.history.skill, document.version());
         if skill.version(&version).is_err() {
+            skill.prepare_records()?;
             fs::create_private_dir(&skill.experiments_dir())?;
             fs::create_private_dir(&skill.experiments_dir().join("versions"))?;
             fs::write_atomic(&skill.version_file(&version), &document.to_bytes())?;

@@ -18,7 +18,7 @@ pub(crate) use self::cursors::lock;
 use self::shelf::Shelf;
 #[doc(hidden)]
 pub use self::versions::Versions;
-use crate::case::Traces;
+use crate::case::{Trace, Traces};
 use crate::{Case, Error, Result, Skill, Skills, Workspace};
 
 /// A chat whose first request or instructions hold this text is our own replay, not real use.
@@ -85,6 +85,8 @@ pub struct Import<'a> {
     waiting_bytes: usize,
     cursors: Cursors,
     deleted: Traces,
+    /// The turns that used an excluded skill.
+    private: Vec<Trace>,
     /// The skills that got cases since the last cursor moved.
     fed: BTreeSet<&'a str>,
     /// Each cursor that has moved, with the skills whose cases must be safe before it counts.
@@ -105,6 +107,7 @@ impl Workspace {
             waiting_bytes: 0,
             cursors: Cursors::lock(&self.state_dir())?,
             deleted: Traces::deleted(&self.state_dir())?,
+            private: Vec::new(),
             fed: BTreeSet::new(),
             moved: Vec::new(),
             report: ImportReport::default(),
@@ -133,11 +136,11 @@ impl<'a> Import<'a> {
         self.cursors.get(key)
     }
 
-    /// Offers a case of `skill`. Its id must be the same whenever it is offered. A case of an
-    /// excluded skill is dropped.
+    /// Offers a case of `skill`. Its id must be the same whenever it is offered. A turn that used
+    /// an excluded skill is dropped, and taken out of the other skills' cases.
     pub fn add(&mut self, skill: &'a Skill, mut case: Case) {
-        if self.workspace.excludes(skill) {
-            return;
+        if self.workspace.excludes(skill) || self.workspace.uses_excluded(&case) {
+            return self.withhold(case);
         }
         if case.input.trim().is_empty() {
             self.report.skipped_records += 1;
@@ -158,6 +161,19 @@ impl<'a> Import<'a> {
             self.waiting_bytes = 0;
             self.each_shelf(Shelf::write);
         }
+    }
+
+    /// The names of the excluded skills, whether or not the workspace has them.
+    #[doc(hidden)]
+    pub fn excluded(&self) -> Vec<String> {
+        self.workspace.excluded_names(self.skills)
+    }
+
+    /// Takes a turn that used one of those out of all that is stored.
+    #[doc(hidden)]
+    pub fn withhold(&mut self, mut case: Case) {
+        case.prepare(&self.workspace.redactor);
+        self.private.push(Trace::of(&case));
     }
 
     /// Works on the skills side by side, since storing is partly waiting for the disk.
@@ -205,6 +221,7 @@ impl<'a> Import<'a> {
     fn finish(mut self) -> Result<ImportReport> {
         let workspace = self.workspace;
         self.each_shelf(|shelf| shelf.close(workspace));
+        workspace.withhold(self.private)?;
         let mut failed = BTreeSet::new();
         for (name, shelf) in self.shelves {
             let (counts, problem) = shelf.into_result();

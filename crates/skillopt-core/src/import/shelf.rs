@@ -150,11 +150,12 @@ impl Index {
         let wanted: HashSet<_> = wanted.iter().map(|case| &case.id).collect();
         let (mut index, mut stored) =
             (Self { retired: store.retired()?, ..Self::default() }, HashMap::new());
-        store.for_each(|case| {
+        let is_wanted = |case: &Case| wanted.contains(&case.id);
+        store.for_each(is_wanted, |case| {
             let counted = before.cases.get(&case.id).is_some_and(|entry| entry.counted);
             index.cases.insert(case.id.clone(), Entry::of(&case, counted));
             index.lines += 1;
-            if wanted.contains(&case.id) {
+            if is_wanted(&case) {
                 stored.insert(case.id.clone(), case);
             }
         })?;

@@ -105,7 +105,7 @@ fn a_case_that_spans_batches_counts_once() {
 #[test]
 fn a_store_that_fails_holds_the_cursor_back_and_no_other_skill() {
     let (_dir, workspace, skill) = workspace(&["a", "b"]);
-    fs::create_dir(skill.eval_dir()).unwrap();
+    fs::create_dir_all(skill.eval_dir()).unwrap();
     fs::write(skill.cases_file(), r#"{"skillopt_format":9}"#).unwrap();
     let offer = Offer(vec![case("1", None)], Cell::default());
     let report = workspace.import(&offer).unwrap();
@@ -153,7 +153,7 @@ fn the_journal_tells_what_was_live_between_its_writes() {
     let at = |seconds| chrono::DateTime::from_timestamp(seconds, 0).unwrap();
     let [a, b, c, by_hand, live] =
         ["a", "b", "c", "by hand", TEXT].map(|text| Document::from_bytes(text.as_bytes()).unwrap());
-    fs::create_dir(skill.experiments_dir()).unwrap();
+    fs::create_dir_all(skill.experiments_dir()).unwrap();
     for (seconds, from, to) in [(10, &a, &b), (20, &b, &c), (30, &by_hand, &live)] {
         let event = Event::Accepted { round: 1, swap: Swap::new(from, to) };
         let journal = skill.experiments_dir().join("journal.jsonl");

@@ -9,7 +9,7 @@ use skillopt_base::redact::Redactor;
 
 pub use self::calls::Calls;
 pub use crate::calibrate::{JudgeAccuracy, PairTally};
-pub use crate::case::{parse_time, read_cases_in_batches};
+pub use crate::case::{Traces, parse_time, read_cases_in_batches};
 pub use crate::config::{from_yaml, number, or_default};
 pub use crate::settle::Settled;
 pub use skillopt_eval::gate::{Comparison, Verdict};
@@ -51,9 +51,19 @@ pub fn privacy_in(config: &str) -> Result<[bool; 2]> {
     Ok([privacy.redact_emails, privacy.redact_phones])
 }
 
-/// The folder that holds the records of a workspace's skills, if `data_dir` names one.
-pub fn data_dir(workspace: &Workspace) -> Option<PathBuf> {
-    workspace.config.data_dir.as_ref().map(|dir| workspace.resolve(dir))
+/// The turns that were deleted from the workspace at `root`. Nothing is written.
+pub fn deleted_in(root: &Path) -> Result<Traces> {
+    Traces::deleted(crate::records::State::of(root).dir())
+}
+
+/// The case file of a skill that is about to be written. Its folder is made.
+pub fn prepare_cases_file(workspace: &Workspace, skill: &str) -> Result<PathBuf> {
+    Ok(workspace.records()?.prepare_new(skill)?.join("eval/cases.jsonl"))
+}
+
+/// Has a throwaway workspace keep all its files within itself, also in a git checkout.
+pub fn keep_self_contained(root: &Path) -> Result<()> {
+    crate::records::State::keep_local(root)
 }
 
 /// What removes a workspace's secrets.

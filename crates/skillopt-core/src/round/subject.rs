@@ -28,11 +28,11 @@ impl Optimizer {
         limits: Limits,
         wanted: impl Fn(&Case) -> bool,
     ) -> Result<Subject> {
-        let crate::Cases { mut cases, problems } = skill.cases_and_tests()?;
+        let crate::Cases { mut cases, problems } = skill.skim_cases_and_tests()?;
         problems.iter().for_each(|problem| tracing::warn!("skipped {problem}"));
         cases.retain(wanted);
         let readings = Readings::open(&skill)?;
-        readings.relabel(skill.name(), &mut cases);
+        readings.relabel(&skill, &mut cases);
         let mut subject = self.subject_of(skill, limits, cases, readings)?;
         subject.evidence.redact(&self.workspace.redactor);
         Ok(subject)
@@ -43,15 +43,17 @@ impl Optimizer {
         &self,
         skill: Skill,
         limits: Limits,
-        cases: Vec<Case>,
+        mut cases: Vec<Case>,
         readings: Readings,
     ) -> Result<Subject> {
         let live = self.workspace.read_protected(&skill)?;
         let metrics = self.workspace.metrics(&skill, &live)?;
+        cases.retain(|case| !self.workspace.uses_excluded(case));
         let mut evidence = Evidence::new(cases, &metrics, limits.min_cases);
+        skill.fill_in(&mut evidence.turns)?;
         // A case's steps begin where its skill was loaded, and a file need not name the skill.
         evidence.turns.iter_mut().for_each(|case| case.skill = Some(skill.name().into()));
-        let moments = Moment::all(skill.name(), &evidence.turns);
+        let moments = Moment::all(&skill.first_name(), &evidence.turns);
         Ok(Subject { skill, live, metrics, evidence, limits, moments, readings })
     }
 }

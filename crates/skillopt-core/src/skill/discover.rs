@@ -60,7 +60,7 @@ fn locate(root: &Path, folder: &Path, file: &Path) -> std::io::Result<Skill> {
     let name = name.replace(char::is_control, "\u{fffd}");
     let dir = folder.canonicalize()?;
     let file = dir.join(file.file_name().unwrap_or_default());
-    Ok(Skill { name, data: dir.clone(), dir, file, form: Form::Folder, in_plugin: false })
+    Ok(Skill::new(name, dir, file, Form::Folder, false))
 }
 
 /// Drops the category from each name that is unique without it, and second links of one name.

@@ -22,9 +22,10 @@ pub(crate) use outline::Outline;
 pub(crate) use places::Places;
 pub(crate) use steps::doubles_step;
 
-use crate::workspace::STATE_FOLDER;
+use crate::Error;
+use crate::records::State;
 
-/// Our own folders within a skill's. No replay may see them.
+/// The folders of a skill's records. No replay may see one that lies in the skill's own.
 pub(crate) const DATA_FOLDERS: [&str; 2] = ["eval", "experiments"];
 
 /// A skill of a workspace. This is its place; [`Skill::read`] gives its text.
@@ -34,6 +35,8 @@ pub struct Skill {
     dir: PathBuf,
     file: PathBuf,
     data: PathBuf,
+    /// The folder of the workspace that keeps its records, or why they cannot be written.
+    state: Result<State, Error>,
     form: Form,
     in_plugin: bool,
 }
@@ -45,12 +48,17 @@ enum Form {
     Command,
 }
 
-/// The folder within `parent` for the skill called `name`. Windows allows no colon there.
-fn folder_in(parent: &Path, name: &str) -> PathBuf {
-    parent.join(name.replace(':', "+"))
-}
-
 impl Skill {
+    /// A skill whose records have no place yet.
+    fn new(name: String, dir: PathBuf, file: PathBuf, form: Form, in_plugin: bool) -> Self {
+        Self { name, data: dir.clone(), dir, file, state: Ok(State::default()), form, in_plugin }
+    }
+
+    /// A skill of which only the records are left.
+    pub(crate) fn former(name: String, data: PathBuf, state: State) -> Self {
+        Self { state: Ok(state), ..Self::new(name, data, PathBuf::new(), Form::Command, false) }
+    }
+
     /// The name of its folder. Where two skills share one, their categories are part of the name.
     /// A plugin's skill is called `plugin:name`.
     pub fn name(&self) -> &str {
@@ -95,6 +103,12 @@ impl Skill {
         Document::read(&self.file)
     }
 
+    /// The folder of its records, which holds [`Skill::eval_dir`] and [`Skill::experiments_dir`]. It
+    /// may not exist yet.
+    pub fn data_dir(&self) -> &Path {
+        &self.data
+    }
+
     /// The folder of its cases and of all that quotes them.
     pub fn eval_dir(&self) -> PathBuf {
         self.data.join(DATA_FOLDERS[0])
@@ -106,54 +120,43 @@ impl Skill {
     }
 
     /// Whether its cases and history lie in its own folder, and go when that is replaced.
-    #[doc(hidden)]
-    pub fn holds_its_records(&self) -> bool {
+    pub(crate) fn holds_its_records(&self) -> bool {
         self.form == Form::Folder && self.data == self.dir
     }
 
-    /// Has git ignore the workspace's own folder, if the records are to be the first thing in it.
-    pub(crate) fn prepare_state_folder(&self) -> Result<()> {
-        let folder = self.data.ancestors().nth(2).filter(|it| it.ends_with(STATE_FOLDER));
-        folder.map_or(Ok(()), fs::create_private_dir)
+    /// Whether it has a folder that only its author writes.
+    pub(crate) fn has_own_folder(&self) -> bool {
+        self.form == Form::Folder && !self.in_plugin
+    }
+
+    pub(crate) fn state(&self) -> Result<&State> {
+        self.state.as_ref().map_err(Clone::clone)
+    }
+
+    pub(crate) fn keep_records_in(&mut self, data: PathBuf, state: State) {
+        if self.form == Form::Command {
+            self.dir.clone_from(&data);
+        }
+        (self.data, self.state) = (data, Ok(state));
+    }
+
+    /// Has its records read where they lie. With a `failure` to move them, none can be written.
+    pub(crate) fn leave_records_in(&mut self, data: PathBuf, failure: Option<Error>) {
+        self.data = data;
+        failure.into_iter().for_each(|error| self.state = Err(error));
     }
 
     /// Takes the right to run a round on the skill or to write it, unless someone holds that.
     /// The lock is on the real folder, so it holds across workspaces that share the skill.
     pub(crate) fn try_lock(&self) -> Result<Option<Lock>> {
         if self.form == Form::Command {
-            self.prepare_state_folder()?;
-            fs::create_private_dir(&self.dir)?;
+            self.prepare_records()?;
         }
         Lock::try_take_folder(&self.dir).or_else(|_| {
             // Windows and some network file systems lock files only.
+            self.prepare_records()?;
             fs::create_private_dir(&self.experiments_dir())?;
             Lock::try_take(&self.experiments_dir().join("lock"))
         })
-    }
-
-    /// Keeps cases and history under `data_dir`, taking along what the skill's folder holds. The
-    /// records of a skill that is linked in from outside `workspace` are another's too, and stay.
-    pub(crate) fn with_data_in(mut self, data_dir: &Path, workspace: &Path) -> Result<Self> {
-        let has_records = self.cases_file().exists() || self.journal_file().exists();
-        let data = match self.holds_its_records() {
-            true => data_dir.join(&self.name),
-            false => folder_in(data_dir, &self.name),
-        };
-        if has_records && !self.data.starts_with(workspace) && !data.exists() {
-            return Ok(self);
-        }
-        let before = std::mem::replace(&mut self.data, data);
-        for (folder, proof) in DATA_FOLDERS.into_iter().zip(["cases.jsonl", "journal.jsonl"]) {
-            let (old, new) = (before.join(folder), self.data.join(folder));
-            if old.join(proof).exists() && !new.exists() {
-                fs::create_private_dir(&self.data)?;
-                std::fs::rename(&old, &new).map_err(|e| {
-                    let hint = format!("move it to {} yourself, as data_dir asks", new.display());
-                    crate::Error::io("move", &old, &e).with_hint(hint)
-                })?;
-                tracing::warn!("moved {} to {}, as data_dir asks", old.display(), new.display());
-            }
-        }
-        Ok(self)
     }
 }

@@ -18,8 +18,6 @@ pub(crate) struct Places<'a> {
     pub root: &'a Path,
     /// OpenClaw's own folder and the agent's id, if the workspace's path does not tell them.
     pub openclaw: Option<&'a (PathBuf, Option<String>)>,
-    /// Takes the records of the skills whose folder cannot.
-    pub records: PathBuf,
 }
 
 impl Places<'_> {
@@ -40,8 +38,7 @@ impl Places<'_> {
         for (plugin, folder) in self.plugins() {
             skills.extend(found_in(&folder.join("skills")).into_iter().map(|skill| {
                 let name = format!("{plugin}:{}", skill.name);
-                let data = super::folder_in(&self.records, &name);
-                Skill { name, data, in_plugin: true, ..skill }
+                Skill { name, in_plugin: true, ..skill }
             }));
             skills.extend(self.commands(&folder, Some(&plugin)));
         }
@@ -90,10 +87,8 @@ impl Places<'_> {
             }
             let parts: Vec<_> = plugin.into_iter().chain(path.split(['/', '\\'])).collect();
             let name = parts.join(":").replace(char::is_control, "\u{fffd}");
-            let (file, data) =
-                (entry.path().canonicalize().ok()?, super::folder_in(&self.records, &name));
-            let (dir, in_plugin) = (data.clone(), plugin.is_some());
-            Some(Skill { name, dir, file, data, form: Form::Command, in_plugin })
+            let file = entry.path().canonicalize().ok()?;
+            Some(Skill::new(name, PathBuf::new(), file, Form::Command, plugin.is_some()))
         };
         visible.flatten().filter_map(command).collect()
     }

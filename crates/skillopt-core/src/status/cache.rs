@@ -86,6 +86,8 @@ pub(super) struct Cache {
     pub setting: String,
     known: HashMap<String, Standing>,
     has_missed: bool,
+    /// Whether an earlier standing will do for a skill that takes long to read.
+    pub is_hurried: bool,
 }
 
 impl Cache {
@@ -96,7 +98,7 @@ impl Cache {
         let stored = stored.filter(|stored: &Stored<Standing>| stored.setting == setting);
         let skills = stored.into_iter().flat_map(|stored| stored.skills);
         let known = skills.map(|standing| (standing.row.name.clone(), standing)).collect();
-        Self { path, setting, known, has_missed: false }
+        Self { path, setting, known, has_missed: false, is_hurried: false }
     }
 
     /// Each skill's standing, from `assess` if it is not known.
@@ -109,7 +111,9 @@ impl Cache {
         for (at, skill) in skills.iter().enumerate() {
             // Before the files are read, so that a change meanwhile is seen next time.
             let (stamp, is_settled) = stamp(skill);
-            let known = self.known.remove(skill.name()).filter(|known| known.stamp == stamp);
+            let known = self.known.remove(skill.name()).filter(|known| {
+                known.stamp == stamp || (self.is_hurried && skill.has_many_cases())
+            });
             missed.extend(known.is_none().then_some((at, stamp, is_settled)));
             standings.push(Standing { is_stable: true, ..known.unwrap_or_default() });
         }
@@ -118,6 +122,9 @@ impl Cache {
             let is_stable = found.is_stable && is_settled;
             self.has_missed |= is_stable;
             standings[at] = Standing { stamp, is_stable, ..found };
+        }
+        for (standing, skill) in standings.iter_mut().zip(skills) {
+            standing.row.data_dir = skill.data_dir().to_string_lossy().into();
         }
         standings
     }
@@ -149,9 +156,17 @@ impl Cache {
 /// within one tick of the file system's clock can leave the same size and time.
 fn stamp(skill: &Skill) -> (String, bool) {
     let [readings, _] = crate::findings::files(skill);
-    let files =
-        [skill.file(), &skill.cases_file(), &skill.tests_file(), &skill.journal_file(), &readings]
-            .map(|path| std::fs::metadata(path).ok());
+    let [stored, own, retired] = skill.case_files();
+    let files = [
+        skill.file(),
+        &stored,
+        &own,
+        &retired,
+        &skill.tests_file(),
+        &skill.journal_file(),
+        &readings,
+    ]
+    .map(|path| std::fs::metadata(path).ok());
     let is_settled = files.iter().flatten().all(|file| {
         let Ok(time) = file.modified() else { return false };
         let is_coarse =

@@ -52,6 +52,9 @@ pub struct Status {
 pub struct SkillStatus {
     /// Its name.
     pub name: String,
+    /// The folder of its records: `eval/cases.jsonl`, `experiments/log.md` and the rest.
+    #[serde(default)]
+    pub data_dir: String,
     /// How many cases it has, with the tests in its `evals/evals.json`.
     pub cases: usize,
     /// How many of them are complaints about this skill's work: those that a model found to be,
@@ -111,8 +114,13 @@ impl Optimizer {
         self.status_of(standings, problems)
     }
 
-    fn status_of(&self, standings: Vec<Standing>, problems: Vec<Error>) -> Result<Status> {
+    fn status_of(&self, standings: Vec<Standing>, mut problems: Vec<Error>) -> Result<Status> {
         let workspace = &self.workspace;
+        let waiting = Vec::from_iter(workspace.data_dir_grant());
+        let so = "the records stay where they are";
+        problems.extend(
+            (!waiting.is_empty()).then(|| crate::trust::unapproved(workspace, &waiting, so)),
+        );
         let (limits, today) = (workspace.limits()?, workspace.ledger().day()?);
         let rows = standings.into_iter().map(|standing| self.row_now(standing, &limits, &today));
         Ok(Status {
@@ -152,9 +160,18 @@ impl Optimizer {
 
     /// Worst first, with what is wrong in their files. Only files that have changed are read.
     pub(crate) fn standings(&self) -> Result<(Vec<Standing>, Vec<Error>)> {
+        self.standings_in_a_hurry(false)
+    }
+
+    /// The same, but if `is_hurried` a skill with many cases keeps the standing that it last had.
+    pub(crate) fn standings_in_a_hurry(
+        &self,
+        is_hurried: bool,
+    ) -> Result<(Vec<Standing>, Vec<Error>)> {
         let (workspace, limits) = (&self.workspace, self.workspace.limits()?);
         let crate::Skills { skills, mut problems } = workspace.skills();
         let mut cache = Cache::open(&workspace.state_dir(), self.setting(&limits));
+        cache.is_hurried = is_hurried;
         let mut standings = cache.get(&skills, |skill| self.standing(skill, &limits));
         if let Err(error) = cache.save(&standings) {
             tracing::debug!("the status is not cached: {error}");
@@ -212,8 +229,8 @@ impl Optimizer {
             (row.state, row.note, standing.is_stable) = (State::Excluded, "excluded".into(), true);
             return Ok(());
         }
-        let (mut found, readings) = (skill.cases_and_tests()?, Readings::open(skill)?);
-        readings.relabel(skill.name(), &mut found.cases);
+        let (mut found, readings) = (skill.skim_cases_and_tests()?, Readings::open(skill)?);
+        readings.relabel(skill, &mut found.cases);
         standing.problems = found.problems.iter().map(Problem::from).collect();
         standing.reactions = Reactions::of(&found.cases, workspace.now());
         standing.days = survey::days(&found.cases);

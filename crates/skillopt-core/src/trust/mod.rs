@@ -3,24 +3,27 @@
 //! Agents and cloned repositories can write `skillopt.toml` and `SOUL.md`, so approvals are kept
 //! outside the workspace.
 
+mod restraints;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::fs;
+use skillopt_base::fs::{self, Lock};
 use skillopt_base::model::KeyFile;
 use skillopt_base::text::{count, digest, one_line};
 
-use crate::config::{self, Budget, ModelConfig, Retention};
+use self::restraints::Restraints;
+use crate::config::{self, Budget, Config, ModelConfig, Retention};
 use crate::heartbeat::Part;
 use crate::metric::Method;
 use crate::models::OPENAI_URL;
-use crate::{Error, Limits, Result, Workspace};
+use crate::{Error, Limits, Result, Skill, Workspace};
 
 const FORMAT: u64 = 1;
 
-/// A command, a model server, or a limit that is looser than its default.
+/// A command, a model server, or a setting that is looser than its default or than it has been.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Grant {
     /// What it allows, to follow "may".
@@ -43,7 +46,24 @@ impl Grant {
         Self::action(allows.clone(), &[allows.as_bytes()])
     }
 
-    /// Whether it is a limit. Until one is approved its default holds; anything else stops the work.
+    /// A setting whose earlier value holds until this is approved.
+    fn loosening(allows: String) -> Self {
+        Self { looseness: Some(0.0), ..Self::plain(allows) }
+    }
+
+    /// The limit or cap called `key`, at this looseness.
+    fn limit(key: &str, value: f64) -> Self {
+        let allows = match key {
+            "min_cases" => format!("decide on as few as {}", count(-value as usize, "case")),
+            "max_drop" => format!("allow a drop of {}%", (value * 1e4).round() / 100.0),
+            "max_rounds_per_day" => format!("run {value} rounds a day"),
+            cap => format!("spend {value} {}", cap.replace('_', " ")),
+        };
+        Self { allows, id: key.into(), looseness: Some(value) }
+    }
+
+    /// Whether it is a limit. Until one is approved the earlier value or the default holds;
+    /// anything else stops the work.
     pub fn is_limit(&self) -> bool {
         self.looseness.is_some()
     }
@@ -68,6 +88,9 @@ pub(crate) struct Approved {
     /// For whoever reads the file.
     workspace: String,
     grants: BTreeMap<String, Option<f64>>,
+    /// Absent until work first runs unattended, when the settings are taken as they are.
+    #[serde(default)]
+    restraints: Option<Restraints>,
 }
 
 impl Approvals {
@@ -82,33 +105,60 @@ impl Approvals {
         Self::at(home.as_ref().join(".config").join("skillopt").join("approved"))
     }
 
-    /// Approves `grants`, which a person was shown, in place of all earlier ones.
+    /// Approves `grants`, which a person was shown, in place of all earlier ones. If they are all
+    /// that the workspace asks for, so is each setting that has been loosened. [`Self::missing`]
+    /// lists those.
     pub fn approve(&self, workspace: &Workspace, grants: &[Grant]) -> Result<()> {
-        let Some((dir, file)) = self.dir.as_ref().zip(self.file(workspace)) else {
-            let error = Error::invalid("there is no home folder to keep the approval in");
-            return Err(error.with_hint("set HOME"));
-        };
-        fs::create_private_dir(dir)?;
-        if let Err(error) = self.read(workspace)
-            && error.kind() == crate::ErrorKind::NewerFormat
-        {
-            return Err(error);
+        let is_all = workspace.grants().is_ok_and(|all| all.iter().all(|it| grants.contains(it)));
+        self.update(workspace, |approved| {
+            approved.grants = grants.iter().map(|it| (it.id.clone(), it.looseness)).collect();
+            if is_all {
+                approved.restraints = Some(Restraints::of(workspace, &workspace.bare_skills()));
+            }
+        })?;
+        if is_all {
+            workspace.state.pin(workspace.config.data_dir.as_deref())?;
         }
-        let grants = grants.iter().map(|grant| (grant.id.clone(), grant.looseness)).collect();
-        let root = workspace.root().display().to_string();
-        fs::write_json(&file, &Approved { v: FORMAT, workspace: root, grants })?;
         // The next beat finds whatever is still wrong.
         workspace.remember_if_beating(|memory| memory.mend(Part::Setup))
     }
 
-    /// The workspace's grants that are not approved.
+    /// Takes every approval back. No setting that has been loosened takes effect by that.
+    pub fn revoke(&self, workspace: &Workspace) -> Result<()> {
+        self.update(workspace, |approved| approved.grants.clear())
+    }
+
+    /// The workspace's grants that are not approved, and the settings that have been loosened.
     pub fn missing(&self, workspace: &Workspace) -> Result<Vec<Grant>> {
         let (approved, mut grants) = (self.read(workspace)?, workspace.grants()?);
         grants.retain(|grant| approved.grants.get(&grant.id).is_none_or(|&a| a < grant.looseness));
-        Ok(grants)
+        let loosened = approved.restraints.iter().flat_map(|earlier| {
+            let skills = workspace.skills_named_in(earlier);
+            let now = Restraints::of(workspace, &skills);
+            earlier.and(&now, &skills).beyond(&now, &skills)
+        });
+        grants.extend(loosened.chain(workspace.data_dir_grant()));
+        Ok(workspace.shown(grants))
     }
 
-    /// The workspace for unattended work: its limits are no looser than was approved. It is an
+    /// Notes that work runs unattended, if this is the first time. From then on, no setting is
+    /// loosened without an approval.
+    #[doc(hidden)]
+    pub fn begin(&self, workspace: &Workspace) {
+        let begin = || {
+            if self.dir.is_some() && self.read(workspace)?.restraints.is_none() {
+                let now = Restraints::of(workspace, &workspace.bare_skills());
+                self.update(workspace, |approved| _ = approved.restraints.get_or_insert(now))?;
+            }
+            match self.dir.is_none() || workspace.state.book()?.is_pinned() {
+                true => Ok(()),
+                false => workspace.state.pin(workspace.config.data_dir.as_deref()),
+            }
+        };
+        begin().unwrap_or_else(|error| tracing::warn!("the settings are not noted: {error}"));
+    }
+
+    /// The workspace for unattended work: its settings are no looser than was approved. It is an
     /// error if a command or a server is not approved.
     #[doc(hidden)]
     pub fn require(&self, workspace: &Workspace) -> Result<Workspace> {
@@ -118,7 +168,7 @@ impl Approvals {
             let error = unapproved(workspace, &missing, "no round runs unattended");
             return Err(error.in_file(workspace.root().join(config::FILE_NAME)));
         }
-        let (approved, mut workspace) = (self.read(workspace)?, self.for_recording(workspace));
+        let (mut workspace, approved) = (self.for_recording(workspace), self.read(workspace)?);
         for ((name, cap), (_, default)) in
             workspace.config.budget.caps().into_iter().zip(Budget::default().caps())
         {
@@ -128,15 +178,77 @@ impl Approvals {
         Ok(workspace)
     }
 
-    /// The workspace for storing cases unattended: until all is approved, it archives old cases
-    /// rather than delete them.
+    /// The workspace for storing cases unattended. What was excluded or hidden stays so, and until
+    /// all is approved it archives old cases rather than delete them.
     #[doc(hidden)]
     pub fn for_recording(&self, workspace: &Workspace) -> Workspace {
-        let mut held = workspace.clone();
+        // A release's approvals know of no restraints.
+        if self.file(workspace).is_some_and(|file| file.exists()) {
+            self.begin(workspace);
+        }
+        let (mut held, restraints) = self.held(workspace);
+        // What the files have added must not be taken away again either. Those of a workspace that
+        // was opened long ago may have been loosened and approved since.
+        let is_current =
+            || Config::load(workspace.root()).is_ok_and(|it| it.digest == workspace.config.digest);
+        if let Some((earlier, both)) =
+            restraints.filter(|(earlier, both)| earlier != both && is_current())
+        {
+            let noted = self.update(workspace, |approved| {
+                approved
+                    .restraints
+                    .iter_mut()
+                    .filter(|it| **it == earlier)
+                    .for_each(|it| *it = both.clone());
+            });
+            noted.unwrap_or_else(|error| tracing::warn!("the settings are not noted: {error}"));
+        }
         if held.config.retention.delete {
             held.config.retention.delete = self.missing(workspace) == Ok(Vec::new());
         }
         held
+    }
+
+    /// The workspace held to its restraints, with those that were stored and those that hold now.
+    fn held(&self, workspace: &Workspace) -> (Workspace, Option<(Restraints, Restraints)>) {
+        let mut held = workspace.clone();
+        let Some(earlier) = self.read(workspace).ok().and_then(|it| it.restraints) else {
+            return (held, None);
+        };
+        let skills = workspace.skills_named_in(&earlier);
+        let now = Restraints::of(workspace, &skills);
+        let both = earlier.and(&now, &skills);
+        if both != now {
+            both.hold_config(&mut held.config, &skills);
+            held.config.digest =
+                digest([&held.config.digest, &serde_json::json!(both).to_string()]);
+            let config::Privacy { redact_emails, redact_phones } = held.config.privacy;
+            held.redactor = held.redactor.with_emails(redact_emails).with_phones(redact_phones);
+        }
+        (held, Some((earlier, both)))
+    }
+
+    /// The names of the skills that are excluded, or were and have not been approved since.
+    #[doc(hidden)]
+    pub fn excluded_names(&self, workspace: &Workspace) -> Vec<String> {
+        let (held, _) = self.held(workspace);
+        if held.excludes_any() { held.excluded_names(&held.bare_skills()) } else { Vec::new() }
+    }
+
+    fn update(&self, workspace: &Workspace, change: impl FnOnce(&mut Approved)) -> Result<()> {
+        let Some((dir, file)) = self.dir.as_ref().zip(self.file(workspace)) else {
+            let error = Error::invalid("there is no home folder to keep the approval in");
+            return Err(error.with_hint("set HOME"));
+        };
+        fs::create_private_dir(dir)?;
+        let _one_at_a_time = Lock::wait(&dir.join(".lock"))?;
+        let mut approved = match self.read(workspace) {
+            Err(error) if error.kind() == crate::ErrorKind::NewerFormat => return Err(error),
+            read => read.unwrap_or_default(),
+        };
+        change(&mut approved);
+        let root = workspace.root().display().to_string();
+        fs::write_json(&file, &Approved { v: FORMAT, workspace: root, ..approved })
     }
 
     fn file(&self, workspace: &Workspace) -> Option<PathBuf> {
@@ -162,19 +274,30 @@ impl Approved {
         *self.grants.get(name)?
     }
 
-    /// `limits`, but none looser than its default or than was approved.
-    pub(crate) fn hold(&self, limits: Limits) -> Limits {
-        let default = Limits::default();
-        let least_cases = self.limit("min_cases").map_or(default.min_cases, |n| -n as usize);
-        let most_rounds =
-            self.limit("max_rounds_per_day").map_or(default.max_rounds_per_day, |n| n as u32);
-        Limits {
-            min_cases: limits.min_cases.max(least_cases),
-            max_drop: limits.max_drop.min(self.limit("max_drop").unwrap_or(default.max_drop)),
-            max_rounds_per_day: limits.max_rounds_per_day.min(most_rounds),
-            ..limits
-        }
+    /// `limits`, but none looser than its default, than was approved, or than it has been since.
+    pub(crate) fn hold(&self, mut limits: Limits) -> Limits {
+        let defaults = BTreeMap::from(looseness(&Limits::default()));
+        tighten(&mut limits, |key| self.limit(key).or(defaults.get(key).copied()));
+        self.restraints.iter().for_each(|restraints| restraints.hold_limits(&mut limits));
+        limits
     }
+}
+
+/// Each limit by its key, negative if lower is looser.
+fn looseness(limits: &Limits) -> [(&'static str, f64); 3] {
+    [
+        ("min_cases", -(limits.min_cases as f64)),
+        ("max_drop", limits.max_drop),
+        ("max_rounds_per_day", limits.max_rounds_per_day.into()),
+    ]
+}
+
+/// Makes each limit no looser than `most` gives for its key.
+fn tighten(limits: &mut Limits, most: impl Fn(&str) -> Option<f64>) {
+    let [cases, drop, rounds] =
+        looseness(limits).map(|(key, own)| most(key).map_or(own, |it| it.min(own)));
+    (limits.min_cases, limits.max_drop) = (-cases as usize, drop);
+    limits.max_rounds_per_day = rounds as u32;
 }
 
 impl Workspace {
@@ -195,7 +318,7 @@ impl Workspace {
                 "delete a skill's cases beyond {max_cases}, and beyond {keep_newest} once they are \
                  {max_age_days} days old"
             );
-            grants.push(Grant { looseness: Some(0.0), ..Grant::plain(allows) });
+            grants.push(Grant::loosening(allows));
         }
         grants.extend(config.replay.command.iter().map(|command| self.command_grant(&command.0)));
         grants.extend(config.replay.host.map(|host| {
@@ -208,12 +331,32 @@ impl Workspace {
             }
         }
         grants.extend(limit_grants(&self.limits()?, config.budget.clone()));
+        Ok(self.shown(grants))
+    }
+
+    /// The config's `data_dir`, if that waits for approval.
+    pub(crate) fn data_dir_grant(&self) -> Option<Grant> {
+        let (book, asked) = (self.state.book().ok()?, &self.config.data_dir);
+        let place =
+            asked.as_ref().map_or("their usual place".into(), |dir| dir.display().to_string());
+        let allows = one_line(&format!("move cases and history to {place}"));
+        (book.is_pinned() && book.data_dir != *asked).then(|| Grant::loosening(allows))
+    }
+
+    /// Finding the skills takes time, so it is spared where no setting is about one.
+    fn skills_named_in(&self, restraints: &Restraints) -> Vec<Skill> {
+        let is_needed = restraints.names_skills() || !self.config.skills.is_empty();
+        if is_needed { self.bare_skills() } else { Vec::new() }
+    }
+
+    /// Each of `grants` once, fit to be shown.
+    fn shown(&self, mut grants: Vec<Grant>) -> Vec<Grant> {
         let mut seen = std::collections::HashSet::new();
         grants.retain(|grant| seen.insert(grant.id.clone()));
         for grant in &mut grants {
             grant.allows = one_line(&self.redactor.text(&grant.allows));
         }
-        Ok(grants)
+        grants
     }
 
     pub(crate) fn command_grant(&self, argv: &[String]) -> Grant {
@@ -267,23 +410,12 @@ impl Workspace {
     }
 }
 
-fn limit_grants(limits: &Limits, mut budget: Budget) -> Vec<Grant> {
-    let looseness = |limits: &Limits| {
-        [-(limits.min_cases as f64), limits.max_drop, limits.max_rounds_per_day.into()]
+fn limit_grants(limits: &Limits, budget: Budget) -> impl Iterator<Item = Grant> {
+    let all = |limits: &Limits, mut budget: Budget| {
+        let caps = budget.caps().map(|(key, cap)| (key, *cap as f64));
+        looseness(limits).into_iter().chain(caps)
     };
-    let words = [
-        ("min_cases", format!("decide on as few as {}", count(limits.min_cases, "case"))),
-        ("max_drop", format!("allow a drop of {}%", (limits.max_drop * 1e4).round() / 100.0)),
-        ("max_rounds_per_day", format!("run {} rounds a day", limits.max_rounds_per_day)),
-    ];
-    let values = looseness(limits).into_iter().zip(looseness(&Limits::default()));
-    let mut all: Vec<_> = words.into_iter().zip(values).collect();
-    for ((name, cap), (_, default)) in budget.caps().into_iter().zip(Budget::default().caps()) {
-        let allows = format!("spend {cap} {}", name.replace('_', " "));
-        all.push(((name, allows), (*cap as f64, *default as f64)));
-    }
-    let looser = all.into_iter().filter(|(_, (value, default))| value > default);
-    looser
-        .map(|((id, allows), (value, _))| Grant { allows, id: id.into(), looseness: Some(value) })
-        .collect()
+    let both = all(limits, budget).zip(all(&Limits::default(), Budget::default()));
+    let looser = both.filter(|((_, value), (_, default))| value > default);
+    looser.map(|((key, value), _)| Grant::limit(key, value))
 }

@@ -109,7 +109,8 @@ fn delete(workspace: &Workspace, skill: &Skill, id: &str) -> Result<String> {
     let deleted = workspace.delete_cases(skill, &Selection::ids([id]))?;
     let each =
         deleted.cases.iter().map(|(name, ids)| format!("{} of {name}", count(ids.len(), "case")));
-    Ok(format!("Deleted {}.", each.collect::<Vec<_>>().join(", ")))
+    let left = deleted.left_in.iter().map(|it| format!(" The words stay in {}.", it.display()));
+    Ok(format!("Deleted {}.{}", each.collect::<Vec<_>>().join(", "), left.collect::<String>()))
 }
 
 /// The skill, if it has the case that was `seen` under this very id. The core takes the start of

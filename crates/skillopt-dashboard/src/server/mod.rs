@@ -145,8 +145,13 @@ async fn act(
 ) -> Response {
     off_thread(move || {
         let mut done = app.done.lock().unwrap_or_else(PoisonError::into_inner);
-        let result = (app.sources.workspace)()
-            .and_then(|o| asked.carry_out(o.workspace(), &place, &options, &done));
+        let result = (app.sources.workspace)().and_then(|optimizer| {
+            let deed = asked.carry_out(optimizer.workspace(), &place, &options, &done)?;
+            if deed.deleted.is_some() {
+                (app.sources.after_deletion)(optimizer.workspace().root())?;
+            }
+            Ok(deed)
+        });
         match result {
             Ok(deed) => {
                 // A case that is still there stays open, and the page goes back to it.

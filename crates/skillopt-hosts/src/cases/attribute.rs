@@ -82,7 +82,7 @@ pub(super) struct Attributor<'a> {
     catalog: &'a Catalog<'a>,
     store: &'a Store,
     redactor: &'a Redactor,
-    emit: &'a mut dyn FnMut(usize, Case),
+    emit: &'a mut dyn FnMut(Option<usize>, Case),
     /// By sender. The last step of each awaits its reaction.
     threads: BTreeMap<Option<String>, Vec<Step>>,
     /// The open turns of the read before.
@@ -112,7 +112,8 @@ impl Sink for Attributor<'_> {
         // Only now is the thread's first turn known to be complete.
         self.resume_at = thread.first().map(|first| first.turn.offset).or(self.resume_at);
         let mut reaction = Reaction::to(&thread, &step);
-        let reacts = thread.last().is_some_and(|last| step.turn.reacts_to(&last.turn));
+        let reacts = thread.last().is_some_and(|last| step.turn.reacts_to(&last.turn))
+            && !self.is_private(&step);
         self.emit(
             chat,
             &thread,
@@ -163,7 +164,7 @@ impl<'a> Attributor<'a> {
         store: &'a Store,
         redactor: &'a Redactor,
         mut memory: Memory,
-        emit: &'a mut dyn FnMut(usize, Case),
+        emit: &'a mut dyn FnMut(Option<usize>, Case),
     ) -> Self {
         let was_open = std::mem::take(&mut memory.open);
         Self {
@@ -235,6 +236,13 @@ impl<'a> Attributor<'a> {
         })
     }
 
+    /// Whether the turn used an excluded skill. One that is in every prompt says nothing of that.
+    fn is_private(&self, step: &Step) -> bool {
+        let used = step.task.skills.iter().filter(|skill| !skill.always);
+        let names = used.flat_map(|skill| skill.ours.iter().chain([&skill.name]));
+        names.chain(&step.turn.edited_skills).any(|name| self.catalog.excludes(name))
+    }
+
     /// Adds the skills that the host gives every turn.
     fn add_always_loaded(&self, host: Host, step: &mut Step) {
         for &index in self.catalog.always_loaded(host) {
@@ -272,10 +280,15 @@ impl<'a> Attributor<'a> {
     /// Makes the thread's last turn a case of each of its skills.
     fn emit(&mut self, chat: &Chat, thread: &[Step], reaction: Option<(&str, &Reaction)>) {
         let Some((step, earlier)) = thread.split_last() else { return };
+        if self.is_private(step) {
+            // An earlier import may have stored it, before it had loaded the skill.
+            return (self.emit)(None, build::case(chat, &[], &step.turn, self.redactor));
+        }
         if !step.task.is_ours() || step.is_courtesy || !step.turn.is_finished() {
             return;
         }
-        let earlier: Vec<_> = earlier.iter().map(|step| &step.turn).collect();
+        let earlier = earlier.iter().filter(|step| !self.is_private(step));
+        let earlier: Vec<_> = earlier.map(|step| &step.turn).collect();
         let mut case = build::case(chat, &earlier, &step.turn, self.redactor);
         case.task_id = Some(step.task.id.clone());
         if let Some((words, _)) = reaction {
@@ -287,6 +300,7 @@ impl<'a> Attributor<'a> {
             case.signal_source = (!is_alone).then_some(SignalSource::Guess);
         }
         let ours = step.task.skills.iter().enumerate().filter_map(|(at, skill)| {
+            (!self.catalog.excludes(&skill.name)).then_some(())?;
             Some((at, self.catalog.index_of(skill.ours.as_ref()?)?, skill.version.clone()))
         });
         let ours: Vec<_> = ours.collect();
@@ -298,7 +312,7 @@ impl<'a> Attributor<'a> {
                 case.signal_source = (!is_sure).then_some(SignalSource::Guess);
             }
             super::heed_interventions(&mut case, Some(self.catalog.skills[index].name()));
-            (self.emit)(index, case);
+            (self.emit)(Some(index), case);
         }
     }
 }

@@ -25,6 +25,9 @@ pub(super) struct Cursor {
     #[serde(skip_serializing_if = "Marks::is_empty")]
     pub chats: Marks,
     pub memory: Memory,
+    /// The skills that were excluded when it was read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exclusions: Option<String>,
 }
 
 /// A turn in the middle of a file that is only appended to.

@@ -19,7 +19,7 @@ pub fn heed_interventions(case: &mut Case, skill: Option<&str>) {
             continue;
         }
         let reading = classify(&Exchange::new(&case.input, "", &said.words));
-        let is_refusal = said.kind == InterventionKind::Refusal;
+        let is_refusal = said.kind == InterventionKind::Refusal && !reading.excuses();
         if is_refusal || reading.signal == Some(Signal::Negative) {
             objections.push(&said.words);
             is_sure |= is_refusal || reading.sure;

@@ -72,7 +72,10 @@ impl Chats {
         for transcript in transcripts {
             let key = format!("{prefix}{}", transcript.path.display());
             let mut cursor: Cursor = import.cursor(&key).unwrap_or_default();
-            if self.again || cursor.memory.missing.iter().any(|note| catalog.has_now(note)) {
+            if self.again
+                || cursor.exclusions != catalog.exclusions()
+                || cursor.memory.missing.iter().any(|note| catalog.has_now(note))
+            {
                 let open = cursor.memory.open;
                 cursor = Cursor::default();
                 cursor.memory.open = open;
@@ -84,7 +87,7 @@ impl Chats {
                         store,
                         transcript,
                         key: key.clone(),
-                        cursor: Cursor { stamp, ..cursor },
+                        cursor: Cursor { stamp, exclusions: catalog.exclusions(), ..cursor },
                         bytes,
                     });
                 }
@@ -106,7 +109,8 @@ impl Chats {
 
 impl CaseSource for Chats {
     fn collect(&self, import: &mut Import<'_>) -> Result<()> {
-        let (catalog, redactor) = (&Catalog::new(import.skills()), import.redactor());
+        let (catalog, redactor) =
+            (&Catalog::new(import.skills(), &import.excluded()), import.redactor());
         let jobs: Vec<_> =
             self.stores.iter().flat_map(|store| self.plan(store, catalog, import)).collect();
         if jobs.is_empty() {
@@ -171,9 +175,10 @@ struct Job<'a> {
     bytes: u64,
 }
 
-/// Some of a transcript's cases, each with the index of its skill, and at last how the read ended.
+/// Some of a transcript's cases, each with the index of its skill unless it used an excluded one,
+/// and at last how the read ended.
 struct Handover {
-    cases: Vec<(usize, Case)>,
+    cases: Vec<(Option<usize>, Case)>,
     end: Option<Result<Done>>,
 }
 
@@ -204,7 +209,7 @@ impl Job<'_> {
         self,
         catalog: &Catalog<'_>,
         redactor: &Redactor,
-        emit: &mut dyn FnMut(usize, Case),
+        emit: &mut dyn FnMut(Option<usize>, Case),
     ) -> Result<Done> {
         let Self { store, transcript, key, mut cursor, .. } = self;
         let Some(host) = transcript.host()? else {
@@ -221,7 +226,7 @@ impl Job<'_> {
         if resume.is_none() {
             memory.loaded.clear();
         }
-        let cursor = Cursor { stamp: cursor.stamp, resume, chats: outcome.marks, memory };
+        let cursor = Cursor { resume, chats: outcome.marks, memory, ..cursor };
         Ok(Done { key, cursor, skipped: outcome.skipped, warning: outcome.warning })
     }
 }
@@ -230,7 +235,10 @@ impl Handover {
     /// Says whether the transcript has ended.
     fn give_to(self, import: &mut Import<'_>) -> bool {
         for (skill, case) in self.cases {
-            import.add(&import.skills()[skill], case);
+            match skill {
+                Some(skill) => import.add(&import.skills()[skill], case),
+                None => import.withhold(case),
+            }
         }
         match self.end {
             None => return false,

@@ -1,6 +1,6 @@
 //! Decides which of the workspace's skills a chat really used.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -21,6 +21,8 @@ pub(super) struct Catalog<'a> {
     by_name: HashMap<String, Vec<usize>>,
     /// The keys of their names without any `plugin:`.
     short_names: HashSet<String>,
+    /// The same of the excluded ones.
+    excluded: BTreeSet<String>,
     always_loaded: OnceLock<Vec<usize>>,
     /// Following a path's links takes a system call for each of its parts.
     real_paths: Mutex<HashMap<OsString, Option<PathBuf>>>,
@@ -45,6 +47,10 @@ fn key(name: &str) -> String {
     digest([plain(name)])
 }
 
+fn short_key(name: &str) -> String {
+    key(name.rsplit(':').next().unwrap_or(name))
+}
+
 /// The name under which the workspace would list `skill`, if that has a prefix: `plugin:name`.
 fn prefixed(skill: &SkillUse) -> Option<String> {
     // The path names the plugin even when an update has removed that version.
@@ -60,20 +66,20 @@ fn prefixed(skill: &SkillUse) -> Option<String> {
 }
 
 impl<'a> Catalog<'a> {
-    pub fn new(skills: &'a [Skill]) -> Self {
+    pub fn new(skills: &'a [Skill], excluded: &[String]) -> Self {
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for (index, skill) in skills.iter().enumerate() {
             by_name.entry(key(skill.name())).or_default().push(index);
         }
         let paths =
             |(index, skill): (usize, &'a Skill)| [(skill.dir(), index), (skill.file(), index)];
-        let short = |skill: &Skill| skill.name().rsplit(':').next().map(key);
         Self {
             skills,
             versions: skills.iter().map(Versions::of).collect(),
             by_path: skills.iter().enumerate().flat_map(paths).collect(),
             by_name,
-            short_names: skills.iter().filter_map(short).collect(),
+            short_names: skills.iter().map(|skill| short_key(skill.name())).collect(),
+            excluded: excluded.iter().map(|name| short_key(name)).collect(),
             always_loaded: OnceLock::new(),
             real_paths: Mutex::default(),
         }
@@ -87,6 +93,16 @@ impl<'a> Catalog<'a> {
     /// Whether a skill has come that [`Self::lacks`] gave this note of.
     pub fn has_now(&self, note: &str) -> bool {
         self.short_names.contains(note)
+    }
+
+    /// Whether a skill of this name is excluded. One of another project is taken for the same.
+    pub fn excludes(&self, name: &str) -> bool {
+        !self.excluded.is_empty() && self.excluded.contains(&short_key(name))
+    }
+
+    /// Identifies the excluded skills, if there are any.
+    pub fn exclusions(&self) -> Option<String> {
+        (!self.excluded.is_empty()).then(|| digest(&self.excluded))
     }
 
     /// The skill with exactly this name in the workspace.

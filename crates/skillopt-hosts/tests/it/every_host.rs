@@ -65,7 +65,7 @@ fn nothing_new_opens_nothing_and_no_cursor_duplicates_nothing() {
         home.chat(&story(&home.news));
         assert_eq!(home.import(), (2, 0));
         assert_eq!((home.report().read, home.report().unchanged), (0, 1), "{:?}", home.format);
-        fs::remove_dir_all(home.workspace.join(".skillopt")).unwrap();
+        fs::remove_file(home.workspace.join(".skillopt/import.json")).unwrap();
         assert_eq!(home.import(), (0, 0), "{:?}", home.format);
     }
 }
@@ -189,7 +189,7 @@ fn no_secret_reaches_the_workspace_even_where_a_text_is_cut() {
             Ask(&ask),
         ]);
         assert_eq!(home.import(), (2, 0));
-        for file in [".skillopt/import.json", "skills/news/eval/cases.jsonl"] {
+        for file in [".skillopt/import.json", ".skillopt/skills/news/eval/cases.jsonl"] {
             assert!(!fs::read_to_string(home.workspace.join(file)).unwrap().contains("Zq7"));
         }
     }

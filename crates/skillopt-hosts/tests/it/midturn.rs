@@ -137,6 +137,14 @@ fn a_refusal_keeps_the_users_words_apart_and_is_no_failure() {
 }
 
 #[test]
+fn a_refusal_that_owns_a_mistake_is_no_complaint() {
+    let refused = format!("{REFUSED} The user said:\nsorry my mistake, I meant notes.md");
+    let home = Home::new(Format::Claude);
+    home.chat(&[Ask(ASK), Load(&home.news), Run(&refused, 1), Say("A."), Ask(THANKS)]);
+    assert!(!home.cases()[0].is_complaint());
+}
+
+#[test]
 fn a_refusal_outlasts_the_limits_and_counts_only_after_the_skill_was_loaded() {
     let refused = format!("{REFUSED} The user said:\nNot that feed");
     let many = [Run("a", 0); 150];

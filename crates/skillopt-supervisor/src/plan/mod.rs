@@ -153,6 +153,15 @@ impl Plan {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
+        let plan = Self::parse_stored(text)?;
+        match plan.items().is_empty() {
+            true => Err(Error::invalid("the plan has no items").with_hint(HINT)),
+            false => Ok(plan),
+        }
+    }
+
+    /// Our own copy may have lost all its items with a deleted turn.
+    pub fn parse_stored(text: &str) -> Result<Self> {
         check_version(text)?;
         let mut plan = Self { v: FORMAT, ..from_yaml(text, HINT)? };
         plan.number();
@@ -167,9 +176,6 @@ impl Plan {
 
     fn check(&self) -> Result<(), String> {
         let (items, mut ids) = (self.items(), HashSet::new());
-        if items.is_empty() {
-            return Err("the plan has no items".into());
-        }
         let mut all = items.iter().map(Item::id).chain([self.id.as_str()]);
         if let Some(id) = all.find(|id| !is_id(id)) {
             return Err(format!("`{}` is no id: use letters, digits, `-` and `_`", one_line(id)));

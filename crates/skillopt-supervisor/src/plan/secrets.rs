@@ -1,6 +1,7 @@
 //! A plan as it may be kept or shown. One that was written by hand has passed no guard.
 
 use skillopt_base::redact::{MARK, Redactor};
+use skillopt_core::internal::Traces;
 
 use super::{Item, Plan, Trial};
 
@@ -13,6 +14,19 @@ impl Plan {
         let withheld = plan.withheld.iter_mut().flat_map(|it| [&mut it.title, &mut it.reason]);
         clean(redactor, withheld.chain([&mut plan.summary]));
         plan.without_cases()
+    }
+
+    /// The plan without the items that rest on a `deleted` turn, if it has any.
+    pub fn without_turns(&self, deleted: &Traces) -> Option<Self> {
+        let rests_on_one = |item: &mut Item| {
+            item.evidence_mut().iter().any(|cited| deleted.has_id(&cited.id))
+                || matches!(item, Item::Skill(skill) if has_one(&skill.cases, deleted))
+        };
+        let mut items = self.items();
+        (items.extract_if(.., rests_on_one).count() > 0).then(|| {
+            let Self { task_exp, refine_memory, new_skills, .. } = Self::of(items);
+            Self { task_exp, refine_memory, new_skills, withheld: Vec::new(), ..self.clone() }
+        })
     }
 }
 
@@ -40,6 +54,12 @@ impl Item {
         clean(redactor, texts);
         self
     }
+}
+
+fn has_one(cases: &str, deleted: &Traces) -> bool {
+    let lines = skillopt_core::read_cases(cases.as_bytes()).unwrap_or_default().into_iter();
+    let mut cases = lines.filter_map(|(_, case)| case.ok());
+    cases.any(|mut case| deleted.holds(&case) || deleted.scrub(&mut case))
 }
 
 fn summary(gate: &mut Option<Trial>) -> Option<&mut String> {

@@ -1,7 +1,6 @@
 //! Works out a promotion in memory: what becomes of each item, and of each file.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
 use skillopt_base::fs::{self, Saved};
@@ -31,8 +30,8 @@ pub struct Draft<'a> {
     at: DateTime<Utc>,
     files: BTreeMap<String, Changed>,
     lines: Vec<Line>,
-    /// By the folder that is to hold them.
-    cases: Vec<(PathBuf, Vec<Case>)>,
+    /// By the name of their skill.
+    cases: Vec<(String, Vec<Case>)>,
 }
 
 impl<'a> Draft<'a> {
@@ -127,7 +126,7 @@ impl<'a> Draft<'a> {
             if let Item::Skill(skill) = item {
                 let cases = cases(skill)?;
                 if !cases.is_empty() {
-                    self.cases.push((self.eval_folder(skill)?, cases));
+                    self.cases.push((skill.name.clone(), cases));
                 }
             }
             self.files.insert(file.into(), Changed { before, text: applied.text, saved });
@@ -147,26 +146,12 @@ impl<'a> Draft<'a> {
             || skills.iter().any(|known| known.name() == skill.name)
     }
 
-    /// Where the bot's rounds will look for a skill's cases.
-    fn eval_folder(&self, skill: &NewSkill) -> Result<PathBuf> {
-        if let Some(dir) = internal::data_dir(&internal::settings_at(&self.layout.root)?) {
-            return Ok(dir.join(&skill.name).join("eval"));
-        }
-        let folder = format!("{}/{}/eval", self.names.skills_dir, skill.name);
-        self.layout.path(&format!("{folder}/cases.jsonl")).and(self.layout.path(&folder))
-    }
-
     pub fn commit(self, books: &mut Books<'_>, alert: Option<String>) -> Result<Promotion> {
         books.check_writable(self.files.keys())?;
         // Cases first: alone they do nothing, and a later line with the same id replaces an earlier.
-        for (folder, cases) in &self.cases {
-            // A skill's own folder is not private, so it is not made along with this one.
-            let skills = self.layout.root.join(&self.names.skills_dir);
-            if let Some(skill) = folder.parent().filter(|skill| skill.starts_with(&skills)) {
-                std::fs::create_dir_all(skill).map_err(|e| Error::io("create", skill, &e))?;
-            }
-            fs::create_private_dir(folder)?;
-            journal::append(&folder.join("cases.jsonl"), cases)?;
+        for (skill, cases) in &self.cases {
+            let workspace = internal::settings_at(&self.layout.root)?;
+            journal::append(&internal::prepare_cases_file(&workspace, skill)?, cases)?;
         }
         let swap = |(file, Changed { before, text, saved })| {
             Ok(Swap {

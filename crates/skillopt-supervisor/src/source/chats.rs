@@ -90,8 +90,14 @@ impl Local {
         transcript: &Transcript,
         host_dir: Option<&Path>,
         redactor: &Redactor,
+        excluded: &[String],
         visit: &mut dyn FnMut(Record),
     ) -> Result<usize> {
+        let is_excluded = |name: &String| {
+            excluded.iter().any(|it| {
+                it.rsplit([':', '/']).next().is_some_and(|it| it.eq_ignore_ascii_case(name))
+            })
+        };
         let mut foreign = HashSet::new();
         let mut tasks: BTreeMap<Option<String>, Task> = BTreeMap::new();
         transcript.read(|chat, turn| {
@@ -106,8 +112,10 @@ impl Local {
                 std::mem::take(&mut tasks).into_values().for_each(|task| task.end(redactor, visit));
             }
             let task = tasks.entry(turn.sender.clone());
-            task.or_insert_with(|| Task { chat: chat.clone(), turns: Vec::new() })
-                .go_on(turn, redactor, visit);
+            let names = turn.skills.iter().map(|skill| &skill.name).chain(&turn.edited_skills);
+            let is_private = names.into_iter().any(is_excluded);
+            task.or_insert_with(|| Task { chat: chat.clone(), turns: Vec::new(), is_private })
+                .go_on(turn, is_private, redactor, visit);
         })?;
         tasks.into_values().for_each(|task| task.end(redactor, visit));
         Ok(foreign.len())
@@ -118,21 +126,30 @@ impl Local {
 struct Task {
     chat: Chat,
     turns: Vec<Turn>,
+    /// Whether it has used an excluded skill. None of its turns is given from there on.
+    is_private: bool,
 }
 
 impl Task {
-    fn go_on(&mut self, next: Turn, redactor: &Redactor, visit: &mut dyn FnMut(Record)) {
+    fn go_on(
+        &mut self,
+        next: Turn,
+        is_private: bool,
+        redactor: &Redactor,
+        visit: &mut dyn FnMut(Record),
+    ) {
         let Some(last) = self.turns.last() else { return self.turns.push(next) };
         let exchange = Exchange::new(&last.input, &last.answer, &next.input);
         let reading = classify(&exchange.interrupted(last.interrupted));
         let goes_on = reading.same_task || !last.is_finished();
         if let Some(mut record) = self.record(redactor) {
-            if next.reacts_to(last) && record.case.user_followup.is_none() {
+            if next.reacts_to(last) && !is_private && record.case.user_followup.is_none() {
                 record.case.user_signal = reading.signal;
                 record.case.user_followup = Some(next.input.clone());
             }
             visit(record);
         }
+        self.is_private = is_private || (self.is_private && goes_on);
         if !goes_on {
             self.turns.clear();
         } else if self.turns.len() > EARLIER_TURNS {
@@ -153,7 +170,7 @@ impl Task {
     /// The last turn, if it has been answered.
     fn record(&self, redactor: &Redactor) -> Option<Record> {
         let (turn, earlier) = self.turns.split_last()?;
-        if !turn.is_finished() || turn.input.trim().is_empty() {
+        if self.is_private || !turn.is_finished() || turn.input.trim().is_empty() {
             return None;
         }
         let mut case = turn.to_case(&self.chat, &earlier.iter().collect::<Vec<_>>(), redactor);

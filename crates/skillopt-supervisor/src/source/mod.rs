@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use skillopt_base::redact::Redactor;
 use skillopt_base::text::{count, one_line, shorten};
 use skillopt_base::{Error, Result};
-use skillopt_core::{Case, Signal, Skill, internal};
+use skillopt_core::internal::{self, Traces};
+use skillopt_core::{Approvals, Case, Signal, Skill, setup};
 use skillopt_hosts::{Environment, Transcript};
 
 use crate::inbox::{Inbox, Mail, Slot};
@@ -33,6 +34,9 @@ pub struct Snapshot {
     /// Each skill's description, unless their folder lies outside the workspace.
     pub skills: Option<BTreeMap<String, String>>,
     pub privacy: Privacy,
+    /// The turns that its owner has deleted.
+    #[serde(default)]
+    pub deleted: Traces,
 }
 
 /// What the bot's settings hide besides secrets.
@@ -136,13 +140,19 @@ pub struct Local {
     pub layout: Layout,
     pub inbox: Inbox,
     hosts: Option<Environment>,
+    approvals: Approvals,
 }
 
 impl Local {
     pub fn new(registry: &Registry, bot: &Bot, hosts: Option<Environment>) -> Result<Self> {
         bot.host().map_err(|e| e.in_file(registry.path()))?;
         let inbox = Inbox::new(&registry.dir, &bot.name);
-        Ok(Self { layout: registry.layout(bot)?, bot: bot.clone(), inbox, hosts })
+        let approvals = Approvals::default();
+        Ok(Self { layout: registry.layout(bot)?, bot: bot.clone(), inbox, hosts, approvals })
+    }
+
+    pub fn with_approvals(self, approvals: Approvals) -> Self {
+        Self { approvals, ..self }
     }
 
     /// Of the bot's own settings only `[privacy]` counts, which can only hide more. Settings that
@@ -155,6 +165,17 @@ impl Local {
             false => [true; 2],
         };
         Ok(Privacy { redact_emails, redact_phones })
+    }
+
+    pub fn deleted(&self) -> Result<Traces> {
+        internal::deleted_in(&self.layout.root)
+    }
+
+    /// The names of the skills whose turns are read by nobody.
+    fn excluded(&self) -> Result<Vec<String>> {
+        let name = setup::CONFIG_FILE;
+        let config = if self.layout.holds(name) { self.layout.text(name)? } else { String::new() };
+        Ok(self.approvals.excluded_names(&setup::preview(&self.layout.root, &config)?))
     }
 
     fn redactor(&self) -> Result<Redactor> {
@@ -189,6 +210,7 @@ impl Local {
             files: files.collect::<Result<_>>()?,
             skills: skills.map(|dir| internal::skills_in(&dir).into_iter().map(describe).collect()),
             privacy: self.privacy()?,
+            deleted: self.deleted()?,
         })
     }
 
@@ -200,8 +222,9 @@ impl Local {
             standing.filter_map(|it| self.layout.readable(it).err()).collect();
         let mut foreign = BTreeMap::new();
         let mut has_chats = cursor.seen.values().any(Option::is_some);
+        let (excluded, deleted) = (self.excluded()?, self.deleted()?);
         for place in self.changed(&cursor.stamps, &mut problems) {
-            let read = self.read(&place, &redactor, &mut |mut record| {
+            let read = self.read(&place, &redactor, &excluded, &mut |mut record| {
                 let signal = record.case.user_signal;
                 has_chats |= record.kind == Kind::Turn;
                 match cursor.seen.get(&record.case.id) {
@@ -215,6 +238,10 @@ impl Local {
                     _ if !taken.insert(record.case.id.clone()) => {}
                     _ => {
                         internal::prepare(&mut record.case, &redactor);
+                        if deleted.holds(&record.case) {
+                            return;
+                        }
+                        deleted.scrub(&mut record.case);
                         record.source = redactor.text(&record.source).into_owned();
                         bytes += serde_json::to_vec(&record).map_or(0, |json| json.len());
                         news.records.push(record);
@@ -251,7 +278,7 @@ impl Local {
         for place in self.changed(stamps, &mut Vec::new()) {
             if matches!(place.content, Content::Chats(..))
                 && let Err(error) =
-                    self.read(&place, &Redactor::default(), &mut |r| marks.push(r.mark()))
+                    self.read(&place, &Redactor::default(), &[], &mut |r| marks.push(r.mark()))
             {
                 tracing::warn!("skipped {error}");
             }
@@ -275,6 +302,7 @@ impl Local {
         &self,
         place: &Place,
         redactor: &Redactor,
+        excluded: &[String],
         visit: &mut dyn FnMut(Record),
     ) -> Result<usize> {
         match &place.content {
@@ -282,7 +310,7 @@ impl Local {
                 notes::read(&place.path, name, self.bot.session(), redactor, visit).map(|()| 0)
             }
             Content::Chats(transcript, host_dir) => {
-                self.turns(transcript, host_dir.as_deref(), redactor, visit)
+                self.turns(transcript, host_dir.as_deref(), redactor, excluded, visit)
             }
         }
     }

@@ -136,7 +136,10 @@ fn relabel(context: &Context, skill: &str, id: &str, signal: Option<Signal>) -> 
 
 fn delete(context: &Context, args: &Delete) -> Result<()> {
     let workspace = context.workspace()?;
-    let skill = workspace.skill(&args.skill)?;
+    // The records of a skill outlast it.
+    let skill = workspace.skill(&args.skill).or_else(|error| {
+        workspace.former_skills()?.into_iter().find(|it| it.name() == args.skill).ok_or(error)
+    })?;
     let mut which = if args.ids.is_empty() { Selection::all() } else { Selection::ids(&args.ids) };
     if let Some(time) = args.before {
         which = which.before(time);
@@ -144,14 +147,23 @@ fn delete(context: &Context, args: &Delete) -> Result<()> {
     if let Some(text) = &args.matching {
         which = which.matching(text);
     }
-    let Deleted { cases, scrubbed, .. } = match args.dry_run {
+    let Deleted { cases, scrubbed, left_in, .. } = match args.dry_run {
         true => workspace.cases_to_delete(&skill, &which)?,
         false => workspace.delete_cases(&skill, &which)?,
     };
+    if !args.dry_run {
+        super::supervisor::known::forget_deleted(workspace.root())?;
+    }
+    let left_in: Vec<_> = left_in.iter().map(|path| path.to_string_lossy()).collect();
+    for path in &left_in {
+        let note = format!("{path} is never written by skillopt, so the words stay in that file");
+        out::aside(out::NOTICE, "note", note);
+    }
     if context.json {
         let deleted = cases.get(skill.name()).map_or(0, |ids| ids.len());
         out::json(&json!({
-            "deleted": deleted, "cases": cases, "scrubbed": scrubbed, "dry_run": args.dry_run,
+            "deleted": deleted, "cases": cases, "scrubbed": scrubbed, "left_in": left_in,
+            "dry_run": args.dry_run,
         }));
         return Ok(());
     }

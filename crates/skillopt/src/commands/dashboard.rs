@@ -68,6 +68,7 @@ impl Places {
             name,
             workspace: Box::new(workspace),
             supervisor: Box::new(move || super::supervisor::open(&bots)),
+            after_deletion: super::supervisor::known::forget_deleted,
             project: self.specs.unwrap_or(here),
         })
     }

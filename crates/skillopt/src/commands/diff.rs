@@ -42,7 +42,11 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     if context.json {
         out::json(&found);
     } else if found.diff.is_empty() {
-        out::line("No change.");
+        let tried = skill.history()?.rounds().rfind(|it| it.diff.is_some()).and_then(|it| it.round);
+        let tried = tried.filter(|_| args.round.is_none() && !args.rewrite);
+        let hint =
+            tried.map(|round| format!(" `--round {round}` shows the edit that was last tried."));
+        out::line(format_args!("No change.{}", hint.unwrap_or_default()));
     } else {
         let [old, new] = &found.sides;
         out::styled(out::BOLD, format_args!("--- SKILL.md\t{old}\n+++ SKILL.md\t{new}"));

@@ -112,7 +112,7 @@ fn show(report: &ImportReport, stores: &[Store], workspace: &Path) {
             let numbers = [got.imported, got.updated, got.complaints].map(|n| n.to_string());
             [name.clone()].into_iter().chain(numbers).collect()
         });
-        out::table(&["Skill", ">New", ">Updated", ">Complaints"], rows);
+        out::table(&["Skill", ">New", ">Updated", ">Possible complaints"], rows);
         let (new, read) = (count(total.imported, "case"), count(report.read, "transcript"));
         out::line(format_args!("Imported {new} from {read}, and updated {}.", total.updated));
     } else if report.read > 0 {

@@ -109,7 +109,10 @@ fn one(context: &Context, skill: &Skill, report: &Report) -> Result<()> {
             );
         }
         let side = if scored.candidate { "After: " } else { "Before:" };
-        out::line(format_args!("  {side} {}", short(&scored.answer.text)));
+        let calls =
+            scored.answer.tool_calls.iter().map(|it| format!("[{} {}]", it.name, it.arguments));
+        let steps: Vec<_> = calls.chain([scored.answer.text]).map(|it| short(&it)).collect();
+        out::line(format_args!("  {side} {}", steps.join(" ").trim_end()));
         for (metric, score) in report.metrics.iter().zip(&scored.scores) {
             let line = format!("    {} {:.2} {}", metric.name, score.score, short(&score.reason));
             out::styled(out::DIM, line.trim_end());

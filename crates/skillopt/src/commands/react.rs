@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
-    let workspace = context.workspace()?;
+    let workspace = context.approvals().for_recording(&context.workspace()?);
     let skill = workspace.skill(&args.skill)?;
     if std::io::stdin().is_terminal() {
         out::aside(out::DIM, "reading", "the user's next message; end with Ctrl-D");

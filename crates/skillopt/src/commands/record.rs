@@ -70,12 +70,20 @@ fn store(
             Err(problem) => problems.push(problem.in_file(STDIN)),
         }
     }
-    let mut recorded = Vec::new();
+    let (mut recorded, mut by_skill) = (Vec::new(), Vec::from_iter(by_skill));
+    // First, so that the same turns are never stored under another skill's name.
+    by_skill.sort_by_cached_key(|(name, _)| {
+        !workspace.skill(name).is_ok_and(|it| workspace.excludes(&it))
+    });
     for (name, cases) in by_skill {
         let (lines, cases): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
         match workspace.skill(&name).and_then(|skill| workspace.record(&skill, cases)) {
             Ok(ids) if ids.is_empty() => {
-                out::aside(out::DIM, "not recorded", format_args!("{name} is excluded"));
+                out::aside(
+                    out::DIM,
+                    "not recorded",
+                    format_args!("{name} is excluded, or the turn used a skill that is"),
+                );
             }
             Ok(ids) => recorded.extend(ids),
             Err(error) => problems.extend(lines.into_iter().map(|line| {

@@ -26,9 +26,9 @@ pub struct Args {
 pub fn run(context: &Context, workspace: &Workspace, args: &Args) -> Result<ExitCode> {
     let approvals = context.approvals();
     if args.revoke {
-        approvals.approve(workspace, &[])?;
+        approvals.revoke(workspace)?;
     } else if !args.dry_run && approve(context, workspace)?.is_empty() && !context.json {
-        out::line("Nothing here needs approval: no command, no server, no looser limit.");
+        out::line("Nothing here needs approval: no command, no server, no looser setting.");
     }
     let (missing, mut approved) = (approvals.missing(workspace)?, workspace.grants()?);
     approved.retain(|grant| !missing.contains(grant));
@@ -47,7 +47,10 @@ pub fn run(context: &Context, workspace: &Workspace, args: &Args) -> Result<Exit
 /// Approves all that the workspace's files now ask for, shows it, and gives it.
 pub fn approve(context: &Context, workspace: &Workspace) -> Result<Vec<Grant>> {
     context::refuse_if_nested("approve a config")?;
-    let grants = workspace.grants()?;
+    let mut grants = workspace.grants()?;
+    let mut loosened = context.approvals().missing(workspace).unwrap_or_default();
+    loosened.retain(|grant| !grants.contains(grant));
+    grants.append(&mut loosened);
     context.approvals().approve(workspace, &grants)?;
     if !context.json {
         show("Approved. Unattended runs may:", &grants);

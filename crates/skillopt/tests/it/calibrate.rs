@@ -5,7 +5,7 @@ use skillopt_testkit::{Received, Response, Server};
 
 use crate::sandbox::{SKILL, Sandbox};
 
-const JOURNAL: &str = "skills/news/experiments/journal.jsonl";
+const JOURNAL: &str = ".skillopt/skills/news/experiments/journal.jsonl";
 
 /// A judge that always sides with the user on `meets-need`. On the other metrics it gives liked and
 /// disliked answers these scores.
@@ -103,7 +103,7 @@ fn disagreements_are_shown_and_never_stored() {
     let (sandbox, server) = (cases(6, 6), judge(2, 5));
     sandbox.use_model(&server, "");
     let shown = sandbox.run(&["calibrate", "news"]).ok().stdout;
-    let stored = sandbox.read(JOURNAL) + &sandbox.read("skills/news/experiments/log.md");
+    let stored = sandbox.read(JOURNAL) + &sandbox.read(".skillopt/skills/news/experiments/log.md");
     assert!(stored.contains("calibrated"));
     for text in ["request-", "SCORNED", "gripe-", "judge-reason"] {
         assert!(shown.contains(text) && !stored.contains(text), "{text}: {shown}");

@@ -39,7 +39,7 @@ fn a_keep_changes_the_edit_and_the_score_and_a_rollback_restores_every_byte() {
     let saved = |text: String| format!("\u{feff}{text}{TUNING}").replace('\n', "\r\n");
     let (old, new) = (saved(SKILL.into()), saved(level(0.9)));
     let sandbox = sandbox(&old);
-    sandbox.write("skills/news/experiments/log.md", "My own notes.\n");
+    sandbox.write(".skillopt/skills/news/experiments/log.md", "My own notes.\n");
     let report = try_text(&sandbox, &new);
     assert_eq!(
         (verdict(&report), &report["replays"], &report["cases"]),
@@ -58,7 +58,7 @@ fn a_keep_changes_the_edit_and_the_score_and_a_rollback_restores_every_byte() {
     sandbox.run(&["rollback", "news"]).ok();
     assert_eq!(sandbox.read(FILE), old);
     assert_eq!(sandbox.json(&["status"])["skills"][0]["baseline_score"], 0.5);
-    let log = sandbox.read("skills/news/experiments/log.md");
+    let log = sandbox.read(".skillopt/skills/news/experiments/log.md");
     assert!(
         log.starts_with("My own notes.")
             && log.contains("Round 1: kept")
@@ -87,10 +87,11 @@ fn a_refused_candidate_spends_nothing_and_a_secret_is_stored_nowhere() {
     }
     assert!(!sandbox.path("seen").exists());
     assert_eq!(sandbox.json(&["status"])["rounds_today"], 0);
-    let versions = std::fs::read_dir(sandbox.path("skills/news/experiments/versions")).unwrap();
+    let versions =
+        std::fs::read_dir(sandbox.path(".skillopt/skills/news/experiments/versions")).unwrap();
     let stored: String =
         versions.map(|f| std::fs::read_to_string(f.unwrap().path()).unwrap()).collect();
-    let all = stored + &sandbox.read("skills/news/experiments/journal.jsonl");
+    let all = stored + &sandbox.read(".skillopt/skills/news/experiments/journal.jsonl");
     assert!(all.contains("name: x") && !all.contains(&key));
 }
 
@@ -181,8 +182,11 @@ fn after_a_crash_around_the_write_the_journal_agrees_with_the_file() {
     for (live, rounds) in [(level(0.9), 1), (SKILL.into(), 0)] {
         let sandbox = sandbox(SKILL);
         try_text(&sandbox, &level(0.9));
-        let journal = sandbox.read("skills/news/experiments/journal.jsonl");
-        sandbox.write("skills/news/experiments/journal.jsonl", &journal[..journal.len() - 40]);
+        let journal = sandbox.read(".skillopt/skills/news/experiments/journal.jsonl");
+        sandbox.write(
+            ".skillopt/skills/news/experiments/journal.jsonl",
+            &journal[..journal.len() - 40],
+        );
         sandbox.write(FILE, live);
         assert_eq!(sandbox.json(&["log", "news"])["rounds"].as_array().unwrap().len(), rounds);
         assert_eq!(sandbox.run(&["rollback", "news"]).code, Some(1 - rounds as i32));
@@ -193,9 +197,9 @@ fn after_a_crash_around_the_write_the_journal_agrees_with_the_file() {
 #[test]
 fn a_newer_journal_is_refused_untouched() {
     let sandbox = sandbox(SKILL);
-    sandbox.write("skills/news/experiments/journal.jsonl", "{\"v\":2}\n");
+    sandbox.write(".skillopt/skills/news/experiments/journal.jsonl", "{\"v\":2}\n");
     assert!(try_text(&sandbox, &level(0.9))["hint"].as_str().unwrap().contains("upgrade"));
-    assert_eq!(sandbox.read("skills/news/experiments/journal.jsonl"), "{\"v\":2}\n");
+    assert_eq!(sandbox.read(".skillopt/skills/news/experiments/journal.jsonl"), "{\"v\":2}\n");
 }
 
 #[test]
@@ -226,7 +230,9 @@ fn the_watch_undoes_an_edit_that_users_or_a_fresh_measurement_show_to_harm() {
     sandbox.run(&["round"]);
     assert_eq!(sandbox.read(FILE), SKILL);
     assert!(
-        sandbox.read("skills/news/experiments/log.md").contains("Users complained of 20 of 20")
+        sandbox
+            .read(".skillopt/skills/news/experiments/log.md")
+            .contains("Users complained of 20 of 20")
     );
 
     try_text(&sandbox, &level(0.8));

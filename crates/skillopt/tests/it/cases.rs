@@ -7,7 +7,8 @@ use crate::sandbox::Sandbox;
 #[test]
 fn a_file_with_cr_line_ends_is_read_and_added_to() {
     let sandbox = Sandbox::with_cases(0, 0);
-    sandbox.write("skills/news/eval/cases.jsonl", "{\"input\":\"a\"}\r{\"input\":\"b\"}\r");
+    sandbox
+        .write(".skillopt/skills/news/eval/cases.jsonl", "{\"input\":\"a\"}\r{\"input\":\"b\"}\r");
     sandbox.pipe(&["record", "news"], "{\"input\":\"c\"}\r{\"Input\":\"d\"}").ok();
     let cases = sandbox.run(&["cases", "news", "--json"]).ok().lines();
     assert_eq!(cases.iter().map(|case| &case["input"]).collect::<Vec<_>>(), ["a", "b", "c", "d"]);
@@ -18,7 +19,8 @@ fn input_past_a_limit_is_refused_or_counted() {
     let sandbox = Sandbox::with_cases(1, 0);
     let refused = sandbox.pipe(&["react", "news", "c0"], "x".repeat(5 << 20)).failed();
     assert!(refused.stderr.contains("stdin: it is larger than the limit of 4 MB"));
-    sandbox.write("skills/news/eval/cases.jsonl", "x\n".repeat(1_007) + r#"{"input":"a"}"#);
+    sandbox
+        .write(".skillopt/skills/news/eval/cases.jsonl", "x\n".repeat(1_007) + r#"{"input":"a"}"#);
     let listed = sandbox.run(&["cases", "news", "--json"]);
     assert!(listed.lines().len() == 1 && listed.stderr.contains("1007 lines cannot be read"));
 }
@@ -51,13 +53,13 @@ fn a_late_reaction_replaces_its_case() {
 fn bad_lines_on_disk_are_named_kept_and_cost_nothing_else() {
     let sandbox = Sandbox::with_cases(0, 0);
     let saved = "\u{feff}{\"input\":\"a\"}\r\n\r\nnot json\r\n{\"input\":\"b\"}\r\n{\"input\":\"to";
-    sandbox.write("skills/news/eval/cases.jsonl", saved);
+    sandbox.write(".skillopt/skills/news/eval/cases.jsonl", saved);
     sandbox.record("news", [json!({"input": "c"})]);
     let listed = sandbox.run(&["cases", "news", "--json"]).ok();
     let inputs: Vec<_> = listed.lines().iter().map(|case| case["input"].clone()).collect();
     assert_eq!(inputs, ["a", "b", "c"]);
     assert!(listed.stderr.contains("cases.jsonl, line 3") && listed.stderr.contains("line 5"));
-    assert!(sandbox.read("skills/news/eval/cases.jsonl").starts_with(saved));
+    assert!(sandbox.read(".skillopt/skills/news/eval/cases.jsonl").starts_with(saved));
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn no_file_keeps_a_deleted_turn_even_after_a_round() {
         "id": "private", "timestamp": "2026-03-21", "input": request, "output": answer,
         "tool_calls": [{"name": "search", "result": "zebrapox results"}],
     });
-    sandbox.write("skills/news/eval/archive.jsonl", format!("{private}\n"));
+    sandbox.write(".skillopt/skills/news/eval/archive.jsonl", format!("{private}\n"));
     sandbox.record("news", [private.clone()]);
     private["user_signal"] = "negative".into();
     let before = json!({"id": "before", "input": "Hello", "output": "Hi", "user_signal": "negative", "user_followup": request});
@@ -50,8 +50,8 @@ fn no_file_keeps_a_deleted_turn_even_after_a_round() {
     let server = echoing_model();
     sandbox.use_model(&server, "");
     run_round(&sandbox);
-    sandbox.write("skills/news/eval/running/2.jsonl", "zebrapox, from a killed round");
-    sandbox.write("skills/news/eval/.skillopt-tmp", "zebrapox, from a killed rewrite");
+    sandbox.write(".skillopt/skills/news/eval/running/2.jsonl", "zebrapox, from a killed round");
+    sandbox.write(".skillopt/skills/news/eval/.skillopt-tmp", "zebrapox, from a killed rewrite");
     let holders = files_with(&sandbox, "zebrapox");
     for file in ["readings.jsonl", "checks.jsonl", "answers/1.jsonl", "archive.jsonl"] {
         assert!(holders.iter().any(|path| path.ends_with(file)), "{file} in {holders:?}");
@@ -69,7 +69,7 @@ fn no_file_keeps_a_deleted_turn_even_after_a_round() {
         json!([{"role": "user", "content": "Hello"}])
     );
     assert_eq!(listed(&sandbox, "news", "user_signal")[11], "negative");
-    assert!(sandbox.read("skills/news/eval/answers/1.jsonl").contains("\"c2\""));
+    assert!(sandbox.read(".skillopt/skills/news/eval/answers/1.jsonl").contains("\"c2\""));
     run_round(&sandbox);
 }
 
@@ -80,14 +80,14 @@ fn cases_are_chosen_by_date_by_text_or_all() {
                  {\"id\":\"new\",\"input\":\"b\",\"timestamp\":\"2026-03-01\"}\n\
                  {\"id\":\"told\",\"input\":\"c\",\"note\":{\"deep\":\"Ada  Lovelace\"}}\n\
                  {\"input\":\"torn ada lovelace\n{\"input\":\"torn too\n";
-    sandbox.write("skills/news/eval/cases.jsonl", lines);
+    sandbox.write(".skillopt/skills/news/eval/cases.jsonl", lines);
     sandbox.run(&["cases", "delete", "news", "--before", "2026-02-01"]).ok();
     assert_eq!(listed(&sandbox, "news", "id"), json!(["new", "told"]));
     sandbox.run(&["cases", "delete", "news", "--matching", "ADA lovelace"]).ok();
-    let left = sandbox.read("skills/news/eval/cases.jsonl");
+    let left = sandbox.read(".skillopt/skills/news/eval/cases.jsonl");
     assert!(!left.contains("ovelace") && left.contains("torn too") && left.contains("new"));
     sandbox.run(&["cases", "delete", "news", "--all"]).ok();
-    assert_eq!(sandbox.read("skills/news/eval/cases.jsonl"), "");
+    assert_eq!(sandbox.read(".skillopt/skills/news/eval/cases.jsonl"), "");
 }
 
 #[test]

@@ -194,7 +194,7 @@ fn a_stale_page_decides_on_no_other_edit_that_has_its_number() {
     sandbox.use_model(&server, "[skills.news]\nmode = 'review'");
     let dashboard = Dashboard::of(&sandbox);
     let stale = dashboard.form(ROUND);
-    std::fs::remove_dir_all(sandbox.path("skills/news/experiments")).unwrap();
+    std::fs::remove_dir_all(sandbox.path(".skillopt/skills/news/experiments")).unwrap();
     sandbox.write("other.md", format!("{SKILL}3. Be BETTER, unseen.\n"));
     assert_eq!(sandbox.json(&["round", "--candidate", "other.md"])["round"], 1);
     for target in [&stale, ROUND] {

@@ -5,7 +5,7 @@ use skillopt_testkit::{Received, Response, Server};
 
 use crate::sandbox::{SKILL, Sandbox};
 
-const JOURNAL: &str = "skills/news/experiments/journal.jsonl";
+const JOURNAL: &str = ".skillopt/skills/news/experiments/journal.jsonl";
 const EVALS: &str = "skills/news/evals/evals.json";
 
 /// The actor does as well as its skill tells it to, and the judge sees that.
@@ -211,7 +211,7 @@ fn a_new_skill_is_measured_and_improved_on_its_own_tests() {
     for request in actor_calls(&server) {
         assert!(request.last_user().contains("feed-text") && !request.text().contains("wanted-"));
     }
-    assert!(!sandbox.path("skills/news/eval/cases.jsonl").exists());
+    assert!(!sandbox.path(".skillopt/skills/news/eval/cases.jsonl").exists());
 }
 
 #[test]

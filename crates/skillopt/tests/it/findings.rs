@@ -39,7 +39,7 @@ fn each_moment_is_read_once_and_only_what_concerns_the_skill_counts() {
     assert_eq!(listed(&sandbox, &[]), listed(&sandbox, &["--no-model"]));
     assert_eq!(verdict(&sandbox.json(&["round"])), ["kept", "better"]);
     assert_eq!(requests(&server, "reading").len(), 4);
-    assert_eq!(sandbox.read("skills/news/eval/findings/.gitignore").trim(), "*");
+    assert_eq!(sandbox.read(".skillopt/skills/news/eval/findings/.gitignore").trim(), "*");
 }
 
 #[test]

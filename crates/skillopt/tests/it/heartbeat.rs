@@ -65,7 +65,7 @@ fn a_round_goes_on_after_the_beat_has_returned() {
         let pause = || std::thread::sleep(std::time::Duration::from_millis(100));
         assert!((0..3_000).any(|_| is_so() || (pause(), false).1));
     };
-    wait_for(&|| sandbox.path("skills/news/experiments/journal.jsonl").exists());
+    wait_for(&|| sandbox.path(".skillopt/skills/news/experiments/journal.jsonl").exists());
     assert_eq!(sandbox.json(&["heartbeat"])["held"], "busy");
     drop(closed);
     wait_for(&|| sandbox.read(FILE).contains(GOOD_RULE));
@@ -286,6 +286,8 @@ fn whatever_could_leak_or_destroy_cases_needs_approval() {
         assert_eq!(missing(), 1, "{config}");
     }
     for config in ["[model]\nname = 'gpt'", "[retention]\ndelete = true"] {
+        sandbox.write("skillopt.toml", "");
+        sandbox.run(&["trust"]).ok();
         sandbox.write("skillopt.toml", config);
         assert_eq!(missing(), 1, "{config}");
     }
@@ -314,7 +316,8 @@ fn a_skill_is_watched_again_if_the_model_was_down() {
     let sandbox = ready(&server, "[heartbeat]\nevery = 1");
     assert_eq!(beat(&sandbox)["round"]["outcome"], "kept");
     sandbox.record("news", (100..120).map(|at| case(at, false)));
-    let is_watched = || sandbox.read("skills/news/experiments/journal.jsonl").contains("watched");
+    let is_watched =
+        || sandbox.read(".skillopt/skills/news/experiments/journal.jsonl").contains("watched");
     is_down.store(true, Ordering::SeqCst);
     beat(&sandbox);
     assert!(!is_watched());

@@ -63,12 +63,12 @@ fn a_copy_is_matched_by_name_and_shown_by_skill() {
     sandbox.write("copy/s.jsonl", chat("/elsewhere/news", Some(WRONG)) + "{\"_type\":\"new\"}\n");
     let from = sandbox.path("copy").display().to_string();
     insta::assert_snapshot!(sandbox.run(&["import", "--from", &from]).ok().stdout, @r"
-    Skill  New  Updated  Complaints
-    news     1        0           1
+    Skill  New  Updated  Possible complaints
+    news     1        0                    1
     Imported 1 case from 1 transcript, and updated 0.
     Skipped 1 record of a kind that is unknown or damaged.
     ");
-    std::fs::remove_file(sandbox.path("skills/news/eval/cases.jsonl")).unwrap();
+    std::fs::remove_file(sandbox.path(".skillopt/skills/news/eval/cases.jsonl")).unwrap();
     assert_eq!(counts(&sandbox.json(&["import", "--from", &from])), [0, 0]);
     assert_eq!(counts(&sandbox.json(&["import", "--from", &from, "--again"])), [1, 0]);
 }

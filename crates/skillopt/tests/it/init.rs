@@ -57,7 +57,7 @@ fn the_hosts_workspace_model_and_history_are_taken_over_and_its_key_only_named()
     assert_eq!(greeting.header("authorization"), Some(&*format!("Bearer {KEY}")));
     for kept in [
         sandbox.read("skillopt.toml"),
-        sandbox.read("skills/news/eval/cases.jsonl"),
+        sandbox.read(".skillopt/skills/news/eval/cases.jsonl"),
         done.to_string(),
     ] {
         assert!(!kept.contains(KEY), "{kept}");

@@ -78,7 +78,7 @@ fn react_stores_the_first_reaction_without_secrets_and_keeps_a_given_label() {
     assert_eq!(react("a", "Perfect, thanks!").ok().json()["user_signal"], "negative");
     assert_eq!(react("b", "No, that's wrong.").ok().json()["user_signal"], "praise");
     assert!(react("c", "Hm").failed().stderr.contains("no case with this id"));
-    let stored = sandbox.read("skills/news/eval/cases.jsonl");
+    let stored = sandbox.read(".skillopt/skills/news/eval/cases.jsonl");
     assert!(stored.contains(":\"No, that's wrong. Use") && !stored.contains(&key));
 }
 
@@ -96,7 +96,7 @@ fn an_import_passes_over_an_excluded_skill() {
     sandbox.write("skillopt.toml", "[skills.diary]\nmode = 'exclude'");
     let report = open(&sandbox).import(&OneEach).unwrap();
     assert_eq!(report.skills.keys().collect::<Vec<_>>(), ["news"]);
-    assert!(!sandbox.path("skills/diary/eval").exists());
+    assert!(!sandbox.path(".skillopt/skills/diary/eval").exists());
 }
 
 #[tokio::test]
@@ -124,7 +124,8 @@ async fn a_heartbeat_works_off_the_hosts_only_thread() {
 #[tokio::test]
 async fn recording_waits_for_a_lock_off_the_hosts_only_thread() {
     let sandbox = Sandbox::with_cases(1, 0);
-    let lock = skillopt_base::fs::Lock::wait(&sandbox.path("skills/news/eval/.lock")).unwrap();
+    let lock =
+        skillopt_base::fs::Lock::wait(&sandbox.path(".skillopt/skills/news/eval/.lock")).unwrap();
     let mut chat = open(&sandbox).chat();
     // The second branch would never run if the first one blocked.
     let (id, ()) = tokio::join!(chat.record("news", Case::new("Hi", "")), async { drop(lock) });

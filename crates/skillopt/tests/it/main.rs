@@ -1,6 +1,7 @@
 //! Drives the binary as a user would, in scratch folders and against scripted models on loopback.
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail the test by panicking")]
 
+mod approvals;
 mod calibrate;
 mod candidate;
 mod cases;
@@ -12,6 +13,7 @@ mod doctor;
 mod eval;
 mod faults;
 mod findings;
+mod forgetting;
 mod heartbeat;
 mod host_replay;
 mod import;
@@ -21,6 +23,7 @@ mod library;
 mod mcp;
 mod modes;
 mod privacy;
+mod records;
 mod released;
 mod report;
 mod rewrite;

@@ -56,7 +56,7 @@ impl Session {
 #[test]
 fn stdout_is_all_protocol_through_warnings_and_a_round() {
     let (sandbox, server) = (Sandbox::with_cases(14, 4), script::server());
-    let cases = "skills/news/eval/cases.jsonl";
+    let cases = ".skillopt/skills/news/eval/cases.jsonl";
     sandbox.write(cases, sandbox.read(cases) + "torn\n");
     sandbox.use_model(&server, "");
     let mut session = Session::start(&sandbox);

@@ -96,7 +96,7 @@ fn an_excluded_skill_gathers_nothing_and_is_shown_so() {
     sandbox.write("skills/mail/SKILL.md", SKILL);
     configure(&sandbox, &server, "", "[heartbeat]\nevery = 1\n[skills.news]\nmode = 'exclude'");
     sandbox.run(&["trust"]).ok();
-    let before = sandbox.read("skills/news/eval/cases.jsonl");
+    let before = sandbox.read(".skillopt/skills/news/eval/cases.jsonl");
 
     let lines = ["news", "mail"].map(|skill| json!({"skill": skill, "input": "hi"}).to_string());
     let recorded = sandbox.pipe(&["record", "--json"], lines.join("\n")).ok();
@@ -105,8 +105,8 @@ fn an_excluded_skill_gathers_nothing_and_is_shown_so() {
     assert_eq!(sandbox.json(&["heartbeat", "--wait"])["picked"], Value::Null);
     assert_eq!(row(&sandbox, "news")["state"], "excluded");
     assert!(sandbox.run(&["status"]).ok().stdout.contains("excluded"));
-    assert_eq!(sandbox.read("skills/news/eval/cases.jsonl"), before);
-    assert!(server.count() == 0 && !sandbox.path("skills/news/experiments").exists());
+    assert_eq!(sandbox.read(".skillopt/skills/news/eval/cases.jsonl"), before);
+    assert!(server.count() == 0 && !sandbox.path(".skillopt/skills/news/experiments").exists());
 
     // What it has gathered before can still be deleted.
     assert_eq!(sandbox.run(&["cases", "news", "--json"]).ok().lines().len(), 14);

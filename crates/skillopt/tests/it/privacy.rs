@@ -7,7 +7,7 @@ use skillopt_testkit::{Response, Server};
 
 use crate::sandbox::{SKILL, Sandbox, case};
 
-const CASES: &str = "skills/news/eval/cases.jsonl";
+const CASES: &str = ".skillopt/skills/news/eval/cases.jsonl";
 
 /// Everything below `dir`, folders included.
 fn entries(dir: &Path) -> Vec<PathBuf> {
@@ -127,7 +127,7 @@ fn no_secret_in_a_users_own_files_reaches_the_model_or_our_files() {
         assert!(received.iter().all(|request| !request.body.to_string().contains(secret)));
         let mut holders = files_with(&sandbox, secret);
         holders.retain(|path| !path.contains("/versions/"));
-        assert_eq!(holders, ["candidate.md", "skills/news/SKILL.md", CASES]);
+        assert_eq!(holders, [CASES, "candidate.md", "skills/news/SKILL.md"]);
     }
     assert!(sandbox.read("skills/news/SKILL.md").contains(&secrets));
 }
@@ -140,7 +140,7 @@ fn is_private(path: &Path) -> bool {
 #[cfg(unix)]
 #[test]
 fn all_that_we_create_is_private_and_ignored_also_in_a_data_dir() {
-    for (setting, data) in [("", "skills/news"), ("data_dir = 'data'\n", "data/news")] {
+    for (setting, data) in [("", ".skillopt/skills/news"), ("data_dir = 'data'\n", "data/news")] {
         let (sandbox, server) = (Sandbox::with_cases(12, 6), echoing_model());
         sandbox.use_model(&server, "");
         sandbox.write("skillopt.toml", setting.to_owned() + &sandbox.read("skillopt.toml"));
@@ -162,15 +162,17 @@ fn all_that_we_create_is_private_and_ignored_also_in_a_data_dir() {
 #[cfg(unix)]
 #[test]
 fn in_the_users_own_eval_folder_only_our_files_are_hidden() {
+    let (cases, ignore) = ("skills/news/eval/cases.jsonl", "skills/news/eval/.gitignore");
     for theirs in ["", "*.log"] {
         let sandbox = Sandbox::with_cases(0, 0);
-        sandbox.write(CASES, "{\"input\":\"by hand\"}\n");
+        sandbox.write("skillopt.toml", "data_dir = 'skills'");
+        sandbox.write(cases, "{\"input\":\"by hand\"}\n");
         if !theirs.is_empty() {
-            sandbox.write("skills/news/eval/.gitignore", theirs);
+            sandbox.write(ignore, theirs);
         }
         (0..2).for_each(|number| sandbox.record("news", [case(number, false)]));
-        assert!(is_private(&sandbox.path(CASES)));
-        let ignored = sandbox.read("skills/news/eval/.gitignore");
+        assert!(is_private(&sandbox.path(cases)));
+        let ignored = sandbox.read(ignore);
         let times = |line| ignored.lines().filter(|found| *found == line).count();
         assert_eq!([times("/cases.jsonl"), times("/criteria.jsonl"), times("*")], [1, 1, 0]);
         assert_eq!(times("*.log"), usize::from(!theirs.is_empty()));
@@ -188,7 +190,7 @@ fn old_cases_are_archived_by_count_and_by_age_or_deleted_if_approved() {
                 sandbox.run(&["trust"]).ok();
             }
             let criterion = r#"{"v":1,"case":"c0","basis":"","criterion":"request-0."}"#;
-            sandbox.write("skills/news/eval/criteria.jsonl", criterion);
+            sandbox.write(".skillopt/skills/news/eval/criteria.jsonl", criterion);
             let dated = |number: usize| {
                 let mut case = case(number, false);
                 case["timestamp"] = format!("2020-01-0{}", number + 1).into();
@@ -197,7 +199,10 @@ fn old_cases_are_archived_by_count_and_by_age_or_deleted_if_approved() {
             sandbox.record("news", (0..6).map(dated));
             let cases = sandbox.run(&["cases", "news", "--json"]).ok().lines();
             assert_eq!((cases.len(), &cases[staying - 1]["id"]), (staying, &json!("c5")));
-            let kept = ["skills/news/eval/archive.jsonl", "skills/news/eval/criteria.jsonl"];
+            let kept = [
+                ".skillopt/skills/news/eval/archive.jsonl",
+                ".skillopt/skills/news/eval/criteria.jsonl",
+            ];
             let copies = if delete && is_approved { 0 } else { 2 };
             assert_eq!(files_with(&sandbox, "request-0."), kept[..copies]);
         }

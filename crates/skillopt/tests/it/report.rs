@@ -48,9 +48,9 @@ fn indiscreet() -> Sandbox {
     assert_eq!(script::verdict(&sandbox.json(&["round", "--candidate", "refused.md"]))[1], "guard");
     sandbox.run(&["calibrate", "news"]).ok();
     sandbox.record("news", [private_case(16)]);
-    let cases = sandbox.read("skills/news/eval/cases.jsonl");
+    let cases = sandbox.read(".skillopt/skills/news/eval/cases.jsonl");
     sandbox.write(
-        "skills/news/eval/cases.jsonl",
+        ".skillopt/skills/news/eval/cases.jsonl",
         cases + "{\"input\": \"x\", \"user_signal\": \"PRIVATE line\"}\n",
     );
     sandbox
@@ -120,7 +120,7 @@ fn it_is_one_file_in_which_every_link_leads_somewhere() {
 fn a_secret_in_a_file_written_by_hand_stays_out() {
     let (sandbox, key) = (after_a_round("auto"), format!("ghp_{}", "a1B2c3D4e5F6".repeat(3)));
     sandbox.write(
-        "skills/news/eval/cases.jsonl",
+        ".skillopt/skills/news/eval/cases.jsonl",
         json!({"input": format!("my key {key}")}).to_string(),
     );
     sandbox.write("skills/news/SKILL.md", format!("{SKILL}Sign in with {key}\n"));

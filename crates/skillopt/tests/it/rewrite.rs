@@ -8,7 +8,7 @@ use crate::sandbox::{SKILL, Sandbox, case};
 use crate::script::{self, GOOD_RULE};
 
 const FILE: &str = "skills/news/SKILL.md";
-const JOURNAL: &str = "skills/news/experiments/journal.jsonl";
+const JOURNAL: &str = ".skillopt/skills/news/experiments/journal.jsonl";
 
 fn good() -> String {
     format!("{SKILL}3. {GOOD_RULE}\n")
@@ -44,17 +44,17 @@ fn a_rewrite_is_measured_said_once_and_left_in_place() {
         assert_eq!(server.count(), 0);
 
         let notice = said(&sandbox);
-        assert!(notice.contains(words) && notice.contains("data_dir"), "{notice}");
+        assert!(notice.contains(words), "{notice}");
         assert_eq!(script::requests(&server, "actor").len(), 24);
         let status = row(&sandbox, "news");
         assert_eq!(status["rewrite"]["measured"]["effect"], effect);
         assert_eq!(status["baseline_score"], status["rewrite"]["measured"]["new_score"]);
         assert!(sandbox.run(&["log", "news"]).ok().stdout.contains(words));
-        assert!(sandbox.read("skills/news/experiments/log.md").contains(words));
+        assert!(sandbox.read(".skillopt/skills/news/experiments/log.md").contains(words));
         for (side, text) in [("from", &old), ("to", &new)] {
             let version = status["rewrite"][side].as_str().unwrap();
             assert_eq!(
-                sandbox.read(&format!("skills/news/experiments/versions/{version}.txt")),
+                sandbox.read(&format!(".skillopt/skills/news/experiments/versions/{version}.txt")),
                 *text
             );
         }
@@ -85,11 +85,9 @@ fn our_own_writes_and_a_resave_are_no_rewrites() {
 }
 
 #[test]
-fn an_update_that_replaces_the_folder_spares_only_a_data_dir() {
-    for (top, words) in [
-        ("data_dir = 'data'", "It took out the edit of round 1. The skill got worse"),
-        ("", "The history of the skill news is gone"),
-    ] {
+fn an_update_that_replaces_the_folder_is_measured_against_the_text_before_it() {
+    let words = "It took out the edit of round 1. The skill got worse";
+    for top in ["data_dir = 'data'", ""] {
         let server = script::server();
         let sandbox = seen(&server, SKILL, 12, top);
         sandbox.write("new.md", good());
@@ -98,10 +96,7 @@ fn an_update_that_replaces_the_folder_spares_only_a_data_dir() {
         assert_eq!(said(&sandbox), "");
         sandbox.write(FILE, SKILL.replace("the feed", "both feeds"));
         let notice = said(&sandbox);
-        assert!(
-            notice.contains(words) && notice.contains("data_dir") == top.is_empty(),
-            "{notice}"
-        );
+        assert!(notice.contains(words), "{notice}");
         assert_eq!(said(&sandbox), "");
     }
 }

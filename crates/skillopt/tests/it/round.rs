@@ -20,7 +20,7 @@ fn a_good_edit_is_kept_and_shown() {
     assert!(output.stderr.contains("Picked news: 4 complaints in 14 cases"));
 
     let metrics: serde_json::Value =
-        serde_json::from_str(&sandbox.read("skills/news/eval/metrics.json")).unwrap();
+        serde_json::from_str(&sandbox.read(".skillopt/skills/news/eval/metrics.json")).unwrap();
     assert_eq!(
         (&metrics["baseline_score"], &metrics["metrics"]["meets-need"]["weight"]),
         (&json!(1.0), &json!(0.5))
@@ -49,7 +49,7 @@ fn each_role_sees_only_what_it_may() {
     );
     let seen: Vec<_> = (0..14).filter(|at| proposer.contains(&format!("request-{at}."))).collect();
     assert_eq!(seen.len(), 4, "as many as the gate can spare");
-    let gate = sandbox.read("skills/news/eval/answers/1.jsonl");
+    let gate = sandbox.read(".skillopt/skills/news/eval/answers/1.jsonl");
     assert!(
         gate.contains("\"c13\"") && seen.iter().all(|at| !gate.contains(&format!("\"c{at}\"")))
     );
@@ -68,7 +68,7 @@ fn the_journal_and_the_log_quote_no_chat() {
     sandbox.use_model(&server, "");
     assert_eq!(sandbox.json(&["round", "news"])["outcome"], "kept");
     for file in ["journal.jsonl", "log.md"] {
-        let text = sandbox.read(&format!("skills/news/experiments/{file}"));
+        let text = sandbox.read(&format!(".skillopt/skills/news/experiments/{file}"));
         assert!(text.contains("Users say") && text.contains(GOOD_RULE), "{text}");
         assert!(
             ["oncology", "clinic", "request-"].iter().all(|chat| !text.contains(chat)),
@@ -267,7 +267,8 @@ fn a_dry_run_foretells_the_cost_and_leaves_no_trace() {
     assert!(sandbox.run(&["round", "--dry-run"]).ok().stdout.contains("At most:"));
     assert_eq!(server.count(), 0);
     assert!(
-        !sandbox.path("skills/news/experiments").exists() && !sandbox.path(".skillopt").exists()
+        !sandbox.path(".skillopt/skills/news/experiments").exists()
+            && !sandbox.path(".skillopt/ledger.json").exists()
     );
 
     let spent = sandbox.json(&["round"])["spent"]["tokens"].as_f64().unwrap();

@@ -190,7 +190,7 @@ async fn keep_keep_roll_back_and_a_better_idea_from_the_rollback() {
     let complaints: Vec<_> = days.iter().map(|day| day[0]).collect();
     assert_eq!(complaints, [7, 10, 0, 10, 0, 0, 10, 10, 0, 0, 0, 0, 0, 0]);
     assert_eq!(days[0][1], 7, "with too few cases, each complaint is read and no more");
-    let log = sandbox.read("skills/brief/experiments/log.md");
+    let log = sandbox.read(".skillopt/skills/brief/experiments/log.md");
     assert!(log.contains(": rolled back (2031-03-07"), "{log}");
 }
 

@@ -78,7 +78,8 @@ fn no_escape_sequence_or_markup_gets_through() {
         assert!(shown.contains("odd") && !shown.contains("\nFORGED"), "{args:?}: {shown}");
     }
 
-    let log = sandbox.read(&format!("skills/{name}/experiments/log.md"));
+    let data = sandbox.json(&["status"])["skills"][0]["data_dir"].take();
+    let log = sandbox.read(&format!("{}/experiments/log.md", data.as_str().unwrap()));
     assert_plain(&log);
     let prose: String = log.split("```").step_by(2).collect();
     assert!(

@@ -26,7 +26,7 @@ fn a_near_miss_is_retried_on_new_cases_that_the_proposer_never_read() {
     sandbox.use_model(&server, "[round]\ndrafts = 1");
     assert_eq!(verdict(&sandbox.json(&["round"])), ["rolled_back", "unproven"]);
     // What counts as near is the gate's business, and is tested there.
-    let journal = "skills/news/experiments/journal.jsonl";
+    let journal = ".skillopt/skills/news/experiments/journal.jsonl";
     sandbox.write(journal, sandbox.read(journal).replace("near_miss\":false", "near_miss\":true"));
 
     sandbox.record("news", (20..24).map(|at| case(at, false)));

@@ -21,9 +21,7 @@ pub fn starting(mode: &str, model: Option<&HostModel>) -> String {
     format!(
         "# review: a proven edit waits for `skillopt accept`. auto: it is kept. observe: no rounds.\n\
          # `skillopt calibrate SKILL` says when auto is earned.\n\
-         mode = \"{mode}\"\n\n\
-         # Cases and history lie in each skill's folder. If updates replace those, keep them here:\n\
-         # data_dir = \"skillopt-data\"\n{model}"
+         mode = \"{mode}\"\n{model}"
     )
 }
 

@@ -77,6 +77,7 @@ impl Server {
         let (approvals, name) = (self.approvals.clone(), given.skill.clone());
         let cleared = self.changing(move |workspace| {
             name.map(|name| workspace.skill(&name)).transpose()?;
+            approvals.begin(&workspace);
             approvals.require(&workspace).map(quiet_optimizer)
         });
         answer(cleared.await.and_then(|optimizer| self.rounds.start(optimizer, given)))

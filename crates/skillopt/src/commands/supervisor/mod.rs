@@ -1,5 +1,6 @@
 //! `skillopt supervisor`: growth plans for whole agents.
 
+pub mod known;
 mod register;
 mod run;
 mod status;
@@ -59,6 +60,9 @@ enum Command {
 }
 
 pub async fn run(context: &Context, Args { dir, command }: Args) -> Result<ExitCode> {
+    if matches!(command, Command::Run(_) | Command::Plan { .. }) && open(&dir).is_ok() {
+        known::note(&dir);
+    }
     match command {
         Command::Register(args) => register::run(context, &dir, &args),
         Command::Run(args) => run::run(context, &open(&dir)?, &args).await,
@@ -71,6 +75,7 @@ pub async fn run(context: &Context, Args { dir, command }: Args) -> Result<ExitC
 
 pub fn open(dir: &Path) -> Result<Supervisor> {
     let supervisor = Supervisor::open(dir)?.with_tokens(|name| std::env::var(name).ok());
+    let supervisor = supervisor.with_approvals(context::approvals());
     Ok(context::environment()
         .into_iter()
         .fold(supervisor.on_progress(progress::say), Supervisor::with_hosts))

@@ -63,7 +63,7 @@ fn json(sandbox: &Sandbox, name: &str) -> Value {
 }
 
 pub fn journal(sandbox: &Sandbox, skill: &str) -> Vec<Value> {
-    lines(sandbox, &format!("skills/{skill}/experiments/journal.jsonl"))
+    lines(sandbox, &format!(".skillopt/skills/{skill}/experiments/journal.jsonl"))
 }
 
 /// What the journal says was decided, such as "Round 1: kept".
@@ -83,8 +83,10 @@ pub fn story(sandbox: &Sandbox, skill: &str) -> Vec<String> {
 /// about that text.
 pub fn journal_agrees(sandbox: &Sandbox, skill: &str, first: &str) {
     let text = |version: &Value| {
-        sandbox
-            .read(&format!("skills/{skill}/experiments/versions/{}.txt", version.as_str().unwrap()))
+        sandbox.read(&format!(
+            ".skillopt/skills/{skill}/experiments/versions/{}.txt",
+            version.as_str().unwrap()
+        ))
     };
     let mut told = first.to_owned();
     for line in journal(sandbox, skill).iter().filter(|line| line["swap"].is_object()) {
@@ -92,15 +94,17 @@ pub fn journal_agrees(sandbox: &Sandbox, skill: &str, first: &str) {
         told = text(&line["swap"]["to"]["version"]);
     }
     assert_eq!(sandbox.read(&format!("skills/{skill}/SKILL.md")), told);
-    if told != first || sandbox.path(&format!("skills/{skill}/eval/metrics.json")).exists() {
-        let metrics = json(sandbox, &format!("skills/{skill}/eval/metrics.json"));
+    if told != first
+        || sandbox.path(&format!(".skillopt/skills/{skill}/eval/metrics.json")).exists()
+    {
+        let metrics = json(sandbox, &format!(".skillopt/skills/{skill}/eval/metrics.json"));
         assert_eq!(text(&metrics["version"]), told, "metrics.json is out of date");
     }
 }
 
 /// The log has each of the journal's decisions, once and whole.
 pub fn log_agrees(sandbox: &Sandbox, skill: &str) {
-    let path = sandbox.path(&format!("skills/{skill}/experiments/log.md"));
+    let path = sandbox.path(&format!(".skillopt/skills/{skill}/experiments/log.md"));
     let log = std::fs::read_to_string(path).unwrap_or_default();
     let headings = log.lines().filter_map(|line| line.strip_prefix("## ")?.split(" (").next());
     assert_eq!(Vec::from_iter(headings), story(sandbox, skill), "{log}");
@@ -120,7 +124,7 @@ pub fn ledger(sandbox: &Sandbox) -> BTreeMap<String, (usize, usize)> {
 /// How many lines of a skill's case file have each `input`.
 pub fn inputs(sandbox: &Sandbox, skill: &str, file: &str) -> BTreeMap<String, usize> {
     let mut counts = BTreeMap::new();
-    for case in lines(sandbox, &format!("skills/{skill}/eval/{file}")) {
+    for case in lines(sandbox, &format!(".skillopt/skills/{skill}/eval/{file}")) {
         *counts.entry(case["input"].as_str().unwrap().to_owned()).or_default() += 1;
     }
     counts

@@ -20,7 +20,7 @@ fn sandbox() -> Sandbox {
 fn stored(sandbox: &Sandbox, skill: &str) -> BTreeMap<String, usize> {
     let mut ids: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for file in ["archive.jsonl", "cases.jsonl"] {
-        for case in audit::lines(sandbox, &format!("skills/{skill}/eval/{file}")) {
+        for case in audit::lines(sandbox, &format!(".skillopt/skills/{skill}/eval/{file}")) {
             let input = case["input"].as_str().unwrap().into();
             ids.entry(input).or_default().insert(case["id"].to_string());
         }

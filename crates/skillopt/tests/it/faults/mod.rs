@@ -11,6 +11,7 @@ mod cases;
 mod clock;
 mod crowd;
 mod life;
+mod moving;
 mod promote;
 mod ptrace;
 mod round;

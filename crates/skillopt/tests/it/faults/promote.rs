@@ -96,8 +96,8 @@ impl Scene for Promotion {
         let log = sandbox.read("bot/memory/promotion-log.md");
         let counts = ["\n## ", "\n- adopted", "\n- undone"].map(|start| log.matches(start).count());
         assert_eq!(counts, if is_undoing { [3, 4, 3] } else { [2, 4, 0] }, "{log}");
-        let cases = audit::lines(sandbox, "bot/skills/tides/eval/cases.jsonl");
-        assert_eq!(cases.is_empty(), is_undoing);
+        let cases = audit::lines(sandbox, "bot/.skillopt/skills/tides/eval/cases.jsonl");
+        assert!(!cases.is_empty(), "records outlast their skill");
         assert!(cases.iter().all(|case| case["id"] == cases[0]["id"]));
     }
 }

@@ -31,7 +31,10 @@ fn has_changed(sandbox: &Sandbox, run: &Traced, [old, new]: [&str; 2]) -> bool {
 fn all_agrees(sandbox: &Sandbox) {
     audit::journal_agrees(sandbox, "news", SKILL);
     audit::log_agrees(sandbox, "news");
-    assert!(!sandbox.path("skills/news/eval/running").exists(), "a round looks unfinished");
+    assert!(
+        !sandbox.path(".skillopt/skills/news/eval/running").exists(),
+        "a round looks unfinished"
+    );
     assert_eq!(audit::inputs(sandbox, "news", "cases.jsonl").len(), stage::CASES);
 }
 

@@ -88,7 +88,7 @@ impl Scene for Project {
         assert!(!sandbox.path("specs/total.md").exists());
         let lessons = sandbox.run(&["lessons", "list", "--json"]).ok().lines();
         assert!(lessons.len() == 1 && lessons[0]["solution"] == "Add, do not subtract.");
-        let cases = audit::lines(sandbox, "skills/news/eval/cases.jsonl");
+        let cases = audit::lines(sandbox, ".skillopt/skills/news/eval/cases.jsonl");
         assert!(!cases.is_empty() || run.output.stderr.contains("not recorded as a case"));
         assert!(cases.iter().all(|case| case["id"] == cases[0]["id"]));
     }

@@ -118,7 +118,7 @@ fn a_new_skills_cases_go_to_the_bots_data_dir() {
     docker_chats(&rig, 3);
     rig.request();
     rig.run(&["promote", "--accept-all"]).ok();
-    assert!(!rig.bot.path("skills/docker-ops/eval").exists());
+    assert!(!rig.bot.path(".skillopt/skills/docker-ops/eval").exists());
     assert_eq!(rig.bot.run(&["cases", "docker-ops", "--json"]).ok().lines().len(), 3);
 }
 

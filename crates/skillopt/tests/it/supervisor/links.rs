@@ -82,5 +82,5 @@ fn a_read_only_file_stops_a_promotion_before_it_leaves_anything() {
     rig.run(&["promote", "--accept", "skill-001"]).ok();
     let mode = |name| rig.bot.path(name).metadata().unwrap().permissions().mode() & 0o666;
     assert_eq!(mode("skills/docker-ops/SKILL.md"), mode("skills/docker-ops"));
-    assert_eq!(mode("skills/docker-ops/eval/cases.jsonl"), 0o600);
+    assert_eq!(mode(".skillopt/skills/docker-ops/eval/cases.jsonl"), 0o600);
 }

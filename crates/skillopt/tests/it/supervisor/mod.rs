@@ -5,6 +5,7 @@ mod by_hand;
 mod dashboard;
 mod examples;
 mod exchange;
+mod forgetting;
 mod formats;
 #[cfg(unix)]
 mod links;

@@ -1,0 +1,167 @@
+//! Where each skill's cases and history lie. A skill's own folder is published, hashed and
+//! replaced, so they lie elsewhere, and follow when the skill or `data_dir` changes its name.
+
+mod checkout;
+mod files;
+mod folder;
+mod likeness;
+mod note;
+mod state;
+mod transfer;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use skillopt_base::fs;
+
+pub(crate) use self::folder::make_owner_only;
+use self::folder::prepare_eval_dir;
+pub(crate) use self::likeness::Likeness;
+use self::note::Note;
+pub(crate) use self::state::State;
+use crate::{Error, Result, Skill, Workspace};
+
+/// The folders in which one workspace keeps, or has kept, a folder of records for each skill.
+pub(crate) struct Records {
+    state: State,
+    /// The one in use, then the earlier ones.
+    bases: Vec<PathBuf>,
+    has_data_dir: bool,
+}
+
+/// The name of a skill's folder of records. Windows allows no colon there.
+fn folder_name(skill: &str) -> String {
+    skill.replace([':', '/'], "+")
+}
+
+impl Workspace {
+    pub(crate) fn records(&self) -> Result<Records> {
+        let book = self.state.follow(self.config.data_dir.as_deref())?;
+        Ok(Records::of(self.state.clone(), &book))
+    }
+}
+
+impl Records {
+    fn of(state: State, book: &state::Book) -> Self {
+        let named = book.data_dir.iter().chain(&book.earlier).map(|dir| state.resolve(dir));
+        let mut bases: Vec<_> = named.collect();
+        let usual = if book.data_dir.is_some() { bases.len() } else { 0 };
+        bases.insert(usual, state.dir().join("skills"));
+        bases.push(state.local().join("skills"));
+        let mut seen = HashSet::new();
+        bases.retain(|base| seen.insert(base.clone()));
+        Self { has_data_dir: book.data_dir.is_some(), state, bases }
+    }
+
+    /// Whether `data_dir` asks for the records to lie in the skills' own folders.
+    fn is_in_place(&self, base: &Path) -> bool {
+        base == self.state.root().join("skills")
+    }
+
+    /// The folder for the records of a skill that is yet to be written, ready for them.
+    pub fn prepare_new(&self, name: &str) -> Result<PathBuf> {
+        let data = self.bases[0].join(folder_name(name));
+        match self.is_in_place(&self.bases[0]) {
+            true => std::fs::create_dir_all(&data).map_err(|e| Error::io("create", &data, &e))?,
+            false => self.state.prepare_for(&data)?,
+        }
+        prepare_eval_dir(&data.join("eval")).map(|()| data)
+    }
+
+    /// Gives `skill` its folder of records, and brings there what lies in earlier ones.
+    pub fn place(&self, skill: &mut Skill) {
+        let holder = self.holder(skill);
+        let (records, name) = match &holder {
+            Some(holder) => (holder, skill.dir().file_name().unwrap_or_default().to_string_lossy()),
+            None => (self, skill.name().into()),
+        };
+        let name = name.into_owned();
+        let mut bases = records.bases.iter();
+        let data = match bases.find(|base| skill.has_own_folder() || !records.is_in_place(base)) {
+            Some(base) if !records.is_in_place(base) => base.join(folder_name(&name)),
+            _ => skill.dir().to_owned(),
+        };
+        // A release did not flatten the name.
+        let both = |base: &PathBuf| [base.join(folder_name(&name)), base.join(&name)];
+        let mut earlier: Vec<_> = records.bases.iter().flat_map(both).collect();
+        earlier.dedup();
+        earlier.retain(|folder| *folder != data && folder.is_dir() && !is_a_skill(folder));
+        let is_anothers = holder.is_none() && self.is_linked(skill) && data.is_dir();
+        if skill.has_own_folder() && skill.dir() != data && !is_anothers {
+            earlier.insert(0, skill.dir().to_owned());
+        }
+        skill.keep_records_in(data, records.state.clone());
+        earlier.iter().for_each(|folder| transfer::take(skill, folder));
+        // A release wrote no note in a `data_dir`, and a rename could not be followed without one.
+        let data = skill.data_dir();
+        if data.is_dir() && !skill.holds_its_records() && !data.join(note::FILE).exists() {
+            let _ = skill.prepare_records();
+        }
+    }
+
+    fn is_linked(&self, skill: &Skill) -> bool {
+        let is_inside = |folder: &Path| skill.dir().starts_with(folder);
+        skill.has_own_folder()
+            && !is_inside(self.state.root())
+            && !self.state.root().join("skills").canonicalize().is_ok_and(|real| is_inside(&real))
+    }
+
+    /// The records of the folder that really holds a linked skill. All who link to it share them.
+    fn holder(&self, skill: &Skill) -> Option<Self> {
+        let has_own = |base: &PathBuf| {
+            !self.is_in_place(base) && base.join(folder_name(skill.name())).is_dir()
+        };
+        if !self.is_linked(skill) || self.bases.iter().any(has_own) {
+            return None;
+        }
+        let skills = skill.dir().ancestors().skip(1).take(4).find(|it| it.ends_with("skills"));
+        let root = skills.unwrap_or(skill.dir()).parent()?;
+        let state = State::of(root);
+        let holder = Self::of(state.clone(), &state.book().ok()?);
+        let has_shared = files::has_records(skill.dir())
+            || holder.bases[0].join(skill.dir().file_name()?).join("eval").is_dir();
+        // A package store takes no files, and gives each version a new path.
+        let is_open = state.dir().is_dir() || fs::check_writable(state.dir()).is_ok();
+        (is_open && (has_shared || !self.has_data_dir)).then_some(holder)
+    }
+
+    /// Gives the records of each skill that is gone to the one that it has become, if any.
+    pub fn follow_renames(&self, skills: &mut [Skill]) {
+        let mut gone = self.of_former_skills(skills).filter_map(|(folder, note)| {
+            note.filter(|note| !note.is_held_by_other(skills)).map(|note| (folder, note))
+        });
+        let Some(first) = gone.next() else { return };
+        let gone: Vec<_> = [first].into_iter().chain(gone).collect();
+        let new = skills.iter_mut().filter(|skill| !skill.data_dir().exists());
+        let mut new: Vec<_> = new.map(|skill| (Likeness::of(skill), skill)).collect();
+        for (folder, note) in gone {
+            if let Some(at) = note.likeness.best(new.iter().map(|(likeness, _)| likeness)) {
+                transfer::take(new.swap_remove(at).1, &folder);
+            }
+        }
+    }
+
+    /// The skills that are gone, as far as their records go.
+    pub fn former_skills(&self, skills: &[Skill]) -> Vec<Skill> {
+        let former = |(folder, note): (PathBuf, Option<Note>)| {
+            let named = note.and_then(|mut note| note.names.pop());
+            let name = named.or_else(|| Some(folder.file_name()?.to_str()?.to_owned()))?;
+            files::has_records(&folder).then(|| Skill::former(name, folder, self.state.clone()))
+        };
+        self.of_former_skills(skills).filter_map(former).collect()
+    }
+
+    fn of_former_skills(&self, skills: &[Skill]) -> impl Iterator<Item = (PathBuf, Option<Note>)> {
+        let used: HashSet<_> = skills.iter().map(|skill| skill.data_dir().to_owned()).collect();
+        let bases = self.bases.iter().filter(|base| !self.is_in_place(base));
+        let entries = bases.flat_map(std::fs::read_dir).flatten().flatten();
+        let visible = entries.filter(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
+        let folders = visible.map(|entry| entry.path());
+        let left = folders.filter(move |it| !used.contains(it) && it.is_dir() && !is_a_skill(it));
+        left.map(|folder| (folder.clone(), Note::read(&folder)))
+    }
+}
+
+fn is_a_skill(folder: &Path) -> bool {
+    fs::in_any_case(folder, "SKILL.md").is_some()
+}

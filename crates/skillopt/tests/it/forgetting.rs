@@ -1,0 +1,131 @@
+//! No file keeps the words of a turn that was deleted, or that used an excluded skill.
+
+use serde_json::{Value, json};
+use skillopt_testkit::Response;
+
+use crate::privacy::files_with;
+use crate::sandbox::{SKILL, Sandbox, case};
+use crate::script;
+
+const MARKER: &str = "Zebrapox";
+
+#[test]
+fn what_a_round_wrote_about_a_deleted_case_goes_and_its_undo_stays() {
+    for edit in ["Do BETTER.", "Do BETTER, as with zebrapox."] {
+        let server = script::server_but(move |request| match script::role(request) {
+            "reading" => Some(Response::reading(request, "Give Zebrapox full answers.")),
+            "proposal" => Some(Response::object(json!({
+                "diagnosis": "Zebrapox was let down.", "hypothesis": "It helps Zebrapox.",
+                "operation": "insert", "section": "Steps", "find": "", "text": edit,
+            }))),
+            _ => None,
+        });
+        let (sandbox, is_telling) = (Sandbox::with_cases(15, 7), edit.contains("zebrapox"));
+        let mut private = case(99, true);
+        private["input"] = "My illness is zebrapox, so what is new?".into();
+        sandbox.record("news", [private]);
+        sandbox.use_model(&server, if is_telling { "[skills.news]\nmode = 'review'" } else { "" });
+        sandbox.run(&["round", "news"]).ok();
+        let holders = files_with(&sandbox, MARKER);
+        assert!(
+            ["journal.jsonl", "log.md"].iter().all(|it| holders.iter().any(|p| p.ends_with(it)))
+        );
+
+        sandbox.run(&["cases", "delete", "news", "c99"]).ok();
+        assert_eq!([MARKER, "zebrapox"].map(|word| files_with(&sandbox, word)), [[""; 0]; 2]);
+        assert_eq!(sandbox.json(&["log", "news"])["rounds"][0]["round"], 1);
+        match is_telling {
+            true => sandbox.run(&["accept", "news"]).failed(),
+            false => sandbox.run(&["rollback", "news"]).ok(),
+        };
+        assert_eq!(sandbox.read("skills/news/SKILL.md"), SKILL);
+    }
+}
+
+#[test]
+fn an_earlier_turn_that_only_quotes_a_deleted_case_goes_too() {
+    let sandbox = Sandbox::with_cases(0, 0);
+    let request = "Where can Zebrapox be treated near here?";
+    let context = json!([{"role": "user", "content": format!("[10:02] Ann: {request}")}]);
+    let next = json!({"input": "And when?", "context": context});
+    sandbox.record("news", [json!({"id": "a", "input": request}), next]);
+    assert_eq!(sandbox.json(&["cases", "delete", "news", "a"])["scrubbed"], 1);
+    assert_eq!(files_with(&sandbox, MARKER), [""; 0]);
+}
+
+fn with_diary(config: &str) -> Sandbox {
+    let sandbox = Sandbox::with_cases(0, 0);
+    sandbox.write("skills/diary/SKILL.md", "Keep a diary.\n");
+    sandbox.write("skillopt.toml", config);
+    sandbox
+}
+
+const EXCLUDED: &str = "[skills.diary]\nmode = 'exclude'";
+
+/// A turn of a nanobot chat that reads these skills.
+fn turn(request: &str, skills: &[&str], answer: &str) -> Vec<Value> {
+    let read = |skill| {
+        let arguments = json!({"path": format!("skills/{skill}/SKILL.md")}).to_string();
+        let call = json!({"function": {"name": "read_file", "arguments": arguments}});
+        [
+            json!({"role": "assistant", "tool_calls": [call]}),
+            json!({"role": "tool", "content": "Text."}),
+        ]
+    };
+    let (request, answer) = (
+        json!({"role": "user", "content": request}),
+        json!({"role": "assistant", "content": answer}),
+    );
+    [request].into_iter().chain(skills.iter().flat_map(read)).chain([answer]).collect()
+}
+
+fn import(sandbox: &Sandbox, rows: &[Value]) {
+    let head = json!({"_type": "metadata", "key": "cli:direct"});
+    sandbox.write(
+        "../chat.jsonl",
+        [head].iter().chain(rows).map(|it| format!("{it}\n")).collect::<String>(),
+    );
+    sandbox.run(&["import", "--from", "../chat.jsonl", "--no-model"]).ok();
+}
+
+#[test]
+fn an_imported_turn_that_used_an_excluded_skill_is_no_case_reaction_or_context() {
+    for skills in [&["diary"][..], &["news", "diary"]] {
+        let rows = [
+            turn("Brief me.", &["news"], "A story."),
+            turn("No, put in my diary that I have Zebrapox.", skills, "Noted: Zebrapox."),
+            turn("Now give me the news on that again.", &["news"], "Another story."),
+        ]
+        .concat();
+        // All at once; with the request before its skill was loaded; and excluded only afterwards.
+        for (earlier, config) in [(0, EXCLUDED), (5, EXCLUDED), (rows.len(), "")] {
+            let sandbox = with_diary(config);
+            import(&sandbox, &rows[..earlier]);
+            sandbox.write("skillopt.toml", EXCLUDED);
+            import(&sandbox, &rows);
+            let mut holders = files_with(&sandbox, MARKER);
+            // The excluded skill keeps what it had.
+            holders.retain(|path| {
+                !path.ends_with("chat.jsonl") && (config == EXCLUDED || !path.contains("/diary/"))
+            });
+            assert_eq!(holders, [""; 0], "{skills:?} {earlier}");
+            assert_eq!(sandbox.run(&["cases", "news", "--json"]).ok().lines().len(), 2);
+        }
+    }
+}
+
+#[test]
+fn a_recorded_turn_that_used_an_excluded_skill_is_taken_back_or_never_stored() {
+    let request = "Note that I have Zebrapox";
+    let private = || [json!({"input": request, "output": "Noted."})];
+    for order in [["news", "diary"], ["diary", "news"]] {
+        let sandbox = with_diary(EXCLUDED);
+        sandbox.record("news", [json!({"id": "a", "input": "Brief me.", "output": "A story."})]);
+        sandbox.pipe(&["react", "news", "a"], request).ok();
+        order.iter().for_each(|skill| sandbox.record(skill, private()));
+        let call = json!({"name": "read", "arguments": {"path": "skills/diary/SKILL.md"}});
+        sandbox.record("news", [json!({"input": "Both, on Zebrapox", "tool_calls": [call]})]);
+        assert_eq!(files_with(&sandbox, MARKER), [""; 0], "{order:?}");
+        assert_eq!(sandbox.run(&["cases", "news", "--json"]).ok().lines().len(), 1);
+    }
+}
