@@ -117,12 +117,16 @@ impl Optimizer {
         // Secrets go first: half a key no longer looks like one.
         let short =
             |text: &str| shorten(&self.workspace.redactor.text(text), MAX_TEXT_CHARS).into();
+        let private = crate::case::Traces::loose(self.workspace.excluded_turns());
         let (mut doubts, mut places) = (Vec::new(), HashMap::new());
         for skill in skills {
             let found = skill.skim_cases().map_err(|problem| problems.push(problem));
             let unsure = found.unwrap_or_default().cases.into_iter().rev();
             for mut case in unsure.filter(|case| doubt_key(case).is_some()) {
                 if skill.fill_in([&mut case]).is_err() || self.workspace.uses_excluded(&case) {
+                    continue;
+                }
+                if private.holds(&case) || private.scrub(&mut case) {
                     continue;
                 }
                 let Some(key) = doubt_key(&case) else { continue };

@@ -152,11 +152,13 @@ impl Workspace {
 
     /// The limits and immutable rules of `SOUL.md`, or the defaults.
     pub fn limits(&self) -> Result<Limits> {
-        let Some(path) = fs::in_any_case(&self.root, "SOUL.md") else {
-            return Ok(Limits::default());
+        let limits = match fs::in_any_case(&self.root, "SOUL.md") {
+            Some(path) => {
+                let text = fs::read_text(&path)?.unwrap_or_default();
+                Limits::parse(&text).map_err(|e| e.in_file(path))?
+            }
+            None => Limits::default(),
         };
-        let text = fs::read_text(&path)?.unwrap_or_default();
-        let limits = Limits::parse(&text).map_err(|e| e.in_file(path))?;
         Ok(self.approved.iter().fold(limits, |limits, approved| approved.hold(limits)))
     }
 
@@ -202,8 +204,8 @@ impl Workspace {
         let records = self.records()?;
         if let Some(mut skill) = plain(exact).or_else(|| plain(name)) {
             records.place(&mut skill);
-            // Only among all skills can one without records be known for a renamed one.
-            if skill.data_dir().exists() {
+            // Only among all skills can it be told whether one has been renamed.
+            if skill.has_known_records() {
                 return Ok(skill);
             }
         }
@@ -287,7 +289,10 @@ impl Workspace {
 
     pub(crate) fn mode(&self, skill: &Skill) -> Mode {
         let own = self.config.skills.get(skill.name()).and_then(|s| s.mode);
-        match own.unwrap_or(self.config.mode) {
+        match own
+            .or_else(|| self.is_link_to_excluded(skill).then_some(Mode::Exclude))
+            .unwrap_or(self.config.mode)
+        {
             mode if mode.has_rounds() && skill.is_in_plugin() => Mode::Observe,
             mode => mode,
         }

@@ -93,7 +93,7 @@ impl State {
 
     pub fn load(home: &Path, bot: &str) -> Result<Self> {
         let mut state = Self { dir: Self::folder(home, bot), ..Self::default() };
-        let events = journal::read_versioned(&state.dir.join("journal.jsonl"), FORMAT)?;
+        let events = journal::read_versioned(&state.journal_file(), FORMAT)?;
         events.into_iter().for_each(|event| state.take(event));
         Ok(state)
     }
@@ -111,7 +111,7 @@ impl State {
         if matches!(event, Event::Analysed { has_plan: true, .. } | Event::Delivered { .. }) {
             fs::write_atomic(&mark, b"")?;
         }
-        journal::append_versioned(&self.dir.join("journal.jsonl"), FORMAT, &event)?;
+        journal::append_versioned(&self.journal_file(), FORMAT, &event)?;
         self.take(event);
         if self.open_plan().is_none() { fs::remove(&mark) } else { Ok(()) }
     }
@@ -247,6 +247,10 @@ impl State {
                 file.write_all(format!("{line}\n").as_bytes())
             })
         })
+    }
+
+    pub fn journal_file(&self) -> PathBuf {
+        self.dir.join("journal.jsonl")
     }
 
     /// What an analysis that was killed has paid for.

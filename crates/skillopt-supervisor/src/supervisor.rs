@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use serde::Serialize;
+use skillopt_base::redact::Redactor;
 use skillopt_base::text::{count, digest, one_line};
 use skillopt_base::{Error, ErrorKind, Result, fs};
 use skillopt_core::{Approvals, Models, Spent, Workspace, internal};
@@ -214,7 +215,14 @@ impl Supervisor {
                 })?;
             // What a killed analysis has paid for goes anyway when the next one ends.
             fs::remove(&state.checkpoint())?;
-            forget::local(&local, &mut state)?;
+            // An answer that waits in the inbox has reasons too, and is journalled first.
+            let (source, notes) = (Source::Local(Box::new(local.clone())), &mut Vec::new());
+            let (redactor, mail) = (&Redactor::default(), local.inbox.mail()?);
+            let mut exchange = Exchange { source: &source, state: &mut state, redactor, notes };
+            // A local bot's inbox is read without waiting.
+            exchange.collect(&mail).now_or_never().transpose()?;
+            let lost = forget::local(&local, &mut state)?;
+            crate::promote::forget(&local.layout, &lost)?;
         }
         Ok(())
     }

@@ -86,7 +86,7 @@ pub enum Command {
     /// Remove what `install` added
     #[command(after_help = commands::install::UNINSTALL_EXAMPLES)]
     Uninstall(commands::install::What),
-    /// Approve the config's commands, servers and looser limits for unattended runs
+    /// Approve commands, servers and looser settings for unattended runs
     #[command(after_help = commands::trust::EXAMPLES)]
     Trust(commands::trust::Args),
     /// Measure a skill, alone or against another text or no skill

@@ -41,7 +41,7 @@ impl Context {
                 is_unclear.then(set_up_workspace).flatten().map_or(nearest, Workspace::open)
             }
         };
-        workspace.map(with_hosts_skills).map(hiding_keys)
+        workspace.map(with_hosts_skills).map(hiding_keys).inspect(|it| self.approvals().resume(it))
     }
 
     /// The workspace for storing cases. Deleting old ones cannot be undone, so it waits for approval.
@@ -54,7 +54,8 @@ impl Context {
         if self.approvals().excluded_names(&workspace)
             != Approvals::default().excluded_names(&workspace)
         {
-            let note = "a skill that was excluded stays so until you run `skillopt trust`";
+            let note = "a skill that was excluded stays so. If it was renamed, rename it under \
+                        [skills] too; `skillopt trust` would end the exclusion";
             out::aside(out::NOTICE, "note", note);
         }
         held

@@ -51,7 +51,7 @@ pub fn read(text: &str, hit: Span) -> Option<Span> {
 fn after_user(mut cursor: Cursor) -> Option<Span> {
     let quote = cursor.eat_quote();
     let user = cursor.eat_while(|c| is_token_char(c) || ".@+${}\\".contains(c));
-    let is_drive = user.len() == 1 && cursor.rest().starts_with(":\\");
+    let is_drive = user.len() == 1 && [":\\", ":/"].iter().any(|it| cursor.rest().starts_with(it));
     if is_drive || !cursor.eat(":") || cursor.rest().starts_with("//") {
         return None;
     }

@@ -66,6 +66,13 @@ fn redact_object(redactor: &Redactor, fields: &mut Map<String, Value>, kind: Opt
     // `{"name": "DB_PASSWORD", "value": "…"}` names its value in a field.
     let named = ["name", "key"].iter().find_map(|key| name::kind_of(fields.get(*key)?.as_str()?));
     for (key, value) in fields.iter_mut() {
+        let has_nine_digits = match &*value {
+            Value::String(text) => text.len() <= 11 && text.matches(char::is_numeric).count() == 9,
+            other => other.as_u64().is_some_and(|it| (10_000_000..1_000_000_000).contains(&it)),
+        };
+        if has_nine_digits && numbers::is_called_ssn(key) {
+            *value = MARK.into();
+        }
         redact(redactor, value, if key == "value" { named.or(kind) } else { name::kind_of(key) });
     }
     if fields.keys().all(|key| matches!(redactor.text(key), Cow::Borrowed(_))) {

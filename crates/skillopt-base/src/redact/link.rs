@@ -29,10 +29,12 @@ pub fn read_named(text: &str, hit: Span, found: &mut Vec<Span>) {
 fn means_something_else(before: &str, name: &str, form: Form, mut value: Cursor) -> bool {
     value.eat_quote();
     let is_path = ["/", "~/", "./"].iter().any(|start| value.rest().starts_with(start))
-        || value.rest().get(1..3) == Some(":\\");
+        || matches!(value.rest().get(1..3), Some(":\\" | ":/"))
+        || (value.rest().starts_with('$')
+            && super::cursor::ahead(value.text, value.at, 24).contains('/'));
     let names_user = || {
         let mut words = behind(before, before.len(), 48).split(|c| !is_token_char(c));
-        words.any(|word| is_among(word, "user username login account my the"))
+        words.any(|word| is_among(word, "user username login account")) || before.ends_with("my ")
     };
     match name.trim_start_matches('-') {
         "pwd" => {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use skillopt_base::fs;
 use skillopt_base::text::{digest, one_line, shorten};
 
-use super::{Case, Cases, Speaker, Turn, lenient};
+use super::{Case, Cases, Speaker, Traces, Turn, lenient};
 use crate::skill::DATA_FOLDERS;
 use crate::{Error, Result, Skill};
 
@@ -46,6 +46,17 @@ impl Skill {
     /// one of the problems, and costs no other case.
     pub(crate) fn cases_and_tests(&self) -> Result<Cases> {
         self.with_tests(self.cases()?)
+    }
+
+    /// The same without the `private` turns. With none of those, any recorded case may be a stub.
+    pub(crate) fn cases_and_tests_without(&self, private: &Traces) -> Result<Cases> {
+        if private.is_empty() {
+            return self.skim_cases_and_tests();
+        }
+        let mut found = self.cases_and_tests()?;
+        found.cases.retain(|case| !private.holds(case));
+        found.cases.iter_mut().for_each(|case| _ = private.scrub(case));
+        Ok(found)
     }
 
     /// The same, where any recorded case may be a stub.

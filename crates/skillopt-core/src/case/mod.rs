@@ -16,6 +16,7 @@ mod traces;
 pub use curate::{Labelled, Selection, parse_time};
 pub use delete::Deleted;
 pub(crate) use evals_file::has_unread_file;
+pub use exclusion::loads_any;
 pub(crate) use index::of_stub;
 pub(crate) use react::label_by_rules;
 pub use react::{Reaction, Task};

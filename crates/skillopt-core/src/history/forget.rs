@@ -9,8 +9,8 @@ use serde_json::Value;
 use skillopt_base::text::words;
 use skillopt_base::{fs, journal};
 
-use super::{Entry, Event, FORMAT, Finished, History, log};
-use crate::{Case, Error, Origin, Outcome, Result, Skill};
+use super::{Entry, Event, FORMAT, Finished, History, Keep, log};
+use crate::{Case, Error, Origin, Result, Skill};
 
 /// The fields of a round in which a model may retell a case.
 const RETOLD: [&str; 4] = ["need", "check", "diagnosis", "hypothesis"];
@@ -21,8 +21,10 @@ const REMOVED: &str = "The details were removed with a deleted case.";
 struct Losses {
     /// A proposer reads the earlier rounds, so all that follow the first one may retell it.
     since: u32,
-    /// Those whose edit never went live, and has words that only the deleted cases had.
+    /// Those whose edit is not live, and has words that only the deleted cases had.
     edits: HashSet<u32>,
+    /// Those that were rejected or undone for a reason with such words.
+    reasons: HashSet<u32>,
 }
 
 impl Skill {
@@ -47,16 +49,17 @@ impl Skill {
             rewrite(&other, &Losses::default(), true)?;
         }
         let Some(since) = history.finished().find(knew).map(Finished::round) else { return Ok(()) };
-        let losses = Losses { since, edits: history.telling_edits(since, ids, for_each_case)? };
+        let losses = history.losses(since, ids, for_each_case)?;
 
         // The journal goes last, since a deletion that is cut short needs it to find the rest.
         let texts = rewrite(&self.journal_file(), &losses, false)?;
         self.logs().try_for_each(|path| log::remove(&path, &texts, REMOVED))?;
-        let lost = history.finished().filter(|round| losses.edits.contains(&round.round()));
-        for version in lost.filter_map(|round| round.report.candidate_version.as_ref()) {
-            if !history.has_been_live(version) {
-                fs::remove(&self.version_file(version))?;
-            }
+        for lost in history.finished().filter(|round| losses.edits.contains(&round.round())) {
+            // An actor repeats what its skill says.
+            fs::remove(&crate::round::answer_file(self, lost.round()))?;
+            let versions = lost.report.candidate_version.iter();
+            let mut unused = versions.filter(|version| !history.needs_version(version));
+            unused.try_for_each(|version| fs::remove(&self.version_file(version)))?;
         }
         if let Some(round) = history.staged().and_then(|staged| staged.round)
             && losses.edits.contains(&round)
@@ -82,32 +85,38 @@ fn is_set_aside_journal(path: &Path) -> bool {
 }
 
 impl History {
-    fn has_been_live(&self, version: &str) -> bool {
-        self.events().any(|event| match (event, event.swap()) {
-            (_, Some(swap)) => swap.from.version == version || swap.to.version == version,
-            (Event::Finished(it), _) => it.report.baseline_version.as_deref() == Some(version),
-            (Event::Rewritten(rewrite), _) => rewrite.to == version,
-            (Event::Seen { version: seen }, _) => seen == version,
-            _ => false,
-        })
+    fn needs_version(&self, version: &str) -> bool {
+        let is_kept = |keep: &Keep<'_>| {
+            [&keep.swap.from, &keep.swap.to].iter().any(|it| it.version == version)
+        };
+        self.keeps().iter().any(is_kept)
+            || self.events().any(|event| match event {
+                Event::Finished(it) => it.report.baseline_version.as_deref() == Some(version),
+                Event::Rewritten(it) => {
+                    [&it.from, &it.to, &it.against].iter().any(|it| *it == version)
+                }
+                Event::Seen { version: seen } => seen == version,
+                _ => false,
+            })
     }
 
-    fn telling_edits(
+    fn losses(
         &self,
         since: u32,
         ids: &HashSet<String>,
         for_each_case: impl FnOnce(&mut dyn FnMut(Case)) -> Result<()>,
-    ) -> Result<HashSet<u32>> {
-        let went_live: HashSet<_> =
-            self.events().filter(|it| it.swap().is_some()).filter_map(Event::round).collect();
+    ) -> Result<Losses> {
+        let is_live: HashSet<_> = self.keeps().iter().map(Keep::round).collect();
         let drafts = self.finished().filter(|it| {
             it.round() >= since
                 && it.report.origin != Origin::Candidate
-                && it.report.outcome != Outcome::Kept
-                && !went_live.contains(&it.round())
+                && !is_live.contains(&it.round())
         });
         let drafts: Vec<_> = drafts.map(|it| (it.round(), words(&it.change().added))).collect();
-        let mut rare: HashSet<_> = drafts.iter().flat_map(|(_, added)| added.clone()).collect();
+        let reasons = self.decisions().filter(|it| it.action != super::Action::Accepted);
+        let reasons: Vec<_> = reasons.map(|it| (it.round, words(&it.why))).collect();
+        let mut rare: HashSet<_> =
+            drafts.iter().chain(&reasons).flat_map(|it| it.1.clone()).collect();
         let live = self.skill.read().map(|live| words(live.text())).unwrap_or_default();
         live.iter().for_each(|word| _ = rare.remove(word));
         let mut deleted = HashSet::new();
@@ -123,7 +132,10 @@ impl History {
             })?;
         }
         let tells = |word: &String| rare.contains(word) && deleted.contains(word);
-        Ok(drafts.into_iter().filter(|(_, added)| added.iter().any(tells)).map(|it| it.0).collect())
+        let [edits, reasons] = [drafts, reasons].map(|texts| {
+            texts.into_iter().filter(|(_, words)| words.iter().any(tells)).map(|it| it.0).collect()
+        });
+        Ok(Losses { since, edits, reasons })
     }
 }
 
@@ -151,6 +163,11 @@ fn rewrite(path: &Path, losses: &Losses, is_for_real: bool) -> Result<Vec<String
 impl Losses {
     fn clear(&self, event: &mut Value, texts: &mut Vec<String>) {
         let round = event["round"].as_u64().unwrap_or(0) as u32;
+        if let Some(Value::String(why)) =
+            event.get_mut("why").filter(|_| self.reasons.contains(&round))
+        {
+            texts.push(std::mem::replace(why, REMOVED.into()));
+        }
         let Some(fields) =
             event.as_object_mut().filter(|it| it.get("event").is_some_and(|e| e == "finished"))
         else {

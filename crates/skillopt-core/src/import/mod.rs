@@ -222,6 +222,7 @@ impl<'a> Import<'a> {
         let workspace = self.workspace;
         self.each_shelf(|shelf| shelf.close(workspace));
         workspace.withhold(self.private)?;
+        workspace.withhold_earlier(self.skills)?;
         let mut failed = BTreeSet::new();
         for (name, shelf) in self.shelves {
             let (counts, problem) = shelf.into_result();

@@ -9,7 +9,7 @@ use skillopt_base::redact::Redactor;
 
 pub use self::calls::Calls;
 pub use crate::calibrate::{JudgeAccuracy, PairTally};
-pub use crate::case::{Traces, parse_time, read_cases_in_batches};
+pub use crate::case::{Traces, loads_any, parse_time, read_cases_in_batches};
 pub use crate::config::{from_yaml, number, or_default};
 pub use crate::settle::Settled;
 pub use skillopt_eval::gate::{Comparison, Verdict};

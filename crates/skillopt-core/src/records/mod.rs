@@ -9,14 +9,15 @@ mod note;
 mod state;
 mod transfer;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use skillopt_base::fs;
+use skillopt_base::text::digest;
 
 pub(crate) use self::folder::make_owner_only;
 use self::folder::prepare_eval_dir;
-pub(crate) use self::likeness::Likeness;
+pub(crate) use self::likeness::{Likeness, workspace_identity};
 use self::note::Note;
 pub(crate) use self::state::State;
 use crate::{Error, Result, Skill, Workspace};
@@ -27,6 +28,8 @@ pub(crate) struct Records {
     /// The one in use, then the earlier ones.
     bases: Vec<PathBuf>,
     has_data_dir: bool,
+    /// Where the records of each linked skill were last found.
+    shared: BTreeMap<String, PathBuf>,
 }
 
 /// The name of a skill's folder of records. Windows allows no colon there.
@@ -50,7 +53,7 @@ impl Records {
         bases.push(state.local().join("skills"));
         let mut seen = HashSet::new();
         bases.retain(|base| seen.insert(base.clone()));
-        Self { has_data_dir: book.data_dir.is_some(), state, bases }
+        Self { has_data_dir: book.data_dir.is_some(), shared: book.shared.clone(), state, bases }
     }
 
     /// Whether `data_dir` asks for the records to lie in the skills' own folders.
@@ -92,6 +95,18 @@ impl Records {
         }
         skill.keep_records_in(data, records.state.clone());
         earlier.iter().for_each(|folder| transfer::take(skill, folder));
+        let was_shared = self.shared.get(skill.name()).filter(|it| *it != skill.data_dir());
+        if let Some(folder) = was_shared.filter(|_| !files::has_records(skill.data_dir())) {
+            // The link is gone or leads elsewhere. Whoever still has that skill keeps its records.
+            match Note::read(folder).is_some_and(|note| note.is_held_by_other(&[])) {
+                true => transfer::take_copy(skill, folder),
+                false => transfer::take(skill, folder),
+            }
+        }
+        if holder.is_some() && self.shared.get(skill.name()).is_none_or(|it| it != skill.data_dir())
+        {
+            let _ = self.state.note_shared(skill.name(), skill.data_dir());
+        }
         // A release wrote no note in a `data_dir`, and a rename could not be followed without one.
         let data = skill.data_dir();
         if data.is_dir() && !skill.holds_its_records() && !data.join(note::FILE).exists() {
@@ -116,7 +131,7 @@ impl Records {
         }
         let skills = skill.dir().ancestors().skip(1).take(4).find(|it| it.ends_with("skills"));
         let root = skills.unwrap_or(skill.dir()).parent()?;
-        let state = State::of(root);
+        let state = State::of_holder(root);
         let holder = Self::of(state.clone(), &state.book().ok()?);
         let has_shared = files::has_records(skill.dir())
             || holder.bases[0].join(skill.dir().file_name()?).join("eval").is_dir();
@@ -127,6 +142,7 @@ impl Records {
 
     /// Gives the records of each skill that is gone to the one that it has become, if any.
     pub fn follow_renames(&self, skills: &mut [Skill]) {
+        skills.iter().for_each(|skill| self.set_aside_if_anothers(skill, skills));
         let mut gone = self.of_former_skills(skills).filter_map(|(folder, note)| {
             note.filter(|note| !note.is_held_by_other(skills)).map(|note| (folder, note))
         });
@@ -141,6 +157,22 @@ impl Records {
         }
     }
 
+    /// A skill may take the name of one that has been renamed. It does not take its records too.
+    fn set_aside_if_anothers(&self, skill: &Skill, skills: &[Skill]) {
+        let data = skill.data_dir();
+        let Some(note) = Note::read(data).filter(|note| !note.likeness.is_same_folder(skill))
+        else {
+            return;
+        };
+        if skills.iter().any(|other| note.likeness.is_same_folder(other))
+            && note.likeness.best([Likeness::of(skill)].iter()).is_none()
+            && let Ok(Some(_no_round)) = skill.try_lock()
+        {
+            let aside = format!("{}+{}", folder_name(skill.name()), digest([&note.file]));
+            let _ = std::fs::rename(data, data.with_file_name(aside));
+        }
+    }
+
     /// The skills that are gone, as far as their records go.
     pub fn former_skills(&self, skills: &[Skill]) -> Vec<Skill> {
         let former = |(folder, note): (PathBuf, Option<Note>)| {
@@ -148,7 +180,10 @@ impl Records {
             let name = named.or_else(|| Some(folder.file_name()?.to_str()?.to_owned()))?;
             files::has_records(&folder).then(|| Skill::former(name, folder, self.state.clone()))
         };
-        self.of_former_skills(skills).filter_map(former).collect()
+        let is_unlinked = |folder: &&PathBuf| skills.iter().all(|it| it.data_dir() != *folder);
+        let shared =
+            self.shared.values().filter(is_unlinked).map(|it| (it.clone(), Note::read(it)));
+        self.of_former_skills(skills).chain(shared).filter_map(former).collect()
     }
 
     fn of_former_skills(&self, skills: &[Skill]) -> impl Iterator<Item = (PathBuf, Option<Note>)> {

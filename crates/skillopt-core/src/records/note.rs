@@ -18,7 +18,7 @@ pub(super) struct Note {
     v: u64,
     /// Each name that the skill has had, the first one first and today's last.
     pub names: Vec<String>,
-    file: String,
+    pub file: String,
     pub likeness: Likeness,
     /// The folders in which records had to be left after they were copied, and their stamps then.
     pub left: BTreeMap<String, String>,
@@ -69,6 +69,12 @@ impl Skill {
     pub(crate) fn prepare_eval(&self) -> Result<()> {
         self.prepare_records()?;
         super::prepare_eval_dir(&self.eval_dir())
+    }
+
+    /// Whether its records were last written for this very folder.
+    pub(crate) fn has_known_records(&self) -> bool {
+        self.holds_its_records()
+            || Note::read(self.data_dir()).is_some_and(|note| note.likeness.is_same_folder(self))
     }
 
     /// The names under which its records were written, the first one first.

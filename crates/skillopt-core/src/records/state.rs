@@ -1,5 +1,6 @@
 //! A workspace's own folder: the ledger, the heartbeat's memory and, by default, the records.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,7 @@ use skillopt_base::fs::{self, Lock};
 use skillopt_base::text::digest;
 
 use super::checkout::{self, Tracked};
-use super::likeness::identity;
+use super::workspace_identity as identity;
 use crate::{Error, Result};
 
 const FORMAT: u64 = 1;
@@ -18,7 +19,8 @@ const BOOK: &str = "records.json";
 /// What is ours in the folder, beside the records. Spec runs and promotions have their own.
 const FILES: [&str; 6] =
     ["ledger.json", "deleted.jsonl", "excluded.jsonl", "heartbeat.json", "import.json", BOOK];
-const DISPOSABLE: [&str; 7] = [
+const DISPOSABLE: [&str; 8] = [
+    "excluded.txt",
     "moving.lock",
     "ledger.lock",
     "heartbeat.lock",
@@ -46,6 +48,8 @@ pub(crate) struct Book {
     /// The `data_dir` in force, and those before it, as the config gave them.
     pub data_dir: Option<PathBuf>,
     pub earlier: Vec<PathBuf>,
+    /// Where the records of each linked skill were last found.
+    pub shared: BTreeMap<String, PathBuf>,
     /// Once work runs unattended, only an approval changes `data_dir`.
     is_pinned: bool,
 }
@@ -60,18 +64,28 @@ impl State {
     pub fn of(root: &Path) -> Self {
         let local = Self::within(root);
         let is_in_use = |away: &Self| away.dir.is_dir() || !local.has_files();
-        local.away().filter(is_in_use).unwrap_or(local)
+        local.away(checkout::is_in_one(root)).filter(is_in_use).unwrap_or(local)
     }
 
     /// Like [`State::of`], once what lies in a checkout's [`LOCAL`] has been taken out of it.
     pub fn open(root: &Path) -> Self {
         let local = Self::within(root);
-        if let Some(away) = local.away()
+        if let Some(away) = local.away(checkout::is_in_one(root))
             && let Err(error) = away.follow_workspace().and_then(|()| away.take(&local))
         {
             tracing::warn!("skillopt's files stay in {}: {error}", local.dir.display());
         }
         Self::of(root)
+    }
+
+    /// The same for a folder that a skill is linked in from. It may be a download that the next one
+    /// replaces, so it gets no files of ours unless it has some.
+    pub(super) fn of_holder(root: &Path) -> Self {
+        let (state, local) = (Self::open(root), Self::within(root));
+        local
+            .away(!local.dir.exists())
+            .filter(|_| state == local && !local.dir.exists())
+            .unwrap_or(state)
     }
 
     /// Has the workspace at `root` keep this folder within itself, checkout or not.
@@ -80,15 +94,15 @@ impl State {
         fs::write_atomic(&root.join(LOCAL).join(STAY), b"")
     }
 
-    /// The place in the user's data folder, for a workspace that `git clean` can reach. No variable
+    /// The place in the user's data folder, if it is in use or the workspace `is_exposed`. No variable
     /// moves it, because cron and hooks do not have the variables of the user's shell.
-    fn away(&self) -> Option<Self> {
+    fn away(&self, is_exposed: bool) -> Option<Self> {
         let project = self.root.iter().rfind(|part| !part.as_encoded_bytes().starts_with(b"."))?;
         let project = project.to_string_lossy().replace(|c: char| !c.is_alphanumeric(), "-");
         let name = format!("{project}-{}", digest([self.root.as_os_str().as_encoded_bytes()]));
         let dir = std::env::home_dir()?.join(".local/share/skillopt/workspaces").join(name);
         let is_wanted = || {
-            checkout::is_in_one(&self.root)
+            is_exposed
                 && !is_a_hosts(&self.root)
                 && !self.dir.join(STAY).exists()
                 && fs::check_writable(&dir).is_ok()
@@ -200,6 +214,10 @@ impl State {
             }
         }
         Ok(book)
+    }
+
+    pub(super) fn note_shared(&self, skill: &str, data: &Path) -> Result<()> {
+        self.update(|book| _ = book.shared.insert(skill.into(), data.into()))
     }
 
     /// Puts `data_dir` in force until this is called again.

@@ -39,6 +39,14 @@ pub(super) fn take(skill: &mut Skill, from: &Path) {
     }
 }
 
+/// Gives the skill a copy of the records in `from`, which stay another's.
+pub(super) fn take_copy(skill: &Skill, from: &Path) {
+    if let Err(error) = Transfer::new(skill, from).and_then(|it| it.map(|it| it.copy()).transpose())
+    {
+        tracing::warn!("records of {} are left in {}: {error}", skill.name(), from.display());
+    }
+}
+
 fn is_due(skill: &Skill, from: &Path) -> bool {
     let was_left =
         |note: Note| note.left.get(&*from.to_string_lossy()) == Some(&files::stamp(from));
@@ -74,7 +82,7 @@ impl<'a> Transfer<'a> {
         Ok(Some(Self { skill, from, files: files::ours(from), is_all_ours, _locks: locks }))
     }
 
-    fn run(self) -> Result<()> {
+    fn copy(&self) -> Result<()> {
         let (skill, to) = (self.skill, self.skill.data_dir());
         if skill.holds_its_records() || to.exists() {
             self.copy_to(to)?;
@@ -87,7 +95,12 @@ impl<'a> Transfer<'a> {
             done.and_then(|()| std::fs::rename(&stage, to).map_err(|e| Error::io("move", to, &e)))
                 .inspect_err(|_| drop(std::fs::remove_dir_all(&stage)))?;
         }
-        let removed = self.remove();
+        Ok(())
+    }
+
+    fn run(self) -> Result<()> {
+        self.copy()?;
+        let (skill, to, removed) = (self.skill, self.skill.data_dir(), self.remove());
         if files::has_records(self.from) && !skill.holds_its_records() {
             // A folder that was full or busy for a moment is tried again.
             let is_for_good =
@@ -102,6 +115,7 @@ impl<'a> Transfer<'a> {
         let has_cases = self.files.iter().any(|name| name.starts_with("eval"));
         has_cases.then(|| super::prepare_eval_dir(&to.join("eval"))).transpose()?;
         let _no_writers = has_cases.then(|| Lock::wait(&to.join(LOCK))).transpose()?;
+        let is_told = tells_no_more(&self.from.join(JOURNAL), &to.join(JOURNAL));
         for name in &self.files {
             let (old, new) = (self.from.join(name), to.join(name));
             let file = name.file_name().unwrap_or_default().to_string_lossy();
@@ -119,6 +133,8 @@ impl<'a> Transfer<'a> {
             let is = |known: &str| name == Path::new(known);
             match &*file {
                 _ if is(CASES) && !self.is_all_ours => add_cases(&old, &new, files::is_our_case)?,
+                // What is missing there was deleted.
+                _ if is_told && is_derived(name) => {}
                 _ if !new.exists() => copy(&old, &new)?,
                 "cases.jsonl" | "archive.jsonl" => add_cases(&old, &new, |_| true)?,
                 "retired.jsonl" | "advice.jsonl" => unite(&old, &new)?,
@@ -280,6 +296,26 @@ fn authors_cases(path: &Path) -> Result<Vec<u8>> {
         false => write_line(&mut rest, line),
     });
     kept.map(|()| rest).map_err(|e| Error::io("read", path, &e))
+}
+
+/// Whether the journal `new` has every entry of `old`, though perhaps with words removed.
+fn tells_no_more(old: &Path, new: &Path) -> bool {
+    #[derive(Deserialize, PartialEq)]
+    struct Entry {
+        at: String,
+        event: String,
+    }
+    let entries = |path| {
+        let mut all = Vec::new();
+        let read = journal::scan(path, |line| line.parse::<Entry>().map(|entry| all.push(entry)));
+        read.ok().map(|()| all).filter(|all| !all.is_empty())
+    };
+    entries(old).zip(entries(new)).is_some_and(|(old, new)| new.starts_with(&old))
+}
+
+/// Whether a round wrote the file. The journal is copied after all of them.
+fn is_derived(name: &Path) -> bool {
+    ["experiments", "eval/answers", "eval/running"].iter().any(|folder| name.starts_with(folder))
 }
 
 /// Two histories that went separate ways cannot be made one, so the other is kept beside it.

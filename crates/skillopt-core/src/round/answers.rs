@@ -14,7 +14,7 @@ fn dir(skill: &Skill) -> PathBuf {
     skill.eval_dir().join("answers")
 }
 
-fn file(skill: &Skill, round: u32) -> PathBuf {
+pub fn file(skill: &Skill, round: u32) -> PathBuf {
     dir(skill).join(format!("{round}.jsonl"))
 }
 

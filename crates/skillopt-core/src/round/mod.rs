@@ -17,7 +17,7 @@ mod verdict;
 
 use skillopt_base::text::count;
 
-pub(crate) use answers::answer_files;
+pub(crate) use answers::{answer_files, file as answer_file};
 pub(crate) use plan::shortage;
 pub use report::{Harm, MetricChange, Origin, Outcome, Plan, Reason, Report, Unanswered};
 pub(crate) use resume::discard_work;

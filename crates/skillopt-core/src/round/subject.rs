@@ -28,7 +28,8 @@ impl Optimizer {
         limits: Limits,
         wanted: impl Fn(&Case) -> bool,
     ) -> Result<Subject> {
-        let crate::Cases { mut cases, problems } = skill.skim_cases_and_tests()?;
+        let private = crate::case::Traces::loose(self.workspace.excluded_turns());
+        let crate::Cases { mut cases, problems } = skill.cases_and_tests_without(&private)?;
         problems.iter().for_each(|problem| tracing::warn!("skipped {problem}"));
         cases.retain(wanted);
         let readings = Readings::open(&skill)?;

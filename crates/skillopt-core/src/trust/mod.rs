@@ -19,6 +19,7 @@ use crate::config::{self, Budget, Config, ModelConfig, Retention};
 use crate::heartbeat::Part;
 use crate::metric::Method;
 use crate::models::OPENAI_URL;
+use crate::records::workspace_identity;
 use crate::{Error, Limits, Result, Skill, Workspace};
 
 const FORMAT: u64 = 1;
@@ -87,6 +88,9 @@ pub(crate) struct Approved {
     v: u64,
     /// For whoever reads the file.
     workspace: String,
+    /// What the workspace is known by once it has been moved.
+    #[serde(default)]
+    identity: Option<String>,
     grants: BTreeMap<String, Option<f64>>,
     /// Absent until work first runs unattended, when the settings are taken as they are.
     #[serde(default)]
@@ -158,6 +162,14 @@ impl Approvals {
         begin().unwrap_or_else(|error| tracing::warn!("the settings are not noted: {error}"));
     }
 
+    /// Like [`Self::begin`], if work has run unattended under a release that noted nothing.
+    #[doc(hidden)]
+    pub fn resume(&self, workspace: &Workspace) {
+        if self.file(workspace).is_some_and(|file| file.exists()) {
+            self.begin(workspace);
+        }
+    }
+
     /// The workspace for unattended work: its settings are no looser than was approved. It is an
     /// error if a command or a server is not approved.
     #[doc(hidden)]
@@ -182,10 +194,7 @@ impl Approvals {
     /// all is approved it archives old cases rather than delete them.
     #[doc(hidden)]
     pub fn for_recording(&self, workspace: &Workspace) -> Workspace {
-        // A release's approvals know of no restraints.
-        if self.file(workspace).is_some_and(|file| file.exists()) {
-            self.begin(workspace);
-        }
+        self.resume(workspace);
         let (mut held, restraints) = self.held(workspace);
         // What the files have added must not be taken away again either. Those of a workspace that
         // was opened long ago may have been loosened and approved since.
@@ -248,7 +257,8 @@ impl Approvals {
         };
         change(&mut approved);
         let root = workspace.root().display().to_string();
-        fs::write_json(&file, &Approved { v: FORMAT, workspace: root, ..approved })
+        let identity = workspace_identity(workspace.root());
+        fs::write_json(&file, &Approved { v: FORMAT, workspace: root, identity, ..approved })
     }
 
     fn file(&self, workspace: &Workspace) -> Option<PathBuf> {
@@ -258,7 +268,19 @@ impl Approvals {
 
     fn read(&self, workspace: &Workspace) -> Result<Approved> {
         let Some(file) = self.file(workspace) else { return Ok(Approved::default()) };
-        Ok(fs::read_json(&file, FORMAT)?.unwrap_or_default())
+        let moved = || Approved {
+            restraints: self.restraints_before_move(workspace),
+            ..Approved::default()
+        };
+        Ok(fs::read_json(&file, FORMAT)?.unwrap_or_else(moved))
+    }
+
+    /// A workspace that is moved needs its approvals anew, and sheds no restraint.
+    fn restraints_before_move(&self, workspace: &Workspace) -> Option<Restraints> {
+        let now = Some(workspace_identity(workspace.root())?);
+        let files = std::fs::read_dir(self.dir.as_ref()?).ok()?.flatten();
+        let mut all = files.filter_map(|it| fs::read_json::<Approved>(&it.path(), FORMAT).ok()?);
+        all.find(|approved| approved.identity == now)?.restraints
     }
 }
 

@@ -10,6 +10,7 @@ use skillopt_base::fs::{self, Lock};
 use skillopt_base::text::digest;
 use skillopt_base::{Error, Result, journal};
 
+use crate::forget;
 use crate::layout::Layout;
 use crate::plan::{Answers, Decision, Key, Plan, Ruling};
 
@@ -100,6 +101,16 @@ impl Promotion {
         self.lines.retain(|line| line.file.as_ref().is_none_or(|file| !missed.contains(file)));
         self
     }
+}
+
+/// Takes what was said of the `lost` items out of the books and the log. What was adopted stays.
+pub fn forget(layout: &Layout, lost: &forget::Lost) -> Result<()> {
+    if lost.is_empty() || !Books::exist(layout) {
+        return Ok(());
+    }
+    let books = Books::open(layout)?;
+    let texts = lost.clear_journal(&books.dir.join("journal.jsonl"))?;
+    forget::clear_text(&layout.path(super::log::NAME)?, &texts)
 }
 
 impl<'a> Books<'a> {

@@ -14,6 +14,7 @@ use skillopt_base::text::one_line;
 use skillopt_base::{Error, Result, fs};
 use skillopt_core::{Limits, Workspace};
 
+pub(crate) use self::books::forget;
 use self::books::{Books, Promotion};
 pub use self::choices::Choices;
 use self::draft::Draft;

@@ -37,6 +37,9 @@ pub struct Snapshot {
     /// The turns that its owner has deleted.
     #[serde(default)]
     pub deleted: Traces,
+    /// The names of its excluded skills.
+    #[serde(default)]
+    pub excluded: Vec<String>,
 }
 
 /// What the bot's settings hide besides secrets.
@@ -172,7 +175,7 @@ impl Local {
     }
 
     /// The names of the skills whose turns are read by nobody.
-    fn excluded(&self) -> Result<Vec<String>> {
+    pub fn excluded(&self) -> Result<Vec<String>> {
         let name = setup::CONFIG_FILE;
         let config = if self.layout.holds(name) { self.layout.text(name)? } else { String::new() };
         Ok(self.approvals.excluded_names(&setup::preview(&self.layout.root, &config)?))
@@ -211,6 +214,7 @@ impl Local {
             skills: skills.map(|dir| internal::skills_in(&dir).into_iter().map(describe).collect()),
             privacy: self.privacy()?,
             deleted: self.deleted()?,
+            excluded: self.excluded()?,
         })
     }
 

@@ -51,7 +51,7 @@ fn a_removed_rule_and_a_removed_protection_still_bind_a_round() {
     sandbox.write("SOUL.md", "## Immutable rules\n- Never praise the weather.\n");
     sandbox.use_model(&server, "[skills.news]\nprotect = ['Steps']");
     sandbox.run(&["trust"]).ok();
-    sandbox.write("SOUL.md", "Be kind.\n");
+    std::fs::remove_file(sandbox.path("SOUL.md")).unwrap();
     sandbox.use_model(&server, "");
     beats(&sandbox, 4);
     let live = sandbox.read("skills/news/SKILL.md");
@@ -116,4 +116,16 @@ fn an_excluded_skill_stays_excluded_under_a_new_name() {
     sandbox.write("skillopt.toml", "");
     sandbox.run(&["trust"]).ok();
     assert_eq!(recorded()["recorded"], 1);
+}
+
+#[test]
+fn a_workspace_that_is_moved_sheds_no_restraint() {
+    let sandbox = Sandbox::with_cases(1, 0);
+    sandbox.write("../first/skills/news/SKILL.md", SKILL);
+    sandbox.write("../first/skillopt.toml", "mode = 'review'");
+    sandbox.run(&["-w", "../first", "trust"]).ok();
+    std::fs::rename(sandbox.home().join("first"), sandbox.home().join("second")).unwrap();
+    sandbox.write("../second/skillopt.toml", "");
+    let said = sandbox.run(&["-w", "../second", "heartbeat"]).ok().stdout;
+    assert!(said.contains("in place of `review`"), "{said}");
 }

@@ -43,6 +43,27 @@ fn what_a_round_wrote_about_a_deleted_case_goes_and_its_undo_stays() {
 }
 
 #[test]
+fn an_edit_that_was_undone_goes_with_the_case_that_it_repeats_and_so_does_the_reason() {
+    let server = script::server_but(|request| {
+        (script::role(request) == "proposal").then(|| script::insert("Do BETTER on zebrapox."))
+    });
+    let (sandbox, mut private) = (Sandbox::with_cases(15, 7), case(99, true));
+    private["input"] = "My illness is zebrapox, so what is new?".into();
+    sandbox.record("news", [private]);
+    sandbox.use_model(&server, "[skills.news]\nmode = 'review'");
+    sandbox.run(&["round", "news"]).ok();
+    sandbox.run(&["accept", "news"]).ok();
+    sandbox.run(&["rollback", "news", "--reason", "It names zebrapox"]).ok();
+    sandbox.run(&["cases", "delete", "news", "c99"]).ok();
+    assert_eq!(files_with(&sandbox, "zebrapox"), [""; 0]);
+    for command in
+        [&["log", "news", "--round", "1"][..], &["diff", "news"], &["report"], &["status"]]
+    {
+        sandbox.run(command).ok();
+    }
+}
+
+#[test]
 fn an_earlier_turn_that_only_quotes_a_deleted_case_goes_too() {
     let sandbox = Sandbox::with_cases(0, 0);
     let request = "Where can Zebrapox be treated near here?";
@@ -125,7 +146,24 @@ fn a_recorded_turn_that_used_an_excluded_skill_is_taken_back_or_never_stored() {
         order.iter().for_each(|skill| sandbox.record(skill, private()));
         let call = json!({"name": "read", "arguments": {"path": "skills/diary/SKILL.md"}});
         sandbox.record("news", [json!({"input": "Both, on Zebrapox", "tool_calls": [call]})]);
+        let call = json!({"name": "Skill", "arguments": {"skill": "diary"}});
+        sandbox.record("news", [json!({"input": "Again on Zebrapox", "tool_calls": [call]})]);
         assert_eq!(files_with(&sandbox, MARKER), [""; 0], "{order:?}");
         assert_eq!(sandbox.run(&["cases", "news", "--json"]).ok().lines().len(), 1);
     }
+}
+
+#[test]
+fn excluding_a_skill_takes_its_stored_turns_out_of_the_others_although_the_chat_is_gone() {
+    let (sandbox, server) = (with_diary(""), script::server());
+    let request = "Note in my diary that I have Zebrapox";
+    let mut before = case(0, true);
+    before["user_followup"] = request.into();
+    sandbox.record("news", (1..16).map(|at| case(at, at < 8)).chain([before]));
+    sandbox.record("diary", [json!({"input": request, "output": "Noted."})]);
+    sandbox.use_model(&server, EXCLUDED);
+    sandbox.run(&["round", "news"]).ok();
+    assert!(server.count() > 0 && server.received().iter().all(|it| !it.text().contains(MARKER)));
+    sandbox.run(&["heartbeat"]).ok();
+    assert_eq!(files_with(&sandbox, MARKER), [".skillopt/skills/diary/eval/cases.jsonl"]);
 }

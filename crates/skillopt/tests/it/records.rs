@@ -94,6 +94,49 @@ fn records_and_findings_follow_a_renamed_skill() {
 }
 
 #[test]
+fn a_new_skill_takes_no_records_with_a_name_or_a_template() {
+    let sandbox = Sandbox::with_cases(3, 0);
+    let like_it = |purpose| SKILL.replace("name: news", &format!("description: {purpose}"));
+    fs::rename(sandbox.path("skills/news"), sandbox.path("skills/old")).unwrap();
+    sandbox.write("skills/news/SKILL.md", "Tell the time.\n");
+    assert_eq!(sandbox.run(&["cases", "news", "--json"]).ok().lines().len(), 0);
+    assert_eq!(row(&sandbox, "old")["cases"], 3);
+
+    sandbox.write("skills/old/SKILL.md", like_it("Banking."));
+    sandbox.record("old", [case(3, false)]);
+    sandbox.write("skills/weather/SKILL.md", like_it("Weather."));
+    fs::remove_dir_all(sandbox.path("skills/old")).unwrap();
+    assert_eq!(row(&sandbox, "weather")["cases"], 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_linked_skills_records_outlast_its_download_and_its_link() {
+    let sandbox = Sandbox::new();
+    let link = |pack: &str| {
+        sandbox.write(&format!("../{pack}/news/SKILL.md"), SKILL);
+        let _ = fs::remove_file(sandbox.path("skills/news"));
+        std::os::unix::fs::symlink(
+            sandbox.home().join(pack).join("news"),
+            sandbox.path("skills/news"),
+        )
+        .unwrap();
+    };
+    link("pack-1");
+    sandbox.record("news", (0..3).map(|at| case(at, false)));
+    assert_eq!(files_in(&sandbox.home().join("pack-1")), ["news/SKILL.md"]);
+    link("pack-2");
+    fs::remove_dir_all(sandbox.home().join("pack-1")).unwrap();
+    assert_eq!(row(&sandbox, "news")["cases"], 3);
+
+    fs::remove_file(sandbox.path("skills/news")).unwrap();
+    sandbox.write("skills/news/SKILL.md", SKILL);
+    assert_eq!(row(&sandbox, "news")["cases"], 3);
+    sandbox.run(&["cases", "delete", "news", "--all"]).ok();
+    assert_eq!(crate::privacy::files_with(&sandbox, "request-"), [""; 0]);
+}
+
+#[test]
 fn the_cases_of_a_skill_that_is_gone_can_be_deleted() {
     let sandbox = Sandbox::with_cases(3, 0);
     fs::remove_dir_all(sandbox.path("skills/news")).unwrap();
@@ -249,10 +292,11 @@ fn a_folder_from_a_backup_brings_no_deleted_case_back() {
     let folder = sandbox.path("skills/news");
     let saved: Vec<_> =
         files_in(&folder).into_iter().map(|it| (fs::read(folder.join(&it)).unwrap(), it)).collect();
-    sandbox.run(&["cases", "delete", "news", "c15"]).ok();
+    sandbox.run(&["cases", "delete", "news", "c0"]).ok();
     saved.iter().for_each(|(bytes, name)| sandbox.write(&format!("skills/news/{name}"), bytes));
     assert_eq!(row(&sandbox, "news")["cases"], 15);
     assert_eq!(files_in(&folder), ["SKILL.md"]);
+    assert_eq!(crate::privacy::files_with(&sandbox, "The answers are thin."), [""; 0]);
 }
 
 #[test]

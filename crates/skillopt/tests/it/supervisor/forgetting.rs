@@ -51,3 +51,25 @@ fn a_turn_that_used_an_excluded_skill_is_not_read() {
     rig.request();
     assert!(rig.sent().contains("widget7") && !rig.sent().contains("zebrapox"));
 }
+
+#[test]
+fn the_reason_for_an_adopted_item_goes_with_the_turn_that_it_retells() {
+    let mut rig = rig(2);
+    rig.server = crate::script::server_but(|request| match crate::script::role(request) {
+        "methods" => {
+            let mut method = super::method(&super::citing(request, "widget"), super::ADVICE);
+            method["current"] = "It missed the zebrapox file.".into();
+            Some(super::found([method]))
+        }
+        "memory" | "missing_skills" => Some(super::found([])),
+        _ => None,
+    });
+    rig.configure("");
+    rig.bot.run(&["import", "--from", "sessions", "--no-model"]).ok();
+    rig.request();
+    rig.run(&["promote", "--accept-all"]).ok();
+    assert!(holders(&rig).iter().any(|path| path.ends_with("promotion-log.md")));
+    rig.bot.run(&["cases", "delete", "news", "--matching", "zebrapox"]).ok();
+    assert_eq!(holders(&rig), [""; 0]);
+    rig.run(&["promote", "--undo"]).ok();
+}
