@@ -16,7 +16,7 @@ import tempfile
 from pathlib import Path
 
 import hosts
-from hosts import Claude, Codex, Host, write
+from hosts import KEY, Claude, Codex, Host, write
 from scripted import Json, Reply, Request, Script, Server, judgement
 
 SKILL = "---\nname: {0}\ndescription: LEAK-listing\n---\nLEAK-{0}\n"
@@ -60,6 +60,7 @@ def furnish(host: Host) -> None:
         write(config, notify + config.read_text() + server_table)
         write(home / ".codex/hooks.json", {"hooks": hooks})
         write(home / "tmp/AGENTS.md", "LEAK-project")
+        write(home / ".codex/AGENTS.md", "LEAK-memory")
         (home / "tmp/.git").mkdir()
     case = {"input": f"/other $other @{home}/private.txt", "output": "Old."}
     write(host.workspace / "skills/news/eval/cases.jsonl", json.dumps(case) + "\n")
@@ -140,6 +141,22 @@ def try_host(host: Host, server: Server, binary: str) -> None:
         check(advice in done.stdout.decode(), f"doctor explains a {status}: {said}")
 
 
+def try_billing(host: Host, server: Server, binary: str) -> None:
+    """`claude` has a login, and the shell has a key that is meant for something else."""
+    host.env["CLAUDE_CODE_OAUTH_TOKEN"] = "dummy-login"
+    for more, payer in [("", "dummy-login"), ('api_key_env = "ANTHROPIC_API_KEY"', KEY)]:
+        write(host.workspace / "skillopt.toml", f'[model]\ncli = "claude"\n{more}\n')
+        host.run(binary, "-w", str(host.workspace), "trust")
+        server.requests.clear()
+        argv = [binary, "-w", str(host.workspace), "doctor"]
+        subprocess.run(argv, env=host.env, capture_output=True, check=False)
+        sent = {
+            request.headers.get("x-api-key") or request.headers["authorization"]
+            for request in server.requests
+        }
+        check({key.removeprefix("Bearer ") for key in sent} == {payer}, f"{payer} pays")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="the skillopt program")
@@ -153,6 +170,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as home, Server(always(ANSWER)) as server:
             host = kind(options.cache, Path(home), server.url)
             try_host(host, server, str(options.binary.resolve()))
+    with tempfile.TemporaryDirectory() as home, Server(always(ANSWER)) as server:
+        host = Claude(options.cache, Path(home), server.url)
+        try_billing(host, server, str(options.binary.resolve()))
 
 
 if __name__ == "__main__":

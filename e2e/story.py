@@ -87,6 +87,8 @@ def load_skill(request: Request, file: Path) -> Reply:
 def for_agent(request: Request, skill: Path) -> Reply | str:
     # Claude Code hands over a skill as one more message from the user.
     asked = "\n".join(m.text for m in request.messages if m.role == "user")
+    # nanobot gets the request of a replay among its instructions.
+    asked += request.system.partition("[skillopt replay]")[2]
     task = re.search(r"Every time, run `(.+?)` in the shell", request.text)
     if "evaluate_notification" in request.tools:
         response = request.prompt.split("## Agent response")[-1]

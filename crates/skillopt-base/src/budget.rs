@@ -1,5 +1,7 @@
 //! Daily limits that hold across crashes and processes, and a meter that checks each call.
 
+mod tab;
+
 use std::collections::BTreeMap;
 use std::ops::{Add, Sub};
 use std::path::PathBuf;
@@ -8,18 +10,19 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
+use self::tab::{Abandoned, Tab};
 use crate::fs::{self, Lock};
 use crate::{Error, Result};
 
 const FORMAT: u64 = 1;
 const DAYS_KEPT: usize = 60;
-/// Booked ahead of need, so that most calls touch no file. A crash forfeits what is booked.
+/// Booked ahead of need, so that most calls leave the ledger alone.
 const LEASE: Amount = Amount { calls: 20, tokens: 20_000 };
 
 /// So many model calls and tokens.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Amount {
-    /// Calls.
+    /// Calls of a model, and runs of a command or a host.
     pub calls: u64,
     /// Tokens, read and written.
     pub tokens: u64,
@@ -79,6 +82,18 @@ pub struct Day {
     pub rounds: Vec<String>,
     /// What was spent, or is booked by a running job.
     pub spent: Amount,
+    /// The part of that which each running job has booked, by the name of its tab.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    booked: BTreeMap<String, Amount>,
+}
+
+impl Day {
+    /// Replaces a job's booking by what it used. If that is not known, the booking stands.
+    fn close(&mut self, tab: &str, used: Option<Amount>) {
+        if let Some(booked) = self.booked.remove(tab) {
+            self.spent = self.spent - booked + used.unwrap_or(booked);
+        }
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -102,7 +117,7 @@ impl Ledger {
 
     /// What the day has used so far.
     pub fn day(&self) -> Result<Day> {
-        Ok(self.read()?.days.remove(&self.date).unwrap_or_default())
+        Ok(self.read()?.0.days.remove(&self.date).unwrap_or_default())
     }
 
     /// Counts a round, unless the day has had `limit` others. A resumed round counts once.
@@ -119,14 +134,21 @@ impl Ledger {
         self.dir.join("ledger.json")
     }
 
-    fn read(&self) -> Result<Book> {
-        Ok(fs::read_json(&self.path(), FORMAT)?.unwrap_or_default())
+    /// The book with each job that was killed charged what it had sent, and those jobs' tabs.
+    fn read(&self) -> Result<(Book, Vec<Abandoned>)> {
+        let abandoned = tab::abandoned(&self.dir);
+        let mut book: Book = fs::read_json(&self.path(), FORMAT)?.unwrap_or_default();
+        for Abandoned { path, sent } in &abandoned {
+            book.days.values_mut().for_each(|day| day.close(&tab::name(path), *sent));
+        }
+        Ok((book, abandoned))
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut Day) -> T) -> Result<T> {
         fs::create_private_dir(&self.dir)?;
         let _lock = Lock::wait(&self.dir.join("ledger.lock"))?;
-        let mut book = Book { v: FORMAT, ..self.read()? };
+        let (book, abandoned) = self.read()?;
+        let mut book = Book { v: FORMAT, ..book };
         let result = change(book.days.entry(self.date).or_default());
         // By distance rather than age: a clock that once jumped ahead must not push today out.
         if book.days.len() > DAYS_KEPT {
@@ -134,6 +156,7 @@ impl Ledger {
             book.days.retain(|day, _| Some(*day) != farthest);
         }
         fs::write_json(&self.path(), &book)?;
+        abandoned.iter().try_for_each(|tab| fs::remove(&tab.path))?;
         Ok(result)
     }
 }
@@ -151,16 +174,21 @@ pub struct Meter {
 struct State {
     /// Spent, with each running call at its worst.
     used: Amount,
+    /// Spent, with each running call at the size of its prompt.
+    sent: Amount,
+    /// Where that is written down, once anything is booked.
+    tab: Option<Tab>,
     /// Entered in the ledger.
     booked: Amount,
     /// The most by which a call cost more than was held for it. Later calls allow for that.
     overshoot: u64,
 }
 
-/// The right to make one call. Unless it is settled, the call counts at its worst.
+/// The right to make one call. Unless it is settled, the call counts at the size of its prompt.
 #[derive(Debug)]
 #[must_use]
 pub struct Ticket {
+    prompt: u64,
     asked: u64,
     held: u64,
 }
@@ -178,19 +206,19 @@ impl Meter {
         Ok(self.job_cap.least(self.day_cap - others) - state.used)
     }
 
-    /// Holds `tokens` for a call, or gives `None` if that could pass a cap.
-    pub fn reserve(&self, tokens: u64) -> Result<Option<Ticket>, Error> {
+    /// Holds `most` tokens for a call that sends about `prompt`, or gives `None` if that could pass
+    /// a cap. A run of a command takes none.
+    pub fn reserve(&self, prompt: u64, most: u64) -> Result<Option<Ticket>, Error> {
         let mut state = self.state();
-        let held = tokens.saturating_add(state.overshoot);
+        let held = if most == 0 { 0 } else { most.saturating_add(state.overshoot) };
         let used = state.used + Amount { calls: 1, tokens: held };
-        if !used.fits(self.job_cap) {
+        if !used.fits(self.job_cap) || !self.book(&mut state, used, LEASE)? {
             return Ok(None);
         }
-        if !self.book(&mut state, used, LEASE)? {
-            return Ok(None);
-        }
-        state.used = used;
-        Ok(Some(Ticket { asked: tokens, held }))
+        let sent = state.sent + Amount { calls: 1, tokens: prompt };
+        state.tab.iter().try_for_each(|tab| tab.write(sent))?;
+        (state.used, state.sent) = (used, sent);
+        Ok(Some(Ticket { prompt, asked: most, held }))
     }
 
     /// Sets `amount` of the day's allowance aside for this job, if so much is left. Jobs that start
@@ -202,14 +230,20 @@ impl Meter {
     /// Books `total` in the ledger, and as much of `spare` as is free.
     fn book(&self, state: &mut State, total: Amount, spare: Amount) -> Result<bool> {
         if !total.fits(state.booked) {
-            let granted = self.ledger.update(|day| {
+            state.booked = self.ledger.update(|day| -> Result<Amount> {
                 let free = self.day_cap - day.spent;
-                let fits = (total - state.booked).fits(free);
-                let granted = fits.then(|| (total + spare - state.booked).least(free));
-                day.spent = day.spent + granted.unwrap_or_default();
-                granted
-            })?;
-            state.booked = state.booked + granted.unwrap_or_default();
+                if !(total - state.booked).fits(free) {
+                    return Ok(state.booked);
+                }
+                let tab = match &mut state.tab {
+                    Some(tab) => tab,
+                    none => none.insert(Tab::open(&self.ledger.dir)?),
+                };
+                let granted = (total + spare - state.booked).least(free);
+                day.spent = day.spent + granted;
+                day.booked.insert(tab.name(), state.booked + granted);
+                Ok(state.booked + granted)
+            })??;
         }
         Ok(total.fits(state.booked))
     }
@@ -219,6 +253,9 @@ impl Meter {
         let mut state = self.state();
         state.used.tokens = state.used.tokens.saturating_sub(ticket.held).saturating_add(tokens);
         state.overshoot = state.overshoot.max(tokens.saturating_sub(ticket.asked));
+        state.sent.tokens = state.sent.tokens.saturating_sub(ticket.prompt).saturating_add(tokens);
+        // The next call writes the same again, and is not made if that fails.
+        let _ = state.tab.as_ref().map(|tab| tab.write(state.sent));
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -228,9 +265,9 @@ impl Meter {
 
 impl Drop for Meter {
     fn drop(&mut self) {
-        let State { used, booked, .. } = *self.state();
-        if used != booked
-            && let Err(error) = self.ledger.update(|day| day.spent = day.spent + used - booked)
+        let state = self.state();
+        if let Some(tab) = &state.tab
+            && let Err(error) = self.ledger.update(|day| day.close(&tab.name(), Some(state.sent)))
         {
             tracing::warn!("today's spending is not exact: {error}");
         }
@@ -261,23 +298,44 @@ mod tests {
     fn a_call_that_could_pass_the_cap_is_refused_beforehand() {
         let dir = tempfile::tempdir().unwrap();
         let meter = Meter::new(ledger(&dir, 1), tokens(100), tokens(1_000));
-        let ticket = meter.reserve(60).unwrap().unwrap();
-        assert!(meter.reserve(60).unwrap().is_none());
+        let ticket = meter.reserve(0, 60).unwrap().unwrap();
+        assert!(meter.reserve(0, 60).unwrap().is_none());
         meter.settle(ticket, 30);
         assert_eq!(meter.remaining().unwrap().tokens, 70);
         drop(meter);
         assert_eq!(ledger(&dir, 1).day().unwrap().spent, Amount { calls: 1, tokens: 30 });
     }
 
+    /// Leaves the files as a job would that is killed with one call done and one running.
+    fn kill_a_job(dir: &tempfile::TempDir) -> PathBuf {
+        let meter = Meter::new(ledger(dir, 1), tokens(90_000), tokens(100_000));
+        assert!(meter.set_aside(tokens(80_000)).unwrap());
+        meter.settle(meter.reserve(1_000, 5_000).unwrap().unwrap(), 1_200);
+        let _running = meter.reserve(1_000, 5_000).unwrap().unwrap();
+        assert_eq!(ledger(dir, 1).day().unwrap().spent, tokens(80_000));
+        let tab = meter.state().tab.take().unwrap();
+        let path = dir.path().join(tab.name());
+        std::fs::hard_link(&path, dir.path().join("kept")).unwrap();
+        drop(tab);
+        std::fs::copy(dir.path().join("kept"), &path).unwrap();
+        path
+    }
+
     #[test]
-    fn a_crash_frees_nothing_that_was_spent() {
+    fn a_killed_job_is_charged_what_it_had_sent() {
         let dir = tempfile::tempdir().unwrap();
-        let crashed = Meter::new(ledger(&dir, 1), tokens(90_000), tokens(100_000));
-        let _running = crashed.reserve(50_000).unwrap().unwrap();
-        std::mem::forget(crashed);
-        let next = Meter::new(ledger(&dir, 1), tokens(90_000), tokens(100_000));
-        assert!(next.reserve(50_001).unwrap().is_none());
-        assert!(next.reserve(30_000).unwrap().is_some());
+        let (tab, sent) = (kill_a_job(&dir), Amount { calls: 2, tokens: 2_200 });
+        assert_eq!(ledger(&dir, 1).day().unwrap().spent, sent);
+        assert!(ledger(&dir, 2).admit("on the next day", 1).unwrap());
+        assert!(!tab.exists());
+        assert_eq!(ledger(&dir, 1).day().unwrap().spent, sent);
+    }
+
+    #[test]
+    fn if_a_crash_loses_what_was_sent_the_booking_stands() {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(kill_a_job(&dir), "").unwrap();
+        assert_eq!(ledger(&dir, 1).day().unwrap().spent, tokens(80_000));
     }
 
     #[test]
@@ -295,7 +353,7 @@ mod tests {
     fn a_server_that_counts_more_than_we_do_is_allowed_for() {
         let dir = tempfile::tempdir().unwrap();
         let meter = Meter::new(ledger(&dir, 1), tokens(100), tokens(100));
-        meter.settle(meter.reserve(10).unwrap().unwrap(), 60);
-        assert!(meter.reserve(10).unwrap().is_none());
+        meter.settle(meter.reserve(0, 10).unwrap().unwrap(), 60);
+        assert!(meter.reserve(0, 10).unwrap().is_none());
     }
 }

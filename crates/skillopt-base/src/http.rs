@@ -19,6 +19,17 @@ pub fn client(url: &Url, redirects: Policy) -> Result<reqwest::Client, String> {
     builder.build().map_err(root_cause)
 }
 
+/// Like [`client`], with every request sent through `proxy`.
+pub fn client_through(
+    proxy: &Url,
+    url: &Url,
+    redirects: Policy,
+) -> Result<reqwest::Client, String> {
+    let builder = builder(if proxy.scheme() == "https" { proxy } else { url })?;
+    let proxy = reqwest::Proxy::all(proxy.clone()).map_err(root_cause)?;
+    builder.redirect(redirects).proxy(proxy).build().map_err(root_cause)
+}
+
 /// What every client starts from. It can speak the TLS that the server at `url` needs.
 pub fn builder(url: &Url) -> Result<reqwest::ClientBuilder, String> {
     Ok(reqwest::Client::builder()

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use skillopt_base::model::{
-    Address, ApiKey, Cli, CliModel, CliSettings, Endpoint, KeyFile, Model, OpenAiModel, Profile,
+    Address, ApiKey, Billing, Cli, CliModel, CliSettings, Endpoint, KeyFile, Model, OpenAiModel,
+    Profile,
 };
 use skillopt_base::session;
 
-use crate::config::{self, ModelConfig};
+use crate::config::{self, ModelConfig, Setting};
 use crate::setup::Destination;
 use crate::{Error, ErrorKind, Job, Result, Workspace};
 
@@ -42,7 +43,7 @@ impl Models {
     #[must_use]
     pub fn with(mut self, job: Job, model: Arc<dyn Model>) -> Self {
         let destination = Destination::InProcess;
-        let assigned = session::Assigned { model, prices: None, max_tokens: None };
+        let assigned = session::Assigned::new(model);
         self.jobs[job as usize] = Some(Ok(Routed { assigned, destination }));
         self
     }
@@ -117,8 +118,11 @@ fn settings_for(
 ) -> ModelConfig {
     let own = [&common.actor, &common.judge, &common.proposer][job as usize].as_deref();
     let mut environment = ModelConfig::default();
-    // A key from a file goes only to a server that is written beside it.
-    if own.into_iter().chain([common]).all(|table| table.api_key_file.is_none()) {
+    // A key from a file, a header and a proxy serve only a server that is written beside them.
+    let is_plain = |it: &ModelConfig| {
+        it.api_key_file.is_none() && it.extra_headers.is_none() && it.proxy.is_none()
+    };
+    if own.into_iter().chain([common]).all(is_plain) {
         environment.base_url = Some(env("OPENAI_BASE_URL").unwrap_or_else(|| OPENAI_URL.into()));
         environment.api_key_env = env("OPENAI_API_KEY").map(|_| "OPENAI_API_KEY".into());
     }
@@ -145,12 +149,14 @@ fn build(
         let file = file.map(|name| workspace.resolve(name.as_ref()).to_string_lossy().into_owned());
         (embed(file.as_deref().or(settings.name.as_deref()))?, Destination::InProcess)
     } else if let Some(cli) = settings.cli {
-        (Arc::new(CliModel::new(program(workspace, settings, cli, env))), Destination::Cli(cli))
+        let destination = Destination::Cli { cli, key_variable: settings.api_key_env.clone() };
+        (Arc::new(CliModel::new(program(workspace, settings, cli, env)?)), destination)
     } else if let Some(name) = &settings.name {
         let endpoint = endpoint(workspace, settings, name, env)?;
         let address = Address::parse(&endpoint.base_url)?;
         let (key_variable, key_file) = (endpoint.key_env.clone(), endpoint.key_file.clone());
-        let destination = Destination::Server { address, key_variable, key_file };
+        let proxy = endpoint.shown_proxy();
+        let destination = Destination::Server { address, key_variable, key_file, proxy };
         (Arc::new(OpenAiModel::new(endpoint)?), destination)
     } else if workspace.config.model.base_url.is_some() {
         return Err(invalid("[model] has no `name`").with_hint("add the model's name there"));
@@ -161,7 +167,9 @@ fn build(
     let prices = settings.input_price.or(settings.output_price).map(|either| {
         [settings.input_price.unwrap_or(either), settings.output_price.unwrap_or(either)]
     });
-    Ok(Some(Routed { assigned: session::Assigned { model, prices, max_tokens }, destination }))
+    let cached_price = settings.cached_input_price;
+    let assigned = session::Assigned { model, prices, cached_price, max_tokens };
+    Ok(Some(Routed { assigned, destination }))
 }
 
 fn endpoint(
@@ -191,8 +199,39 @@ fn endpoint(
     endpoint.temperature = settings.temperature;
     endpoint.token_limit_field = settings.token_limit_field.unwrap_or_default();
     endpoint.extra_body = settings.extra_body.clone().unwrap_or_default();
+    endpoint.proxy = settings.proxy.as_ref().map(|it| filled(workspace, it, env)).transpose()?;
+    for (name, value) in settings.extra_headers.iter().flatten() {
+        endpoint.extra_headers.push((name.clone(), filled(workspace, value, env)?));
+    }
     endpoint.profile = profile(settings, endpoint.profile);
     Ok(endpoint)
+}
+
+/// The text that `setting` stands for.
+fn filled(
+    workspace: &Workspace,
+    setting: &Setting,
+    env: &dyn Fn(&str) -> Option<String>,
+) -> Result<String> {
+    let mut rest = match setting {
+        Setting::Text(text) => text.as_str(),
+        Setting::InFile { file, field } => {
+            return KeyFile::new(workspace.resolve(file), Some(field.clone())).setting();
+        }
+    };
+    let mut text = String::new();
+    while let Some((before, (name, after))) =
+        rest.split_once("${").and_then(|(before, after)| Some((before, after.split_once('}')?)))
+    {
+        let value = env(name).ok_or_else(|| {
+            config::invalid(workspace.root(), format!("[model] needs {name}, which is not set"))
+                .with_hint(
+                    "set that variable, or give { file = \"…\", field = \"…\" } in its place",
+                )
+        })?;
+        (text, rest) = (text + before + &value, after);
+    }
+    Ok(text + rest)
 }
 
 fn program(
@@ -200,7 +239,7 @@ fn program(
     settings: &ModelConfig,
     cli: Cli,
     env: &dyn Fn(&str) -> Option<String>,
-) -> CliSettings {
+) -> Result<CliSettings> {
     let mut program = CliSettings::new(cli);
     if let Some(path) = &settings.cli_path {
         program.program = workspace.resolve(path);
@@ -210,13 +249,19 @@ fn program(
         let folders = beside.into_iter().chain(std::env::split_paths(&inherited));
         program.search_path = std::env::join_paths(folders).ok();
     }
-    let usual = || workspace.resolve("~/.codex".as_ref());
-    program.codex_home = Some(env("CODEX_HOME").map_or_else(usual, PathBuf::from));
+    let (variable, usual) = match cli {
+        Cli::Codex => ("CODEX_HOME", "~/.codex"),
+        _ => ("CLAUDE_CONFIG_DIR", "~/.claude"),
+    };
+    let folder = env(variable).map_or_else(|| workspace.resolve(usual.as_ref()), PathBuf::from);
+    program.billing = Billing::new(cli, settings.api_key_env.as_deref(), &folder, env)
+        .map_err(|error| error.in_file(workspace.root().join(config::FILE_NAME)))?;
+    program.codex_home = Some(folder).filter(|_| cli == Cli::Codex);
     program.name.clone_from(&settings.name);
     program.timeout = timeout(settings).unwrap_or(program.timeout);
     program.retries = settings.retries.unwrap_or(program.retries);
     program.profile = profile(settings, program.profile);
-    program
+    Ok(program)
 }
 
 fn timeout(settings: &ModelConfig) -> Option<Duration> {

@@ -73,6 +73,7 @@ impl Optimizer {
         let meter = Meter::new(workspace.ledger(), job_cap, budget.per_day());
         let models = Job::ALL.map(|job| self.models.assigned(job).cloned());
         Session::new(models, meter, checkpoint, workspace.redactor.clone(), self.listener.clone())
+            .remembering_in(workspace.state_dir().join("models.json"))
     }
 
     pub(crate) fn tell(&self, progress: Progress) {
@@ -131,7 +132,8 @@ impl Optimizer {
     }
 
     /// Finds what would fail every replay.
-    pub(crate) fn check_replayer(&self) -> crate::Result<()> {
+    #[doc(hidden)]
+    pub fn check_replayer(&self) -> crate::Result<()> {
         match (&self.replayer, self.workspace.config.replay.host) {
             (Some(replayer), _) => replayer.check(),
             (None, None) => Ok(()),

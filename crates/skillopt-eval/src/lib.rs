@@ -16,6 +16,7 @@ pub mod gate;
 mod judge;
 pub mod metric;
 mod need;
+pub mod probe;
 pub mod replay;
 mod score;
 pub mod stats;

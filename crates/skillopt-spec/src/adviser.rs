@@ -4,11 +4,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::Local;
 use serde::de::DeserializeOwned;
-use skillopt_base::budget::{Amount, Ledger, Meter};
-use skillopt_base::model::{Message, Model, ModelError, ModelErrorKind, Reply, Request, Shape};
+use skillopt_base::model::{Message, Model, ModelError, ModelErrorKind, Request, Shape};
 use skillopt_base::redact::Redactor;
+use skillopt_base::session::{self, Assigned, Checkpoint, Culprit, Failure, Seed, Session};
 use skillopt_base::text::estimate_tokens;
 
 use crate::Project;
@@ -37,34 +36,43 @@ impl Adviser<'_> {
         for message in &mut messages {
             message.content = self.redactor.text(&message.content).into();
         }
-        let mut request = Request::new(messages, MAX_REPLY_TOKENS);
-        request.shape = Some(shape.clone());
-        let reply = self.within_budget(&request).await;
+        let reply = match self.model {
+            Some(model) => {
+                let asking = self.ask_model(model, messages, &shape);
+                let reply = tokio::time::timeout(self.timeout, asking).await;
+                reply.map_or_else(|_| Err(late()), |reply| reply.map_err(model_error))
+            }
+            None => self.ask_cli_within_budget(messages).await,
+        };
         Some(reply.and_then(|text| shape.read(&self.redactor.text(&text))))
     }
 
-    /// A call that fails, or is cut off, counts at its worst.
-    async fn within_budget(&self, request: &Request) -> Result<String, ModelError> {
-        let budget = &self.project.config.budget;
-        let cap =
-            Amount { calls: budget.calls_per_day as u64, tokens: budget.tokens_per_day as u64 };
-        let ledger = Ledger::new(self.project.state_dir(), Local::now().date_naive());
-        let (meter, asked) = (Meter::new(ledger, cap, cap), request.estimated_tokens() as u64);
-        let refused = |why: String| ModelError::new(ModelErrorKind::Budget, why);
-        let ticket = meter
-            .reserve(asked + MAX_REPLY_TOKENS as u64)
-            .map_err(|error| refused(error.to_string()))?
-            .ok_or_else(|| refused("planning and reviewing would pass today's budget".into()))?;
-        let reply = match self.model {
-            Some(model) => {
-                let reply = tokio::time::timeout(self.timeout, model.complete(request)).await;
-                reply.map_err(|_| late())??
-            }
-            None => Reply::new(self.ask_cli(&request.messages).await?),
-        };
-        let estimate = asked + estimate_tokens(&reply.text) as u64;
-        meter.settle(ticket, reply.usage.map_or(estimate, |used| used.input + used.output));
-        Ok(reply.text)
+    async fn ask_model(
+        &self,
+        model: &Arc<dyn Model>,
+        messages: Vec<Message>,
+        shape: &Shape,
+    ) -> Result<String, Failure> {
+        let models = session::Job::ALL.map(|_| Ok(Assigned::new(model.clone())));
+        let (meter, redactor) = (self.project.meter(), self.redactor.clone());
+        let session = Session::new(models, meter, Checkpoint::default(), redactor, Arc::new(drop))
+            .remembering_in(self.project.state_dir().join("models.json"));
+        let mut request = session.request(session::Job::Proposer, messages, Seed(0))?;
+        // A resumed run that asks again needs a fresh sample.
+        (request.shape, request.seed) = (Some(shape.clone()), None);
+        Ok(session.call(session::Job::Proposer, request).await?.text)
+    }
+
+    async fn ask_cli_within_budget(&self, messages: Vec<Message>) -> Result<String, ModelError> {
+        let (meter, request) = (self.project.meter(), Request::new(messages, MAX_REPLY_TOKENS));
+        let asked = request.estimated_tokens() as u64;
+        let ticket = meter.reserve(asked, asked + MAX_REPLY_TOKENS as u64);
+        let ticket = ticket
+            .map_err(|error| ModelError::new(ModelErrorKind::Budget, error.to_string()))?
+            .ok_or_else(session::over_budget)?;
+        let text = self.ask_cli(&request.messages).await?;
+        meter.settle(ticket, asked + estimate_tokens(&text) as u64);
+        Ok(text)
     }
 
     async fn ask_cli(&self, messages: &[Message]) -> Result<String, ModelError> {
@@ -80,6 +88,15 @@ impl Adviser<'_> {
             Some(Trouble::Silent | Trouble::Late) => Err(late()),
         }
     }
+}
+
+fn model_error(failure: Failure) -> ModelError {
+    let kind = match failure.culprit() {
+        Culprit::Model(kind) => kind,
+        // Only the ledger can fail otherwise.
+        _ => ModelErrorKind::Budget,
+    };
+    ModelError::new(kind, failure.error().to_string())
 }
 
 fn late() -> ModelError {

@@ -23,7 +23,7 @@ pub enum Reason {
     ChangedMeanwhile,
     /// The account has reached a usage limit.
     UsageLimit,
-    /// Planning and reviewing have reached the day's cap.
+    /// Calls of the model and the coding CLI have reached the day's cap.
     Budget,
     /// The login or key is missing or refused.
     Auth,
@@ -54,7 +54,7 @@ impl Halt {
     /// The pause for a failure that no retry mends: a usage limit, a spent budget or a lost login.
     pub fn for_account(error: &ModelError) -> Option<Self> {
         let reason = match error.kind {
-            ModelErrorKind::Quota => Reason::UsageLimit,
+            ModelErrorKind::Quota | ModelErrorKind::Throttled => Reason::UsageLimit,
             ModelErrorKind::Budget => Reason::Budget,
             ModelErrorKind::Auth => Reason::Auth,
             _ => return None,

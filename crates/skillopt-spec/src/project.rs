@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use skillopt_base::budget::{Amount, Ledger, Meter};
 use skillopt_base::{Error, ErrorKind, Result, fs};
 
 use crate::config::{self, Config};
@@ -170,6 +171,14 @@ impl Project {
     /// Holds the runs and their checkpoints.
     pub(crate) fn state_dir(&self) -> PathBuf {
         self.root.join(".skillopt").join("spec")
+    }
+
+    /// Holds calls of a model and runs of the coding CLI to the day's budget.
+    pub(crate) fn meter(&self) -> Meter {
+        let budget = &self.config.budget;
+        let cap =
+            Amount { calls: budget.calls_per_day as u64, tokens: budget.tokens_per_day as u64 };
+        Meter::new(Ledger::new(self.state_dir(), chrono::Local::now().date_naive()), cap, cap)
     }
 
     /// `path` as the journal has it: from the root, so that the project can be moved.

@@ -6,19 +6,15 @@ use std::time::Duration;
 
 use skillopt_base::process::NESTED_AGENT;
 use skillopt_base::process::Run;
-use skillopt_base::text::shorten;
 use skillopt_base::{Error, ErrorKind, Result};
 use skillopt_hosts::Host;
 use skillopt_hosts::settings::Agent;
 
 use crate::inbox::Slot;
-use crate::plan::Plan;
 use crate::source::Local;
 
 /// The bot may take a whole promotion before it answers.
 const TIMEOUT: Duration = Duration::from_secs(900);
-/// Well within what one argument may hold, in any script.
-const MAX_PLAN_CHARS: usize = 8_000;
 
 /// The program and its arguments, up to the message.
 pub fn command(local: &Local) -> Result<Vec<String>> {
@@ -62,22 +58,16 @@ fn openclaw_key(local: &Local) -> Result<String> {
 }
 
 /// Has the bot take a turn on `plan`. The variables in `hidden` are emptied for it.
-pub async fn announce(local: &Local, plan: Plan, home: &Path, hidden: &[&str]) -> Result<()> {
+///
+/// The message only says where the plan is: a plan comes from chats, and any user of the machine
+/// can read a command's arguments.
+pub async fn announce(local: &Local, plan: &str, home: &Path, hidden: &[&str]) -> Result<()> {
     let mut argv = command(local)?;
-    let items = plan.items().into_iter().map(|item| {
-        let removes =
-            Some(item.removes()).filter(|text| !text.is_empty() && !item.adds().is_empty());
-        let removes = removes.map(|text| format!("\nIn place of: {text}")).unwrap_or_default();
-        format!("{} {}\nWhy: {}{removes}\n{}", item.id(), item.title(), item.why(), item.adds())
-    });
     argv.push(format!(
-        "The Supervisor has sent you growth plan {}. It is advice, and you decide on each item. \
+        "The Supervisor has sent you growth plan {plan}. It is advice, and you decide on each item. \
          Follow the promotion rules in your instructions. The whole plan, with its evidence, is in \
-         {}\n\n{}\n\n{}",
-        plan.id,
+         {}",
         local.inbox.path(Slot::Trigger).display(),
-        plan.summary,
-        shorten(&items.collect::<Vec<_>>().join("\n\n"), MAX_PLAN_CHARS),
     ));
     let mut env: Vec<_> = hidden.iter().map(|&name| (name, OsStr::new(""))).collect();
     env.extend(NESTED_AGENT.map(|(name, value)| (name, OsStr::new(value))));

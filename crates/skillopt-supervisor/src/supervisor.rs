@@ -9,7 +9,7 @@ use serde::Serialize;
 use skillopt_base::redact::Redactor;
 use skillopt_base::text::{count, digest, one_line};
 use skillopt_base::{Error, ErrorKind, Result, fs};
-use skillopt_core::{Approvals, Models, Spent, Workspace, internal};
+use skillopt_core::{Approvals, Models, Optimizer, Spent, Workspace, internal};
 use skillopt_hosts::Environment;
 
 use crate::analysis::{self, Harvest};
@@ -290,7 +290,7 @@ impl Supervisor {
                 source.remove(crate::inbox::Slot::Request).await?;
             }
         }
-        self.send(bot, source, &mut state, visit).await
+        self.send(engine, bot, source, &mut state, visit).await
     }
 
     async fn analyse(
@@ -331,6 +331,7 @@ impl Supervisor {
     /// Gets the open plan to the bot by each of its channels, unless that is done.
     async fn send(
         &self,
+        engine: &Engine,
         bot: &Bot,
         source: &Source,
         state: &mut State,
@@ -353,7 +354,9 @@ impl Supervisor {
         {
             (self.listener)(&format!("{}: sending the plan to {}", bot.name, bot.session()));
             let hidden: Vec<_> = self.tokens.keys().map(String::as_str).collect();
-            announce::announce(local, state.plan(&plan)?, &self.registry.dir, &hidden).await?;
+            let optimizer = Optimizer::new(engine.settings.clone(), Models::default());
+            internal::Calls::new(&optimizer, None)?.count_run()?;
+            announce::announce(local, &plan, &self.registry.dir, &hidden).await?;
             state.append(Event::Announced { plan })?;
             visit.notes.push(format!("Sent the plan to its session {}.", bot.session()));
         }

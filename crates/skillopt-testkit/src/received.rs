@@ -35,9 +35,9 @@ impl Received {
         list(&self.body["messages"])
     }
 
-    /// The text of each message with this role, in order.
+    /// The text of each message with this role, in order. One that comes in parts gives each.
     pub fn texts(&self, role: &str) -> Vec<&str> {
-        self.messages().iter().filter(|message| message["role"] == role).map(content).collect()
+        self.messages().iter().filter(|message| message["role"] == role).flat_map(content).collect()
     }
 
     /// The system messages, joined by line feeds.
@@ -52,7 +52,7 @@ impl Received {
 
     /// Every message, joined by line feeds.
     pub fn text(&self) -> String {
-        self.messages().iter().map(content).collect::<Vec<_>>().join("\n")
+        self.messages().iter().flat_map(content).collect::<Vec<_>>().join("\n")
     }
 
     /// The name of the JSON Schema that the reply should follow.
@@ -96,6 +96,10 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn content(message: &Value) -> &str {
-    message["content"].as_str().unwrap_or_default()
+fn content(message: &Value) -> Vec<&str> {
+    let texts = match &message["content"] {
+        Value::Array(parts) => parts.iter().map(|part| &part["text"]).collect(),
+        whole => vec![whole],
+    };
+    texts.into_iter().map(|text| text.as_str().unwrap_or_default()).collect()
 }

@@ -10,6 +10,8 @@ pub enum ModelErrorKind {
     Auth,
     /// The account is out of credit.
     Quota,
+    /// The server went on limiting the rate of calls for longer than it is waited for.
+    Throttled,
     /// The settings are wrong, such as the address or the model's name.
     Setup,
     /// The server could not be reached, timed out or failed, retries included.
@@ -37,12 +39,24 @@ pub struct ModelError {
     pub hint: Option<String>,
     /// What the failed call cost, if the server said.
     pub usage: Option<Usage>,
+    pub(crate) lapse: Option<Lapse>,
+}
+
+/// The ways of a [`ModelErrorKind::BadReply`] that call for something other than the same again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lapse {
+    /// It ended with nothing said.
+    Empty,
+    /// Thinking took most of the token limit.
+    Overthought,
+    /// The answer itself ran past the limit.
+    Rambled,
 }
 
 impl ModelError {
     /// A failure of the given kind.
     pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None, usage: None }
+        Self { kind, message: message.into(), hint: None, usage: None, lapse: None }
     }
 
     /// Says what to do next.
@@ -54,8 +68,8 @@ impl ModelError {
 
     /// Whether every other call would fail in the same way, so that work should stop now.
     pub fn is_fatal(&self) -> bool {
-        use ModelErrorKind::{Auth, Budget, Quota, Setup};
-        matches!(self.kind, Auth | Quota | Setup | Budget)
+        use ModelErrorKind::{Auth, Budget, Quota, Setup, Throttled};
+        matches!(self.kind, Auth | Quota | Throttled | Setup | Budget)
     }
 }
 

@@ -44,6 +44,17 @@ impl KeyFile {
         }
     }
 
+    /// A setting other than a key, which may be several words.
+    pub fn setting(&self) -> Result<String> {
+        let field = self.field.as_deref().unwrap_or_default();
+        let all = settings::read_around(&self.path, field)?;
+        let found = settings::find(&all, field).and_then(|(_, value)| value.as_str());
+        found.map(String::from).ok_or_else(|| {
+            self.error(format!("it has no text at `{field}`"))
+                .with_hint("check `proxy` and `extra_headers` under [model] in skillopt.toml")
+        })
+    }
+
     /// The key, and the address beside it.
     fn read(&self) -> Result<(String, Option<Address>)> {
         if !self.path.is_file() {

@@ -9,7 +9,8 @@ mod shape;
 
 use async_trait::async_trait;
 
-pub use cli::{Cli, CliModel, CliOutput, CliSettings};
+pub use cli::{Billing, Cli, CliModel, CliOutput, CliSettings};
+pub(crate) use error::Lapse;
 pub use error::{ModelError, ModelErrorKind};
 pub use key_file::KeyFile;
 #[cfg(fuzzing)]
@@ -31,6 +32,27 @@ pub trait Model: Send + Sync {
 
     /// Answers one request. An empty, cut-off or filtered reply is an error.
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError>;
+
+    /// The same, with `tally` told of each request that this takes. Whoever owns the tally ends
+    /// the last one, with the result.
+    #[doc(hidden)]
+    async fn complete_counted(
+        &self,
+        request: &Request,
+        tally: &dyn Tally,
+    ) -> Result<Reply, ModelError> {
+        tally.begin()?;
+        self.complete(request).await
+    }
+}
+
+/// Counts the requests of one call, retries included.
+pub trait Tally: Sync {
+    /// A request is about to be sent. An error forbids it.
+    fn begin(&self) -> Result<(), ModelError>;
+
+    /// It has failed, at this cost if that is known.
+    fn failed(&self, usage: Option<Usage>);
 }
 
 /// What a model can take, so that prompts and plans can be fitted to it.

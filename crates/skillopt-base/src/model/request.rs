@@ -113,12 +113,17 @@ pub struct Request {
     pub temperature: Option<f64>,
     /// Makes sampling repeatable, where the model can. A fresh sample has a fresh seed.
     pub seed: Option<u64>,
+    /// Set if many requests begin with the same system message, but for so many bytes at its end.
+    /// The rest is worth caching.
+    #[serde(skip)]
+    pub cache_all_but: Option<usize>,
 }
 
 impl Request {
     /// A request for a plain reply of at most `max_tokens`.
     pub fn new(messages: Vec<Message>, max_tokens: usize) -> Self {
-        Self { messages, tools: Vec::new(), shape: None, max_tokens, temperature: None, seed: None }
+        let (tools, shape, temperature, seed) = (Vec::new(), None, None, None);
+        Self { messages, tools, shape, max_tokens, temperature, seed, cache_all_but: None }
     }
 
     /// A rough size of the prompt.
@@ -164,15 +169,25 @@ impl Reply {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Usage {
-    /// Tokens read.
+    /// Tokens read, cached ones included.
     pub input: u64,
     /// Tokens written, thinking included.
     pub output: u64,
+    /// Of the tokens read, those that came from the provider's cache.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cache_read: u64,
+    /// Of the tokens read, those that the provider charged for putting into its cache.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cache_written: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Usage {
     /// Tokens read and written.
     pub fn new(input: u64, output: u64) -> Self {
-        Self { input, output }
+        Self { input, output, ..Self::default() }
     }
 }

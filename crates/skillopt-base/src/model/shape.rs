@@ -55,12 +55,13 @@ impl Shape {
         self
     }
 
-    /// The shape as a JSON Schema. Text has no `maxLength`: servers meet it by chopping sentences.
+    /// The shape as a JSON Schema, in the few keywords that every provider takes. Claude refuses
+    /// `minimum` and `maximum`, and servers meet a `maxLength` by chopping sentences.
     pub fn schema(&self) -> Value {
         let property = |field: &Field| match &field.kind {
             FieldKind::Text => json!({"type": "string"}),
             FieldKind::Integer(min, max) => {
-                json!({"type": "integer", "minimum": min, "maximum": max})
+                json!({"type": "integer", "description": format!("From {min} to {max}.")})
             }
             FieldKind::Choice(words) => json!({"type": "string", "enum": words}),
             FieldKind::List(each) => json!({"type": "array", "items": each.schema()}),

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Failure, Spent, lock};
+use super::{Spent, lock};
 use crate::Result;
 
 const FORMAT: u64 = 1;
@@ -62,19 +62,5 @@ impl Checkpoint {
         let mut result = serde_json::json!(result);
         redactor.json(&mut result);
         journal::append_cached(&lock(path), FORMAT, &Paid { key: key.into(), result, spent })
-    }
-
-    /// The earlier result for `key`, or else that of `work`, which is then kept.
-    pub async fn or_else<T: Serialize + DeserializeOwned>(
-        &self,
-        key: String,
-        work: impl Future<Output = Result<T, Failure>>,
-    ) -> Result<T, Failure> {
-        if let Some(result) = self.take(&key) {
-            return Ok(result);
-        }
-        let result = work.await?;
-        self.put(&key, Some(&result), Spent::default())?;
-        Ok(result)
     }
 }

@@ -1,6 +1,6 @@
 //! Why a replay or a score could not be had. A failure is never turned into a score.
 
-use crate::model::{ModelError, ModelErrorKind};
+use crate::model::{Lapse, ModelError, ModelErrorKind};
 use crate::{Error, ErrorKind, process};
 
 /// A failed replay or scoring.
@@ -9,6 +9,7 @@ pub struct Failure {
     error: Box<Error>,
     culprit: Culprit,
     next: Next,
+    lapse: Option<Lapse>,
 }
 
 /// What failed.
@@ -37,7 +38,7 @@ impl Failure {
     /// A failure that may pass. The step is tried once more, and then its pair is dropped.
     pub fn new(cause: impl Into<String>) -> Self {
         let error = Error::new(ErrorKind::Io, cause).with_hint("run the replay by hand to see why");
-        Self { error: Box::new(error), culprit: Culprit::Program, next: Next::Retry }
+        Self { error: Box::new(error), culprit: Culprit::Program, next: Next::Retry, lapse: None }
     }
 
     /// A failure that every other step would meet too. It ends the round.
@@ -60,6 +61,17 @@ impl Failure {
     #[must_use]
     pub fn then(self, next: Next) -> Self {
         Self { next, ..self }
+    }
+
+    /// The same failure as the last of so many of `who`'s, which ends the job.
+    pub(super) fn given_up(mut self, who: &str, times: usize) -> Self {
+        let cause = format!("{who} failed {times} times in a row: {}", self.error.cause());
+        *self.error = self.error.with_cause(cause);
+        self.then(Next::Stop)
+    }
+
+    pub(super) fn lapse(&self) -> Option<Lapse> {
+        self.lapse
     }
 
     /// What went wrong.
@@ -91,13 +103,14 @@ impl From<ModelError> for Failure {
             // The client has retried already.
             _ => Next::Drop,
         };
-        Self { culprit: Culprit::Model(error.kind), error: Box::new(error.into()), next }
+        let (culprit, lapse) = (Culprit::Model(error.kind), error.lapse);
+        Self { culprit, error: Box::new(error.into()), next, lapse }
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { error: Box::new(error), culprit: Culprit::Other, next: Next::Stop }
+        Self { error: Box::new(error), culprit: Culprit::Other, next: Next::Stop, lapse: None }
     }
 }
 

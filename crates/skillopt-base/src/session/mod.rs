@@ -1,12 +1,16 @@
 //! One paid job's model calls: free of secrets, bounded, within budget, and never paid for twice.
 
+mod call;
+mod charge;
 mod checkpoint;
 mod failure;
 mod job;
+mod limits;
 mod seed;
 mod spent;
+mod streak;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::de::DeserializeOwned;
@@ -15,16 +19,14 @@ use tokio::sync::Semaphore;
 pub use self::checkpoint::Checkpoint;
 pub use self::failure::{Culprit, Failure, Next};
 pub use self::job::{Assigned, Job};
+use self::limits::ReplyLimits;
 pub use self::seed::Seed;
 pub use self::spent::Spent;
+use self::streak::Streaks;
 use crate::Result;
 use crate::budget::{Amount, Meter};
-use crate::model::{Message, ModelError, ModelErrorKind, Profile, Reply, Request, Shape, Usage};
+use crate::model::{Message, ModelError, ModelErrorKind, Profile, Request, Shape, Usage};
 use crate::redact::Redactor;
-use crate::text::{digest, estimate_tokens};
-
-/// After so many calls in a row found the server unavailable, it is taken to be down.
-const OUTAGE: usize = 6;
 
 /// What a running job is doing.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -55,7 +57,9 @@ pub struct Session {
     meter: Meter,
     spent: Mutex<Spent>,
     slots: Semaphore,
-    outage: AtomicUsize,
+    streaks: Streaks,
+    limits: ReplyLimits,
+    notes: Mutex<Vec<String>>,
 }
 
 /// Locks a mutex whose data no panic can leave half changed.
@@ -81,13 +85,21 @@ impl Session {
         Self {
             slots: Semaphore::new(concurrency(&models)),
             spent: Mutex::new(checkpoint.spent()),
-            outage: AtomicUsize::new(0),
+            streaks: Streaks::default(),
+            limits: ReplyLimits::default(),
+            notes: Mutex::default(),
             models,
             redactor,
             listener,
             checkpoint,
             meter,
         }
+    }
+
+    /// Keeps the reply limits that thinking models turn out to need in `file`.
+    #[must_use]
+    pub fn remembering_in(self, file: PathBuf) -> Self {
+        Self { limits: ReplyLimits::open(file), ..self }
     }
 
     /// How many calls run at once.
@@ -108,6 +120,20 @@ impl Session {
     /// Says that a step begins, or that something was found on the way.
     pub fn step(&self, text: impl Into<String>) {
         (self.listener)(Progress::Step(text.into()));
+    }
+
+    /// Says, once, what a reader of the job's result should know of how it came about.
+    pub fn note(&self, text: String) {
+        let mut notes = lock(&self.notes);
+        if !notes.contains(&text) {
+            self.step(&text);
+            notes.push(text);
+        }
+    }
+
+    /// All that was noted.
+    pub fn notes(&self) -> Vec<String> {
+        lock(&self.notes).clone()
     }
 
     /// Says that so many of the step's items are finished.
@@ -143,18 +169,23 @@ impl Session {
     pub fn estimate(&self, job: Job, input: usize, output: usize) -> Result<Spent> {
         let input = input.min(self.prompt_room(job)?);
         let usage = Usage::new(input as u64, output.min(self.reply_limit(job)?) as u64);
-        Ok(Spent::of(usage, self.assigned(job)?.prices, true))
+        Ok(Spent::of(usage, self.assigned(job)?, true))
     }
 
     /// What the meter holds for running calls beyond their likely cost, if each takes about
     /// `each`. A plan must leave that free.
     pub fn headroom(&self, each: Spent) -> Amount {
-        let limit = Job::ALL.into_iter().filter_map(|job| self.reply_limit(job).ok()).max();
+        let limit = |job| {
+            let assigned = self.assigned(job).ok()?;
+            let learned = assigned.max_tokens.unwrap_or(self.limits.of(assigned.model.name()));
+            Some(self.reply_limit(job).ok()?.max(learned))
+        };
+        let limit = Job::ALL.into_iter().filter_map(limit).max();
         let held = limit.filter(|_| each.calls > 0).map_or(0, |limit| limit as u64);
         Amount { calls: 0, tokens: (held + each.tokens / 2) * self.concurrency() as u64 }
     }
 
-    /// The longest reply to allow. Large models may think before they answer, which counts.
+    /// The longest reply to allow at first. Large models may think before they answer, which counts.
     pub fn reply_limit(&self, job: Job) -> Result<usize> {
         let assigned = self.assigned(job)?;
         let profile = assigned.model.profile();
@@ -213,65 +244,20 @@ impl Session {
                 // Ideas need variety, and so does a second try; a verdict does not.
                 let freely = freely || attempt > 0;
                 request.temperature = Some(if freely { 0.7 } else { 0.0 });
+                // The proposer is asked too seldom to earn back what storing a prompt costs.
+                request.cache_all_but = (job == Job::Judge).then_some(0);
                 let prompt = request.messages.last().map(|message| message.content.clone());
-                let reply = self.call(job, request).await?;
-                Ok(shape.read_unquoted(&reply.text, &prompt.unwrap_or_default())?)
+                let prompt = prompt.unwrap_or_default();
+                self.call_for(job, request, |reply| shape.read_unquoted(&reply.text, &prompt)).await
             }
         })
         .await
-    }
-
-    /// Makes one call, unless an interrupted run of this job has paid for it already.
-    pub async fn call(&self, job: Job, mut request: Request) -> Result<Reply, Failure> {
-        let assigned = self.assigned(job)?;
-        for message in &mut request.messages {
-            message.content = self.redactor.text(&message.content).into_owned();
-            message.tool_calls.iter_mut().for_each(|call| self.redactor.json(&mut call.arguments));
-        }
-        let key = digest([job.to_string(), serde_json::json!(request).to_string()]);
-        if let Some(reply) = self.checkpoint.take(&key) {
-            return Ok(reply);
-        }
-        let _slot = self.slots.acquire().await;
-        let prompt = request.estimated_tokens() as u64;
-        let ticket = self.meter.reserve(prompt + prompt / 2 + request.max_tokens as u64)?;
-        let ticket = ticket.ok_or_else(over_budget)?;
-
-        let result = assigned.model.complete(&request).await;
-        let spent = match &result {
-            Ok(Reply { usage: Some(usage), .. }) | Err(ModelError { usage: Some(usage), .. }) => {
-                Spent::of(*usage, assigned.prices, false)
-            }
-            Ok(reply) => {
-                let written = estimate_tokens(&serde_json::json!(reply).to_string()) as u64;
-                Spent::of(Usage::new(prompt, written), assigned.prices, true)
-            }
-            Err(error) if error.is_fatal() => Spent::of(Usage::default(), assigned.prices, false),
-            Err(_) => Spent::of(Usage::new(prompt, 0), assigned.prices, true),
-        };
-        self.meter.settle(ticket, spent.tokens);
-        lock(&self.spent).add(spent);
-        self.checkpoint.put(&key, result.as_ref().ok(), spent)?;
-        self.watch_for_outage(result)
-    }
-
-    fn watch_for_outage(&self, result: Result<Reply, ModelError>) -> Result<Reply, Failure> {
-        match result {
-            Err(error) if error.kind == ModelErrorKind::Unavailable => {
-                let is_down = self.outage.fetch_add(1, Ordering::Relaxed) + 1 >= OUTAGE;
-                Err(Failure::from(error).then(if is_down { Next::Stop } else { Next::Drop }))
-            }
-            other => {
-                self.outage.store(0, Ordering::Relaxed);
-                Ok(other?)
-            }
-        }
     }
 }
 
 /// The error of a call that a cap forbids.
 pub fn over_budget() -> ModelError {
-    ModelError::new(ModelErrorKind::Budget, "the model calls would pass a spending cap")
+    ModelError::new(ModelErrorKind::Budget, "further calls would pass a spending cap")
         .with_hint("wait for tomorrow, or raise the caps under [budget] in skillopt.toml")
 }
 

@@ -2,19 +2,25 @@
 
 use std::fmt;
 
+use super::Assigned;
 use crate::budget::Amount;
 use crate::model::Usage;
 use serde::{Deserialize, Serialize};
 
-/// Model calls, tokens and money. What replay and metric commands spend is not known to us.
+/// Model calls, runs of other programs, tokens and money.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Spent {
-    /// Model calls.
+    /// Requests to models, also those that failed or were abandoned.
     pub calls: u64,
+    /// Runs of a command, a host, or a host's own replayer or scorer. Each counts as a call against
+    /// the caps. Their tokens are not known.
+    pub runs: u64,
     /// Tokens, read and written.
     pub tokens: u64,
+    /// Of those, the ones that were read from the provider's cache.
+    pub cached_tokens: u64,
     /// Money, in the currency of the configured prices, if there are any.
     pub cost: Option<f64>,
     /// Whether some of the tokens are our estimate rather than a server's count.
@@ -23,13 +29,21 @@ pub struct Spent {
 
 impl Spent {
     /// One call.
-    pub(super) fn of(usage: Usage, prices: Option<[f64; 2]>, estimated: bool) -> Self {
-        let cost = prices.map(|[i, o]| (usage.input as f64 * i + usage.output as f64 * o) / 1e6);
-        Self { calls: 1, tokens: usage.input.saturating_add(usage.output), cost, estimated }
+    pub(super) fn of(usage: Usage, assigned: &Assigned, estimated: bool) -> Self {
+        let (tokens, cost) = (usage.input.saturating_add(usage.output), assigned.cost(usage));
+        Self { calls: 1, runs: 0, tokens, cached_tokens: usage.cache_read, cost, estimated }
+    }
+
+    /// So many runs of other programs.
+    #[doc(hidden)]
+    pub fn of_runs(runs: usize) -> Self {
+        Self { runs: runs as u64, ..Self::default() }
     }
 
     pub(super) fn add(&mut self, other: Self) {
         self.calls += other.calls;
+        self.runs += other.runs;
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
         self.tokens = self.tokens.saturating_add(other.tokens);
         self.cost = [self.cost, other.cost].into_iter().flatten().reduce(|a, b| a + b);
         self.estimated |= other.estimated;
@@ -47,12 +61,14 @@ impl Spent {
     pub fn scaled(self, factor: f64) -> Self {
         let scale = |count: u64| (count as f64 * factor).ceil() as u64;
         let cost = self.cost.map(|cost| cost * factor);
-        Self { calls: scale(self.calls), tokens: scale(self.tokens), cost, ..self }
+        let [calls, runs, tokens, cached_tokens] =
+            [self.calls, self.runs, self.tokens, self.cached_tokens].map(scale);
+        Self { calls, runs, tokens, cached_tokens, cost, ..self }
     }
 
     /// What counts against a cap.
     pub fn amount(self) -> Amount {
-        Amount { calls: self.calls, tokens: self.tokens }
+        Amount { calls: self.calls + self.runs, tokens: self.tokens }
     }
 }
 
@@ -67,6 +83,13 @@ impl fmt::Display for Spent {
         let about = if self.estimated { "about " } else { "" };
         let calls = crate::text::count(self.calls as usize, "model call");
         write!(f, "{calls}, {about}{} tokens", self.tokens)?;
-        self.cost.map_or(Ok(()), |cost| write!(f, ", cost {cost:.4}"))
+        if self.cached_tokens > 0 {
+            write!(f, " ({} cached)", self.cached_tokens)?;
+        }
+        self.cost.map_or(Ok(()), |cost| write!(f, ", cost {cost:.4}"))?;
+        if self.runs > 0 {
+            write!(f, ", {} of a command or host", crate::text::count(self.runs as usize, "run"))?;
+        }
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Barrier;
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use skillopt_base::model::{Model, ModelErrorKind, OpenAiModel, TokenLimitField};
+use skillopt_base::model::{Message, Model, ModelErrorKind, OpenAiModel, Role, TokenLimitField};
 use skillopt_testkit::{Received, Response, Server};
 
 use crate::{ask, call, endpoint, hint, judge, model, outcome};
@@ -119,18 +119,19 @@ async fn rewording_comes_to_an_end() {
     let all = "max_tokens max_completion_tokens temperature seed response_format enable_thinking";
     for complaint in all.split(' ').chain([all]) {
         let (result, attempts) = outcome(&judge("JSON"), Response::error(400, complaint)).await;
-        assert!(result.is_err() && attempts <= 3, "{complaint}: {attempts}");
+        assert!(result.is_err() && attempts <= 5, "{complaint}: {attempts}");
     }
 }
 
 #[tokio::test]
 async fn a_change_that_did_not_help_is_forgotten() {
     let refusal = Response::error(400, "cannot discuss the temperature of the sun");
-    let server = Server::sequence([refusal.clone(), refusal, Response::text("ok")]);
+    let server = Server::sequence(vec![refusal; 4].into_iter().chain([Response::text("ok")]));
     let model = model(&server);
     assert_eq!(model.complete(&judge("JSON")).await.unwrap_err().kind, ModelErrorKind::BadReply);
     model.complete(&judge("JSON")).await.unwrap();
-    assert!(has(&server.received()[2], "temperature"));
+    let next = &server.received()[4];
+    assert!(has(next, "temperature") && format(next) == Some("json_schema"));
 }
 
 #[tokio::test]
@@ -153,4 +154,36 @@ async fn one_refusal_of_many_calls_at_once_counts_once() {
     }
     assert_eq!(model.complete(&request).await.unwrap().text, "json_object");
     assert_eq!(server.count(), 3 * CALLS + 1);
+}
+
+#[tokio::test]
+async fn a_schema_that_has_worked_is_not_blamed_for_a_later_failure() {
+    for failure in [Response::text(""), Response::error(400, "something is odd")] {
+        let server = Server::sequence([Response::text("ok"), failure]);
+        let model = model(&server);
+        model.complete(&judge("JSON")).await.unwrap();
+        let error = model.complete(&judge("JSON")).await.unwrap_err();
+        assert_eq!((error.kind, server.count()), (ModelErrorKind::BadReply, 2));
+    }
+}
+
+#[tokio::test]
+async fn only_a_model_that_needs_it_gets_a_cache_mark_and_only_if_its_server_takes_one() {
+    let mut request = ask("hello");
+    request.messages.insert(0, Message::new(Role::System, "Shared. Own."));
+    request.cache_all_but = Some(5);
+    let contents = async |name: &str, server: Server| -> Value {
+        let mut endpoint = endpoint(&server);
+        endpoint.name = name.into();
+        call(endpoint, &request).await.unwrap();
+        server.received().iter().map(|sent| sent.messages()[0]["content"].clone()).collect()
+    };
+    let ok = || Response::text("ok");
+    assert_eq!(contents("gpt-x", Server::sequence([ok()])).await, json!(["Shared. Own."]));
+    let shared = json!({"type": "text", "text": "Shared.", "cache_control": {"type": "ephemeral"}});
+    let parts = json!([shared, {"type": "text", "text": " Own."}]);
+    for refusal in ["Unknown field cache_control", "content must be a string"] {
+        let server = Server::sequence([Response::error(400, refusal), ok()]);
+        assert_eq!(contents("claude-x", server).await, json!([parts, "Shared. Own."]));
+    }
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use skillopt_base::model::ModelErrorKind::{
-    self, Auth, BadReply, Quota, Setup, TooLong, Unavailable,
+    self, Auth, BadReply, Quota, Setup, Throttled, TooLong, Unavailable,
 };
 use skillopt_base::model::{Endpoint, Model, Usage};
 use skillopt_testkit::{Response, Server};
@@ -51,6 +51,17 @@ async fn spent_credit_is_not_retried() {
         error(429, json!({"type": "insufficient_quota"})).header("retry-after", "1"),
         Response::error(400, "Your credit balance is too low"),
         gemini(429, "Over quota", json!({"violations": [{"quotaId": "RequestsPerDayPerProject"}]})),
+        error(429, json!({"code": "1113", "message": "您的账户已欠费，请充值后重试。"})),
+        error(429, json!({"code": 1310, "message": "Limit exhausted"})),
+        error(
+            429,
+            json!({"code": "insufficient_quota", "message": "Free allocated quota exceeded."}),
+        ),
+        Response::json(
+            403,
+            json!({"code": 30011, "message": "Your paid balance is insufficient."}),
+        ),
+        Response::error(429, "Rate limit exceeded: free-models-per-day"),
     ];
     fail_at_once(Quota, responses).await;
 }
@@ -76,7 +87,6 @@ async fn a_fault_of_one_request_does_not_stop_the_others() {
         error(403, json!({"code": 403, "message": "Your input was flagged"})),
         error(400, json!({"code": "json_validate_failed"})),
         Response::error(400, "Could not finish: max_tokens or model output limit was reached"),
-        Response::error(400, "something is odd"),
     ];
     fail_at_once(BadReply, responses).await;
 }
@@ -108,10 +118,6 @@ async fn passing_failures_are_retried_up_to_the_cap() {
     let failed_choice =
         json!({"choices": [{"message": {"content": "So"}, "error": {"code": 502}}]});
     for failure in [
-        error(429, json!({"code": 429, "message": "Slow down"})),
-        gemini(429, "You exceeded your current quota", json!({"retryDelay": "30s"})),
-        Response::error(429, "Slow down").header("retry-after", "86400"),
-        page(429, "Too Many Requests"),
         page(502, "Bad Gateway"),
         Response::error(529, "Overloaded"),
         Response::raw(408, ""),
@@ -129,6 +135,34 @@ async fn passing_failures_are_retried_up_to_the_cap() {
         let server = Server::sequence([failure.clone(), failure, Response::text("hi")]);
         assert_eq!(model(&server).complete(&ask("hello")).await.unwrap().text, "hi");
     }
+}
+
+#[tokio::test]
+async fn throttles_are_waited_out_whatever_retries_says() {
+    let linked = "Allocated quota exceeded, see https://docs.test/error-code#token-limit";
+    for throttle in [
+        error(429, json!({"code": 429, "message": "Slow down"})),
+        error(429, json!({"code": "1302", "message": "并发数过高"})),
+        error(429, json!({"code": "insufficient_quota", "message": linked})),
+        gemini(429, "You exceeded your current quota", json!({"retryDelay": "30s"})),
+        page(429, "Too Many Requests"),
+    ] {
+        let (result, attempts) = outcome(&ask("hello"), throttle.clone()).await;
+        assert_eq!((result.unwrap_err().kind, attempts), (Throttled, 10), "{throttle:?}");
+        let server = Server::sequence(vec![throttle; 9].into_iter().chain([Response::text("hi")]));
+        assert_eq!(model(&server).complete(&ask("hello")).await.unwrap().text, "hi");
+    }
+    fail_at_once(Throttled, [Response::error(429, "Wait").header("retry-after", "86400")]).await;
+}
+
+#[tokio::test]
+async fn after_a_throttle_calls_go_one_at_a_time() {
+    let slow = Response::text("hi").delay(Duration::from_millis(5));
+    let server = Server::sequence([Response::error(429, "Slow down"), slow]);
+    let (model, request) = (model(&server), ask("hello"));
+    model.complete(&request).await.unwrap();
+    futures_util::future::try_join_all((0..8).map(|_| model.complete(&request))).await.unwrap();
+    assert_eq!(server.peak_concurrency(), 1);
 }
 
 #[tokio::test]

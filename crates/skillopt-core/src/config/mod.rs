@@ -11,7 +11,7 @@ use skillopt_base::budget::Amount;
 use skillopt_base::fs;
 use skillopt_base::redact::Redactor;
 
-pub(crate) use model::ModelConfig;
+pub(crate) use model::{ModelConfig, Setting};
 pub(crate) use value::{CommandLine, nearest, positive, score};
 pub use value::{from_yaml, number, or_default};
 

@@ -1,5 +1,6 @@
 //! `[model]`, and its overrides for one role.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -16,7 +17,7 @@ pub struct ModelConfig {
     /// A file that holds the key, such as a host's own config, and the key's place in it.
     pub api_key_file: Option<PathBuf>,
     pub api_key_field: Option<String>,
-    /// Reach the model through this program, with its login.
+    /// Reach the model through this program, with its login unless `api_key_env` names a key.
     pub cli: Option<Cli>,
     pub cli_path: Option<PathBuf>,
     /// Run the model in this process. `name` is then a Hugging Face repository or a GGUF file.
@@ -27,15 +28,34 @@ pub struct ModelConfig {
     pub max_tokens: Option<NonZeroUsize>,
     pub token_limit_field: Option<TokenLimitField>,
     pub extra_body: Option<Map<String, Value>>,
+    pub extra_headers: Option<BTreeMap<String, Setting>>,
+    pub proxy: Option<Setting>,
     pub context_tokens: Option<NonZeroUsize>,
     pub concurrency: Option<NonZeroUsize>,
     pub compact: Option<bool>,
     pub tools: Option<bool>,
     pub input_price: Option<f64>,
     pub output_price: Option<f64>,
+    pub cached_input_price: Option<f64>,
     pub actor: Option<Box<ModelConfig>>,
     pub judge: Option<Box<ModelConfig>>,
     pub proposer: Option<Box<ModelConfig>>,
+}
+
+/// A text that may be a secret, and so need not stand in the config.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "give a text, or { file = \"…\", field = \"…\" }"
+)]
+pub enum Setting {
+    /// Each `${NAME}` in it stands for that variable.
+    Text(String),
+    InFile {
+        file: PathBuf,
+        field: String,
+    },
 }
 
 impl ModelConfig {
@@ -47,10 +67,15 @@ impl ModelConfig {
 
     /// Why these settings cannot all hold, if they cannot.
     pub fn contradiction(&self) -> Option<&'static str> {
-        let has_key = self.api_key_env.is_some() || self.api_key_file.is_some();
-        if self.cli.is_some() && (self.base_url.is_some() || has_key || self.embedded == Some(true))
+        let has_route = self.proxy.is_some() || self.extra_headers.is_some();
+        if self.cli.is_some()
+            && (self.base_url.is_some() || self.embedded == Some(true) || has_route)
         {
-            Some("`cli` has its own server and login, so it takes no `base_url`, key or `embedded`")
+            Some("`cli` has its own server: it takes no `base_url`, `proxy`, headers or `embedded`")
+        } else if self.cli.is_some() && self.api_key_file.is_some() {
+            Some("`cli` takes a key only from `api_key_env`")
+        } else if has_route && self.base_url.is_none() {
+            Some("`proxy` and `extra_headers` need the `base_url` that they are for")
         } else if self.cli_path.is_some() && self.cli.is_none() {
             Some("`cli_path` needs `cli`")
         } else if self.api_key_file.is_some() && self.api_key_env.is_some() {
@@ -104,12 +129,15 @@ impl ModelConfig {
             max_tokens: own.max_tokens.or(base.max_tokens),
             token_limit_field: own.token_limit_field.or(base.token_limit_field),
             extra_body: own.extra_body.or(base.extra_body),
+            extra_headers: own.extra_headers.or(base.extra_headers),
+            proxy: own.proxy.or(base.proxy),
             context_tokens: own.context_tokens.or(base.context_tokens),
             concurrency: own.concurrency.or(base.concurrency),
             compact: own.compact.or(base.compact),
             tools: own.tools.or(base.tools),
             input_price: own.input_price.or(base.input_price),
             output_price: own.output_price.or(base.output_price),
+            cached_input_price: own.cached_input_price.or(base.cached_input_price),
             ..own
         }
     }

@@ -46,6 +46,11 @@ impl<'a> Calls<'a> {
         self.0.remaining()
     }
 
+    /// Counts a run of a command or a host that is about to start, unless it would pass a cap.
+    pub fn count_run(&self) -> Result<()> {
+        Ok(self.0.count_run().map(drop)?)
+    }
+
     /// Asks for an object of the given shape, and once more if the reply is not one.
     pub async fn ask<T: DeserializeOwned>(
         &self,

@@ -2,19 +2,20 @@
 //! models answer. It is no part of the stable API.
 
 mod metrics;
+mod probe;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
-use skillopt_base::model::{Address, Cli, KeyFile, Message, Role};
+use skillopt_base::model::{Address, Cli, KeyFile};
 use skillopt_base::text::is_variable_name;
 
 pub use metrics::DraftMetrics;
+pub use probe::{check_model_programs, probe};
 
 use crate::config::{self, Config, ModelConfig};
 use crate::{Job, Mode, Models, Optimizer, Result, Workspace};
-use skillopt_base::session::{Checkpoint, Seed};
 
 /// The name of a workspace's config.
 pub const CONFIG_FILE: &str = config::FILE_NAME;
@@ -30,21 +31,35 @@ pub enum Destination {
         key_variable: Option<String>,
         /// The file that does.
         key_file: Option<KeyFile>,
+        /// The proxy on the way, if the config names one.
+        proxy: Option<String>,
     },
     /// To a program, and from there to its provider.
-    Cli(Cli),
+    Cli {
+        /// Which one.
+        cli: Cli,
+        /// The variable whose key pays in place of the program's login.
+        key_variable: Option<String>,
+    },
     /// To the embedded model, or to a host's own client.
     InProcess,
 }
 
 impl Destination {
+    /// The variable that holds its key. The key itself may have been written in that place.
+    pub fn key_variable(&self) -> Option<&str> {
+        let (Self::Server { key_variable, .. } | Self::Cli { key_variable, .. }) = self else {
+            return None;
+        };
+        key_variable.as_deref().filter(|name| is_variable_name(name))
+    }
+
     /// Where its key is, in words.
     pub fn key_place(&self) -> Option<String> {
-        let Self::Server { key_variable, key_file, .. } = self else { return None };
-        // The key itself may have been written in the variable's place.
-        let variable = key_variable.as_ref().filter(|name| is_variable_name(name));
-        let variable = variable.map(|name| format!("the variable {name}"));
-        key_file.as_ref().map(KeyFile::to_string).or(variable)
+        match self {
+            Self::Server { key_file: Some(file), .. } => Some(file.to_string()),
+            _ => self.key_variable().map(|name| format!("the variable {name}")),
+        }
     }
 }
 
@@ -83,7 +98,10 @@ pub fn names_a_model(workspace: &Workspace) -> bool {
 /// Whether calling the config's models would send a key or start a program of its choosing.
 pub fn reaches_for_secrets(workspace: &Workspace) -> bool {
     let mut tables = workspace.config.model.tables();
-    tables.any(|t| t.api_key_env.is_some() || t.api_key_file.is_some() || t.cli_path.is_some())
+    tables.any(|t| {
+        let has_key = t.api_key_env.is_some() || t.api_key_file.is_some();
+        has_key || t.extra_headers.is_some() || t.proxy.is_some() || t.cli_path.is_some()
+    })
 }
 
 /// The mode of skills that have none of their own.
@@ -136,13 +154,4 @@ pub fn day_cap(workspace: &Workspace, models: &Models) -> Result<DayCap> {
         tokens: budget.tokens_per_day,
         cost: prices.map(cost),
     })
-}
-
-/// Makes one tiny call of the job's model, with nothing of the user's in it.
-pub async fn probe(optimizer: &Optimizer, job: Job) -> Result<()> {
-    let session = optimizer.session(Checkpoint::default());
-    let greeting = vec![Message::new(Role::User, "Reply with the word OK.")];
-    session.call(job, session.request(job, greeting, Seed(0))?).await?;
-    // If the trigger's own environment is at fault, the next try says so again.
-    optimizer.workspace.remember_if_beating(|memory| memory.mend(crate::heartbeat::Part::Model))
 }

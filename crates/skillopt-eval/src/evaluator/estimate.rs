@@ -18,7 +18,7 @@ impl Evaluator<'_> {
         let each = sample.iter().map(|&&cut| {
             let replay = match &self.agent {
                 Agent::Actor(actor) => (**actor).as_ref().map_err(Clone::clone)?.estimate(cut)?,
-                Agent::Runner(_) => Spent::default(),
+                Agent::Runner(_) => Spent::of_runs(1),
             };
             Ok(replay.plus(self.estimate_scoring(cut, &cut.recorded())?))
         });
@@ -30,9 +30,11 @@ impl Evaluator<'_> {
         let calls = answer.tool_calls.iter().map(|call| quoted(call) + &call.result);
         let work =
             calls.map(|it| estimate_tokens(&it)).sum::<usize>() + estimate_tokens(&answer.text);
+        let outside = self.metrics.iter().filter_map(|metric| self.outside_scorer(metric));
+        let runs = Spent::of_runs(outside.count());
         match self.questions(cut) {
-            0 => Ok(Spent::default()),
-            questions => self.judge.estimate(cut, work, questions),
+            0 => Ok(runs),
+            questions => Ok(self.judge.estimate(cut, work, questions)?.plus(runs)),
         }
     }
 

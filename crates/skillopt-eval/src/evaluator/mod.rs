@@ -4,7 +4,7 @@ mod estimate;
 mod rows;
 mod scoring;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use futures_util::stream::{FuturesUnordered, TryStreamExt};
@@ -101,6 +101,8 @@ pub struct Evaluator<'a> {
     /// Bounds commands and a host's own code, as the session bounds model calls.
     slots: Semaphore,
     replays: AtomicUsize,
+    /// Whether a task has got its score on every metric.
+    is_proven: AtomicBool,
     last_failure: Mutex<Option<Failure>>,
 }
 
@@ -120,6 +122,7 @@ impl<'a> Evaluator<'a> {
             needs: OnceLock::new(),
             slots: Semaphore::new(concurrency.clamp(1, 1_000)),
             replays: AtomicUsize::new(0),
+            is_proven: AtomicBool::new(false),
             last_failure: Mutex::new(None),
             session,
             metrics,
@@ -180,32 +183,32 @@ impl<'a> Evaluator<'a> {
         tasks: &[Task<'_>],
         judging: Judging,
     ) -> Result<Vec<Option<Scored>>, Failure> {
-        let mut running: FuturesUnordered<_> = tasks
-            .iter()
-            .enumerate()
-            .map(|(at, task)| async move {
-                match self.one(task, judging).await {
-                    Ok(scored) => Ok((at, Some(scored))),
-                    Err(failure) if failure.next() == Next::Stop => Err(failure),
-                    Err(failure) => {
-                        tracing::debug!(
-                            "case {} was dropped: {}",
-                            task.cut.case.id,
-                            failure.error()
-                        );
-                        *lock(&self.last_failure) = Some(failure);
-                        Ok((at, None))
-                    }
+        let attempt = |at: usize| async move {
+            match self.one(&tasks[at], judging).await {
+                Ok(scored) => Ok((at, Some(scored))),
+                Err(failure) if failure.next() == Next::Stop => Err(failure),
+                Err(failure) => {
+                    let (case, why) = (&tasks[at].cut.case.id, failure.error());
+                    tracing::debug!("case {case} was dropped: {why}");
+                    *lock(&self.last_failure) = Some(failure);
+                    Ok((at, None))
                 }
-            })
-            .collect();
-        let mut results = vec![None; tasks.len()];
-        self.session.scored(0, tasks.len());
-        while let Some((at, scored)) = running.try_next().await? {
-            results[at] = scored;
-            self.session.scored(tasks.len() - running.len(), tasks.len());
+            }
+        };
+        let (mut results, mut waiting) = (vec![None; tasks.len()], 0..tasks.len());
+        let (mut running, mut done) = (FuturesUnordered::new(), 0);
+        let mut has_scored = self.is_proven.load(Ordering::Relaxed);
+        loop {
+            self.session.scored(done, tasks.len());
+            // All replays run before their judgements. One task goes first, so that a judge that
+            // cannot work is found before they are paid for.
+            let more = if has_scored { tasks.len() } else { 1 };
+            running.extend(waiting.by_ref().take(more).map(attempt));
+            let Some((at, scored)) = running.try_next().await? else { return Ok(results) };
+            has_scored |= scored.is_some();
+            self.is_proven.fetch_or(has_scored && judging != Judging::NeedAlone, Ordering::Relaxed);
+            (results[at], done) = (scored, done + 1);
         }
-        Ok(results)
     }
 
     /// Replays from each cut once under `text`.
@@ -263,19 +266,20 @@ impl<'a> Evaluator<'a> {
             }
             Agent::Runner(runner) => {
                 let key = digest([text, &seed.0.to_string()]);
-                self.outside(key, runner.run(text, cut.case, seed.0)).await
+                self.outside("the replay", key, runner.run(text, cut.case, seed.0)).await
             }
         }
     }
 
-    /// Work that the session does not see, bounded and checkpointed like a model call.
+    /// A run of a command or of a host's own code.
     async fn outside<T: Serialize + serde::de::DeserializeOwned>(
         &self,
+        what: &str,
         key: String,
         work: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
         let _slot = self.slots.acquire().await;
-        self.session.checkpoint().or_else(key, work).await
+        self.session.run(what, &key, work).await
     }
 }
 

@@ -38,7 +38,7 @@ impl Evaluator<'_> {
 
     /// What a reader should know of the rows that `wanted` ones gave.
     pub fn shortfall(&self, wanted: usize, done: &[Option<Vec<Scored>>]) -> Vec<String> {
-        let mut notes = Vec::new();
+        let mut notes = self.session.notes();
         if done.len() < wanted {
             let paid = done.len();
             notes.push(format!("The spending caps allowed {paid} of {wanted} cases."));

@@ -100,7 +100,7 @@ impl Evaluator<'_> {
         Ok(self.judge.score(&hearing, false, Seed(0)).await?.remove(0))
     }
 
-    fn outside_scorer(&self, metric: &Metric) -> Option<&dyn Scorer> {
+    pub(super) fn outside_scorer(&self, metric: &Metric) -> Option<&dyn Scorer> {
         match metric.method {
             Method::Check(_) => None,
             Method::Command(_) => self.scorers.commands,
@@ -121,9 +121,10 @@ impl Evaluator<'_> {
             (None, _) => return Ok(None),
         };
         let answer = &Answer { text: final_text(cut, answer).into(), ..answer.clone() };
+        let what = &format!("metric `{}`", metric.name);
         let scoring = with_one_retry(|attempt| {
             let seed = seed.derive(&metric.name).derive(attempt).0;
-            self.outside(digest([&seed.to_string(), &answer.text]), async move {
+            self.outside(what, digest([&seed.to_string(), &answer.text]), async move {
                 let score = scorer.score(&Scoring { metric, case: cut.case, answer, seed }).await?;
                 if !(0.0..=1.0).contains(&score.score) {
                     let (name, score) = (&metric.name, score.score);

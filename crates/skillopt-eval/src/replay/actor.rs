@@ -20,6 +20,7 @@ use crate::case::{Case, Speaker, ToolCall};
 use crate::effect::{same_target, targets};
 use crate::step::delivers_answer;
 
+const PROMPT: &str = include_str!("../../prompts/actor.md");
 const READ_FILE: &str = "read_skill_file";
 const MAX_LISTED_FILES: usize = 50;
 /// Room for an edit, so that the versions of a round see the same cuts of a long case.
@@ -141,12 +142,16 @@ impl<'a> Actor<'a> {
 
         let listed = if can_call && !text.is_empty() { MAX_LISTED_FILES } else { 0 };
         let files: Vec<_> = self.around.files().iter().take(listed).collect();
-        let values = json!({
+        let mut values = json!({
             "compact": self.compact, "skill": with_arguments(text, case, name), "files": files,
             "standing": standing, "left_out": past.left_out,
             "date": case.timestamp.map(|time| time.format("%A %Y-%m-%d %H:%M UTC").to_string()),
         });
-        let mut messages = prompt::render(include_str!("../../prompts/actor.md"), &values);
+        let mut messages = prompt::render(PROMPT, &values);
+        // These two end the prompt, and differ from case to case.
+        (values["left_out"], values["date"]) = (Value::Null, Value::Null);
+        let size = |messages: &[Message]| messages.first().map_or(0, |it| it.content.len());
+        let own_bytes = size(&messages).saturating_sub(size(&prompt::render(PROMPT, &values)));
         for (at, event) in past.events.into_iter().enumerate() {
             messages.extend(match event {
                 Event::Said(Speaker::Assistant, text) => vec![Message::new(Role::Assistant, text)],
@@ -159,7 +164,7 @@ impl<'a> Actor<'a> {
             });
         }
         let mut request = self.session.request(Job::Actor, tidied(messages), seed)?;
-        request.temperature = Some(TEMPERATURE);
+        (request.temperature, request.cache_all_but) = (Some(TEMPERATURE), Some(own_bytes));
         if can_call {
             let toolbox = self.toolbox.get_or_init(|| Toolbox::of(self.cases.iter(), name));
             request.tools = toolbox.offer(case, name);
@@ -220,7 +225,12 @@ impl<'a> Actor<'a> {
     fn adapt(&self, failure: Failure, has_past_calls: bool) -> Failure {
         match failure.culprit() {
             Culprit::Model(ModelErrorKind::NoTools) => {
-                self.can_call.store(false, Ordering::Relaxed)
+                if self.can_call.swap(false, Ordering::Relaxed) {
+                    let why = self.session.redactor().text(failure.error().cause());
+                    self.session.note(format!(
+                        "The actor was replayed without tools, and named its calls as text: {why}"
+                    ));
+                }
             }
             Culprit::Model(ModelErrorKind::Setup) if has_past_calls => {
                 self.takes_calls.store(false, Ordering::Relaxed);

@@ -57,13 +57,19 @@ impl Toolbox {
 
 impl Seen {
     fn tool(&self, name: &str) -> Tool {
-        let arguments = self.arguments.iter();
+        let arguments = self.arguments.iter().filter(|(key, ..)| is_plain_key(key));
         let properties: Map<_, _> =
             arguments.clone().map(|(k, v, _)| (k.clone(), v.clone())).collect();
         let required: Vec<_> = arguments.filter(|it| it.2 == self.calls).map(|it| &it.0).collect();
         let schema = json!({"type": "object", "properties": properties, "required": required});
         Tool::new(name, format!("The agent's {name} tool."), schema)
     }
+}
+
+/// Whether every server takes an argument of this name in a schema. Claude is the strictest.
+fn is_plain_key(key: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+    (1..=64).contains(&key.len()) && key.chars().all(is_plain)
 }
 
 /// A name that every server accepts.

@@ -7,14 +7,25 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde_json::json;
 use skillopt_base::process::NESTED_AGENT;
-use skillopt_base::{Error, Result, fs};
-use skillopt_core::Failure;
+use skillopt_base::{Error, Result, fs, prompt};
+use skillopt_core::REPLAY_MARK;
 
 use crate::{Environment, Host};
 
-/// Linux takes no longer argument.
-const MAX_ARGUMENT_BYTES: usize = 128 * 1024 - 64;
+const POINTER: &str = include_str!("../../prompts/replay-pointer.md");
+
+/// How the request reaches a host. It is never an argument, which any user of the machine can read.
+#[derive(Default)]
+enum Delivery {
+    #[default]
+    Stdin,
+    /// At the end of `AGENTS.md`, which nanobot puts into its prompt whole.
+    Instructions,
+    /// In this file of earlier messages, which Hermes puts before the turn.
+    Prefill(PathBuf),
+}
 
 #[derive(Default)]
 pub struct Launch {
@@ -26,8 +37,7 @@ pub struct Launch {
     pub chats: PathBuf,
     pub env: Vec<(&'static str, OsString)>,
     arguments: Vec<String>,
-    /// The option that takes the request, for a host that does not read it from stdin.
-    request_option: Option<&'static str>,
+    delivery: Delivery,
 }
 
 impl Launch {
@@ -56,15 +66,24 @@ impl Launch {
     }
 
     /// The arguments and the input that put `request` to the agent.
-    pub fn asking(&self, request: String) -> Result<(Vec<String>, String), Failure> {
-        let Some(option) = self.request_option else {
-            return Ok((self.arguments.clone(), request));
+    pub fn asking(&self, request: String) -> Result<(Vec<String>, String)> {
+        let option = match &self.delivery {
+            Delivery::Stdin => return Ok((self.arguments.clone(), request)),
+            Delivery::Instructions => {
+                fs::append(&self.dir.join("AGENTS.md"), format!("\n{request}\n").as_bytes())?;
+                "--message"
+            }
+            Delivery::Prefill(file) => {
+                fs::append(
+                    file,
+                    json!([{"role": "user", "content": request}]).to_string().as_bytes(),
+                )?;
+                "--query"
+            }
         };
-        if request.len() > MAX_ARGUMENT_BYTES {
-            return Err(Failure::new("the case is too long for the host's command line"));
-        }
-        let last = format!("{option}={}", request.replace('\0', ""));
-        Ok(([&self.arguments[..], &[last]].concat(), String::new()))
+        let pointer = prompt::render(POINTER, &json!({"mark": REPLAY_MARK}));
+        let pointer: String = pointer.into_iter().map(|message| message.content).collect();
+        Ok(([&self.arguments[..], &[format!("{option}={pointer}")]].concat(), String::new()))
     }
 
     fn new_in(dir: PathBuf, arguments: &[&str]) -> Self {
@@ -82,15 +101,16 @@ impl Launch {
         let dir = own.join("workspace");
         let arguments = ["agent", "--no-markdown", "--workspace", &dir.to_string_lossy()];
         let this = Self::new_in(dir.clone(), &arguments);
-        Ok(Self { chats: own, request_option: Some("--message"), ..this })
+        Ok(Self { chats: own, delivery: Delivery::Instructions, ..this })
     }
 
     /// Not `--oneshot`, which approves every dangerous command.
     fn hermes(real: &Path, own: PathBuf) -> Result<Self> {
         link(real, &own, &["config.yaml", ".env", "auth.json", "auth.lock"])?;
         let (this, env) = (Self::new_in(own.clone(), &["chat", "-Q"]), own.clone().into());
-        let env = vec![("HERMES_HOME", env)];
-        Ok(Self { chats: own, env, request_option: Some("--query"), ..this })
+        let file = own.join("request.json");
+        let env = vec![("HERMES_HOME", env), ("HERMES_PREFILL_MESSAGES_FILE", file.clone().into())];
+        Ok(Self { chats: own, env, delivery: Delivery::Prefill(file), ..this })
     }
 
     fn openclaw(real: &Path, home: &Path, own: PathBuf) -> Result<Self> {

@@ -14,6 +14,7 @@
 
 mod coding;
 mod hermes;
+mod hermes_names;
 mod model;
 mod nanobot;
 mod openclaw;

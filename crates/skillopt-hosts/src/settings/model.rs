@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use serde_json::{Map, Value};
 use skillopt_base::model::{Cli, KeyFile};
 
 /// More context than this only makes a round dearer.
@@ -20,6 +21,40 @@ pub struct HostModel {
     pub context_tokens: Option<u64>,
     /// The price of a million tokens read and written, likewise.
     pub prices: Option<[f64; 2]>,
+    /// The price of a million tokens read from the cache, likewise.
+    pub cached_price: Option<f64>,
+    pub(super) extras: Extras,
+}
+
+/// What else the host sends to its server, and by which way.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Extras {
+    pub proxy: Option<Setting>,
+    pub headers: Vec<(String, Setting)>,
+    pub body: Map<String, Value>,
+}
+
+/// A text for the config, or the place of one that may be a secret.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Setting {
+    Text(String),
+    InFile(KeyFile),
+}
+
+impl Setting {
+    fn to_toml(&self) -> toml::Value {
+        match self {
+            Self::Text(text) => text.as_str().into(),
+            Self::InFile(KeyFile { path, field, .. }) => {
+                let place = [
+                    ("file", path.to_string_lossy()),
+                    ("field", field.clone().unwrap_or_default().into()),
+                ];
+                toml::Table::from_iter(place.map(|(key, text)| (key.into(), text.as_ref().into())))
+                    .into()
+            }
+        }
+    }
 }
 
 /// How a model is reached.
@@ -55,7 +90,14 @@ pub enum KeyPlace {
 impl HostModel {
     /// The model `name` on `route`.
     pub fn new(route: Route, name: Option<String>) -> Self {
-        Self { route, name, context_tokens: None, prices: None }
+        let extras = Extras::default();
+        Self { route, name, context_tokens: None, prices: None, cached_price: None, extras }
+    }
+
+    /// Another model on the same route. What the host says of its own model does not hold for it.
+    #[must_use]
+    pub fn renamed(self, name: &str) -> Self {
+        Self { extras: self.extras, ..Self::new(self.route, Some(name.into())) }
     }
 
     /// The `[model]` table of a `skillopt.toml` that uses it.
@@ -77,11 +119,23 @@ impl HostModel {
             }
             Route::Cli { path: program, .. } => lines.push(("cli_path", path(program))),
         }
+        let Extras { proxy, headers, body } = &self.extras;
+        lines.extend(proxy.as_ref().map(|proxy| ("proxy", proxy.to_toml())));
+        let headers = headers.iter().map(|(name, value)| (name.clone(), value.to_toml()));
+        // TOML has no null, and a field that is null is not sent anyway.
+        let body =
+            body.iter().filter_map(|(k, v)| Some((k.clone(), toml::Value::try_from(v).ok()?)));
+        let tables =
+            [("extra_headers", headers.collect()), ("extra_body", toml::Table::from_iter(body))];
+        lines.extend(
+            tables.into_iter().filter(|(_, it)| !it.is_empty()).map(|(k, it)| (k, it.into())),
+        );
         let small = self.context_tokens.filter(|tokens| (1..USUAL_CONTEXT_TOKENS).contains(tokens));
         lines.extend(small.map(|tokens| ("context_tokens", (tokens as i64).into())));
         if let Some([input, output]) = self.prices {
             lines.extend([("input_price", input.into()), ("output_price", output.into())]);
         }
+        lines.extend(self.cached_price.map(|price| ("cached_input_price", price.into())));
         lines
             .iter()
             .fold("[model]\n".into(), |text, (key, value)| format!("{text}{key} = {value}\n"))

@@ -73,7 +73,10 @@ fn model(source: &Source<'_>, folder: &Path, id: &str, entry: &Value) -> Result<
     let prices = listed["cost"]["input"].as_f64().zip(listed["cost"]["output"].as_f64());
     // Its set-up writes zeros where it does not know.
     let prices = prices.map(<[f64; 2]>::from).filter(|prices| *prices != [0.0; 2]);
-    Ok(HostModel { context_tokens: listed["contextWindow"].as_u64(), prices, ..model })
+    let cached_price = listed["cost"]["cacheRead"].as_f64().filter(|price| *price > 0.0);
+    let extras = source.extras(None, &format!("models.providers.{provider}.headers"), "");
+    let context_tokens = listed["contextWindow"].as_u64();
+    Ok(HostModel { context_tokens, prices, cached_price, extras, ..model })
 }
 
 /// A key may also be a bare variable's name, or a reference to a secret.

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde_json::Value;
-use skillopt_base::model::{Address, KeyFile};
+use skillopt_base::model::{Address, Endpoint, KeyFile};
 use skillopt_base::{Error, ErrorKind, Result, settings};
 
+use super::model::{Extras, Setting};
 use super::{HostModel, KeyPlace, Route, providers};
 use crate::Environment;
 use crate::store::expand;
@@ -81,6 +82,34 @@ impl<'a> Source<'a> {
             Some(reference) => self.named_variable(&reference[1]),
             None => KeyPlace::File(KeyFile::new(&self.file, Some(field.into()))),
         })
+    }
+
+    /// The text at `field`, in a form for a config that holds no secret.
+    fn setting_at(&self, field: &str) -> Option<Setting> {
+        let written = text(self.get(field))?;
+        let Some(reference) = REFERENCE.captures(written) else {
+            return Some(Setting::InFile(KeyFile::new(&self.file, Some(field.into()))));
+        };
+        Some(match self.named_variable(&reference[1]) {
+            KeyPlace::File(file) if reference[0] == *written => Setting::InFile(file),
+            _ => Setting::Text(written.into()),
+        })
+    }
+
+    /// The proxy, the table of headers and the table of body fields at these places.
+    pub fn extras(&self, proxy: Option<&str>, headers: &str, body: &str) -> Extras {
+        let table = |field| self.get(field).as_object().into_iter().flatten();
+        let header = |(name, _): (&String, _)| {
+            Some((name.clone(), self.setting_at(&format!("{headers}.{name}"))?))
+        };
+        let body = table(body).filter(|(field, value)| Endpoint::takes_extra(field, value));
+        // Written out if it has no password, so that whoever approves the config sees the address.
+        let proxy = proxy.and_then(|field| match text(self.get(field))? {
+            plain if !plain.contains(['@', '$']) => Some(Setting::Text(plain.into())),
+            _ => self.setting_at(field),
+        });
+        let body = body.map(|(field, value)| (field.clone(), value.clone())).collect();
+        Extras { proxy, headers: table(headers).filter_map(header).collect(), body }
     }
 
     /// A text with each `${NAME}` filled in.

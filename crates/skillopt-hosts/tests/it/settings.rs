@@ -87,6 +87,36 @@ fn nanobots_provider_is_found_as_nanobot_finds_it() {
             "mine: {apiBase: 'http://me:KEY!@h/v1'}",
             "its server's address has a secret",
         ),
+        (
+            "model: 'anthropic/claude-x'",
+            "aihubmix: {apiKey: 'KEY!'}",
+            "claude-x at https://aihubmix.com/v1",
+        ),
+        (
+            "model: 'modelscope/Qwen/Qwen3'",
+            "dashscope: {apiKey: 'other'}, modelscope: {apiKey: 'KEY!'}",
+            "Qwen/Qwen3 at https://api-inference.modelscope.cn/v1",
+        ),
+        (
+            "model: 'step-3'",
+            "openrouter: {apiKey: 'other'}, stepfun: {apiKey: 'KEY!'}",
+            "step-3 at https://api.stepfun.com/v1",
+        ),
+        (
+            "model: 'ERNIE-5'",
+            "groq: {apiKey: 'other'}, qianfan: {apiKey: 'KEY!'}",
+            "ERNIE-5 at https://qianfan.baidubce.com/v2",
+        ),
+        (
+            "model: 'm', provider: 'volcengineCodingPlan'",
+            "volcengineCodingPlan: {apiKey: 'KEY!'}",
+            "m at https://ark.cn-beijing.volces.com/api/coding/v3",
+        ),
+        (
+            "model: 'm'",
+            "mine: {apiBase: 'http://h/v1', extraQuery: {'api-version': '1'}}",
+            "m at http://h/v1?api-version=1",
+        ),
         ("", "", "no provider"),
     ] {
         let config = format!(
@@ -172,6 +202,55 @@ fn hermes_gives_a_key_to_its_own_provider_only() {
         let keys = "OPENROUTER_API_KEY=KEY!\nANTHROPIC_API_KEY=KEY!\nK=KEY!";
         let home = Home::with(&[(".hermes/config.yaml", config), (".hermes/.env", keys)]);
         assert_eq!(home.model(Host::Hermes).trim_end_matches(" of ~/.hermes/.env"), expected);
+    }
+}
+
+#[test]
+fn nanobots_shared_proxy_is_taken_only_where_it_is_turned_on() {
+    for is_on in [true, false] {
+        let own = format!("{{apiKey: 'KEY!', useProxy: {is_on}, extraHeaders: {{A: 'x ${{B}}'}}}}");
+        let config = format!("{{network: {{proxy: 'socks5://h:1'}}, providers: {{groq: {own}}}}}");
+        let model =
+            Home::with(&[(".nanobot/config.json", &config)]).agents(Host::Nanobot).remove(0).model;
+        let written = model.unwrap().to_toml();
+        assert_eq!(written.contains("proxy = \"socks5://h:1\""), is_on, "{written}");
+        assert!(written.contains("extra_headers = { A = \"x ${B}\" }"), "{written}");
+    }
+}
+
+#[test]
+fn hermess_endpoint_and_model_name_are_those_that_it_sends_to() {
+    let noted = |hash: &str| {
+        let endpoint =
+            format!("base_url: 'https://api.z.ai/api/coding/paas/v4', key_hash: '{hash}'");
+        format!("{{providers: {{zai: {{detected_endpoint: {{{endpoint}}}}}}}}}")
+    };
+    let (ours, old) = (noted("1004f4b95f954170"), noted("of an earlier key"));
+    let china = "default: glm-5, provider: zai, base_url: 'https://open.bigmodel.cn/api/paas/v4'";
+    for (model, auth, expected) in [
+        (
+            "default: z-ai/glm-5, provider: glm",
+            &*ours,
+            "glm-5 at https://api.z.ai/api/coding/paas/v4",
+        ),
+        ("default: glm-5, provider: zai", &old, "glm-5 at https://api.z.ai/api/paas/v4"),
+        (china, "", "glm-5 at https://open.bigmodel.cn/api/paas/v4"),
+        ("default: claude-x-4.6, provider: openrouter", "", "anthropic/claude-x-4.6 at"),
+        ("default: anthropic/claude-x-4.6, provider: claude", "", "claude-x-4-6 at"),
+        ("default: deepseek-r1, provider: deepseek", "", "deepseek-reasoner at"),
+        ("default: step-3, provider: stepfun", "", "step-3 at https://api.stepfun.ai/step_plan/v1"),
+        ("default: kimi-k2, provider: kimi-coding", "", "kimi-k2 at https://api.moonshot.ai/v1"),
+    ] {
+        let names = ["GLM", "OPENROUTER", "ANTHROPIC", "DEEPSEEK", "STEPFUN", "KIMI"];
+        let keys = names.map(|name| format!("{name}_API_KEY=KEY!\n")).concat();
+        let config = format!("model: {{{model}}}");
+        let files = [
+            (".hermes/config.yaml", &*config),
+            (".hermes/.env", &keys),
+            (".hermes/auth.json", auth),
+        ];
+        let found = Home::with(&files).model(Host::Hermes);
+        assert!(found.starts_with(expected), "{found}");
     }
 }
 

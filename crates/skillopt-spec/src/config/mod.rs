@@ -97,7 +97,7 @@ pub(crate) struct Memory {
     pub auto_prune: bool,
 }
 
-/// For planning and reviewing.
+/// Planning and reviewing count in both. Each run of the coding CLI counts as a call.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Budget {

@@ -82,6 +82,10 @@ impl Task<'_> {
 
     async fn call(&mut self, phase: &'static str, request: &str) -> Result<Reply, Halt> {
         let timeout = self.time_left()?;
+        if self.project.meter().reserve(0, 0)?.is_none() {
+            let cause = "another run of the coding CLI would pass today's budget";
+            return Err(Halt::Pause(Reason::Budget, cause.into()));
+        }
         if let Some(tokens) = self.tokens_to_fold(request) {
             self.log(Event::Folded { tokens })?;
         }

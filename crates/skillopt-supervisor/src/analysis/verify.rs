@@ -70,6 +70,9 @@ impl Analyst<'_> {
             return Ok(String::new());
         };
         (self.tell)(format!("writing the skill {}", skill.name));
+        if !self.research.search_command.is_empty() {
+            self.calls.count_run()?;
+        }
         let mut references = self.research.look_up(&skill.name, self.home).await;
         harvest.notes.append(&mut references.problems);
         references.texts.iter_mut().for_each(|text| *text = self.redacted(text));

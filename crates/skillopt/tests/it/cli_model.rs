@@ -87,3 +87,55 @@ fn a_program_needs_approval_for_unattended_runs() {
     let missing = &sandbox.json(&["trust", "--dry-run"])["unapproved"];
     assert_eq!(missing[0]["allows"], "run `codex`, and send chat text through it");
 }
+
+/// Notes the keys that it is given, and fails.
+const NOTES_KEYS: &str =
+    "echo \"$ANTHROPIC_API_KEY,$ANTHROPIC_AUTH_TOKEN,$CODEX_API_KEY\" > ~/keys";
+
+#[test]
+fn the_login_pays_unless_the_config_names_a_key() {
+    for (name, by_default, with_key) in
+        [("claude", ",,c", "mine,,c"), ("codex", "a,b,", "a,b,mine")]
+    {
+        let mut sandbox = with_program(name, NOTES_KEYS);
+        let variables = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CODEX_API_KEY", "MY_KEY"];
+        for (variable, key) in variables.into_iter().zip(["a", "b", "c", "mine"]) {
+            sandbox.set_env(variable, key);
+        }
+        sandbox.run(&["eval", "news"]);
+        assert_eq!(sandbox.read("../keys").trim(), by_default);
+        sandbox.write("skillopt.toml", sandbox.read("skillopt.toml") + "api_key_env = 'MY_KEY'");
+        sandbox.run(&["eval", "news"]);
+        assert_eq!(sandbox.read("../keys").trim(), with_key);
+    }
+}
+
+#[test]
+fn the_login_is_not_sent_to_a_gateway_in_place_of_its_key() {
+    let mut sandbox = with_program("claude", NOTES_KEYS);
+    sandbox.set_env("ANTHROPIC_BASE_URL", "https://gateway.test");
+    sandbox.set_env("ANTHROPIC_AUTH_TOKEN", "the-gateways");
+    let line = "api_key_env = \"ANTHROPIC_AUTH_TOKEN\"";
+    assert!(sandbox.run(&["eval", "news"]).failed().stderr.contains(line));
+    assert!(!sandbox.path("../keys").exists());
+    sandbox.write("skillopt.toml", sandbox.read("skillopt.toml") + line);
+    sandbox.run(&["eval", "news"]);
+    assert_eq!(sandbox.read("../keys").trim(), ",the-gateways,");
+}
+
+#[test]
+fn codex_finds_its_login_but_not_the_users_instructions() {
+    let script =
+        "[ $1 = exec ] && cd ${CODEX_HOME:-~/.codex} && ls > ~/seen && echo new > auth.json";
+    let sandbox = with_program("codex", script);
+    for name in ["AGENTS.md", "AGENTS.override.md", "auth.json", "config.toml"] {
+        sandbox.write(&format!("../.codex/{name}"), "");
+    }
+    model_row(&sandbox);
+    assert_eq!(sandbox.read("../seen"), "auth.json\nconfig.toml\n");
+    assert_eq!(sandbox.read("../.codex/auth.json"), "new\n");
+
+    sandbox.write("../.codex/config.toml", "cli_auth_credentials_store = 'keyring'");
+    model_row(&sandbox);
+    assert!(sandbox.read("../seen").contains("AGENTS.md"), "a keyring knows only the real home");
+}

@@ -36,11 +36,45 @@ fn set_up(server: &Server) -> Sandbox {
 }
 
 #[test]
-fn after_init_and_install_all_is_well_for_one_tiny_call() {
+fn after_init_and_install_all_is_well_for_one_tiny_call_of_each_role() {
     let server = script::server();
     let sandbox = set_up(&server);
     assert_eq!((failures(&sandbox, &["--no-call"]), server.count()), (vec![], 0));
-    assert_eq!((failures(&sandbox, &[]), server.count()), (vec![], 1));
+    assert_eq!((failures(&sandbox, &[]), server.count()), (vec![], 3));
+    let sent = server.received();
+    assert_eq!(Vec::from_iter(sent.iter().map(script::role)), ["actor", "judgement", "proposal"]);
+    assert!(!sent[0].tool_names().is_empty() && sent[0].texts("tool").len() == 1);
+    assert!(sent.iter().all(|it| !it.text().contains("request-") && !it.text().contains("feed")));
+}
+
+#[test]
+fn a_model_that_chats_but_cannot_do_one_role_fails() {
+    for (role, opening) in [("judge", "You grade"), ("proposer", "You improve")] {
+        let server = script::server_but(move |request| {
+            request.system().starts_with(opening).then(|| Response::error(400, "Bad request"))
+        });
+        let output = set_up(&server).run(&["doctor"]).failed();
+        assert!(output.stdout.contains(&format!("m fails as the {role}")), "{}", output.stdout);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_program_that_is_not_there_is_named_without_a_call() {
+    for (config, name) in [
+        ("replay.command = ['my-agent']", "`my-agent`"),
+        ("replay.host = 'hermes'", "`hermes`"),
+        ("model.cli = 'codex'", "`codex`"),
+        ("model = { cli = 'claude', cli_path = '~/gone/claude' }", "gone/claude`"),
+    ] {
+        let mut sandbox = Sandbox::new();
+        sandbox.stand_in("claude", "");
+        sandbox.write("skillopt.toml", config);
+        let report = sandbox.json(&["doctor", "--no-call"]);
+        let mut rows = report["checks"].as_array().unwrap().iter();
+        let row = rows.find(|row| row["check"] == "commands").expect(config);
+        assert!(row["status"] == "failed" && row["detail"].to_string().contains(name), "{row}");
+    }
 }
 
 #[test]

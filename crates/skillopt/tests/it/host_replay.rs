@@ -39,6 +39,10 @@ fn the_host_gets_the_version_under_test_in_a_scratch_home() {
     );
     let report = round(&sandbox);
     assert_eq!(report["outcome"], "kept", "{report}");
+    assert_eq!(
+        report["spent"]["runs"],
+        sandbox.read("../.codex/seen").matches("[skillopt").count()
+    );
 
     let (seen, home) = (sandbox.read("../.codex/seen"), sandbox.home().display());
     assert!(seen.starts_with("[skillopt replay]\n"), "{seen}");
@@ -67,4 +71,27 @@ fn a_missing_host_uses_up_no_round() {
     assert_eq!(sandbox.json(&["status"])["rounds_today"], 0);
     sandbox.write("skillopt.toml", "replay.host = 'nanobt'");
     assert!(sandbox.run(&["status"]).failed().stderr.contains("did you mean `nanobot`?"));
+}
+
+#[test]
+fn no_chat_text_is_an_argument() {
+    for (host, file) in [("nanobot", "AGENTS.md"), ("hermes", "$HERMES_PREFILL_MESSAGES_FILE")] {
+        let script = format!("echo \"$*\" > $NOTES/arguments; cat {file} > $NOTES/file");
+        let mut sandbox = sandbox(host, &script);
+        let home = sandbox.home().display().to_string();
+        sandbox.set_env("NOTES", &home);
+        round(&sandbox);
+        let arguments = sandbox.read("../arguments");
+        assert!(arguments.contains("[skillopt replay]") && !arguments.contains("request-"));
+        assert!(sandbox.read("../file").contains("request-"));
+    }
+}
+
+#[test]
+fn a_host_is_not_run_past_the_days_calls() {
+    let sandbox = sandbox("codex", CODEX);
+    sandbox.write("../.codex/seen", "");
+    sandbox.write("skillopt.toml", sandbox.read("skillopt.toml") + "\nbudget.calls_per_day = 10");
+    assert_eq!(round(&sandbox)["reason"], "budget");
+    assert_eq!(sandbox.read("../.codex/seen"), "");
 }

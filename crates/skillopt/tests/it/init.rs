@@ -52,9 +52,9 @@ fn the_hosts_workspace_model_and_history_are_taken_over_and_its_key_only_named()
         (&json!("skillopt install nanobot"), &json!([]))
     );
 
-    let [greeting] = &server.received()[..] else { panic!("more than a greeting was sent") };
-    assert_eq!(greeting.text().trim(), "Reply with the word OK.");
-    assert_eq!(greeting.header("authorization"), Some(&*format!("Bearer {KEY}")));
+    let [probe] = &server.received()[..] else { panic!("more than one call was made") };
+    assert_eq!(probe.last_user(), "What does the note say?");
+    assert_eq!(probe.header("authorization"), Some(&*format!("Bearer {KEY}")));
     for kept in [
         sandbox.read("skillopt.toml"),
         sandbox.read(".skillopt/skills/news/eval/cases.jsonl"),
@@ -180,4 +180,35 @@ fn a_hosts_broken_settings_are_the_error_and_not_its_absence() {
     sandbox.write("../.hermes/config.yaml", "model:\n  default: [m\n");
     let error = &at_home(&sandbox, &["init"])["error"];
     assert!(error["file"].as_str().unwrap().ends_with(".hermes/config.yaml"), "{error}");
+}
+
+#[test]
+fn nanobots_proxy_and_headers_are_used_and_their_secrets_only_named() {
+    let (proxy, sandbox) = (script::server(), Sandbox::with_cases(12, 6));
+    let address = proxy.base_url().replace("/v1", "");
+    let own = json!({
+        "apiKey": KEY, "apiBase": "http://gateway.test/v1", "extraBody": {"top_k": 5, "n": 2},
+        "extraHeaders": {"APP-Code": "some private code"},
+        "proxy": address.replace("//", "//me:hunter2@"),
+    });
+    let defaults = json!({"workspace": "~/workspace", "model": "aihubmix/anthropic/m"});
+    let config = json!({"agents": {"defaults": defaults}, "providers": {"aihubmix": own}});
+    sandbox.write("../.nanobot/config.json", config.to_string());
+
+    let done = at_home(&sandbox, &["init"]);
+    let shown = format!("http://gateway.test/v1 through the proxy {address}");
+    assert_eq!(
+        (&done["model_works"], &done["recipients"][0]["provider"]),
+        (&json!(true), &json!(shown))
+    );
+    let sent = &proxy.received()[0];
+    assert_eq!((&*sent.path, sent.model()), ("http://gateway.test/v1/chat/completions", "m"));
+    assert_eq!(
+        (sent.header("app-code"), &sent.body["top_k"]),
+        (Some("some private code"), &json!(5))
+    );
+    assert!(sent.header("proxy-authorization").is_some());
+    for kept in [sandbox.read("skillopt.toml"), done.to_string()] {
+        assert!(!kept.contains("hunter2") && !kept.contains("private code"), "{kept}");
+    }
 }

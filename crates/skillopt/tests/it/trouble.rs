@@ -79,7 +79,7 @@ fn thinking_fences_and_passing_faults_do_not_change_the_verdict() {
 fn a_proposer_that_cannot_place_an_edit_is_asked_for_a_plain_rule() {
     let sandbox = Sandbox::with_cases(14, 4);
     let server =
-        script::server_but(|r| (role(r) == "proposal").then(|| Response::cut_off("Let me think")));
+        script::server_but(|r| (role(r) == "proposal").then(|| Response::text("Add a rule.")));
     sandbox.use_model(&server, "");
     assert_eq!(verdict(&sandbox.json(&["round"])), ["kept", "better"]);
     assert_eq!(sandbox.read(FILE), format!("{SKILL}3. {GOOD_RULE}\n"));

@@ -1,7 +1,8 @@
 //! How `codex` is kept to one answer. It has no switch for that, so each part is turned off.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -35,6 +36,7 @@ const SETTINGS: [&str; 11] = [
     "web_search=\"disabled\"",
 ];
 
+const INSTRUCTIONS: [&str; 2] = ["AGENTS.md", "AGENTS.override.md"];
 const SYSTEM_SETTINGS: &str = "/etc/codex/config.toml";
 
 pub(super) fn launch(
@@ -62,6 +64,39 @@ pub(super) fn launch(
     arguments.extend(settings.name.iter().map(|name| format!("--model={name}")));
     arguments.push("-".into());
     Ok(Launch { arguments, ..Launch::default() })
+}
+
+/// A home in `scratch` with links to all that the real one has but the user's own instructions,
+/// which no setting leaves out. `codex` renews its login in place, and so through the link.
+///
+/// There is none if the login is in a keyring, where it is found by the real home's path.
+pub(super) fn home_without_instructions(
+    settings: &CliSettings,
+    scratch: &Path,
+) -> io::Result<Option<PathBuf>> {
+    let has_instructions = |home: &&PathBuf| INSTRUCTIONS.iter().any(|it| home.join(it).exists());
+    let Some(real) = settings.codex_home.as_ref().filter(has_instructions) else { return Ok(None) };
+    let store = [real.join("config.toml"), SYSTEM_SETTINGS.into()].into_iter().find_map(|file| {
+        Some(settings::read(&file).ok()?["cli_auth_credentials_store"].as_str()?.to_owned())
+    });
+    let in_keyring = match store.as_deref() {
+        Some("keyring") => true,
+        Some("auto") => !real.join("auth.json").exists(),
+        _ => false,
+    };
+    if in_keyring || !cfg!(unix) {
+        return Ok(None);
+    }
+    let home = std::path::absolute(scratch.join("codex"))?;
+    std::fs::create_dir(&home)?;
+    #[cfg(unix)]
+    for entry in std::fs::read_dir(std::path::absolute(real)?)? {
+        let (entry, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
+        if !INSTRUCTIONS.iter().any(|it| name.eq_ignore_ascii_case(it)) {
+            std::os::unix::fs::symlink(entry, home.join(name))?;
+        }
+    }
+    Ok(Some(home))
 }
 
 fn mcp_servers(settings: &CliSettings) -> Result<BTreeSet<String>, ModelError> {

@@ -1,5 +1,6 @@
 //! The `claude` and `codex` programs, for users who have a subscription and no key.
 
+mod billing;
 mod claude;
 mod codex;
 mod model;
@@ -10,6 +11,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use billing::Billing;
 pub use model::{CliModel, CliSettings};
 pub use output::CliOutput;
 

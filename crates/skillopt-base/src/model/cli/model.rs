@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use super::{Cli, claude, codex};
+use super::{Billing, Cli, claude, codex};
 use crate::model::{Model, ModelError, ModelErrorKind, Profile, Reply, Request, Role};
 use crate::process::{Ended, Failure, Run};
 use crate::{prompt, text};
@@ -30,6 +30,8 @@ pub struct CliSettings {
     pub search_path: Option<OsString>,
     /// The folder of the user's settings for `codex`, whose MCP servers must be turned off by name.
     pub codex_home: Option<PathBuf>,
+    /// Whether its login pays, or a key.
+    pub billing: Billing,
     /// The longest that one call may take.
     pub timeout: Duration,
     /// How often `claude` tries again after a passing failure. `codex` has its own settings.
@@ -47,6 +49,7 @@ impl CliSettings {
             name: None,
             search_path: None,
             codex_home: None,
+            billing: Billing::default(),
             timeout: Duration::from_secs(600),
             retries: 4,
             // Each call is a process of some hundred megabytes.
@@ -89,16 +92,20 @@ impl CliModel {
         };
         let catalogue = self.catalogue.get_or_init(list).await.as_ref();
         let catalogue = catalogue.map(|text| write(scratch, "models.json", text)).transpose()?;
-        codex::launch(&self.settings, &system, catalogue.as_deref(), chat)
+        let mut launch = codex::launch(&self.settings, &system, catalogue.as_deref(), chat)?;
+        let home = codex::home_without_instructions(&self.settings, scratch).map_err(no_scratch)?;
+        launch.variables.extend(home.map(|home| ("CODEX_HOME", home.to_string_lossy().into())));
+        Ok(launch)
     }
 
     async fn run(&self, launch: Launch, scratch: &Path, stdin: &str) -> Result<Ended, ModelError> {
-        let CliSettings { cli, program, search_path, timeout, .. } = &self.settings;
+        let CliSettings { cli, program, search_path, billing, timeout, .. } = &self.settings;
         let dir = scratch.join("empty");
         std::fs::create_dir_all(&dir).map_err(no_scratch)?;
         let argv = [vec![program.to_string_lossy().into_owned()], launch.arguments].concat();
         let mut env: Vec<_> = launch.variables.iter().map(|(k, v)| (*k, OsStr::new(v))).collect();
         env.extend(crate::process::NESTED_AGENT.map(|(name, value)| (name, value.as_ref())));
+        env.extend(billing.variables(*cli).map(|(name, value)| (name, value.as_ref())));
         env.extend(search_path.as_deref().map(|path| ("PATH", path)));
         let run =
             Run { argv: &argv, dir: &dir, env: &env, stdin: stdin.as_bytes(), timeout: *timeout };
@@ -139,7 +146,13 @@ impl CliModel {
                     .with_hint(format!("check that `{cli}` works by hand, and is up to date"))
             }
         };
-        Err(ModelError { usage: output.usage, ..error })
+        let hint = match error.kind {
+            ModelErrorKind::Auth => error.hint.map(|hint| {
+                format!("{hint}; it gets a key only through `api_key_env` in skillopt.toml")
+            }),
+            _ => error.hint,
+        };
+        Err(ModelError { usage: output.usage, hint, ..error })
     }
 }
 

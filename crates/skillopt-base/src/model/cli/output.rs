@@ -99,7 +99,12 @@ fn text(value: &Value) -> Option<String> {
 fn usage(counts: &Value, read: &[&str]) -> Option<Usage> {
     let count = |name: &str| counts[name].as_u64().unwrap_or(0);
     let input = read.iter().fold(0_u64, |sum, name| sum.saturating_add(count(name)));
-    Some(Usage::new(input, count("output_tokens"))).filter(|usage| *usage != Usage::default())
+    let usage = Usage {
+        cache_read: count("cache_read_input_tokens").max(count("cached_input_tokens")),
+        cache_written: count("cache_creation_input_tokens"),
+        ..Usage::new(input, count("output_tokens"))
+    };
+    Some(usage).filter(|usage| *usage != Usage::default())
 }
 
 #[cfg(test)]
@@ -120,7 +125,7 @@ mod tests {
             text: Some("Hi".into()),
             error: None,
             session: Some("s1".into()),
-            usage: Some(Usage::new(43, 5)),
+            usage: Some(Usage { cache_read: 40, ..Usage::new(43, 5) }),
             cost_usd: Some(0.25),
             finished: true,
         };
@@ -160,7 +165,10 @@ mod tests {
         let counts = json!({"input_tokens": 43, "cached_input_tokens": 40, "output_tokens": 5});
         let done = read(json!({"type": "turn.completed", "usage": counts}));
         assert_eq!((done.text.as_deref(), done.error), (Some("Hi"), None));
-        assert_eq!((done.session.as_deref(), done.usage), (Some("t1"), Some(Usage::new(43, 5))));
+        assert_eq!(
+            (done.session.as_deref(), done.usage),
+            (Some("t1"), Some(Usage { cache_read: 40, ..Usage::new(43, 5) }))
+        );
         let failed = read(json!({"type": "turn.failed", "error": {"message": "Gone."}}));
         assert_eq!((failed.text, failed.error.as_deref()), (None, Some("Gone.")));
         assert!(!read(json!({"type": "turn.started"})).finished);

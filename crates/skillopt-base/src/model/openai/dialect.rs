@@ -18,6 +18,18 @@ const WRONG_SIZE: &[&str] = &[
     "exceed",
 ];
 
+/// Words with which a server objects to the form of reply that was asked for. A gateway passes on
+/// those of the provider behind it.
+const FORMAT_WORDS: [&str; 7] = [
+    "json_schema",
+    "json_object",
+    "schema",
+    "output_format",
+    "output_config",
+    "response_schema",
+    "structured",
+];
+
 /// Where a message has the thinking behind its tool calls: at DeepSeek and Kimi, and at OpenRouter.
 /// They refuse the calls' results unless it comes back.
 pub(super) const THOUGHT_FIELDS: [&str; 2] = ["reasoning_content", "reasoning_details"];
@@ -28,8 +40,12 @@ pub(super) struct Dialect {
     other_limit_field: bool,
     no_temperature: bool,
     no_seed: bool,
+    no_cache_mark: bool,
     format: Format,
+    /// What `enable_thinking` says.
     thinking: Thinking,
+    /// What `reasoning_effort` says where tools are offered. Some models cannot have both.
+    effort: Thinking,
     thoughts: Thoughts,
 }
 
@@ -42,7 +58,7 @@ enum Format {
     Omitted,
 }
 
-/// What `enable_thinking` says.
+/// What becomes of a field that lets the model think.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Thinking {
     #[default]
@@ -63,7 +79,10 @@ enum Thoughts {
 
 impl Dialect {
     pub fn body(self, endpoint: &Endpoint, request: &Request) -> Value {
-        let messages: Value = request.messages.iter().map(|m| self.message(m)).collect();
+        let mut messages: Value = request.messages.iter().map(|m| self.message(m)).collect();
+        if let Some(parts) = self.marked_for_cache(endpoint, request) {
+            messages[0]["content"] = parts;
+        }
         let tools: Option<Value> =
             (!request.tools.is_empty()).then(|| request.tools.iter().map(tool).collect());
         let format = request.shape.as_ref().and_then(|shape| self.response_format(shape, request));
@@ -81,6 +100,10 @@ impl Dialect {
         if self.thinking == Thinking::Off {
             body.insert("enable_thinking".into(), false.into());
         }
+        if !request.tools.is_empty() && self.effort != Thinking::AsConfigured {
+            let effort = (self.effort == Thinking::Off).then_some("none");
+            body.insert("reasoning_effort".into(), json!(effort));
+        }
         // Some servers refuse a field even when it is null.
         body.retain(|name, value| !value.is_null() && !self.omits(name));
         body.into()
@@ -92,9 +115,11 @@ impl Dialect {
         let mut fields = [&limits[..], &["temperature", "seed", "response_format"]].concat();
         fields.retain(|field| !body[field].is_null());
         if fields.contains(&"response_format") {
-            fields.extend(["json_schema", "json_object"]);
+            fields.extend(FORMAT_WORDS);
         }
         fields.push("enable_thinking");
+        fields.extend(body["tools"].is_array().then_some("reasoning_effort"));
+        fields.extend(has_cache_mark(body).then_some("cache_control"));
         if body["messages"].as_array()?.iter().any(|message| message["role"] == "assistant") {
             fields.extend(THOUGHT_FIELDS);
         }
@@ -106,13 +131,15 @@ impl Dialect {
             "seed" => next.no_seed = true,
             "enable_thinking" if body[field] == false => next.thinking = Thinking::Omitted,
             "enable_thinking" => next.thinking = self.thinking.max(Thinking::Off),
+            "reasoning_effort" if body[field] == "none" => next.effort = Thinking::Omitted,
+            "reasoning_effort" => next.effort = self.effort.max(Thinking::Off),
+            "cache_control" => next.no_cache_mark = true,
             "reasoning_content" if self.thoughts == Thoughts::AsGiven => {
                 next.thoughts = Thoughts::All;
             }
             _ if THOUGHT_FIELDS.contains(&field) => next.thoughts = Thoughts::Omitted,
             _ if limits.contains(&field) => next.other_limit_field |= !refusal.mentions(WRONG_SIZE),
-            _ if self.format == Format::Schema => next.format = Format::Object,
-            _ => next.format = Format::Omitted,
+            _ => next = self.with_plainer_format(body)?,
         }
         (next != self).then(|| {
             tracing::debug!("the server objects to `{field}`; asking again in another form");
@@ -120,11 +147,25 @@ impl Dialect {
         })
     }
 
+    /// The dialect that asks for JSON in the next plainer way than `body` did.
+    pub fn with_plainer_format(self, body: &Value) -> Option<Self> {
+        let format = if self.format == Format::Schema { Format::Object } else { Format::Omitted };
+        body["response_format"].is_object().then_some(Self { format, ..self })
+    }
+
+    /// The dialect to try after `body` was refused for no reason that it names.
+    pub fn guess(self, body: &Value) -> Option<Self> {
+        let unmarked = has_cache_mark(body).then_some(Self { no_cache_mark: true, ..self });
+        self.with_plainer_format(body).or(unmarked)
+    }
+
     /// Adds what another call found out.
     pub fn learn(&mut self, other: Self) {
         self.other_limit_field |= other.other_limit_field;
         self.no_temperature |= other.no_temperature;
         self.no_seed |= other.no_seed;
+        self.no_cache_mark |= other.no_cache_mark;
+        self.effort = self.effort.max(other.effort);
         self.format = self.format.max(other.format);
         self.thinking = self.thinking.max(other.thinking);
         self.thoughts = self.thoughts.max(other.thoughts);
@@ -147,6 +188,24 @@ impl Dialect {
         } else {
             "max_tokens"
         }
+    }
+
+    /// The system message in parts, if this model caches only what is marked. Claude does, and so
+    /// does Qwen behind OpenRouter. The others cache unasked.
+    fn marked_for_cache(self, endpoint: &Endpoint, request: &Request) -> Option<Value> {
+        let name = endpoint.name.trim();
+        if self.no_cache_mark
+            || !(name.to_lowercase().contains("claude") || name.starts_with("qwen/"))
+        {
+            return None;
+        }
+        let text = &request.messages.first().filter(|it| it.role == Role::System)?.content;
+        let end = text.len().checked_sub(request.cache_all_but?).filter(|&end| end > 0)?;
+        let (shared, own) = text.split_at_checked(end)?;
+        let shared =
+            json!({"type": "text", "text": shared, "cache_control": {"type": "ephemeral"}});
+        let own = (!own.trim().is_empty()).then(|| json!({"type": "text", "text": own}));
+        Some([shared].into_iter().chain(own).collect())
     }
 
     fn message(self, message: &Message) -> Value {
@@ -185,6 +244,10 @@ impl Dialect {
             Format::Object | Format::Omitted => None,
         }
     }
+}
+
+fn has_cache_mark(body: &Value) -> bool {
+    body["messages"][0]["content"].is_array()
 }
 
 /// Folds a seed into 31 bits, which every server's integer type holds.

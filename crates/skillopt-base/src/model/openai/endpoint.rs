@@ -20,6 +20,10 @@ impl ApiKey {
     pub fn new(key: impl AsRef<str>) -> Self {
         Self(key.as_ref().trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').into())
     }
+
+    pub(crate) fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
 }
 
 impl From<String> for ApiKey {
@@ -63,7 +67,8 @@ pub struct Endpoint {
     pub key_file: Option<KeyFile>,
     /// The longest that one attempt may take, from connecting to the reply's last byte.
     pub timeout: Duration,
-    /// How many more attempts follow a passing failure. Only one follows a time-out.
+    /// How many more attempts follow a passing failure. Only one follows a time-out, and a throttle
+    /// is waited out in any case.
     pub retries: u32,
     /// The longest pause between two attempts, whatever the server asks for.
     pub max_retry_wait: Duration,
@@ -75,6 +80,10 @@ pub struct Endpoint {
     pub token_limit_field: TokenLimitField,
     /// Further fields for each request's body.
     pub extra_body: Map<String, Value>,
+    /// Further headers, by name. Their values may be secrets.
+    pub extra_headers: Vec<(String, String)>,
+    /// The proxy for every request, in place of the environment's. It may hold a password.
+    pub proxy: Option<String>,
     /// What the model can take.
     pub profile: Profile,
 }
@@ -95,12 +104,21 @@ impl Endpoint {
             max_tokens: None,
             token_limit_field: TokenLimitField::default(),
             extra_body: Map::new(),
+            extra_headers: Vec::new(),
+            proxy: None,
             profile: Profile::default(),
         }
     }
 
+    /// The proxy's address, without its password.
+    pub fn shown_proxy(&self) -> Option<String> {
+        let url = target::parse_proxy(self.proxy.as_deref()?).ok()?;
+        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        Some(format!("{}://{}{port}", url.scheme(), url.host_str()?))
+    }
+
     pub(super) fn key(&self) -> Option<&str> {
-        self.api_key.as_ref().map(|key| key.0.expose_secret()).filter(|key| !key.is_empty())
+        self.api_key.as_ref().map(ApiKey::expose).filter(|key| !key.is_empty())
     }
 
     pub(super) fn token_limit(&self, request: &Request) -> usize {
@@ -155,6 +173,11 @@ impl Endpoint {
             return bad("temperature", &value.to_string(), "a number from 0 to 2");
         }
         self.extra_body.iter().try_for_each(|(field, value)| check_extra(field, value))
+    }
+
+    /// Whether `extra_body` may give `field` this value.
+    pub fn takes_extra(field: &str, value: &Value) -> bool {
+        check_extra(field, value).is_ok()
     }
 }
 

@@ -11,8 +11,25 @@ use super::{Endpoint, usage};
 use crate::model::{ModelError, ModelErrorKind, Usage};
 
 // Statuses say too little, so the words decide too. All of these are in lower case.
-const NO_CREDIT: &[&str] =
-    &["insufficient_quota", "credit balance", "insufficient balance", "arrearage", "hard_limit"];
+const NO_CREDIT: &[&str] = &[
+    "insufficient_quota",
+    "exceeded_current_quota",
+    "credit balance",
+    "insufficient balance",
+    "insufficient credit",
+    "balance is insufficient",
+    "arrearage",
+    "hard_limit",
+    "余额不足",
+    "欠费",
+];
+/// A quota that waiting a few minutes does not bring back.
+const LONG_QUOTA: &[&str] = &["perday", "per day", "per-day", "free allocated quota"];
+/// A throttle, even if it is worded as a lack of credit. DashScope tells them apart by a link.
+const SHORT_QUOTA: &[&str] = &["#token-limit", "#rate-limit", "per minute", "per second"];
+/// Zhipu's and Z.AI's codes for an account in arrears, and for a plan that is used up or has ended.
+/// They come with a 429, as its throttles do.
+const ZHIPU_NO_CREDIT: [&str; 5] = ["1113", "1304", "1308", "1309", "1310"];
 const BAD_KEY: &[&str] = &[
     "api_key_invalid",
     "invalid_api_key",
@@ -35,6 +52,7 @@ const TOO_LONG: &[&str] = &[
     "maximum prompt length",
     "reduce the length",
     "request too large",
+    "prompt 超长",
 ];
 const FILTERED: &[&str] = &[
     "content_filter",
@@ -57,6 +75,8 @@ pub(super) struct Refusal {
     said: String,
     /// The field that it names, its words and its codes, in that order and in lower case.
     clues: String,
+    /// Its own code for the error.
+    code: String,
     pub retry_after: Option<Duration>,
     usage: Option<Usage>,
 }
@@ -98,9 +118,10 @@ impl Refusal {
         let clues = format!("{param} {said} {codes}").to_lowercase();
         let delay =
             details.iter().find_map(|d| seconds(d["retryDelay"].as_str()?.strip_suffix('s')?));
-        let status = if status < 300 { status_within(error, &clues) } else { status };
+        let code = error["code"].to_string().trim_matches('"').to_owned();
+        let status = if status < 300 { status_within(&code, &clues) } else { status };
         let retry_after = retry_after(headers, Utc::now()).or(delay);
-        Self { status, said, clues, retry_after, usage: usage::read(answer) }
+        Self { status, said, clues, code, retry_after, usage: usage::read(answer) }
     }
 
     pub fn mentions(&self, phrases: &[&str]) -> bool {
@@ -115,22 +136,40 @@ impl Refusal {
         named.copied().filter(|_| self.cause() == Cause::Request)
     }
 
-    /// Whether the same request may work a little later.
+    /// Whether the server wants fewer calls for now.
+    pub fn is_throttle(&self) -> bool {
+        self.cause() == Cause::RateLimit
+    }
+
+    /// Whether the same request may work a moment later, throttles aside.
     pub fn may_pass(&self) -> bool {
         match self.cause() {
-            Cause::RateLimit | Cause::Outage => true,
+            Cause::Outage => true,
             // Credit that other running requests have reserved comes back.
             Cause::Credit => self.status == 402 && self.retry_after.is_some(),
             _ => false,
         }
     }
 
+    /// Whether it objects to something in the request's body.
+    pub fn is_about_body(&self) -> bool {
+        self.cause() == Cause::Request
+    }
+
+    /// What the request cost, if that is known. One that is turned away unread is free.
+    pub fn usage(&self) -> Option<Usage> {
+        let was_worked_on = matches!(self.cause(), Cause::Outage | Cause::FailedToWrite);
+        self.usage.or((!was_worked_on).then(Usage::default))
+    }
+
     fn cause(&self) -> Cause {
         match self.status {
             401 => Cause::Key,
             402 => Cause::Credit,
+            429 | 502 if ZHIPU_NO_CREDIT.contains(&&*self.code) => Cause::Credit,
+            429 if self.mentions(LONG_QUOTA) => Cause::Credit,
+            _ if self.mentions(NO_CREDIT) && self.mentions(SHORT_QUOTA) => Cause::RateLimit,
             _ if self.mentions(NO_CREDIT) => Cause::Credit,
-            429 if self.mentions(&["perday"]) => Cause::Credit,
             429 if !self.mentions(&["request too large"]) => Cause::RateLimit,
             _ if self.mentions(BAD_KEY) => Cause::Key,
             413 => Cause::TooLong,
@@ -148,13 +187,13 @@ impl Refusal {
 
     /// The error for the user, once nothing more can be tried. `body` is what was sent.
     pub fn explain(&self, target: &Target, endpoint: &Endpoint, body: &Value) -> ModelError {
-        use ModelErrorKind::{Auth, BadReply, Quota, Setup, TooLong, Unavailable};
+        use ModelErrorKind::{Auth, BadReply, Quota, Setup, Throttled, TooLong, Unavailable};
         let (kind, what, hint) = match self.cause() {
             Cause::Key => (Auth, "refused access", endpoint.key_hint()),
             Cause::Credit => {
                 (Quota, "has no credit or quota left for this key", CREDIT_HINT.into())
             }
-            Cause::RateLimit => (Unavailable, "is limiting the rate of calls", RATE_HINT.into()),
+            Cause::RateLimit => (Throttled, "keeps limiting the rate of calls", RATE_HINT.into()),
             Cause::Outage => (Unavailable, "failed", OUTAGE_HINT.into()),
             Cause::TooLong => (TooLong, "found the prompt too long", TOO_LONG_HINT.into()),
             Cause::Filtered => (BadReply, "filtered the prompt", OTHER_MODEL_HINT.into()),
@@ -167,7 +206,7 @@ impl Refusal {
         if !self.said.trim().is_empty() {
             message = format!("{message}: {}", target.quote(&self.said));
         }
-        ModelError { usage: self.usage, ..ModelError::new(kind, message).with_hint(hint) }
+        ModelError { usage: self.usage(), ..ModelError::new(kind, message).with_hint(hint) }
     }
 
     fn blame_request(&self, endpoint: &Endpoint, body: &Value) -> (ModelErrorKind, &str, String) {
@@ -190,7 +229,8 @@ impl Refusal {
 }
 
 const CREDIT_HINT: &str = "add credit, or change `base_url` and `api_key_env` in skillopt.toml";
-const RATE_HINT: &str = "lower `concurrency` or raise `retries` in skillopt.toml";
+const RATE_HINT: &str =
+    "try again later, or check the rate limits of the key and the `name` in skillopt.toml";
 const OUTAGE_HINT: &str = "try again later, or raise `retries` in skillopt.toml";
 const TOO_LONG_HINT: &str = "lower `context_tokens` in skillopt.toml to what the server takes";
 const UNFINISHED_HINT: &str = "raise `max_tokens` in skillopt.toml, or choose another model";
@@ -240,10 +280,9 @@ fn page_text(body: &str) -> &str {
 }
 
 /// The status that an error inside a successful response stands for.
-fn status_within(error: &Value, clues: &str) -> u16 {
-    let code = error["code"].to_string().trim_matches('"').parse().ok();
+fn status_within(code: &str, clues: &str) -> u16 {
     let unknown = if clues.contains("unexpected endpoint") { 404 } else { 502 };
-    code.filter(|code| (400..600).contains(code)).unwrap_or(unknown)
+    code.parse().ok().filter(|code| (400..600).contains(code)).unwrap_or(unknown)
 }
 
 fn retry_after(headers: &HeaderMap, now: DateTime<Utc>) -> Option<Duration> {

@@ -8,7 +8,8 @@ use serde_json::{Map, Value};
 use super::dialect::THOUGHT_FIELDS;
 use super::refusal::OTHER_MODEL_HINT;
 use super::{Endpoint, usage};
-use crate::model::{ModelError, ModelErrorKind, Reply, Request, ToolRequest};
+use crate::model::{Lapse, ModelError, ModelErrorKind, Reply, Request, ToolRequest};
+use crate::text::estimate_tokens;
 
 // Finish reasons. Any other, such as `eos_token` or none at all, is a normal end.
 const CUT_OFF: &[&str] = &["length", "max_tokens", "max_output_tokens", "context_window"];
@@ -36,7 +37,19 @@ pub(super) fn read(
     let empty = text.is_empty() && tool_calls.is_empty();
     let thought = text != content.trim() || thought_apart(answer);
 
-    let (what, hint) = if finished(FILTERED) || (empty && has_text(&message["refusal"])) {
+    let declined = finished(FILTERED) || (empty && has_text(&message["refusal"]));
+    // Some servers show no sign of thinking but that the answer is far short of the limit.
+    let written = estimate_tokens(text) + estimate_tokens(&message["tool_calls"].to_string());
+    // In JSON mode, a model may fill the limit with blanks.
+    let blanks = content.len() - content.trim_end().len();
+    let lapse = match cut_off {
+        _ if declined || !choice.is_object() => None,
+        true if written + blanks < limit / if thought { 2 } else { 8 } => Some(Lapse::Overthought),
+        true => Some(Lapse::Rambled),
+        false => empty.then_some(Lapse::Empty),
+    };
+
+    let (what, hint) = if declined {
         ("declined to answer, or its reply was filtered".into(), OTHER_MODEL_HINT)
     } else if empty && cut_off {
         (format!("spent all of its {limit} tokens before it began to answer"), THINKING_HINT)
@@ -54,7 +67,7 @@ pub(super) fn read(
         return Ok(Reply { text: text.into(), tool_calls, usage, extra });
     };
     let message = format!("{} {what}", endpoint.name);
-    Err(ModelError::new(ModelErrorKind::BadReply, message).with_hint(hint))
+    Err(ModelError { lapse, ..ModelError::new(ModelErrorKind::BadReply, message).with_hint(hint) })
 }
 
 const THINKING_HINT: &str =

@@ -3,7 +3,7 @@
 use async_openai::config::Config;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use reqwest::redirect::{Action, Attempt, Policy};
 use reqwest::{StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
@@ -20,6 +20,7 @@ const MAX_QUOTED_CHARS: usize = 400;
 #[derive(Clone)]
 pub(super) struct Target {
     base: Url,
+    proxy: Option<Url>,
     shown: String,
     key: SecretString,
     headers: HeaderMap,
@@ -36,13 +37,21 @@ impl Target {
                 .insert(AUTHORIZATION, bearer(key).map_err(|e| e.with_hint(endpoint.key_hint()))?);
         }
         let key = endpoint.key().unwrap_or_default();
-        Ok(Self {
-            shown: show(&base),
-            key: key.into(),
-            secrets: secrets(&base, key),
-            headers,
-            base,
-        })
+        let proxy = endpoint.proxy.as_deref().map(parse_proxy).transpose()?;
+        let mut hidden = secrets(&base, key);
+        hidden.extend(proxy.iter().flat_map(|proxy| secrets(proxy, "")));
+        for (name, value) in &endpoint.extra_headers {
+            let (name, sent) = header(name, value)?;
+            headers.insert(name, sent);
+            // Not the scheme of a credential, or a value as plain as `true`.
+            hidden.extend(value.split(' ').filter(|word| word.len() >= 8).map(SecretString::from));
+        }
+        hidden.sort_by_key(|secret| std::cmp::Reverse(secret.expose_secret().len()));
+        Ok(Self { shown: show(&base), key: key.into(), secrets: hidden, headers, base, proxy })
+    }
+
+    pub fn has_proxy(&self) -> bool {
+        self.proxy.is_some()
     }
 
     /// The address, fit for a message.
@@ -75,7 +84,12 @@ impl Target {
     }
 
     pub fn http_client(&self) -> Result<reqwest::Client> {
-        crate::http::client(&self.base, Policy::custom(redirect)).map_err(no_tls)
+        let redirects = Policy::custom(redirect);
+        match &self.proxy {
+            Some(proxy) => crate::http::client_through(proxy, &self.base, redirects),
+            None => crate::http::client(&self.base, redirects),
+        }
+        .map_err(no_tls)
     }
 }
 
@@ -149,6 +163,31 @@ pub(super) fn parse(base_url: &str) -> Result<Url> {
     Ok(url)
 }
 
+/// Reads a proxy's address, which may hold a password too. A bare `host:port` is an HTTP proxy.
+pub(super) fn parse_proxy(proxy: &str) -> Result<Url> {
+    let scheme = if proxy.contains("://") { "" } else { "http://" };
+    let url = Url::parse(&format!("{scheme}{}", proxy.trim())).ok().filter(Url::has_host);
+    url.filter(|url| matches!(url.scheme(), "http" | "https" | "socks5" | "socks5h")).ok_or_else(
+        || {
+            Error::invalid("the model's `proxy` is not an http://, https:// or socks5:// address")
+                .with_hint("set `proxy` in skillopt.toml, as in \"http://127.0.0.1:7890\"")
+        },
+    )
+}
+
+fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
+    let pair = HeaderName::try_from(name).ok().zip(HeaderValue::from_str(value.trim()).ok());
+    let (name, mut value) = pair.ok_or_else(|| {
+        Error::invalid(format!(
+            "the header `{}` has a character that no header has",
+            one_line(name)
+        ))
+        .with_hint("mend it in `extra_headers` in skillopt.toml")
+    })?;
+    value.set_sensitive(true);
+    Ok((name, value))
+}
+
 /// `url` without its user, password and query.
 pub(super) fn show(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
@@ -179,7 +218,6 @@ fn secrets(url: &Url, key: &str) -> Vec<SecretString> {
         secrets.push(percent_decode_str(part).decode_utf8_lossy().into());
     }
     secrets.retain(|secret| secret.len() >= 4);
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     secrets.into_iter().map(SecretString::from).collect()
 }
 

@@ -1,4 +1,4 @@
-//! The service under async-openai: time-outs, retries, and bodies of bounded size.
+//! The service under async-openai: one attempt, bounded in time and in size.
 //!
 //! Only JSON that reports no error gets past it. async-openai would lose the status of an error
 //! that it cannot parse, and log the body in full.
@@ -13,88 +13,65 @@ use serde_json::Value;
 use super::Endpoint;
 use super::refusal::Refusal;
 use super::target::Target;
-use crate::model::ModelError;
 use crate::model::ModelErrorKind::{BadReply, Setup, Unavailable};
+use crate::model::{ModelError, Usage};
 
 const MAX_BODY_MIB: usize = 8;
-const FIRST_WAIT: Duration = Duration::from_millis(500);
 
-/// Why a request got no answer.
+/// Why one attempt failed.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Failure {
+#[error("the request got no answer")]
+pub(super) enum Setback {
+    TimedOut,
+    /// The connection or the body broke.
+    Broken(ModelError),
     /// What that means depends on what was asked.
-    #[error("the server refused the request")]
     Refused(Refusal),
-    #[error(transparent)]
-    Other(ModelError),
+    /// Trying again is no use.
+    Failed(ModelError),
 }
 
-impl From<OpenAIError> for Failure {
+impl From<OpenAIError> for Setback {
     fn from(error: OpenAIError) -> Self {
         let ours = match error {
             OpenAIError::Boxed(error) => error.downcast().ok(),
             _ => None,
         };
         // async-openai's own errors can quote the address or the body.
-        ours.map_or_else(unsendable, |failure| *failure)
+        ours.map_or_else(unsendable, |setback| *setback)
     }
 }
 
-/// Why one attempt failed.
-enum Setback {
-    TimedOut,
-    /// The connection or the body broke, for this reason.
-    Broken(String),
-    Failed(Failure),
+impl Setback {
+    /// What it means for the user, if nothing more can be tried. `body` is what was sent.
+    pub fn explain(&self, target: &Target, endpoint: &Endpoint, body: &Value) -> ModelError {
+        match self {
+            Self::Refused(refusal) => refusal.explain(target, endpoint, body),
+            Self::Broken(error) | Self::Failed(error) => error.clone(),
+            Self::TimedOut => {
+                let message = format!("{} timed out after {:?}", target.shown(), endpoint.timeout);
+                ModelError::new(Unavailable, message).with_hint(
+                    "raise `timeout_secs` in skillopt.toml, or lower `concurrency` for a local server",
+                )
+            }
+        }
+    }
 }
 
 pub(super) struct Transport {
-    http: reqwest::Client,
-    target: Target,
-    timeout: Duration,
-    retries: u32,
-    max_wait: Duration,
+    pub http: reqwest::Client,
+    pub target: Target,
+    pub timeout: Duration,
 }
 
 impl Transport {
-    pub fn new(http: reqwest::Client, target: Target, endpoint: &Endpoint) -> Self {
-        let Endpoint { timeout, retries, max_retry_wait: max_wait, .. } = *endpoint;
-        Self { http, target, timeout, retries, max_wait }
-    }
-
-    pub async fn send(
-        &self,
-        request: HttpRequestFactory,
-    ) -> Result<reqwest::Response, Box<Failure>> {
-        let (mut retries, mut timeouts) = (0, 0);
-        loop {
-            let setback = match tokio::time::timeout(self.timeout, self.attempt(&request)).await {
-                Ok(Ok(answer)) => return Ok(http::Response::new(answer.to_string()).into()),
-                Ok(Err(setback)) => setback,
-                Err(_) => Setback::TimedOut,
-            };
-            let (may_pass, asked) = match &setback {
-                // A model that is too slow stays too slow, and each attempt may be billed.
-                Setback::TimedOut => (timeouts == 0, None),
-                Setback::Broken(_) => (true, None),
-                Setback::Failed(Failure::Refused(refusal)) => {
-                    (refusal.may_pass(), refusal.retry_after)
-                }
-                Setback::Failed(Failure::Other(_)) => (false, None),
-            };
-            if !may_pass || retries >= self.retries {
-                return Err(Box::new(self.give_up(setback)));
-            }
-            let wait = wait(retries, asked, self.max_wait, rand::random());
-            tracing::debug!("trying {} again in {wait:.1?}", self.target.shown());
-            tokio::time::sleep(wait).await;
-            retries += 1;
-            timeouts += u32::from(matches!(setback, Setback::TimedOut));
-        }
+    pub async fn send(&self, request: HttpRequestFactory) -> Result<reqwest::Response, Setback> {
+        let answer = tokio::time::timeout(self.timeout, self.attempt(&request)).await;
+        Ok(http::Response::new(answer.map_err(|_| Setback::TimedOut)??.to_string()).into())
     }
 
     async fn attempt(&self, request: &HttpRequestFactory) -> Result<Value, Setback> {
-        let request = request.build().await.map_err(|_| Setback::Failed(unsendable()))?;
+        let request = request.build().await.map_err(|_| unsendable())?;
         let mut response = self.http.execute(request).await.map_err(|e| self.broken(e))?;
         let status = response.status();
         if status.is_redirection() {
@@ -110,7 +87,7 @@ impl Transport {
         let answer = json.as_ref().unwrap_or(&Value::Null);
         if !status.is_success() || Refusal::hides_in(answer) {
             let refusal = Refusal::new(status.as_u16(), response.headers(), answer, body);
-            return Err(Setback::Failed(Failure::Refused(refusal)));
+            return Err(Setback::Refused(refusal));
         }
         json.ok_or_else(|| self.not_json(body))
     }
@@ -121,7 +98,7 @@ impl Transport {
             if body.len() + chunk.len() > MAX_BODY_MIB << 20 {
                 let message = format!("{} sent more than {MAX_BODY_MIB} MiB", self.target.shown());
                 let hint = "check `base_url` and `token_limit_field` in skillopt.toml";
-                return Err(failed(ModelError::new(BadReply, message).with_hint(hint)));
+                return Err(Setback::Failed(ModelError::new(BadReply, message).with_hint(hint)));
             }
             body.extend_from_slice(&chunk);
         }
@@ -137,10 +114,10 @@ impl Transport {
         } else if connecting && cause.contains("corrupt message") {
             "if the server speaks plain HTTP, start `base_url` in skillopt.toml with http://"
         } else {
-            return Setback::Broken(cause);
+            return self.no_answer(&cause, connecting.then(Usage::default));
         };
         let message = format!("cannot connect securely to {}: {cause}", self.target.shown());
-        failed(ModelError::new(Setup, message).with_hint(hint))
+        Setback::Failed(ModelError::new(Setup, message).with_hint(hint))
     }
 
     fn redirected(&self, headers: &HeaderMap) -> Setback {
@@ -150,65 +127,33 @@ impl Transport {
         let message =
             format!("{} redirects to {place}, which was not followed", self.target.shown());
         let hint = "if you trust that address, make it the `base_url` in skillopt.toml";
-        failed(ModelError::new(Setup, message).with_hint(hint))
+        Setback::Failed(ModelError::new(Setup, message).with_hint(hint))
     }
 
     fn not_json(&self, body: &str) -> Setback {
         if body.is_empty() || body.starts_with('{') {
-            return Setback::Broken("its JSON is incomplete".into());
+            return self.no_answer("its JSON is incomplete", None);
         }
         let what = if body.starts_with('<') { "a web page" } else { "something other than JSON" };
         let message = format!("{} answered with {what}", self.target.shown());
         let hint = "set `base_url` in skillopt.toml to the API's address, which mostly ends in /v1";
-        failed(ModelError::new(Setup, message).with_hint(hint))
+        Setback::Failed(ModelError::new(Setup, message).with_hint(hint))
     }
 
-    fn give_up(&self, setback: Setback) -> Failure {
-        let server = self.target.shown();
-        let (message, hint) = match setback {
-            Setback::Failed(failure) => return failure,
-            Setback::TimedOut => (
-                format!("{server} timed out after {:?}", self.timeout),
-                "raise `timeout_secs` in skillopt.toml, or lower `concurrency` for a local server",
-            ),
-            Setback::Broken(cause) => (
-                format!("no answer from {server}: {cause}"),
-                "check that the server is running, and `base_url` in skillopt.toml",
-            ),
+    fn no_answer(&self, cause: &str, usage: Option<Usage>) -> Setback {
+        let message = format!("no answer from {}: {cause}", self.target.shown());
+        let hint = match self.target.has_proxy() {
+            true => "check that the proxy is running, and `proxy` and `base_url` in skillopt.toml",
+            false => "check that the server is running, and `base_url` in skillopt.toml",
         };
-        Failure::Other(ModelError::new(Unavailable, message).with_hint(hint))
+        Setback::Broken(ModelError {
+            usage,
+            ..ModelError::new(Unavailable, message).with_hint(hint)
+        })
     }
 }
 
-fn failed(error: ModelError) -> Setback {
-    Setback::Failed(Failure::Other(error))
-}
-
-fn unsendable() -> Failure {
+fn unsendable() -> Setback {
     let error = ModelError::new(Setup, "cannot make a request from the model's settings");
-    Failure::Other(error.with_hint("check `base_url` and `extra_body` in skillopt.toml"))
-}
-
-/// The pause after `retries` earlier ones. `jitter`, from 0 to 1, keeps calls that failed together
-/// from returning together.
-fn wait(retries: u32, asked: Option<Duration>, max: Duration, jitter: f64) -> Duration {
-    let least = asked.unwrap_or(FIRST_WAIT.saturating_mul(2u32.saturating_pow(retries))).min(max);
-    least.saturating_add(least.mul_f64(jitter / 4.0)).min(max)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn waits_double_obey_the_server_and_are_capped() {
-        let millis = |retries, asked: Option<u64>, jitter| {
-            wait(retries, asked.map(Duration::from_secs), Duration::from_secs(60), jitter)
-                .as_millis()
-        };
-        assert_eq!([0, 1, 2, 99].map(|n| millis(n, None, 0.0)), [500, 1000, 2000, 60_000]);
-        assert_eq!(millis(1, None, 1.0), 1250);
-        assert_eq!([0, 7, u64::MAX].map(|s| millis(0, Some(s), 0.0)), [0, 7000, 60_000]);
-        assert_eq!(millis(0, Some(59), 1.0), 60_000);
-    }
+    Setback::Failed(error.with_hint("check `base_url` and `extra_body` in skillopt.toml"))
 }

@@ -16,7 +16,11 @@ pub(super) fn read(answer: &Value) -> Option<Usage> {
     let written = count(&usage["completion_tokens"]).or(count(&usage["output_tokens"]));
     // Some servers count thinking only in the total.
     let rest = count(&usage["total_tokens"]).and_then(|total| total.checked_sub(prompt));
-    Some(Usage::new(prompt, written.max(rest)?))
+    let [cache_read, cache_written] = cached(answer);
+    // Some servers leave the cached tokens out of the prompt's count.
+    let apart = Some(cache_read + cache_written).filter(|&cached| cached > prompt).unwrap_or(0);
+    let output = written.max(rest.map(|rest| rest.saturating_sub(apart)))?;
+    Some(Usage { cache_read, cache_written, ..Usage::new(prompt + apart, output) })
 }
 
 /// A count, however it is written. The cap keeps later sums from overflowing.
@@ -41,7 +45,7 @@ pub(super) fn check_whole_prompt_was_read(
     // come from a server that only guesses, and gets a wide margin.
     let suspect = (input - 8).next_power_of_two().abs_diff(input) <= 8;
     let percent = if suspect { 100 } else { 45 };
-    if (input + cached(answer)) * 100 >= least * percent {
+    if (input + cached(answer).iter().sum::<u64>()) * 100 >= least * percent {
         return Ok(());
     }
     let message =
@@ -52,17 +56,22 @@ pub(super) fn check_whole_prompt_was_read(
     ))
 }
 
-/// Tokens of a cached prefix, which some servers leave out of the prompt's count.
-fn cached(answer: &Value) -> u64 {
-    let usage = &answer["usage"];
-    let hits = [
-        &usage["prompt_tokens_details"]["cached_tokens"],
+/// The tokens that were read from the cache, and those that were written to it.
+fn cached(answer: &Value) -> [u64; 2] {
+    let (usage, details) = (&answer["usage"], &answer["usage"]["prompt_tokens_details"]);
+    let read = [
+        &details["cached_tokens"],
+        &usage["cached_tokens"],
         &usage["prompt_cache_hit_tokens"],
         &usage["cache_read_input_tokens"],
         &answer["timings"]["cache_n"],
     ];
-    let stored = count(&usage["cache_creation_input_tokens"]);
-    hits.into_iter().filter_map(count).max().unwrap_or(0) + stored.unwrap_or(0)
+    let written = [
+        &details["cache_write_tokens"],
+        &details["cache_creation_input_tokens"],
+        &usage["cache_creation_input_tokens"],
+    ];
+    [&read[..], &written].map(|all| all.iter().filter_map(|it| count(it)).max().unwrap_or(0))
 }
 
 /// About the fewest tokens that any tokenizer needs: one for a word or number, and half of one for

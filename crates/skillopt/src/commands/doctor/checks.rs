@@ -109,23 +109,36 @@ impl<'a> Doctor<'a> {
         if let Some(why) = why_not {
             return vec![Finding::skipped(format!("{what} is not tried, {why}"))];
         }
-        progress::say(&format!("Trying {name} with a greeting"));
-        match setup::probe(&self.optimizer, jobs[0]).await {
-            Ok(()) => {
-                // Once there are beats, their own row shows whether they have the key.
-                let is_untried = self.workspace.pulse().is_ok_and(|pulse| pulse.beats == 0);
-                let warning = variable_warning(to).filter(|_| is_untried).map(|text| {
-                    Finding::warning(text, "set the variable for the trigger too, or use a file")
-                });
-                [Finding::ok(format!("{what} answers"))].into_iter().chain(warning).collect()
+        let mut findings = Vec::new();
+        for &job in jobs {
+            progress::say(&format!("Trying {name} as the {job}"));
+            match setup::probe(&self.optimizer, job).await {
+                Ok(notes) => findings.extend(notes.into_iter().map(|note| {
+                    Finding::warning(note, "nothing, or set another model for that role")
+                })),
+                Err(error) => {
+                    let cause = format!("{name} fails as the {job}: {}", error.cause());
+                    return vec![error.with_cause(cause).into()];
+                }
             }
-            Err(error) => vec![error.into()],
         }
+        // Once there are beats, their own row shows whether they have the key.
+        let is_untried = self.workspace.pulse().is_ok_and(|pulse| pulse.beats == 0);
+        findings.extend(variable_warning(to).filter(|_| is_untried).map(|text| {
+            Finding::warning(text, "set the variable for the trigger too, or use a file")
+        }));
+        findings.insert(0, Finding::ok(format!("{what} answers")));
+        findings
     }
 
-    /// A row only if a round would fail on a command.
+    /// A row only for a command, a host or a model's program that would fail a round.
     pub fn commands(&self) -> Result<Vec<Finding>> {
-        self.optimizer.check_commands(None).map(|()| Vec::new())
+        let checks = [
+            self.optimizer.check_commands(None),
+            self.optimizer.check_replayer(),
+            setup::check_model_programs(self.workspace),
+        ];
+        Ok(checks.into_iter().filter_map(Result::err).map(Finding::from).collect())
     }
 
     pub fn limits(&self) -> Result<Vec<Finding>> {

@@ -19,7 +19,7 @@ use crate::out;
 Example:
   skillopt -w ~/.claude doctor")]
 pub struct Args {
-    /// Do not try the models, which takes one tiny call each
+    /// Do not try the models, which takes one tiny call for each role
     #[arg(long)]
     no_call: bool,
 }

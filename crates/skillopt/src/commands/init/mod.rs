@@ -210,8 +210,8 @@ impl Init<'_> {
                 // Trying the embedded model would download it.
                 Ok((_, setup::Destination::InProcess)) => continue,
                 Ok((name, _)) => {
-                    progress::say(&format!("Trying {name} with a greeting"));
-                    setup::probe(optimizer, assignment.jobs[0]).await
+                    progress::say(&format!("Trying {name} with one tiny call"));
+                    setup::probe(optimizer, assignment.jobs[0]).await.map(drop)
                 }
                 Err(_) => continue,
             };

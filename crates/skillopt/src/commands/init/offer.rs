@@ -69,7 +69,7 @@ impl Init<'_> {
         };
         match (chosen, name) {
             // What the host says of its own model does not hold for another.
-            (Some(model), Some(_)) => Ok(Some(HostModel::new(model.route, name.clone()))),
+            (Some(model), Some(name)) => Ok(Some(model.renamed(name))),
             (None, Some(_)) => Err(Error::invalid("found no server for --model")
                 .with_hint("name one with --base-url, or a program with --cli")),
             (chosen, None) => Ok(chosen),

@@ -30,26 +30,31 @@ pub struct Recipient {
 /// Who gets what is sent to `destination`.
 pub fn recipient(destination: &Destination, environment: &Environment) -> String {
     match destination {
+        Destination::Server { address, proxy: Some(proxy), .. } => {
+            format!("{address} through the proxy {proxy}")
+        }
         Destination::Server { address, .. } if address.is_local() => {
             format!("{address} on this machine")
         }
         Destination::Server { address, .. } => address.to_string(),
-        Destination::Cli(cli) => format!("{} through `{cli}`", environment.cli_provider(*cli)),
+        Destination::Cli { cli, .. } => {
+            format!("{} through `{cli}`", environment.cli_provider(*cli))
+        }
         Destination::InProcess => "this program, and no further".into(),
     }
 }
 
 /// A key that only a shell has works by hand, and then fails unattended.
 pub fn variable_warning(destination: &Destination) -> Option<String> {
-    let Destination::Server { key_variable: Some(name), .. } = destination else { return None };
+    let name = destination.key_variable()?;
     if std::env::var_os(name).is_none_or(|key| key.is_empty()) {
         return Some(format!("{name} is not set here, so no key is sent"));
     }
-    Some(
-        "a hook or a timer may lack the key's variable; `api_key_file` under [model] names a file \
-         instead"
-            .into(),
-    )
+    let instead = match destination {
+        Destination::Cli { .. } => "",
+        _ => "; `api_key_file` under [model] names a file instead",
+    };
+    Some(format!("a hook or a timer may lack the key's variable{instead}"))
 }
 
 impl Outlook {

@@ -135,7 +135,7 @@ fn data_is_held_unless_the_tests_themselves_write_it() {
 }
 
 #[test]
-fn planning_and_reviewing_keep_to_the_days_budget() {
+fn planning_coding_and_reviewing_keep_to_the_days_budget() {
     let server = Server::start(|request| match request.schema_name() {
         Some("plan") => Response::object(json!({"steps": [{"work": "Do it all."}]})),
         _ => Response::object(json!({"conditions": []})),
@@ -145,8 +145,10 @@ fn planning_and_reviewing_keep_to_the_days_budget() {
     rig.edit("config.yaml", "memory:", "budget: {calls_per_day: 1}");
     rig.edit("specs/total.md", "Do not use `eval`", "No loops");
     assert_eq!(end(&rig.go(&[&total("a + b")])), ("budget", 0));
-    assert_eq!((end(&rig.resume(&[], &[])), server.count()), (("budget", 0), 1));
+    assert_eq!(server.count(), 1);
     rig.edit("config.yaml", "calls_per_day: 1", "calls_per_day: 2");
+    assert_eq!((end(&rig.resume(&[], &[&total("a + b")])), server.count()), (("budget", 0), 1));
+    rig.edit("config.yaml", "calls_per_day: 2", "calls_per_day: 3");
     assert_eq!((end(&rig.resume(&[], &[])), server.count()), (("done", 0), 2));
 }
 

@@ -115,7 +115,8 @@ fn a_plan_goes_into_the_session_once_and_a_failed_message_is_sent_again() {
         said.starts_with("1 agent --workspace /")
             && said.contains("--session system:supervisor --message")
     );
-    assert!(said.contains(first["plan"].as_str().unwrap()) && said.matches(ADVICE).count() == 1);
+    assert!(said.contains(first["plan"].as_str().unwrap()) && said.lines().count() == 1);
+    assert!(said.contains("ada.trigger") && !said.contains(ADVICE), "{said}");
 }
 
 #[cfg(unix)]
