@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::charge::Charge;
 use super::streak::Kind;
 use super::{Failure, Job, Next, Session, Spent, limits, lock, over_budget};
-use crate::model::{Lapse, ModelError, ModelErrorKind, Reply, Request};
+use crate::model::{Lapse, ModelError, ModelErrorKind, Reply, Request, Role};
 use crate::text::digest;
 
 impl Session {
@@ -28,6 +28,9 @@ impl Session {
         }
         let key = digest([job.to_string(), serde_json::json!(request).to_string()]);
         let kind = Kind::Call { job, shape: request.shape.as_ref().map(|it| it.name.clone()) };
+        // The same for each try, and under each version of a skill.
+        let chat = request.messages.iter().filter(|message| message.role != Role::System);
+        let case = digest(chat.map(|message| &message.content));
         let reply = match self.checkpoint.take(&key) {
             Some(reply) => Ok(reply),
             None => {
@@ -36,7 +39,7 @@ impl Session {
                 self.send(job, &key, request).await
             }
         };
-        self.streaks.note(kind, reply.and_then(|reply| Ok(read(reply)?)))
+        self.streaks.note(kind, &case, reply.and_then(|reply| Ok(read(reply)?)))
     }
 
     /// Sends the request, with a larger limit each time that the model thinks until the last is
@@ -84,11 +87,12 @@ impl Session {
         }
     }
 
-    /// Does `work`, which runs a command or a host, as one call against the caps, unless an
-    /// interrupted run of this job has its result under `key`. `what` names it in a failure.
+    /// Does `work`, which runs a command or a host on `case`, as one call against the caps, unless
+    /// an interrupted run of this job has its result under `key`. `what` names it in a failure.
     pub async fn run<T: Serialize + DeserializeOwned>(
         &self,
         what: &str,
+        case: &str,
         key: &str,
         work: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
@@ -100,7 +104,7 @@ impl Session {
         let spent = self.count_run()?;
         let result = work.await;
         self.checkpoint.put(key, result.as_ref().ok(), spent)?;
-        self.streaks.note(kind, result)
+        self.streaks.note(kind, case, result)
     }
 
     /// Counts a run of a command or a host that is about to start, unless it would pass a cap.

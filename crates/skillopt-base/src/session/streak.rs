@@ -1,20 +1,17 @@
 //! Ends a job once one kind of its calls keeps failing, since each further try is paid for.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use super::{Culprit, Failure, Job, Next, lock};
 use crate::model::{Lapse, ModelErrorKind};
 
-/// So many failures in a row end the job, before the first success and after it. Most are tried
-/// twice, so four are two cases.
-const FAILURES: [usize; 2] = [4, 8];
-/// The client has tried each of these several times already.
-const OUTAGES: [usize; 2] = [3, 6];
+/// So many cases that fail in a row end the job, before the first success and after it.
+const FAILURES: [usize; 2] = [3, 6];
 /// Each of these has paid for the longest reply that there can be.
 const OVERRUNS: [usize; 2] = [2, 4];
 /// One poor draft may make the actor ramble through all of its trial, and the next may be good.
-const BAD_ANSWERS: usize = 10;
+const RAMBLINGS: usize = 8;
 
 /// What is expected to fail together. A server may take one shape of reply and refuse another.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -27,6 +24,8 @@ pub(super) enum Kind {
 struct Streak {
     has_worked: bool,
     failures: usize,
+    /// Each counts once. A few hard cases are tried again and again, often one after the other.
+    failed: HashSet<String>,
     verdict: Option<Failure>,
 }
 
@@ -39,8 +38,13 @@ impl Streaks {
         lock(&self.0).get(kind).and_then(|streak| streak.verdict.clone()).map_or(Ok(()), Err)
     }
 
-    /// Passes `result` on, as the end of the job if it is one failure too many.
-    pub fn note<T>(&self, kind: Kind, result: Result<T, Failure>) -> Result<T, Failure> {
+    /// Passes on the `result` for `case`, as the end of the job if it is one failure too many.
+    pub fn note<T>(
+        &self,
+        kind: Kind,
+        case: &str,
+        result: Result<T, Failure>,
+    ) -> Result<T, Failure> {
         let mut all = lock(&self.0);
         let streak = all.entry(kind.clone()).or_default();
         let failure = match result {
@@ -51,17 +55,14 @@ impl Streaks {
             Err(failure) => failure,
         };
         let (stage, lapse) = (usize::from(streak.has_worked), failure.lapse());
-        let most = match (failure.culprit(), &kind) {
-            // The actor goes on without tools.
-            (Culprit::Model(ModelErrorKind::NoTools), _) => return Err(failure),
-            _ if failure.next() == Next::Stop => return Err(failure),
-            (Culprit::Model(ModelErrorKind::Unavailable), _) => OUTAGES[stage],
-            (_, Kind::Call { job: Job::Actor, .. }) if lapse == Some(Lapse::Rambled) => BAD_ANSWERS,
-            _ if lapse == Some(Lapse::Overthought) && failure.next() == Next::Drop => {
-                OVERRUNS[stage]
-            }
-            // After two drafts it is asked in a plainer form.
-            (_, Kind::Call { job: Job::Proposer, .. }) => FAILURES[stage] + 1,
+        // After a refusal of tools, the actor goes on without them.
+        let is_mended = failure.culprit() == Culprit::Model(ModelErrorKind::NoTools);
+        if is_mended || failure.next() == Next::Stop || !streak.failed.insert(case.into()) {
+            return Err(failure);
+        }
+        let most = match (lapse, &kind) {
+            (Some(Lapse::Rambled), Kind::Call { job: Job::Actor, .. }) => RAMBLINGS,
+            (Some(Lapse::Overthought), _) if failure.next() == Next::Drop => OVERRUNS[stage],
             _ => FAILURES[stage],
         };
         streak.failures += 1;
@@ -73,5 +74,28 @@ impl Streaks {
             Kind::Run(what) => what,
         };
         Err(streak.verdict.get_or_insert(failure.given_up(&who, streak.failures)).clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// After how many of these the job ends. A dot is a success, and a letter a case that fails.
+    fn ends_after(results: &str) -> Option<usize> {
+        let (streaks, kind) = (Streaks::default(), Kind::Run("the replay".into()));
+        let ends = |case: char| {
+            let result = if case == '.' { Ok(()) } else { Err(Failure::new("it broke")) };
+            let noted = streaks.note(kind.clone(), &case.to_string(), result);
+            noted.is_err_and(|it| it.next() == Next::Stop) && streaks.check(&kind).is_err()
+        };
+        results.chars().position(ends).map(|at| at + 1)
+    }
+
+    #[test]
+    fn only_new_cases_that_fail_in_a_row_end_a_job() {
+        assert_eq!(ends_after("aabbcc"), Some(5));
+        assert_eq!(ends_after("aabb.cdefgh"), Some(11));
+        assert_eq!(ends_after("aabb.cd.efg.h.abcdefghabcdefgh"), None);
     }
 }

@@ -266,7 +266,7 @@ impl<'a> Evaluator<'a> {
             }
             Agent::Runner(runner) => {
                 let key = digest([text, &seed.0.to_string()]);
-                self.outside("the replay", key, runner.run(text, cut.case, seed.0)).await
+                self.outside("the replay", cut.case, key, runner.run(text, cut.case, seed.0)).await
             }
         }
     }
@@ -275,11 +275,12 @@ impl<'a> Evaluator<'a> {
     async fn outside<T: Serialize + serde::de::DeserializeOwned>(
         &self,
         what: &str,
+        case: &Case,
         key: String,
         work: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
         let _slot = self.slots.acquire().await;
-        self.session.run(what, &key, work).await
+        self.session.run(what, &case.id, &key, work).await
     }
 }
 

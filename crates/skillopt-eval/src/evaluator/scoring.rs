@@ -124,7 +124,7 @@ impl Evaluator<'_> {
         let what = &format!("metric `{}`", metric.name);
         let scoring = with_one_retry(|attempt| {
             let seed = seed.derive(&metric.name).derive(attempt).0;
-            self.outside(what, digest([&seed.to_string(), &answer.text]), async move {
+            self.outside(what, cut.case, digest([&seed.to_string(), &answer.text]), async move {
                 let score = scorer.score(&Scoring { metric, case: cut.case, answer, seed }).await?;
                 if !(0.0..=1.0).contains(&score.score) {
                     let (name, score) = (&metric.name, score.score);

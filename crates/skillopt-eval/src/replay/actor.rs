@@ -224,13 +224,12 @@ impl<'a> Actor<'a> {
     /// Learns from a refusal what the server takes, so that the next try does without.
     fn adapt(&self, failure: Failure, has_past_calls: bool) -> Failure {
         match failure.culprit() {
-            Culprit::Model(ModelErrorKind::NoTools) => {
-                if self.can_call.swap(false, Ordering::Relaxed) {
-                    let why = self.session.redactor().text(failure.error().cause());
-                    self.session.note(format!(
-                        "The actor was replayed without tools, and named its calls as text: {why}"
-                    ));
-                }
+            Culprit::Model(ModelErrorKind::NoTools) if self.can_call() => {
+                self.can_call.store(false, Ordering::Relaxed);
+                let why = self.session.redactor().text(failure.error().cause());
+                self.session.note(format!(
+                    "The actor was replayed without tools, and named its calls as text: {why}"
+                ));
             }
             Culprit::Model(ModelErrorKind::Setup) if has_past_calls => {
                 self.takes_calls.store(false, Ordering::Relaxed);

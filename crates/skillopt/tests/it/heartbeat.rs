@@ -303,7 +303,7 @@ fn doctor_sends_no_key_to_an_unapproved_server_and_forgets_what_is_mended() {
     assert_eq!(server.count(), 0);
     sandbox.run(&["trust"]).ok();
     sandbox.run(&["doctor"]).ok();
-    assert_eq!(server.count(), 1);
+    assert_eq!(server.count(), 3);
 }
 
 #[test]

@@ -86,6 +86,6 @@ fn a_command_that_keeps_failing_is_given_up_on() {
     let sandbox = with_commands("echo 'no such agent' >&2; exit 1", 4_000);
     let report = sandbox.json(ROUND);
     assert_eq!(verdict(&report), ["failed", "replay_failed"]);
-    assert_eq!((sandbox.read("../runs").len(), &report["spent"]["runs"]), (4, &json!(4)));
+    assert_eq!((sandbox.read("../runs").len(), &report["spent"]["runs"]), (5, &json!(5)));
     assert!(report["error"].to_string().contains("no such agent"), "{report}");
 }
