@@ -65,7 +65,7 @@ impl Failure {
 
     /// The same failure as the last of so many of `who`'s, which ends the job.
     pub(super) fn given_up(mut self, who: &str, times: usize) -> Self {
-        let cause = format!("{who} failed on {times} cases in a row: {}", self.error.cause());
+        let cause = format!("{who} failed {times} times in a row: {}", self.error.cause());
         *self.error = self.error.with_cause(cause);
         self.then(Next::Stop)
     }

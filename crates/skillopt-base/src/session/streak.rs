@@ -57,7 +57,10 @@ impl Streaks {
         let (stage, lapse) = (usize::from(streak.has_worked), failure.lapse());
         // After a refusal of tools, the actor goes on without them.
         let is_mended = failure.culprit() == Culprit::Model(ModelErrorKind::NoTools);
-        if is_mended || failure.next() == Next::Stop || !streak.failed.insert(case.into()) {
+        // A server that is down is not the case's doing.
+        let counts = failure.culprit() == Culprit::Model(ModelErrorKind::Unavailable)
+            || streak.failed.insert(case.into());
+        if is_mended || failure.next() == Next::Stop || !counts {
             return Err(failure);
         }
         let most = match (lapse, &kind) {

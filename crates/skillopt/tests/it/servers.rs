@@ -132,7 +132,7 @@ fn a_judge_that_cannot_score_is_found_before_the_gates_replays_are_paid_for() {
             "check" => Some(script::check("contains", "full")),
             _ => is_judgement(request).then(|| failure.clone()),
         });
-        assert!(stopped(&server).contains("the judge failed on 3 cases in a row"));
+        assert!(stopped(&server).contains("the judge failed 3 times in a row"));
     }
 }
 
