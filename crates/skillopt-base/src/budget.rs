@@ -199,6 +199,11 @@ impl Meter {
         Self { ledger, job_cap, day_cap, state: Mutex::default() }
     }
 
+    /// The ledger's folder.
+    pub(crate) fn dir(&self) -> &std::path::Path {
+        &self.ledger.dir
+    }
+
     /// What may still be spent.
     pub fn remaining(&self) -> Result<Amount> {
         let state = self.state();

@@ -73,7 +73,6 @@ impl Optimizer {
         let meter = Meter::new(workspace.ledger(), job_cap, budget.per_day());
         let models = Job::ALL.map(|job| self.models.assigned(job).cloned());
         Session::new(models, meter, checkpoint, workspace.redactor.clone(), self.listener.clone())
-            .remembering_in(workspace.state_dir().join("models.json"))
     }
 
     pub(crate) fn tell(&self, progress: Progress) {

@@ -55,8 +55,7 @@ impl Adviser<'_> {
     ) -> Result<String, Failure> {
         let models = session::Job::ALL.map(|_| Ok(Assigned::new(model.clone())));
         let (meter, redactor) = (self.project.meter(), self.redactor.clone());
-        let session = Session::new(models, meter, Checkpoint::default(), redactor, Arc::new(drop))
-            .remembering_in(self.project.state_dir().join("models.json"));
+        let session = Session::new(models, meter, Checkpoint::default(), redactor, Arc::new(drop));
         let mut request = session.request(session::Job::Proposer, messages, Seed(0))?;
         // A resumed run that asks again needs a fresh sample.
         (request.shape, request.seed) = (Some(shape.clone()), None);

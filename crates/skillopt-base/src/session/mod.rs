@@ -10,7 +10,6 @@ mod seed;
 mod spent;
 mod streak;
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::de::DeserializeOwned;
@@ -86,7 +85,7 @@ impl Session {
             slots: Semaphore::new(concurrency(&models)),
             spent: Mutex::new(checkpoint.spent()),
             streaks: Streaks::default(),
-            limits: ReplyLimits::default(),
+            limits: ReplyLimits::open(meter.dir().join("models.json")),
             notes: Mutex::default(),
             models,
             redactor,
@@ -94,12 +93,6 @@ impl Session {
             checkpoint,
             meter,
         }
-    }
-
-    /// Keeps the reply limits that thinking models turn out to need in `file`.
-    #[must_use]
-    pub fn remembering_in(self, file: PathBuf) -> Self {
-        Self { limits: ReplyLimits::open(file), ..self }
     }
 
     /// How many calls run at once.
