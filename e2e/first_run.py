@@ -144,7 +144,10 @@ def try_host(host: Host, server: Server, binary: str) -> None:
 def try_billing(host: Host, server: Server, binary: str) -> None:
     """`claude` has a login, and the shell has a key that is meant for something else."""
     host.env["CLAUDE_CODE_OAUTH_TOKEN"] = "dummy-login"
-    for more, payer in [("", "dummy-login"), ('api_key_env = "ANTHROPIC_API_KEY"', KEY)]:
+    for more, payer in [
+        ("", "dummy-login"),
+        ('api_key_env = "ANTHROPIC_API_KEY"', KEY),
+    ]:
         write(host.workspace / "skillopt.toml", f'[model]\ncli = "claude"\n{more}\n')
         host.run(binary, "-w", str(host.workspace), "trust")
         server.requests.clear()
