@@ -16,7 +16,11 @@ from pathlib import Path
 
 def case(number: int, calls: int) -> str:
     read = (
-        {"name": "read", "arguments": {"path": f"src/{at}.txt"}, "result": f"Line {number} " * 45}
+        {
+            "name": "read",
+            "arguments": {"path": f"src/{at}.txt"},
+            "result": f"Line {number} " * 45,
+        }
         for at in range(calls)
     )
     fields = {
@@ -50,17 +54,30 @@ def column(binary: str, scale: int) -> dict[str, str]:
         home = Path(folder)
         for skill in ("large", "small"):
             (home / "agent/skills" / skill).mkdir(parents=True)
-            (home / "agent/skills" / skill / "SKILL.md").write_text("Be brief.\n", "utf-8")
+            (home / "agent/skills" / skill / "SKILL.md").write_text(
+                "Be brief.\n", "utf-8"
+            )
         large = (case(number, 200) for number in range(200 * scale))
-        found["`record` of 200 large cases"] = measure(binary, home, "record", "large", lines=large)
+        found["`record` of 200 large cases"] = measure(
+            binary, home, "record", "large", lines=large
+        )
         for _ in range(2):
             measure(binary, home, "heartbeat", "--wait")
-        for number, beat in ((-1, "A beat after one more"), (-2, "A due beat after one more")):
+        for number, beat in (
+            (-1, "A beat after one more"),
+            (-2, "A due beat after one more"),
+        ):
             one = measure(binary, home, "record", "large", lines=[case(number, 200)])
             found.setdefault("`record` of one more", one)
             found[beat] = measure(binary, home, "heartbeat", "--wait")
 
-        measure(binary, home, "record", "small", lines=(case(n, 0) for n in range(5_000 * scale)))
+        measure(
+            binary,
+            home,
+            "record",
+            "small",
+            lines=(case(n, 0) for n in range(5_000 * scale)),
+        )
         measure(binary, home, "cases", "delete", "large", "--all")
         found["`delete --all` of 5,000 small cases"] = measure(
             binary, home, "cases", "delete", "small", "--all"
