@@ -19,7 +19,8 @@ const BOOK: &str = "records.json";
 /// What is ours in the folder, beside the records. Spec runs and promotions have their own.
 const FILES: [&str; 6] =
     ["ledger.json", "deleted.jsonl", "excluded.jsonl", "heartbeat.json", "import.json", BOOK];
-const DISPOSABLE: [&str; 8] = [
+const DISPOSABLE: [&str; 9] = [
+    "models.json",
     "excluded.txt",
     "moving.lock",
     "ledger.lock",

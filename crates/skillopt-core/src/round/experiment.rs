@@ -350,6 +350,7 @@ impl Experiment<'_> {
         writer.store(live)?;
         record.report.timestamp = Some(workspace.now());
         record.report.spent = self.earlier.plus(self.session.spent());
+        record.report.notes.extend(self.session.notes());
         record.report.other_replays = self.evaluator.replays() - record.report.replays;
         let event = |record: &Finished| {
             let report = Report { error: None, ..record.report.clone() };

@@ -15,7 +15,7 @@ use skillopt_base::model::KeyFile;
 use skillopt_base::text::{count, digest, one_line};
 
 use self::restraints::Restraints;
-use crate::config::{self, Budget, Config, ModelConfig, Retention};
+use crate::config::{self, Budget, Config, ModelConfig, Retention, Setting};
 use crate::heartbeat::Part;
 use crate::metric::Method;
 use crate::models::OPENAI_URL;
@@ -411,8 +411,9 @@ impl Workspace {
         }
         if let Some(cli) = settings.cli {
             let at = settings.cli_path.as_ref().map(|path| format!(" at {}", path.display()));
-            let allows =
-                format!("run `{cli}`{}, and send chat text through it", at.unwrap_or_default());
+            let key = settings.api_key_env.as_ref().map(|name| format!(", with the key in {name}"));
+            let [at, key] = [at, key].map(Option::unwrap_or_default);
+            let allows = format!("run `{cli}`{at}, and send chat text through it{key}");
             let program = settings.cli_path.iter().map(|path| self.resolve(path));
             return Some(self.with_script(allows, program));
         }
@@ -428,8 +429,21 @@ impl Workspace {
         let file =
             if file.is_some() && settings.api_key_field.is_none() { "the file " } else { "" };
         let with = key.map_or(String::new(), |key| format!(", with the key in {file}{key}"));
-        Some(Grant::plain(format!("send chat text to {server}{with}")))
+        Some(Grant::plain(format!("send chat text to {server}{with}{}", route(settings))))
     }
+}
+
+/// The proxy and the headers, in words. Without any there are none, so older approvals hold.
+fn route(settings: &ModelConfig) -> String {
+    let shown = |setting: &Setting| match setting {
+        Setting::Text(text) => text.clone(),
+        Setting::InFile { file, field } => KeyFile::new(file, Some(field.clone())).to_string(),
+    };
+    let proxy = settings.proxy.iter().map(|it| format!(", through the proxy {}", shown(it)));
+    let headers = settings.extra_headers.iter().flatten();
+    proxy
+        .chain(headers.map(|(name, it)| format!(", with the header {name}: {}", shown(it))))
+        .collect()
 }
 
 fn limit_grants(limits: &Limits, budget: Budget) -> impl Iterator<Item = Grant> {

@@ -139,3 +139,20 @@ fn codex_finds_its_login_but_not_the_users_instructions() {
     model_row(&sandbox);
     assert!(sandbox.read("../seen").contains("AGENTS.md"), "a keyring knows only the real home");
 }
+
+#[test]
+fn a_programs_key_a_proxy_and_a_header_each_need_approval() {
+    let server = "base_url = 'http://a.test/v1'\nname = 'm'";
+    for (approved, more, shown) in [
+        ("cli = 'claude'", "api_key_env = 'MY_KEY'", "with the key in MY_KEY"),
+        (server, "proxy = 'http://b.test'", "through the proxy http://b.test"),
+        (server, "extra_headers.A = { file = '~/f.json', field = 'x' }", "A: `x` of ~/f.json"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("skillopt.toml", format!("[model]\n{approved}"));
+        sandbox.run(&["trust"]).ok();
+        sandbox.write("skillopt.toml", format!("[model]\n{approved}\n{more}"));
+        let missing = sandbox.json(&["trust", "--dry-run"])["unapproved"].to_string();
+        assert!(missing.contains(shown), "{missing}");
+    }
+}

@@ -203,7 +203,7 @@ fn replays_that_must_do_without_tools_say_so() {
     let (sandbox, said) = (sandbox(&server, "m", ""), "replayed without tools");
     assert!(sandbox.json(&["eval", "news"])["notes"].to_string().contains(said));
     assert!(sandbox.run(&["doctor"]).stdout.contains(said));
-    assert_eq!(sandbox.run(&["round"]).ok().stderr.matches(said).count(), 1);
+    assert_eq!(sandbox.json(&["round"])["notes"].to_string().matches(said).count(), 1);
 }
 
 /// A server whose proposer thinks for so many tokens before it answers.
