@@ -44,6 +44,8 @@ pub struct Cut<'a> {
     pub(crate) at: Option<usize>,
     /// The step that is under test. The replay ends once it is taken.
     pub(crate) until: Option<&'a Step>,
+    /// Whether its past gets several times the usual room.
+    pub(crate) is_detailed: bool,
 }
 
 /// What decides where cases are cut.
@@ -105,7 +107,7 @@ impl Step {
     /// Each time that the case takes this step.
     pub fn cuts<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = Cut<'a>> {
         let calls = own_calls(case).filter(|(_, call)| self.is_taken_by(call));
-        let calls = calls.map(|(at, _)| Cut { case, at: Some(at), until: Some(self) });
+        let calls = calls.map(|(at, _)| Cut { case, at: Some(at), until: Some(self), is_detailed: false });
         calls.chain((*self == Self::Answer && has_answer(case)).then(|| Cut::answer(case)))
     }
 }
@@ -130,14 +132,20 @@ pub(crate) fn delivers_answer(call: &ToolCall, case: &Case) -> bool {
 }
 
 impl<'a> Cut<'a> {
+    /// The same cut with more of its past, for the few replays that must meet a fault's cause.
+    #[must_use]
+    pub fn in_detail(self) -> Self {
+        Self { is_detailed: true, ..self }
+    }
+
     /// The whole case, from its request.
     pub fn whole(case: &'a Case) -> Self {
-        Self { case, at: None, until: None }
+        Self { case, at: None, until: None, is_detailed: false }
     }
 
     /// Just before the call with this index.
     pub fn before(case: &'a Case, call: usize) -> Self {
-        Self { case, at: Some(call.min(case.tool_calls.len())), until: None }
+        Self { case, at: Some(call.min(case.tool_calls.len())), until: None, is_detailed: false }
     }
 
     /// Just before the final answer. A case without tools is replayed whole.
@@ -146,7 +154,7 @@ impl<'a> Cut<'a> {
             || case.context.iter().any(|turn| turn.role == Speaker::Tool);
         let delivery = case.tool_calls.iter().position(|call| delivers_answer(call, case));
         let at = has_tools.then(|| delivery.unwrap_or(case.tool_calls.len()));
-        Self { case, at, until: None }
+        Self { case, at, until: None, is_detailed: false }
     }
 
     /// Just before the step that the user objected to, or else the last one.

@@ -12,6 +12,8 @@ use crate::case::{InterventionKind, Speaker, ToolCall};
 
 /// The size of the past of one step. Twenty replays with a long skill then still fit a round.
 const STEP_TOKENS: usize = 2_000;
+/// A detailed cut gets so many times that.
+const DETAIL: usize = 4;
 /// So many calls and messages are shown, and of those so many calls get most of the room.
 const CALLS_SHOWN: usize = 8;
 const MESSAGES_SHOWN: usize = 4;
@@ -64,7 +66,7 @@ impl Past {
         let left_out = if cut.is_stepwise() { drop_oldest(&mut events) } else { Vec::new() };
         let request = events.iter().rposition(|event| matches!(event, Event::Said(..)));
         let mut this = Self { request: request.unwrap_or(0), events, left_out };
-        this.fit(if cut.is_stepwise() { room.min(STEP_TOKENS) } else { room });
+        this.fit(if cut.is_stepwise() { room.min(step_tokens(cut)) } else { room });
         this
     }
 
@@ -75,7 +77,7 @@ impl Past {
         let calls = case.tool_calls[..cut.position()].iter().rev().take(CALLS_SHOWN);
         let calls = calls.map(|call| CALL_TOKENS + (call.result.len() + quoted(call).len()) / 4);
         let all = said.map(|text| estimate_tokens(text)).chain(calls).sum::<usize>();
-        if cut.is_stepwise() { all.min(STEP_TOKENS) } else { all }
+        if cut.is_stepwise() { all.min(step_tokens(cut)) } else { all }
     }
 
     /// The request and the latest calls may take two thirds, and whatever the rest leaves.
@@ -135,6 +137,10 @@ impl Event {
             }
         }
     }
+}
+
+fn step_tokens(cut: Cut<'_>) -> usize {
+    if cut.is_detailed { DETAIL * STEP_TOKENS } else { STEP_TOKENS }
 }
 
 /// A call with all that the agent learned from it, the user's words included.
@@ -197,5 +203,7 @@ mod tests {
         assert!((STEP_TOKENS * 3 / 4..STEP_TOKENS * 11 / 10).contains(&estimate_tokens(&shown)));
         assert!(shown.contains("Fix it.") && shown.contains("r49 ") && !shown.contains("r50 "));
         assert_eq!(past.left_out, ["go test", "cat"]);
+        let detailed = Past::of(Cut::before(&case, 50).in_detail(), "news", 30_000);
+        assert!(estimate_tokens(&json!(detailed.shown()).to_string()) > 3 * STEP_TOKENS);
     }
 }
