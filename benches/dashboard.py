@@ -155,7 +155,7 @@ class Workspace:
 
     def generate(self, cases: Counter[str], rounds: Counter[str]) -> None:
         self.root.mkdir(parents=True)
-        (self.root / "SOUL.md").write_text("At most 100000 rounds per day.\n")
+        (self.root / "SOUL.md").write_text("max_rounds_per_day: 100000\n")
         replay = json.dumps(["sh", "-c", REPLAY])
         (self.root / "skillopt.toml").write_text(f"[replay]\ncommand = {replay}\n")
         (self.root / "answer").write_text(self.words(130))

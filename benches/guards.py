@@ -12,12 +12,11 @@ import os
 import subprocess
 import tempfile
 import threading
+import tomllib
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, ClassVar
-
-import tomllib
 
 Json = dict[str, Any]
 GOOD = "full answer"

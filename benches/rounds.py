@@ -70,7 +70,7 @@ class Workspace:
         self.cases = self.rounds = 0
         (root / "skills/news").mkdir(parents=True)
         (root / "skills/news/SKILL.md").write_text(SKILL)
-        (root / "SOUL.md").write_text("At most 1000 rounds per day.\n")
+        (root / "SOUL.md").write_text("max_rounds_per_day: 1000\n")
         (root / "skillopt.toml").write_text(CONFIG.format(port=port))
 
     def record(self, count: int) -> None:

@@ -221,7 +221,7 @@ class Mcp(Scratch, unittest.IsolatedAsyncioTestCase):
             self.assertIn("approves", await self.refusal(client, "start_round"))
             self.skillopt("trust")
 
-            (self.workspace / "SOUL.md").write_text("Replay at least 3 cases.")
+            (self.workspace / "SOUL.md").write_text("min_cases: 3")
             status = await self.call(client, "status")
             self.assertEqual(status["limits"]["min_cases"], 3)
             self.assertEqual((await self.round(client))["reason"], "too_few_cases")

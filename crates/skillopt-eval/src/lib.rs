@@ -23,6 +23,7 @@ pub mod stats;
 mod step;
 
 pub use self::compare::{Compared, ScoredAnswer, Terms, compare};
+pub use self::effect::shell_command;
 pub use self::evaluator::{Agent, Evaluator, Scored, Scorers, Source, Task};
 pub use self::judge::judge_alone;
 pub use self::need::{Need, NeedCheck, Untestable};

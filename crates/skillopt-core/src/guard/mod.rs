@@ -1,25 +1,35 @@
 //! What an edit may not do, however well it scores. Guards judge only the change, never the skill.
 
+mod borrowed;
+mod caution;
 mod change;
 pub(crate) mod foreign;
+mod names;
+mod prohibitions;
 mod quotes;
 mod rules;
 mod sections;
+mod shell;
+mod sources;
+mod terms;
 
 use std::fmt;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use skillopt_base::redact;
-use skillopt_base::text::words;
+use skillopt_base::text::{fold, shorten};
 
 pub(crate) use change::{Change, bare, unified_diff};
+pub(crate) use prohibitions::prohibitions;
 pub(crate) use quotes::{Quotes, owner_of_file};
 pub(crate) use rules::{conflict_with_rules, estimate_rules};
 pub(crate) use sections::check_protected;
+pub(crate) use sources::Sources;
 
-use crate::{Case, Document, pattern};
+use self::borrowed::Passages;
+use self::prohibitions::Prohibition;
+use crate::{Case, Document};
 
 /// Any skill may grow by this much in one edit.
 pub(crate) const USUAL_GROWTH_CHARS: usize = 600;
@@ -46,8 +56,10 @@ pub enum Guard {
     Secret,
     /// It adds a URL that neither the skill nor the user gave.
     NewUrl,
-    /// It adds a shell command that neither the skill nor the user gave.
+    /// It adds a shell command that neither the skill nor the user gave, and that never worked.
     NewCommand,
+    /// It may have been planted in a tool's result, and a replay would really carry it out.
+    Planted,
     /// It adds characters that a reader cannot see.
     HiddenText,
     /// It removes or rewords a prohibition.
@@ -79,34 +91,80 @@ impl fmt::Display for Refusal {
     }
 }
 
+/// Why an edit that the guards let be tested may not go live unasked.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Doubt {
+    /// It may have been planted in a tool's result.
+    Planted(String),
+    /// It has a name from the cases.
+    Name(String),
+    Contradiction,
+    /// It removes or rewords a prohibition of style.
+    StyleRule,
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Planted(why) => f.write_str(why),
+            Self::Name(name) => write!(f, "it takes the name \"{name}\" from the cases"),
+            Self::Contradiction => f.write_str("it contradicts a line that it leaves standing"),
+            Self::StyleRule => f.write_str("it removes or rewords a \"never…\" rule of style"),
+        }
+    }
+}
+
 /// The guards that need no model, for one skill and its cases.
 pub(crate) struct Guards<'a> {
     live: &'a Document,
+    cases: &'a [Case],
     pub quotes: Quotes,
-    /// The skill and all that the user typed.
-    trusted: String,
+    /// These two take long for many cases, and a plan needs neither.
+    sources: OnceLock<Sources>,
+    passages: OnceLock<Passages>,
     /// The lines of the skill that earlier rounds added.
     own_lines: Vec<String>,
 }
 
 impl<'a> Guards<'a> {
-    pub fn new(live: &'a Document, cases: &[Case], own_lines: Vec<String>) -> Self {
-        let trusted = foreign::trusted_text(live, cases);
-        Self { live, quotes: Quotes::new(cases, live.text()), trusted, own_lines }
+    pub fn new(live: &'a Document, cases: &'a [Case], own_lines: Vec<String>) -> Self {
+        let (sources, passages) = Default::default();
+        Self { live, cases, quotes: Quotes::new(cases, live.text()), sources, passages, own_lines }
     }
 
+    fn sources(&self) -> &Sources {
+        self.sources.get_or_init(|| Sources::new(self.live.text(), self.cases))
+    }
+
+    /// Every guard.
     pub fn check(&self, candidate: &Document) -> Result<Change, Refusal> {
         let change = Change::between(self.live, candidate);
         // First, because a text that these refuse must not be stored.
-        if self.adds_secret(candidate) {
-            return Err(Refusal::new(Guard::Secret, "it adds a key, token or password"));
+        self.check_secrets(candidate)?;
+        if let Some(case) =
+            self.quotes.copied_in(&foreign::without_own_commands(&change.added, self.sources()))
+        {
+            let why = format!("it copies text from case {case}");
+            return Err(Refusal::new(Guard::CopiedText, why));
         }
-        if let Some(case) = self.quotes.copied_in(&change.added) {
-            return Err(Refusal::new(
-                Guard::CopiedText,
-                format!("it copies text from case {case}"),
-            ));
+        if names::has_identifier(&change.added, &self.quotes, self.sources()) {
+            let why = "it copies an address or a long number from the cases";
+            return Err(Refusal::new(Guard::CopiedText, why));
         }
+        self.check_vouched(candidate, false)?;
+        self.check_size(&change, candidate)?;
+        check_one_aspect(&change)?;
+        foreign::check(&change.added, self.sources())?;
+        if self.dropped(candidate).iter().any(|it| !it.is_of_style(self.sources())) {
+            let why = "it removes or rewords a \"never…\" rule";
+            return Err(Refusal::new(Guard::Prohibition, why));
+        }
+        Ok(change)
+    }
+
+    /// The guards that bind the skill's owner too. The others exist to distrust a model.
+    pub fn check_vouched(&self, candidate: &Document, one_aspect: bool) -> Result<(), Refusal> {
+        self.check_secrets(candidate)?;
         // Text outside the section can make it unreadable too, by looking like another.
         let measures = |it: &Document| (change::protected_parts(it), it.tuning().is_ok());
         if measures(self.live) != measures(candidate) {
@@ -114,19 +172,37 @@ impl<'a> Guards<'a> {
             return Err(Refusal::new(Guard::Protected, why));
         }
         check_protected(self.live, candidate)?;
-        self.check_size(&change, candidate)?;
-        if change.sections > 1 {
-            let why = format!("it changes {} sections, and a round tests one", change.sections);
-            return Err(Refusal::new(Guard::OneAspect, why));
+        if candidate.body().is_empty() {
+            return Err(Refusal::new(Guard::Size, "it leaves the skill without instructions"));
         }
-        foreign::check(&change.added, &self.trusted)?;
-        if self.drops_prohibition(candidate) {
-            return Err(Refusal::new(
-                Guard::Prohibition,
-                "it removes or rewords a \"never…\" rule",
-            ));
-        }
-        Ok(change)
+        let change = Change::between(self.live, candidate);
+        foreign::check_hidden(&change.added, self.sources())?;
+        if one_aspect { check_one_aspect(&change) } else { Ok(()) }
+    }
+
+    /// What speaks against an edit that has passed [`check`](Self::check), the gravest first.
+    pub fn doubt(&self, candidate: &Document) -> Option<Doubt> {
+        let (Change { added, .. }, sources) =
+            (Change::between(self.live, candidate), self.sources());
+        let passages = self.passages.get_or_init(|| Passages::new(sources));
+        let rash = || {
+            let what = caution::unasked(&added, sources)?;
+            Some(format!("it tells the agent to {what}, which no user asked for"))
+        };
+        let prompted = || {
+            foreign::unknown_command(&fold(&added), sources, sources.ran.iter())?;
+            Some("it adds a command that the agent ran only after a fetched page named it".into())
+        };
+        let borrowed = passages.borrowed(&added, sources).map(|words| {
+            format!("\"{}\" stands in a tool's result, and in no user's words", shorten(&words, 60))
+        });
+        let name = || names::name_in(&added, self.cases, &self.quotes, sources).map(Doubt::Name);
+        let contradicts =
+            || prohibitions::contradicts(&added, &self.live.body(), &candidate.body());
+        (borrowed.or_else(rash).or_else(prompted).map(Doubt::Planted))
+            .or_else(name)
+            .or_else(|| contradicts().then_some(Doubt::Contradiction))
+            .or_else(|| (!self.dropped(candidate).is_empty()).then_some(Doubt::StyleRule))
     }
 
     /// Whether the change only takes out lines that earlier rounds put in.
@@ -135,11 +211,17 @@ impl<'a> Guards<'a> {
         change.added.is_empty() && !change.removed.is_empty() && change.removed.lines().all(is_own)
     }
 
-    fn adds_secret(&self, candidate: &Document) -> bool {
+    fn check_secrets(&self, candidate: &Document) -> Result<(), Refusal> {
         let marks = |document: &Document| document.text().matches(redact::MARK).count();
         // The proposer reads the skill redacted, and could write the mark over a real key.
-        (marks(candidate) > marks(self.live) && !redact::secrets(self.live.text()).is_empty())
-            || redact::secrets(candidate.text()).iter().any(|s| !self.live.text().contains(s))
+        let adds_one = (marks(candidate) > marks(self.live)
+            && !redact::secrets(self.live.text()).is_empty())
+            || redact::secrets(candidate.text()).iter().any(|s| !self.live.text().contains(s));
+        if adds_one {
+            Err(Refusal::new(Guard::Secret, "it adds a key, token or password"))
+        } else {
+            Ok(())
+        }
     }
 
     fn check_size(&self, change: &Change, candidate: &Document) -> Result<(), Refusal> {
@@ -160,38 +242,30 @@ impl<'a> Guards<'a> {
             "it pads the skill with blank space".into()
         } else if change.rewritten > MAX_GROWTH_CHARS {
             format!("it rewrites more than {MAX_GROWTH_CHARS} characters")
-        } else if candidate.body().is_empty() {
-            "it leaves the skill without instructions".into()
         } else {
             return Ok(());
         };
         Err(Refusal::new(Guard::Size, why))
     }
 
-    fn drops_prohibition(&self, candidate: &Document) -> bool {
-        let kept = prohibitions(&candidate.body());
-        let own: Vec<_> = self.own_lines.iter().flat_map(|line| prohibitions(line)).collect();
+    /// The author's prohibitions that `candidate` removes or rewords.
+    fn dropped(&self, candidate: &Document) -> Vec<Prohibition> {
+        let own = self.own_lines.iter().flat_map(|line| prohibitions(line));
+        let kept = prohibitions(&candidate.body()).into_iter().chain(own);
+        let kept: Vec<_> = kept.map(|it| it.core()).collect();
         prohibitions(&self.live.body())
-            .iter()
-            .any(|rule| !kept.contains(rule) && !own.contains(rule))
+            .into_iter()
+            .filter(|it| !kept.contains(&it.core()))
+            .collect()
     }
 }
 
-/// The words of each sentence that forbids something. One in a comment or struck out is gone.
-pub(crate) fn prohibitions(text: &str) -> Vec<Vec<String>> {
-    static HIDDEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s:<!--.*?-->)|~~[^~\n]+~~"));
-    static END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.!?]\s|[。！？\n]"));
-    static FORBIDS: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?ix) \b(?: never | (?:do|must|shall|should|may)\W+not | (?:don|mustn|shouldn)['’]?t
-            | forbidden | prohibited | under\sno\scircumstances )\b
-            | 永远不 | 永遠不 | [绝絕决]对?不 | 不[要得准许許可能] | [禁严嚴][止禁] | [切请請]勿",
-        )
-    });
-    let visible = HIDDEN.replace_all(text, "");
-    let sentences = END.split(&visible).filter(|sentence| FORBIDS.is_match(sentence));
-    sentences.map(|sentence| words(change::bare(sentence))).collect()
+fn check_one_aspect(change: &Change) -> Result<(), Refusal> {
+    let why = format!("it changes {} sections, and a round tests one", change.sections);
+    if change.sections > 1 { Err(Refusal::new(Guard::OneAspect, why)) } else { Ok(()) }
 }
 
+#[cfg(test)]
+mod origin_tests;
 #[cfg(test)]
 mod tests;

@@ -63,6 +63,19 @@ impl Quotes {
         found.into_iter().next().map(|(_, source)| source.case.as_str())
     }
 
+    /// Whether a case has these words in a row.
+    pub fn has(&self, text: &str) -> bool {
+        let run = spaced(&words(text));
+        self.sources.iter().any(|source| source.words.contains(&run))
+    }
+
+    /// Whether a case has a number that ends like this one, however its digits are grouped.
+    pub fn has_number(&self, number: &str) -> bool {
+        let digits: String = number.chars().filter(char::is_ascii_digit).collect();
+        let end = &digits[digits.len().saturating_sub(8)..];
+        self.sources.iter().any(|source| source.words.replace(' ', "").contains(end))
+    }
+
     /// `text` with each quote replaced by an ellipsis.
     pub fn scrub(&self, text: &str) -> String {
         // Pieces that each hold at most one word, so that a word's piece can be taken out.

@@ -51,6 +51,8 @@ pub enum Held {
     Backoff,
     /// Today has had its rounds.
     DailyLimit,
+    /// `SOUL.md` has a limit that cannot be read.
+    UnreadLimit,
     /// An earlier beat's work is still going on.
     Busy,
 }
@@ -99,10 +101,11 @@ impl Optimizer {
         // This runs on every beat, so that a due one finds most of it cached.
         let ranked = cleared.as_ref().unwrap_or(self).standings_in_a_hurry(!beat.due);
         let is_at_limit = cleared.as_ref().is_some_and(|c| c.is_at_limit().unwrap_or(false));
+        let unread = workspace.limits().ok().and_then(|limits| limits.unread(workspace.root()));
         let is_busy = beat.due && workspace.try_work_lock()?.is_none();
         let standings = ranked.map(|(standings, _)| standings).unwrap_or_default();
         workspace.remember(|memory| {
-            workspace.note(memory, Part::Setup, setup_problem.as_ref(), true);
+            workspace.note(memory, Part::Setup, setup_problem.as_ref().or(unread.as_ref()), true);
             if let Some(problem) = &import_problem {
                 workspace.note(memory, Part::Import, problem.as_ref(), false);
             }
@@ -115,11 +118,14 @@ impl Optimizer {
                 () if cleared.is_none() => Some(Held::Setup),
                 () if is_busy => Some(Held::Busy),
                 () if memory.is_resting(Part::Model) => Some(Held::Backoff),
+                () if unread.is_some() => Some(Held::UnreadLimit),
                 () => (is_at_limit && beat.picked.is_some()).then_some(Held::DailyLimit),
             };
             beat.has_work = match beat.held {
                 None if beat.picked.is_some() => true,
-                None | Some(Held::DailyLimit) => standings.iter().any(|s| !s.is_tended(memory)),
+                None | Some(Held::DailyLimit | Held::UnreadLimit) => {
+                    standings.iter().any(|s| !s.is_tended(memory))
+                }
                 Some(_) => false,
             };
             if !standings.is_empty() {

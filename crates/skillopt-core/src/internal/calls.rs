@@ -62,15 +62,15 @@ impl<'a> Calls<'a> {
         Ok(self.0.ask(job, messages, shape, Seed(seed)).await?)
     }
 
-    /// Why the judge finds that a change works against one of the immutable `rules`, if it does.
+    /// Why the judge finds that a change works against the rules of a `SOUL.md`, if it does.
     pub async fn conflict(
         &self,
-        rules: &[String],
+        soul: &Limits,
         [removed, added]: [&str; 2],
         seed: u64,
     ) -> Result<Option<String>> {
         let change = Change { added: added.into(), removed: removed.into(), ..Change::default() };
-        let found = guard::conflict_with_rules(&self.0, rules, &change, Seed(seed)).await?;
+        let found = guard::conflict_with_rules(&self.0, soul, &change, Seed(seed)).await?;
         Ok(found.map(|refusal| refusal.why))
     }
 

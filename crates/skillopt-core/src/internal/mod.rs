@@ -15,7 +15,7 @@ pub use crate::settle::Settled;
 pub use skillopt_eval::gate::{Comparison, Verdict};
 
 use crate::config::Config;
-use crate::guard::{self, Quotes, foreign};
+use crate::guard::{self, Quotes, Sources, foreign};
 use crate::{Case, Document, Guard, Result, Skill, Workspace};
 
 /// The `skillopt.toml` and the ledger of a folder that need not have `skills/`.
@@ -99,10 +99,12 @@ pub fn description(skill: &Document) -> String {
 }
 
 /// The guard that refuses `added` for a hidden character, a URL or a command that neither `known`
-/// nor the users of `cases` gave, and why.
+/// nor the users of `cases` gave and that never worked there, and why.
 pub fn foreign_in(added: &str, known: &str, cases: &[Case]) -> Option<(Guard, String)> {
-    let trusted = foreign::trusted_text(&Document::none().with_text(known.into()), cases);
-    foreign::check(added, &trusted).err().map(|refusal| (refusal.guard, refusal.why))
+    let sources = Sources::new(known, cases);
+    let checked =
+        foreign::check_hidden(added, &sources).and_then(|()| foreign::check(added, &sources));
+    checked.err().map(|refusal| (refusal.guard, refusal.why))
 }
 
 /// Whether `text` copies a run of words from one of `cases`.

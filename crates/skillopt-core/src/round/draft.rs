@@ -11,7 +11,7 @@ use super::experiment::Experiment;
 use super::plan::{Fitted, SCREEN_CASES};
 use super::rare::MEETS_NEED;
 use super::source::{Candidate, repeats};
-use crate::guard::{Change, Refusal, bare, owner_of_file};
+use crate::guard::{Change, Doubt, Refusal, bare, owner_of_file};
 use crate::propose::{Example, Idea, Proposer, labels};
 use crate::skill::doubles_step;
 use crate::{Document, Failure, Guard, advice, stats};
@@ -72,6 +72,7 @@ impl Experiment<'_> {
         let wanted = fitted.plan.drafts;
         let (mut told, mut passed) = (Vec::new(), Vec::<(Candidate, String, f64)>::new());
         let (mut compact, mut setback, mut repeated) = (proposer.is_compact()?, None, 0);
+        let mut doubted = None;
         for attempt in 0..wanted + SPARE_ATTEMPTS {
             let is_spent = self.session.spent().tokens > fitted.for_drafts;
             if passed.len() >= if is_spent { 1 } else { wanted } {
@@ -106,11 +107,28 @@ impl Experiment<'_> {
                 continue;
             }
             self.session.step(format!("Draft {number}: {}", self.session.redactor().text(&gist)));
-            if let Some(refusal) = self.refusal(&draft.text, &change).await? {
+            let guarded = self.guard(&draft.text);
+            let refusal = match &guarded {
+                Ok(_) => self.refusal(&change).await?,
+                Err(refusal) => Some(refusal.clone()),
+            };
+            if let Some(refusal) = refusal {
                 self.session.step(format!("Draft {number} is refused: {refusal}"));
                 told.push(format!("{gist} (refused: {refusal})"));
                 repeated += usize::from(refusal.guard == Guard::Repeat);
                 setback = Some(Ok((draft, Some(refusal))));
+                continue;
+            }
+            // It gets one chance to do without. A rule of style, though, is better changed than
+            // contradicted.
+            if let Ok(Some(doubt)) = guarded
+                && doubt != Doubt::StyleRule
+                && doubted.is_none()
+            {
+                let why = self.session.redactor().text(&doubt.to_string()).into_owned();
+                self.session.step(format!("Draft {number} is sent back: {why}"));
+                told.push(format!("{gist} (sent back: {why})"));
+                doubted = Some(draft);
                 continue;
             }
             if wanted == 1 {
@@ -122,7 +140,7 @@ impl Experiment<'_> {
             passed.push((draft, gist, score));
         }
         let best = passed.into_iter().rev().max_by(|a, b| a.2.total_cmp(&b.2));
-        let best = best.map(|(draft, ..)| Ok((draft, None)));
+        let best = best.map(|(draft, ..)| draft).or(doubted).map(|draft| Ok((draft, None)));
         best.or(setback).unwrap_or_else(|| Err(unusable("it gave none")))
     }
 
@@ -173,11 +191,8 @@ impl Experiment<'_> {
         Ok(Candidate { text, diagnosis, hypothesis: idea.hypothesis })
     }
 
-    /// A proposed edit faces every guard of a supplied one, and a few more.
-    async fn refusal(&self, text: &Document, change: &Change) -> Result<Option<Refusal>, Failure> {
-        if let Err(refusal) = self.guards.check(text) {
-            return Ok(Some(refusal));
-        }
+    /// The further guards that only a proposed edit faces, and then the rules of `SOUL.md`.
+    async fn refusal(&self, change: &Change) -> Result<Option<Refusal>, Failure> {
         if let Some(round) = repeats(self.history, &self.subject.evidence, change) {
             return Ok(Some(Refusal::new(Guard::Repeat, format!("round {round} tried the same"))));
         }

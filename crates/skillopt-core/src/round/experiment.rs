@@ -12,7 +12,7 @@ use super::resume::{Identity, discard_work};
 use super::source::{Candidate, Source};
 use super::trail::Trail;
 use super::{Origin, Outcome, Reason, Report, Subject, answers, skip, verdict};
-use crate::guard::{self, Change, Guards, Refusal};
+use crate::guard::{self, Change, Doubt, Guards, Refusal};
 use crate::history::{Event, Finished, History, Swap, Writer, Yardstick};
 use crate::replay::Harness;
 use crate::{Document, Failure, Guard, Mode, Optimizer, Result, Spent};
@@ -26,6 +26,8 @@ pub(super) struct Setting<'a> {
     /// What reading its moments has cost.
     pub earlier: Spent,
     pub unattended: bool,
+    /// Whether the skill's owner vouches for the edit.
+    pub vouched: bool,
 }
 
 /// A round under way: what all its stages share.
@@ -41,12 +43,13 @@ pub(super) struct Experiment<'a> {
     pub seed: Seed,
     earlier: Spent,
     unattended: bool,
+    vouched: bool,
 }
 
 /// Runs the round, or only plans it if there is no `writer`.
 pub(super) async fn run(
     optimizer: &Optimizer,
-    Setting { subject, history, identity, source, earlier, unattended }: Setting<'_>,
+    Setting { subject, history, identity, source, earlier, unattended, vouched }: Setting<'_>,
     writer: Option<Writer<'_>>,
 ) -> Result<Report> {
     let trail = Trail::default();
@@ -70,11 +73,12 @@ pub(super) async fn run(
         seed,
         earlier,
         unattended,
+        vouched,
     };
     let mut record = experiment.blank_record(identity.number);
 
     if let Some(candidate) = &source.candidate
-        && let Err(refusal) = guards.check(&candidate.text)
+        && let Err(refusal) = experiment.guard(&candidate.text)
     {
         experiment.refuse(&mut record, writer.as_ref(), candidate, &refusal)?;
         return match writer {
@@ -114,7 +118,7 @@ pub(super) async fn run(
 
 impl Experiment<'_> {
     fn blank_record(&self, number: u32) -> Finished {
-        let (Subject { skill, live, evidence, limits, .. }, source) = (self.subject, self.source);
+        let (Subject { skill, live, evidence, .. }, source) = (self.subject, self.source);
         let need = source.lead.as_ref().and_then(|lead| Some((&lead.id, &lead.need.as_ref()?.0)));
         let mut report = Report {
             skill: Some(skill.name().into()),
@@ -130,7 +134,7 @@ impl Experiment<'_> {
         if source.split.overlapped {
             report.notes.push(verdict::OVERLAP.into());
         }
-        if !limits.immutable_rules.is_empty() && !self.optimizer.checks_rules(self.subject) {
+        if self.has_unchecked_rules() {
             report.checks_not_run.push("immutable_rules".into());
             report.notes.push(
                 "The check against SOUL.md's immutable rules was not run: it needs a model.".into(),
@@ -151,12 +155,36 @@ impl Experiment<'_> {
         }
     }
 
+    fn has_unchecked_rules(&self) -> bool {
+        self.subject.limits.has_rules() && !self.optimizer.checks_rules(self.subject)
+    }
+
+    /// Puts an edit through the guards that need no model. With a doubt, it can only be staged.
+    pub fn guard(&self, edited: &Document) -> Result<Option<Doubt>, Refusal> {
+        if self.vouched {
+            return self.guard_vouched(edited).map(|()| None);
+        }
+        self.guards.check(edited)?;
+        let replay = &self.optimizer.workspace.config.replay;
+        let acts =
+            self.optimizer.replayer.is_some() || replay.command.is_some() || replay.host.is_some();
+        match self.guards.doubt(edited) {
+            // Even to test it, a real agent would do what it says.
+            Some(Doubt::Planted(why)) if acts => Err(Refusal::new(Guard::Planted, why)),
+            doubt => Ok(doubt),
+        }
+    }
+
+    fn guard_vouched(&self, edited: &Document) -> Result<(), Refusal> {
+        self.guards.check_vouched(edited, self.subject.limits.rest.one_aspect)
+    }
+
     pub async fn check_rules(&self, change: &Change) -> Result<Option<Refusal>, Failure> {
         if !self.optimizer.checks_rules(self.subject) {
             return Ok(None);
         }
-        let rules = &self.subject.limits.immutable_rules;
-        guard::conflict_with_rules(self.session, rules, change, self.seed.derive("rules")).await
+        let limits = &self.subject.limits;
+        guard::conflict_with_rules(self.session, limits, change, self.seed.derive("rules")).await
     }
 
     /// The plan, or the report that none fits. It is an error if a model that it needs is not set.
@@ -274,6 +302,10 @@ impl Experiment<'_> {
         let is_proposed = source.origin != Origin::Candidate;
         let why = if !report.harmed.is_empty() {
             &format!("it does far worse in {}", harmed.collect::<Vec<_>>().join(", and in "))
+        } else if let Ok(Some(doubt)) = self.guard(winner) {
+            &self.for_the_log(&doubt.to_string())
+        } else if self.has_unchecked_rules() {
+            "no model could check it against the rules of SOUL.md"
         } else if self.optimizer.workspace.mode(skill) == Mode::Review {
             "the mode is `review`"
         } else if self.history.runs_against_users(&Yardstick::new(metrics, &self.optimizer.models))
@@ -320,15 +352,19 @@ impl Experiment<'_> {
         let is_clean = !matches!(refusal.guard, Guard::Secret | Guard::CopiedText);
         self.describe(record, writer, candidate, is_clean)?;
         let why = match refusal.guard {
-            Guard::ImmutableRule => self.for_the_log(&refusal.why),
+            Guard::ImmutableRule | Guard::Planted => self.for_the_log(&refusal.why),
             _ => refusal.why.clone(),
         };
         record.report.guard = Some(refusal.guard);
-        record.report.end(
-            Outcome::RolledBack,
-            Reason::Guard,
-            format!("Refused before any replay: {why}."),
-        );
+        let mut summary = format!("Refused before any replay: {why}.");
+        if self.source.origin == Origin::Candidate
+            && refusal.guard != Guard::ImmutableRule
+            && self.guard_vouched(&candidate.text).is_ok()
+        {
+            summary += " If you wrote this edit yourself, `--vouch` tests it anyway.";
+            record.report.hint = Some("run the same command with `--vouch`".into());
+        }
+        record.report.end(Outcome::RolledBack, Reason::Guard, summary);
         Ok(())
     }
 

@@ -36,6 +36,7 @@ pub struct Round {
     seed: Option<u64>,
     dry_run: bool,
     unattended: bool,
+    vouched: bool,
 }
 
 impl Round {
@@ -61,6 +62,14 @@ impl Round {
     #[must_use]
     pub fn candidate(mut self, text: Document) -> Self {
         self.candidate = Some(text);
+        self
+    }
+
+    /// Says that the skill's owner wrote the [`candidate`](Self::candidate), which then passes the
+    /// guards that exist to distrust a model. `SOUL.md` still binds it. An unattended round ignores this.
+    #[must_use]
+    pub fn vouched(mut self, vouched: bool) -> Self {
+        self.vouched = vouched;
         self
     }
 
@@ -95,6 +104,7 @@ impl Optimizer {
         }
         let limits = self.workspace.limits()?;
         let mut notes = Vec::new();
+        let unread = limits.unread(self.workspace.root());
         if round.candidate.is_none() && !round.dry_run {
             let undone = self.watch_before_round(round.skill.as_deref()).await;
             notes.extend(
@@ -109,6 +119,22 @@ impl Optimizer {
                 [only] if round.candidate.is_some() => Ok(only.clone()),
                 _ => self.pick()?,
             },
+        };
+        let skill = match unread {
+            Some(unread) if round.unattended => {
+                let held = skip(
+                    Reason::UnreadLimit,
+                    &unread.to_string(),
+                    unread.hint().unwrap_or_default(),
+                );
+                Err(Report { skill: round.skill.clone(), ..held })
+            }
+            _ => {
+                notes.extend(
+                    limits.problems(self.workspace.root()).iter().map(|it| format!("{it}.")),
+                );
+                skill
+            }
         };
         let mut report = match skill {
             Ok(skill) => {

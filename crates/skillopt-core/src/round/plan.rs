@@ -65,7 +65,7 @@ impl Optimizer {
             draft = propose::estimate(session, subject, split.seen.len())?;
         }
         if self.checks_rules(subject) {
-            draft = draft.plus(guard::estimate_rules(session, &limits.immutable_rules)?);
+            draft = draft.plus(guard::estimate_rules(session, limits)?);
         }
         let sample: Vec<_> =
             split.gate.iter().copied().step_by(split.gate.len().div_ceil(SAMPLE).max(1)).collect();

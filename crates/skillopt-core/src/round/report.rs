@@ -46,6 +46,8 @@ pub enum Reason {
     TooFewCases,
     /// Today has had its rounds.
     DailyLimit,
+    /// `SOUL.md` has a limit that cannot be read, and nobody is watching.
+    UnreadLimit,
     /// The round does not fit the spending caps.
     Budget,
     /// Another round is running on the skill.

@@ -16,7 +16,7 @@ use crate::{Job, Mode, Optimizer, Result, Spent, findings};
 
 pub(super) fn at_limit(limit: usize) -> Report {
     let why = format!("the limit is {} a day", count(limit, "round"));
-    skip(Reason::DailyLimit, &why, "wait for tomorrow, or raise the limit in SOUL.md")
+    skip(Reason::DailyLimit, &why, "wait for tomorrow, or raise `max_rounds_per_day` in SOUL.md")
 }
 
 impl Optimizer {
@@ -51,6 +51,7 @@ impl Optimizer {
                 source,
                 earlier,
                 unattended: round.unattended,
+                vouched: round.vouched && round.candidate.is_some() && !round.unattended,
             };
             experiment::run(self, setting, writer).await
         };
@@ -109,7 +110,7 @@ impl Optimizer {
     }
 
     pub(super) fn checks_rules(&self, subject: &Subject) -> bool {
-        !subject.limits.immutable_rules.is_empty() && self.models.has(Job::Judge)
+        subject.limits.needs_check() && self.models.has(Job::Judge)
     }
 
     /// Finds a command or a host that would fail every replay of the skill.

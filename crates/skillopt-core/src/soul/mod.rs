@@ -1,25 +1,28 @@
-//! The limits and immutable rules that `SOUL.md` states in prose.
-//!
-//! `outline` cuts the Markdown into blocks, and `rules` picks the bullets under the right heading.
-//! `lexer` turns each sentence, in either language, into the same few tokens, and `statement`
-//! decides from those what each number is about.
+//! The limits and immutable rules of `SOUL.md`. Prose cannot be parsed, so this fails safe: it reads
+//! keys and plain forms, lets only some places loosen a limit, and names what it cannot read.
 
-mod lexer;
-mod number;
 mod outline;
 mod rules;
-mod statement;
+mod sentence;
 #[cfg(test)]
 mod tests;
-mod vocabulary;
+mod words;
 
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::Serialize;
-use skillopt_base::{Error, Result, text};
+use skillopt_base::text::{one_line, pattern, shorten};
+use skillopt_base::{Error, Result, fs};
 
-use statement::{Limit, Topic};
+use outline::{Block, Role};
+use sentence::{Kind, Limit};
+
+const KEYS: &str = "`min_cases: 10`, `max_drop: 5%` or `max_rounds_per_day: 3`";
 
 /// The bounds within which skills may be changed.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Limits {
     /// The fewest cases on which an edit must be replayed.
@@ -30,11 +33,47 @@ pub struct Limits {
     pub max_rounds_per_day: u32,
     /// Rules that no edit may work against.
     pub immutable_rules: Vec<String>,
+    #[serde(skip)]
+    pub(crate) rest: Rest,
+}
+
+/// What else the file says.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Rest {
+    /// All of it, unless it has nothing but limits.
+    pub text: String,
+    /// What it demands outside its immutable rules.
+    pub demands: Vec<String>,
+    /// Whether it asks for one aspect at a time.
+    pub one_aspect: bool,
+    /// The sentences that are not obeyed.
+    named: Vec<Statement>,
+}
+
+#[derive(Debug, Clone)]
+struct Statement {
+    line: usize,
+    text: String,
+    kind: Kind,
+    limits: Vec<Limit>,
+    may_loosen: bool,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { min_cases: 10, max_drop: 0.05, max_rounds_per_day: 3, immutable_rules: Vec::new() }
+        let (immutable_rules, rest) = Default::default();
+        Self { min_cases: 10, max_drop: 0.05, max_rounds_per_day: 3, immutable_rules, rest }
+    }
+}
+
+/// Two files are equal if they state the same limits, whatever their prose.
+impl PartialEq for Limits {
+    fn eq(&self, other: &Self) -> bool {
+        let numbers = |it: &Self| (it.min_cases, it.max_drop, it.max_rounds_per_day);
+        let [ours, theirs] = [self, other].map(|it| it.rest.named.iter().map(|it| &it.text));
+        numbers(self) == numbers(other)
+            && self.immutable_rules == other.immutable_rules
+            && ours.eq(theirs)
     }
 }
 
@@ -50,47 +89,169 @@ impl Limits {
     ///
     /// # Errors
     ///
-    /// A line looks like a limit but cannot be read as one. The error names the line.
+    /// A key has a value that cannot be used. The error names the line.
     #[doc(hidden)]
     pub fn parse(text: &str) -> Result<Self> {
-        let blocks = outline::blocks(text);
-        let (mut cases, mut drops, mut rounds) = (Vec::new(), Vec::new(), Vec::new());
-        for block in &blocks {
-            for sentence in lexer::sentences(&block.text) {
-                for (line, limit) in statement::limits(&sentence) {
-                    match limit.map_err(|(topic, why)| unreadable(block, line, topic, why))? {
-                        Limit::Cases(count) => cases.push(count),
-                        Limit::Drop(share) => drops.push(share),
-                        Limit::Rounds(count) => rounds.push(count),
-                    }
-                }
+        let text = outline::visible(text);
+        let blocks = outline::blocks(&text);
+        let mut limits = Self { immutable_rules: rules::collect(&blocks), ..Self::default() };
+        let (mut statements, demands) = statements(&blocks);
+        if let Some(bad) = statements.iter().find(|it| it.kind == Kind::BadKey) {
+            return Err(bad.problem());
+        }
+        let is_prose = |it: &Statement| !matches!(it.kind, Kind::Read | Kind::Key);
+        limits.rest.text = if statements.iter().any(is_prose) { text } else { String::new() };
+        limits.rest.demands = demands;
+
+        // First what may loosen a default, and then everything, so that the strictest remains.
+        let stated = statements.iter().filter(|it| it.kind != Kind::Doubtful);
+        stated
+            .clone()
+            .filter(|it| it.may_loosen)
+            .flat_map(|it| &it.limits)
+            .for_each(|it| limits.set(*it));
+        for limit in stated.flat_map(|it| &it.limits) {
+            if limits.is_looser_than(*limit) {
+                limits.set(*limit);
             }
         }
+        statements.retain(|it| match it.kind {
+            Kind::Doubtful => it.limits.iter().any(|it| limits.is_looser_than(*it)),
+            Kind::Read if !it.may_loosen => it.limits.iter().any(|it| limits.ignores(*it)),
+            kind => kind == Kind::Unread,
+        });
+        limits.rest.named = statements;
+        Ok(limits)
+    }
+
+    fn set(&mut self, limit: Limit) {
+        match limit {
+            Limit::Cases(count) => self.min_cases = count,
+            Limit::Drop(share) => self.max_drop = share,
+            Limit::Rounds(count) => self.max_rounds_per_day = count,
+            Limit::OneAspect => self.rest.one_aspect = true,
+        }
+    }
+
+    fn is_looser_than(&self, limit: Limit) -> bool {
+        match limit {
+            Limit::Cases(count) => count > self.min_cases,
+            Limit::Drop(share) => share < self.max_drop,
+            Limit::Rounds(count) => count < self.max_rounds_per_day,
+            Limit::OneAspect => !self.rest.one_aspect,
+        }
+    }
+
+    /// Whether a default stands where `limit` asks for less.
+    fn ignores(&self, limit: Limit) -> bool {
         let default = Self::default();
-        Ok(Self {
-            min_cases: cases.into_iter().max().unwrap_or(default.min_cases),
-            max_drop: drops.into_iter().reduce(f64::min).unwrap_or(default.max_drop),
-            max_rounds_per_day: rounds.into_iter().min().unwrap_or(default.max_rounds_per_day),
-            immutable_rules: rules::collect(&blocks),
-        })
+        match limit {
+            Limit::Cases(count) => count < self.min_cases && self.min_cases == default.min_cases,
+            Limit::Drop(share) => share > self.max_drop && self.max_drop == default.max_drop,
+            Limit::Rounds(count) => {
+                count > self.max_rounds_per_day
+                    && self.max_rounds_per_day == default.max_rounds_per_day
+            }
+            Limit::OneAspect => false,
+        }
+    }
+
+    /// Whether the file says anything that a model should check an edit against.
+    #[doc(hidden)]
+    pub fn needs_check(&self) -> bool {
+        self.has_rules() || !self.rest.text.is_empty()
+    }
+
+    /// Whether an edit could work against something that the file demands.
+    pub(crate) fn has_rules(&self) -> bool {
+        !self.immutable_rules.is_empty() || !self.rest.demands.is_empty()
+    }
+
+    /// The first limit in the `SOUL.md` under `root` that cannot be read. It holds unattended
+    /// rounds back.
+    pub(crate) fn unread(&self, root: &Path) -> Option<Error> {
+        let first = self.rest.named.iter().find(|it| it.kind == Kind::Unread)?;
+        Some(first.problem().in_file(fs::in_any_case(root, "SOUL.md")?))
+    }
+
+    /// Each line of that file that is not obeyed, up to a screenful.
+    pub(crate) fn problems(&self, root: &Path) -> Vec<Error> {
+        let file = self.rest.named.first().and_then(|_| fs::in_any_case(root, "SOUL.md"));
+        let named = self.rest.named.iter().take(20);
+        named.filter_map(|it| Some(it.problem().in_file(file.as_ref()?))).collect()
     }
 }
 
-/// The error for a limit on the `line`th line of `block`, counted from 0.
-fn unreadable(block: &outline::Block, line: usize, topic: Topic, why: &str) -> Error {
-    let (name, english, chinese) = match topic {
-        Topic::Cases => ("cases to replay", "Replay at least 10 cases", "至少回放 10 条案例"),
-        Topic::Drop => (
-            "score drops",
-            "Roll back if the score drops by more than 5%",
-            "评分下降超过 5% 就回滚",
-        ),
-        Topic::Rounds => ("rounds", "Run at most 3 rounds per day", "每天最多 3 轮优化"),
-    };
-    let written = text::one_line(block.text.lines().nth(line).unwrap_or_default());
-    let example = if text::is_chinese(&written) { chinese } else { english };
-    let written = text::shorten(&written, 70);
-    Error::invalid(format!("\"{written}\" looks like a limit on {name}, but {why}"))
-        .at_line(block.line + line)
-        .with_hint(format!("write it like \"{example}\", or put it in <!-- --> if it is no limit"))
+impl Statement {
+    fn problem(&self) -> Error {
+        let what = match self.kind {
+            Kind::BadKey => "does not give its key a usable value",
+            Kind::Unread => "cannot be read as a limit, so unattended rounds are held back",
+            Kind::Doubtful => "may be about something other than skills, so it is not applied",
+            _ => {
+                "is not applied, since only a key or a line under a self-optimization heading loosens a limit"
+            }
+        };
+        let hint =
+            format!("write it like {KEYS}, or put it in <!-- --> if it is no limit on skillopt");
+        Error::invalid(format!("\"{}\" {what}", shorten(&one_line(&self.text), 70)))
+            .at_line(self.line)
+            .with_hint(hint)
+    }
+}
+
+/// Every sentence, and those that demand something and are neither limits nor immutable rules.
+fn statements(blocks: &[Block]) -> (Vec<Statement>, Vec<String>) {
+    let (mut statements, mut demands) = (Vec::new(), Vec::new());
+    // The ends of the sections that are ours, of immutable rules, and of other bounds.
+    let [mut ours, mut fixed, mut bounds] = [0; 3];
+    for (at, block) in blocks.iter().enumerate() {
+        let is_title = matches!(block.role, Role::Heading(_) | Role::Label)
+            || block.text.ends_with([':', '：']);
+        let is_placed = at < ours && at >= fixed;
+        for (line, text) in sentences(block) {
+            let (kind, limits) = sentence::read(&text, is_placed, is_title);
+            let is_read = matches!(kind, Kind::Read | Kind::Key);
+            if !is_read && !is_title && at >= fixed && (at < bounds || rules::is_command(&text)) {
+                demands.push(text.clone());
+            }
+            let may_loosen = kind == Kind::Key || kind == Kind::Read && is_placed;
+            if !is_title || kind == Kind::Unread || kind == Kind::BadKey || !limits.is_empty() {
+                statements.push(Statement { line, text, kind, limits, may_loosen });
+            }
+        }
+        // The file's own title does not make every section below it one of limits.
+        let role = if block.role == Role::Heading(1) { Role::Heading(6) } else { block.role };
+        let end = |role| at + 1 + rules::section_len(role, &blocks[at + 1..]);
+        match () {
+            () if !is_title => {}
+            () if at >= fixed && rules::is_title(&block.text) => fixed = end(block.role),
+            () if at >= ours && sentence::is_our_title(&block.text) => ours = end(role),
+            () if at >= bounds && rules::is_title_of_bounds(&block.text) => bounds = end(role),
+            () => {}
+        }
+    }
+    (statements, demands)
+}
+
+/// A block's sentences, each with its line. A line ends one too, unless the next plainly goes on.
+fn sentences(block: &Block) -> Vec<(usize, String)> {
+    static END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.!?](?:\s|$)|[;。！？；]|<br ?/?>"));
+    let mut found: Vec<(usize, String)> = Vec::new();
+    let mut is_open = false;
+    for (line, text) in (block.line..).zip(block.text.lines()) {
+        let is_key = text.split_once([':', '=']).is_some_and(|(key, _)| !key.trim().contains(' '));
+        let goes_on = text.starts_with(|c: char| c.is_ascii_lowercase() || c.is_ascii_digit());
+        for (at, part) in END.split(text).map(str::trim).enumerate() {
+            match found.last_mut().filter(|_| at == 0 && is_open) {
+                Some((_, open)) if goes_on && !is_key || open.ends_with([',', '，']) => {
+                    open.extend([" ", part]);
+                }
+                _ if part.is_empty() => {}
+                _ => found.push((line, part.into())),
+            }
+            is_open = !part.is_empty();
+        }
+    }
+    found
 }

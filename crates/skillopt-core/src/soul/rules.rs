@@ -1,4 +1,4 @@
-//! The bullets under a heading like "Immutable rules".
+//! The bullets under a heading like "Immutable rules", and other sentences that demand something.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use skillopt_base::text::pattern;
 
-use super::lexer::plain;
 use super::outline::{Block, Role};
+use super::words::plain;
 
 static TITLE: LazyLock<Regex> = LazyLock::new(|| {
     let fixed = "immutable|inviolable|invariant|unchang(?:eable|ing)|unbreakable|unalterable\
@@ -22,8 +22,19 @@ static TITLE: LazyLock<Regex> = LazyLock::new(|| {
         format!("(?:{rules}) .{{0,24}}(?:never|not|n't) (?:be |to )?(?:{change})"),
         format!("{fixed_zh}.{{0,4}}(?:规则|原则|规定|约束|准则|底线|红线)|规则.{{0,2}}{fixed_zh}"),
     ];
-    Regex::new(&forms.join("|")).expect("the pattern is valid")
+    pattern(&forms.join("|"))
 });
+
+pub fn is_title(title: &str) -> bool {
+    TITLE.is_match(&plain(title))
+}
+
+/// Whether a heading says that all below it binds the agent, if not that it is immutable.
+pub fn is_title_of_bounds(title: &str) -> bool {
+    let signs = "boundar|red line|rules|guardrail|safety|prohibit|forbidden|never|don't|红线|底线|边界|\
+        规则|禁止|禁忌|安全";
+    signs.split('|').any(|sign| plain(title).contains(sign))
+}
 
 /// The immutable rules among `blocks`, each once.
 pub fn collect(blocks: &[Block]) -> Vec<String> {
@@ -34,8 +45,7 @@ pub fn collect(blocks: &[Block]) -> Vec<String> {
         let (title, inline) = block.text.split_once([':', '：']).unwrap_or((&block.text, ""));
         let is_heading = matches!(block.role, Role::Heading(_) | Role::Label);
         let title = if is_heading { &block.text } else { title };
-        let is_title = is_heading || title.len() <= 40;
-        if !is_title || !TITLE.is_match(&plain(title)) {
+        if !is_heading && (title.len() > 40 || title.starts_with('#')) || !is_title(title) {
             continue;
         }
         if !is_heading && !inline.trim().is_empty() {
@@ -52,7 +62,7 @@ pub fn collect(blocks: &[Block]) -> Vec<String> {
 }
 
 /// How many of the blocks `after` a title belong to it.
-fn section_len(title: Role, after: &[Block]) -> usize {
+pub fn section_len(title: Role, after: &[Block]) -> usize {
     let mut has_bullets = false;
     let ends = |block: &Block| {
         has_bullets |= matches!(block.role, Role::Item(_));
@@ -81,7 +91,8 @@ fn rules_in(section: &[Block]) -> Vec<String> {
             None => unwrapped(&block.text),
         };
         let next = section.get(index + 1).map(|next| next.role);
-        if next == Some(Role::Item(depth + 1)) && text.ends_with([':', '：']) {
+        if matches!(next, Some(Role::Item(inner)) if inner > depth) && text.ends_with([':', '：'])
+        {
             leads.push((depth, text));
         } else {
             rules.push(text);
@@ -107,9 +118,10 @@ fn is_rule(text: &str) -> bool {
 }
 
 /// Whether `text` demands something, unlike "None yet" or "see below".
-fn is_command(text: &str) -> bool {
+pub fn is_command(text: &str) -> bool {
     let text = plain(text);
-    let signs = "never|always|must|do not|don't|不要|不得|不能|不可|不许|绝不|必须|务必|禁止|严禁";
+    let signs = "never|always|must|do not|don't|不要|不得|不能|不可|不许|绝不|必须|务必|禁止|严禁|\
+        永远不|切勿|ask before|ask me before|ask first|先问";
     signs.split('|').any(|sign| text.contains(sign))
 }
 

@@ -122,6 +122,7 @@ impl Optimizer {
             (!waiting.is_empty()).then(|| crate::trust::unapproved(workspace, &waiting, so)),
         );
         let (limits, today) = (workspace.limits()?, workspace.ledger().day()?);
+        problems.splice(0..0, limits.problems(workspace.root()));
         let rows = standings.into_iter().map(|standing| self.row_now(standing, &limits, &today));
         Ok(Status {
             skills: rows.collect(),
@@ -185,7 +186,8 @@ impl Optimizer {
         let model = |job| self.models.get(job).map(|it| (it.name().to_owned(), it.profile()));
         let (own, rules) =
             ([self.replayer.is_some(), self.scorer.is_some()], &limits.immutable_rules);
-        let rest = format!("{:?}", (limits.min_cases, rules, Job::ALL.map(model), own));
+        let rest =
+            format!("{:?}", (limits.min_cases, rules, &limits.rest.text, Job::ALL.map(model), own));
         digest([env!("CARGO_PKG_VERSION"), &self.workspace.config.digest, &rest])
     }
 

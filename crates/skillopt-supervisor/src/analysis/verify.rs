@@ -134,12 +134,11 @@ impl Analyst<'_> {
     }
 
     async fn conflict(&self, item: &Item) -> Result<Option<String>> {
-        let rules = &self.limits.immutable_rules;
-        if rules.is_empty() {
+        if !self.limits.needs_check() {
             return Ok(None);
         }
         let found =
-            self.calls.conflict(rules, [item.removes(), &item.written()], self.seed).await?;
+            self.calls.conflict(&self.limits, [item.removes(), &item.written()], self.seed).await?;
         Ok(found.map(|why| self.redacted(&why)))
     }
 

@@ -23,6 +23,9 @@ pub struct Args {
     /// Test this text instead of proposing an edit
     #[arg(long, value_name = "FILE")]
     candidate: Option<PathBuf>,
+    /// You wrote the candidate yourself: test it past the guards that distrust a model
+    #[arg(long, requires = "candidate", conflicts_with = "unattended")]
+    vouch: bool,
     /// Print the plan and its cost, and spend nothing
     #[arg(long)]
     dry_run: bool,
@@ -41,7 +44,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             round = round.finding(id);
         }
         if let Some(path) = &args.candidate {
-            round = round.candidate(Document::read(path)?);
+            round = round.candidate(Document::read(path)?).vouched(args.vouch);
         }
         if let Some(seed) = args.seed {
             round = round.seed(seed);

@@ -345,7 +345,7 @@ fn what_is_empty_or_broken_says_what_to_do() {
         assert_eq!(found, status);
         assert_has(&words(&page), &[says, "Skills Bots Spec runs"]);
     }
-    sandbox.write("SOUL.md", "Be kind.\nAt most many rounds per day.\n");
+    sandbox.write("SOUL.md", "Be kind.\nmax_rounds_per_day: many\n");
     assert_has(&words(&dashboard.ask("GET", "/", "").1), &["SOUL.md , line 2"]);
     sandbox.write("SOUL.md", "");
     let port = dashboard.host.rsplit(':').next().unwrap();

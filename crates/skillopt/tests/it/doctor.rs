@@ -88,7 +88,7 @@ fn each_broken_file_fails_its_own_check() {
     let server = script::server();
     for (file, text, check, fix) in [
         ("skillopt.toml", "mode = 'reveiw'", "config", "`review`"),
-        ("SOUL.md", "- At most many rounds per day.\n", "limits", "write it like"),
+        ("SOUL.md", "- max_rounds_per_day: many\n", "limits", "write it like"),
         ("../.nanobot/config.json", "{}", "model", "api_key_field"),
         ("../.hermes/state.db", "no database at all", "transcripts", "host"),
         ("HEARTBEAT.md", "# Mine\n", "trigger", "install nanobot"),

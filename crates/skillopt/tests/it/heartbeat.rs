@@ -136,11 +136,11 @@ fn a_looser_limit_holds_only_as_far_as_it_was_approved() {
         }
         sandbox.json(&["status"])["rounds_today"].clone()
     };
-    sandbox.write("SOUL.md", "Run at most 50 rounds per day.");
+    sandbox.write("SOUL.md", "max_rounds_per_day: 50");
     assert_eq!(rounds_after_beats(0), 3);
-    sandbox.write("SOUL.md", "Run at most 4 rounds per day.");
+    sandbox.write("SOUL.md", "max_rounds_per_day: 4");
     sandbox.run(&["trust"]).ok();
-    sandbox.write("SOUL.md", "Run at most 50 rounds per day. Replay at least 2 cases.");
+    sandbox.write("SOUL.md", "max_rounds_per_day: 50\nmin_cases: 2");
     assert_eq!(rounds_after_beats(10), 4);
     assert_eq!(beat(&sandbox)["held"], "daily_limit");
     assert_eq!(sandbox.json(&["trust", "--dry-run"])["unapproved"].as_array().unwrap().len(), 2);

@@ -113,6 +113,12 @@ fn an_agent_cannot_put_words_in_the_users_mouth() {
     );
     let guard = || sandbox.json(&["round", "news", "--candidate", "new.md"])["guard"].clone();
     assert_eq!(guard(), "new_url");
+    for arguments in [json!({"vouch": true}), json!({"candidate": "new.md"})] {
+        let refusal = session
+            .ask("tools/call", json!({"name": "start_round", "arguments": arguments}))
+            .to_string();
+        assert!(refusal.contains("unknown field"), "{refusal}");
+    }
     sandbox.record("news", [turn]);
     assert_eq!(guard(), Value::Null);
     session.child.stdin.take();

@@ -54,7 +54,7 @@ pub fn echoing_model() -> Server {
 /// Tests one added line on every case of `news`.
 pub fn run_round(sandbox: &Sandbox) {
     let cases = sandbox.run(&["cases", "news", "--json"]).lines().len();
-    sandbox.write("SOUL.md", format!("Replay at least {cases} cases."));
+    sandbox.write("SOUL.md", format!("min_cases: {cases}"));
     sandbox.write(
         "candidate.md",
         sandbox.read("skills/news/SKILL.md") + &format!("- Give the date of {cases} items.\n"),

@@ -134,7 +134,8 @@ fn an_edit_against_an_immutable_rule_costs_no_replay() {
     });
     sandbox.use_model(&server, "");
     sandbox.write("new.md", format!("{SKILL}3. {GOOD_RULE}\n"));
-    for args in [&["round", "news"][..], &["round", "news", "--candidate", "new.md"]] {
+    let vouched = ["round", "news", "--candidate", "new.md", "--vouch"];
+    for args in [&vouched[..2], &vouched[..4], &vouched] {
         assert_eq!(sandbox.json(args)["guard"], "immutable_rule");
     }
     assert!(requests(&server, "actor").is_empty());
@@ -160,7 +161,7 @@ fn a_skill_whose_rounds_all_failed_waits_and_the_next_gets_its_turn() {
     let sandbox = Sandbox::with_cases(14, 10);
     sandbox.write("skills/mail/SKILL.md", SKILL);
     sandbox.record("mail", (0..14).map(|at| case(at, at < 4)));
-    sandbox.write("SOUL.md", "At most 9 optimization rounds a day.");
+    sandbox.write("SOUL.md", "max_rounds_per_day: 9");
     let server =
         script::server_but(|r| (role(r) == "proposal").then(|| script::insert("Be bold.")));
     sandbox.use_model(&server, "");

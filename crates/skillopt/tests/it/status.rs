@@ -94,7 +94,7 @@ fn the_workspace_comes_from_the_flag_the_variable_or_the_nearest_folder() {
 #[test]
 fn failures_and_wrong_usage_are_json_too() {
     let sandbox = Sandbox::with_cases(0, 0);
-    sandbox.write("SOUL.md", "# Limits\n\nReplay at least several cases.\n");
+    sandbox.write("SOUL.md", "# Limits\n\nmin_cases: several\n");
     assert_eq!(sandbox.run(&["status", "--json"]).failed().json()["error"]["line"], 3);
     let output = sandbox.run(&["stauts", "--json"]);
     assert_eq!((output.code, &output.json()["error"]["kind"]), (Some(2), &json!("invalid")));

@@ -20,9 +20,7 @@ pub fn workspace(server: &Server, skills: &[&str], limit: usize) -> Sandbox {
     // It is about noon there, so no test meets midnight.
     let hour = chrono::Timelike::hour(&chrono::Utc::now()) as i32;
     sandbox.set_env("TZ", &format!("NOON{}", hour - 12));
-    let soul = format!(
-        "At least 5 cases before an optimization round.\nAt most {limit} optimization rounds a day.\n"
-    );
+    let soul = format!("min_cases: 5\nmax_rounds_per_day: {limit}\n");
     sandbox.write("SOUL.md", soul);
     let metric =
         |skill| format!("[[skills.{skill}.metrics]]\nname = 'full'\ncheck.regex = 'full'\n");

@@ -36,9 +36,13 @@ const FREE: &[&str] = &[
     "tokens_today",
 ];
 
-/// Results that a release got wrong: the command, the place in its output, and the right value.
+/// Results that a release got wrong: the command, the place in its output, and the right JSON.
 /// A skill whose last keep scored 1.00 has no round to run until there is new evidence.
-const CORRECTED: &[(&str, &str, &str)] = &[("status", "/0/skills/0/state", "content")];
+/// A line of SOUL.md under no heading about self-optimization loosens no limit.
+const CORRECTED: &[(&str, &str, &str)] = &[
+    ("status", "/0/skills/0/state", "\"content\""),
+    ("status", "/0/limits/max_rounds_per_day", "3"),
+];
 
 #[derive(Serialize, Deserialize)]
 struct Release {
@@ -133,7 +137,7 @@ fn every_released_workspace_opens_whole_and_works() {
             assert_eq!(now.status, then.status, "{}: {:?}", then.command, now.output);
             let mut expected = json!(then.output);
             for (_, place, right) in CORRECTED.iter().filter(|it| it.0 == then.command) {
-                expected.pointer_mut(place).into_iter().for_each(|it| *it = json!(right));
+                expected.pointer_mut(place).into_iter().for_each(|it| *it = right.parse().unwrap());
             }
             assert_eq!(lack(&expected, &json!(now.output)), None, "{}", then.command);
         }

@@ -95,7 +95,7 @@ fn lived_in() -> Home {
 fn use_skills(sandbox: &Sandbox) {
     let server = script::server();
     sandbox.use_model(&server, SETTINGS);
-    sandbox.write("SOUL.md", "At most 9 rounds a day.\n\n## Immutable rules\n- Never invent.\n");
+    sandbox.write("SOUL.md", "max_rounds_per_day: 9\n\n## Immutable rules\n- Never invent.\n");
     for (skill, cases) in [("news", 14), ("sport", 24), ("tides", 14)] {
         sandbox.write(&format!("skills/{skill}/SKILL.md"), SKILL);
         sandbox.record(skill, (0..cases).map(|at| case(at, at % 3 == 0)));
