@@ -107,7 +107,8 @@ impl Step {
     /// Each time that the case takes this step.
     pub fn cuts<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = Cut<'a>> {
         let calls = own_calls(case).filter(|(_, call)| self.is_taken_by(call));
-        let calls = calls.map(|(at, _)| Cut { case, at: Some(at), until: Some(self), is_detailed: false });
+        let calls =
+            calls.map(|(at, _)| Cut { case, at: Some(at), until: Some(self), is_detailed: false });
         calls.chain((*self == Self::Answer && has_answer(case)).then(|| Cut::answer(case)))
     }
 }

@@ -65,6 +65,7 @@ impl Skill {
     }
 
     fn with_tests(&self, mut found: Cases) -> Result<Cases> {
+        super::hearsay::drop_retold(&mut found.cases);
         let path = self.tests_file();
         let mut ids: HashSet<_> = found.cases.iter().map(|case| case.id.clone()).collect();
         let entries = entries(&path).unwrap_or_else(|error| {

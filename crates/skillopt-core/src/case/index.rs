@@ -34,7 +34,7 @@ struct Index {
     rows: Vec<(usize, u64, Option<Case>)>,
 }
 
-/// If `case` is a stub, what was worked out from its texts: its `request`, `reactions` or `skills`.
+/// If `case` is a stub, what was worked out from its texts: the `field` of [`stub`]'s facts.
 pub(crate) fn of_stub<T: serde::de::DeserializeOwned>(case: &Case, field: &str) -> Option<T> {
     T::deserialize(&case.extra.get(STUB)?[field]).ok()
 }
@@ -49,8 +49,8 @@ fn stub(case: &Case, start: u64, first_name: &str) -> Case {
     stub.expected = case.expected.as_ref().map(|_| SOME_TEXT.into());
     let (request, reactions) =
         (crate::evidence::request(case), crate::findings::reaction_keys(first_name, case));
-    let skills = super::exclusion::skills_loaded(case);
-    let facts = json!({"at": start, "request": request, "reactions": reactions, "skills": skills});
+    let (skills, asked) = (super::exclusion::skills_loaded(case), super::hearsay::asked(case));
+    let facts = json!({"at": start, "request": request, "reactions": reactions, "skills": skills, "asked": asked});
     stub.extra.insert(STUB.into(), facts);
     for field in [own::COPY_OF, Case::HEARSAY] {
         stub.extra.extend(case.extra.get(field).map(|value| (field.into(), value.clone())));

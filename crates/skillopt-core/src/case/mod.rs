@@ -4,6 +4,7 @@ mod curate;
 mod delete;
 mod evals_file;
 mod exclusion;
+mod hearsay;
 mod index;
 mod keys;
 mod own;

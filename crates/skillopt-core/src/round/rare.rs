@@ -21,6 +21,13 @@ const MENDS: f64 = 0.5;
 /// A single faulty step is replayed so many times under each version.
 const FEWEST_REPLAYS: usize = 2;
 
+/// An edit met the need in so many of the cases that had the fault.
+pub(super) struct OnEvidence {
+    pub cases: usize,
+    /// Whether the live version made the mistake again. If not, the recording is all that shows it.
+    pub is_reproduced: bool,
+}
+
 impl Experiment<'_> {
     /// The place of the metric that holds replays to the round's need, if it has one.
     pub(super) fn need_metric(&self) -> Option<usize> {
@@ -40,13 +47,14 @@ impl Experiment<'_> {
         cuts
     }
 
-    /// In how many cases `edited` mends the fault, if that is rare and the rest is unharmed.
+    /// How `edited` does on the evidence, if it meets a rare need there and the rest is unharmed.
     pub(super) async fn mends_rare_fault(
         &self,
         edited: &Document,
         Compared { comparison, .. }: &Compared,
-    ) -> Result<Option<usize>, Failure> {
-        let (Subject { live, .. }, cuts) = (self.subject, self.faulty_cuts());
+    ) -> Result<Option<OnEvidence>, Failure> {
+        let live = &self.subject.live;
+        let cuts: Vec<_> = self.faulty_cuts().into_iter().map(Cut::in_detail).collect();
         let is_rare =
             self.need_metric().is_some_and(|at| comparison.metrics[at][0] >= HARDLY_BROKEN);
         let is_harmless = comparison.verdict == Verdict::Unproven
@@ -70,7 +78,10 @@ impl Experiment<'_> {
             }
             means.extend((scored.len() >= FEWEST_REPLAYS).then(|| Scored::means(&scored)[0]));
         }
-        Ok(matches!(means[..], [old, new] if new >= MEETS_NEED && new - old >= MENDS)
-            .then_some(cuts.len()))
+        let [old, new] = means[..] else { return Ok(None) };
+        let is_reproduced = old < MEETS_NEED;
+        let helps =
+            new >= MEETS_NEED && if is_reproduced { new - old >= MENDS } else { new >= old };
+        Ok(helps.then_some(OnEvidence { cases: cuts.len(), is_reproduced }))
     }
 }

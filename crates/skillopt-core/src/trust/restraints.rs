@@ -61,7 +61,9 @@ impl Restraints {
             mode: config.mode,
             protect: config.protect.iter().cloned().collect(),
             skills: config.skills.iter().map(own).collect(),
-            rules: soul.map(|soul| soul.immutable_rules).unwrap_or_default(),
+            rules: soul
+                .map(|it| [it.immutable_rules, it.rest.demands].concat())
+                .unwrap_or_default(),
             limits: limits.into_iter().map(|(key, value)| (key.into(), value)).collect(),
             hides: [config.privacy.redact_emails, config.privacy.redact_phones],
             has_model: roles
@@ -189,8 +191,9 @@ impl Restraints {
     /// Holds the limits of `SOUL.md` to these.
     pub fn hold_limits(&self, limits: &mut Limits) {
         super::tighten(limits, |key| self.limits.get(key).copied());
-        let dropped = self.rules.iter().filter(|rule| !limits.immutable_rules.contains(rule));
-        let dropped: Vec<_> = dropped.cloned().collect();
+        let stands =
+            |rule| limits.immutable_rules.contains(rule) || limits.rest.demands.contains(rule);
+        let dropped: Vec<_> = self.rules.iter().filter(|rule| !stands(rule)).cloned().collect();
         limits.immutable_rules.extend(dropped);
     }
 }

@@ -48,7 +48,10 @@ fn a_removed_rule_and_a_removed_protection_still_bind_a_round() {
     let server = script::server();
     let sandbox = Sandbox::with_cases(16, 8);
     sandbox.write("skills/news/SKILL.md", format!("{SKILL}\n## Notes\nNone.\n"));
-    sandbox.write("SOUL.md", "## Immutable rules\n- Never praise the weather.\n");
+    sandbox.write(
+        "SOUL.md",
+        "## Immutable rules\n- Never praise the weather.\n## Boundaries\n- No puns.\n",
+    );
     sandbox.use_model(&server, "[skills.news]\nprotect = ['Steps']");
     sandbox.run(&["trust"]).ok();
     std::fs::remove_file(sandbox.path("SOUL.md")).unwrap();
@@ -58,6 +61,7 @@ fn a_removed_rule_and_a_removed_protection_still_bind_a_round() {
     assert!(live.starts_with(&format!("{SKILL}\n## Notes")), "{live}");
     let checks = script::requests(&server, "rule_check");
     assert!(!checks.is_empty() && checks.iter().all(|it| it.text().contains("praise the weather")));
+    assert!(checks[0].text().contains("No puns"));
 }
 
 #[test]

@@ -69,6 +69,19 @@ fn a_score_that_the_judge_quotes_from_the_answer_is_not_its_own() {
 }
 
 #[test]
+fn an_edit_for_a_fault_that_no_replay_brings_back_is_left_to_a_person() {
+    let server = script::server_but(|request| {
+        (role(request) == "actor").then(|| Response::text("full answer"))
+    });
+    let sandbox = Sandbox::with_cases(12, 1);
+    sandbox.use_model(&server, "[round]\ndrafts = 1");
+    let report = sandbox.json(&["round"]);
+    assert_eq!(verdict(&report), ["staged", "suggested"]);
+    assert!(report["summary"].as_str().unwrap().contains("no gain was shown"));
+    assert_eq!(sandbox.read("skills/news/SKILL.md"), SKILL);
+}
+
+#[test]
 fn the_fix_of_a_rare_fault_is_suggested_if_it_mends_its_own_evidence() {
     for (edit, expected) in
         [(GOOD_RULE, ["staged", "suggested"]), ("Be bold.", ["rolled_back", "unproven"])]
