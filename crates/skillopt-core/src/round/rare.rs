@@ -5,7 +5,6 @@ use skillopt_base::text::count;
 use skillopt_eval::gate::Verdict;
 use skillopt_eval::{Compared, Cut, Scored};
 
-use super::Subject;
 use super::experiment::Experiment;
 use super::plan::SCREEN_CASES;
 use crate::metric::Method;
