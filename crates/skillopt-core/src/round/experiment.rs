@@ -8,6 +8,7 @@ use skillopt_eval::gate::Verdict;
 use skillopt_eval::{Evaluator, Need, Untestable};
 
 use super::plan::{self, Fitted};
+use super::rare::OnEvidence;
 use super::resume::{Identity, discard_work};
 use super::source::{Candidate, Source};
 use super::trail::Trail;
@@ -230,7 +231,9 @@ impl Experiment<'_> {
         record.near_miss = compared.comparison.near_miss;
         record.baselines.push(self.gate_score(live, &compared, 0));
         if compared.comparison.verdict != Verdict::Better {
-            let Some(mended) = self.mends_rare_fault(&candidate.text, &compared).await? else {
+            let found = self.mends_rare_fault(&candidate.text, &compared).await?;
+            let Some(OnEvidence::Mended(mended)) = found else {
+                found.inspect(|_| verdict::not_reproduced(&mut record.report));
                 return Ok(None);
             };
             record.baselines.push(self.gate_score(&candidate.text, &compared, 1));

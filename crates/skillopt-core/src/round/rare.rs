@@ -20,11 +20,12 @@ const MENDS: f64 = 0.5;
 /// A single faulty step is replayed so many times under each version.
 const FEWEST_REPLAYS: usize = 2;
 
-/// An edit met the need in so many of the cases that had the fault.
-pub(super) struct OnEvidence {
-    pub cases: usize,
-    /// Whether the live version made the mistake again. If not, the recording is all that shows it.
-    pub is_reproduced: bool,
+/// What replaying the cases that had the fault showed.
+pub(super) enum OnEvidence {
+    /// The edit mends it, in so many cases.
+    Mended(usize),
+    /// The live version did not make the mistake again.
+    NotReproduced,
 }
 
 impl Experiment<'_> {
@@ -46,7 +47,7 @@ impl Experiment<'_> {
         cuts
     }
 
-    /// How `edited` does on the evidence, if it meets a rare need there and the rest is unharmed.
+    /// How `edited` does on the evidence, if the fault is rare and the rest is unharmed.
     pub(super) async fn mends_rare_fault(
         &self,
         edited: &Document,
@@ -78,9 +79,11 @@ impl Experiment<'_> {
             means.extend((scored.len() >= FEWEST_REPLAYS).then(|| Scored::means(&scored)[0]));
         }
         let [old, new] = means[..] else { return Ok(None) };
-        let is_reproduced = old < MEETS_NEED;
-        let helps =
-            new >= MEETS_NEED && if is_reproduced { new - old >= MENDS } else { new >= old };
-        Ok(helps.then_some(OnEvidence { cases: cuts.len(), is_reproduced }))
+        Ok(match () {
+            () if old >= MEETS_NEED => Some(OnEvidence::NotReproduced),
+            () => {
+                (new >= MEETS_NEED && new - old >= MENDS).then_some(OnEvidence::Mended(cuts.len()))
+            }
+        })
     }
 }

@@ -31,8 +31,8 @@ pub enum Outcome {
 pub enum Reason {
     /// The edit is proven to help, or to drop a rule that is not needed.
     Better,
-    /// The edit meets the need in the cases that it was written for and harms no others, but those
-    /// do not show the fault. It is not proven, and is only ever staged.
+    /// The edit mends the cases that it was written for and harms no others, but those do not show
+    /// the fault. It is not proven, and is only ever staged.
     Suggested,
     /// The edit does harm.
     Worse,

@@ -4,7 +4,6 @@ use skillopt_base::text::count;
 use skillopt_eval::Compared;
 use skillopt_eval::gate::{Cause, Verdict};
 
-use super::rare::OnEvidence;
 use super::source::Source;
 use super::{Harm, MetricChange, Outcome, Reason, Report, Subject, Unanswered};
 use crate::evidence::is_test;
@@ -96,19 +95,25 @@ pub fn win(report: &mut Report, why_staged: Option<String>) {
     }
 }
 
-/// Ends the report of an edit that meets the need on its own evidence, and harms no other case.
-pub(super) fn suggest(report: &mut Report, OnEvidence { cases, is_reproduced }: OnEvidence) {
-    let (cases, others) = (count(cases, "case"), report.cases);
-    let summary = match is_reproduced {
-        true => format!(
-            "Staged as a suggestion: the edit mends the {cases} in which the fault showed, and does \
-             no harm in {others} others. The fault hardly comes up in those, so a gain is not proven."
-        ),
-        false => format!(
-            "Staged as a suggestion: the edit does no harm in {others} cases, but no gain was shown. \
-             The fault did not come back in any replay, not even of the {cases} that had it."
-        ),
-    };
+/// Says why a rolled back edit could show no gain, which is no fault of the edit's.
+pub fn not_reproduced(report: &mut Report) {
+    let (name, round) = (report.skill.as_deref().unwrap_or_default(), report.round.unwrap_or(0));
+    report.hint = Some(format!(
+        "`skillopt diff {name} --round {round}` shows the edit, if you want to make it yourself"
+    ));
+    let note = "The live version did not make the mistake again, not even in the cases that had \
+                it, so no edit could show a gain. Another round on these cases is unlikely to.";
+    report.notes.push(note.into());
+}
+
+/// Ends the report of an edit that mends its own evidence, in so many cases, and harms no other.
+pub fn suggest(report: &mut Report, mended: usize) {
+    let summary = format!(
+        "Staged as a suggestion: the edit mends the {} in which the fault showed, and does no harm \
+         in {} others. The fault hardly comes up in those, so a gain is not proven.",
+        count(mended, "case"),
+        report.cases
+    );
     report.end(Outcome::Staged, Reason::Suggested, summary);
     report.hint = Some(review(report.skill.as_deref().unwrap_or_default()));
 }

@@ -69,15 +69,15 @@ fn a_score_that_the_judge_quotes_from_the_answer_is_not_its_own() {
 }
 
 #[test]
-fn an_edit_for_a_fault_that_no_replay_brings_back_is_left_to_a_person() {
+fn the_verdict_says_so_if_no_replay_brings_the_fault_back() {
     let server = script::server_but(|request| {
         (role(request) == "actor").then(|| Response::text("full answer"))
     });
     let sandbox = Sandbox::with_cases(12, 1);
     sandbox.use_model(&server, "[round]\ndrafts = 1");
     let report = sandbox.json(&["round"]);
-    assert_eq!(verdict(&report), ["staged", "suggested"]);
-    assert!(report["summary"].as_str().unwrap().contains("no gain was shown"));
+    assert_eq!(verdict(&report), ["rolled_back", "unproven"]);
+    assert!(report["notes"].to_string().contains("did not make the mistake again"));
     assert_eq!(sandbox.read("skills/news/SKILL.md"), SKILL);
 }
 
