@@ -11,8 +11,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use serde::Deserialize;
-use skillopt_base::journal;
 use skillopt_hosts::{Environment, Turn};
+use skillopt_store::journal;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 use serde_json::json;
-use skillopt_base::text::digest;
 use skillopt_core::{Case, Models, Optimizer, Outcome, Report, Round, Signal, Workspace};
+use skillopt_store::text::digest;
 use skillopt_testkit::{Received, Response, Server};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

@@ -10,9 +10,9 @@ use std::time::Instant;
 
 use clap::Parser;
 use serde::Deserialize;
-use skillopt_base::{journal, text};
 use skillopt_core::Signal;
 use skillopt_core::signal::{Exchange, Reading, classify};
+use skillopt_store::{journal, text};
 
 const SIGNALS: [Signal; 4] =
     [Signal::Negative, Signal::FollowUpQuestion, Signal::Satisfied, Signal::Praise];
@@ -91,11 +91,11 @@ fn run(args: &Args, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn load(path: &Path) -> skillopt_base::Result<Vec<Row>> {
+fn load(path: &Path) -> skillopt_store::Result<Vec<Row>> {
     let mut rows = Vec::new();
     journal::scan(path, |line| line.parse().map(|row| rows.push(row)))?;
     if rows.is_empty() {
-        let error = skillopt_base::Error::invalid("the file is missing or has no rows");
+        let error = skillopt_store::Error::invalid("the file is missing or has no rows");
         return Err(error.in_file(path).with_hint("see docs/signals.md for its format"));
     }
     Ok(rows)

@@ -1,7 +1,7 @@
 //! Model replies: a server's body or refusal, a CLI's events, and the object within the text.
 
 use serde_json::Value;
-use skillopt_base::model::{Cli, FieldKind, Shape, read_body};
+use skillopt_model::client::{Cli, FieldKind, Shape, read_body};
 
 const OPERATIONS: [&str; 3] = ["insert", "replace", "delete"];
 

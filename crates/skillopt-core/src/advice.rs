@@ -2,8 +2,8 @@
 //! skill's next round, and the gate judges the edit like any other.
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::journal;
-use skillopt_base::text::{one_line, shorten};
+use skillopt_store::journal;
+use skillopt_store::text::{one_line, shorten};
 
 use crate::{History, Origin, Result, Skill, Workspace};
 

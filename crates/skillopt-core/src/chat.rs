@@ -1,6 +1,6 @@
 //! One user's conversation, as a host reports it.
 
-use skillopt_base::text::digest;
+use skillopt_store::text::digest;
 
 use crate::running::off_runtime;
 use crate::{Case, ErrorKind, Reaction, Result, Signal, Skill, Task, Workspace};

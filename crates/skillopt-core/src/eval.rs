@@ -2,15 +2,15 @@
 
 use rand::seq::SliceRandom;
 use serde::Serialize;
-use skillopt_base::text::count;
+use skillopt_store::text::count;
 
 use crate::findings::Checks;
 use crate::history::{Baseline, Event, Writer, rounded};
 use crate::replay::Harness;
 use crate::round::Subject;
 use crate::{Case, Document, Error, ErrorKind, Optimizer, Result, Skill, Spent, stats};
-use skillopt_base::session::{Checkpoint, Seed};
 use skillopt_eval::{Cut, Focus, Scored, Source, Task};
+use skillopt_model::session::{Checkpoint, Seed};
 
 const DEFAULT_CASES: usize = 50;
 

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::{count, digest, one_line};
 use skillopt_eval::Step;
 use skillopt_eval::action::is_change;
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::{count, digest, one_line};
 
 use crate::history::Finished;
 use crate::metric::Method;

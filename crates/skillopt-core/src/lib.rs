@@ -106,7 +106,7 @@ mod workspace;
 
 /// What a host implements to bring its own model client.
 pub mod model {
-    pub use skillopt_base::model::{
+    pub use skillopt_model::client::{
         Field, FieldKind, Message, Model, ModelError, ModelErrorKind, Profile, Reply, Request,
         Role, Shape, Tool, ToolRequest, Usage,
     };
@@ -134,12 +134,12 @@ pub use replay::{Replayer, Trial};
 pub use round::{Harm, MetricChange, Origin, Outcome, Plan, Reason, Report, Round, Unanswered};
 pub use running::Running;
 pub use skill::{Document, Skill};
-pub use skillopt_base::session::{Failure, Job, Progress, Spent};
-pub(crate) use skillopt_base::text::pattern;
-pub use skillopt_base::{Error, ErrorKind, Result};
 #[doc(hidden)]
 pub use skillopt_eval::stats;
 pub use skillopt_eval::{Answer, Score, ScoredAnswer, Scorer, Scoring};
+pub use skillopt_model::session::{Failure, Job, Progress, Spent};
+pub(crate) use skillopt_store::text::pattern;
+pub use skillopt_store::{Error, ErrorKind, Result};
 pub use soul::Limits;
 pub use status::{SkillStatus, State, Status};
 pub use trust::{Approvals, Grant};

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use serde::Deserialize;
-use skillopt_base::text::one_line;
 pub use skillopt_eval::metric::Metric;
 pub(crate) use skillopt_eval::metric::{Check, Method, fingerprint, weighted};
+use skillopt_store::text::one_line;
 
 use crate::config::{CommandLine, number};
 use crate::{Error, Result};

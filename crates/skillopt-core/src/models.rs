@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use skillopt_base::model::{
+use skillopt_model::client::{
     Address, ApiKey, Billing, Cli, CliModel, CliSettings, Endpoint, KeyFile, Model, OpenAiModel,
     Profile,
 };
-use skillopt_base::session;
+use skillopt_model::session;
 
 use crate::config::{self, ModelConfig, Setting};
 use crate::setup::Destination;

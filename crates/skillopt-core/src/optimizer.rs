@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use skillopt_base::budget::Meter;
-use skillopt_base::process::find_program;
-use skillopt_base::session::{Checkpoint, Listener, Session};
+use skillopt_model::budget::Meter;
+use skillopt_model::session::{Checkpoint, Listener, Session};
+use skillopt_store::process::find_program;
 
 use crate::metric::Method;
 use crate::{Approvals, Job, Metric, Models, Progress, Replayer, Scorer, Spent, Workspace};

@@ -1,6 +1,6 @@
 //! Measures someone else's rewrite of a skill against the text before it. It undoes nothing.
 
-use skillopt_base::text::count;
+use skillopt_store::text::count;
 
 use crate::findings::Checks;
 use crate::history::{Baseline, Event, Writer, rounded};
@@ -10,8 +10,8 @@ use crate::{
     Document, Effect, Failure, Optimizer, Remeasured, Result, Rewrite, Skill, Workspace, metric,
     stats,
 };
-use skillopt_base::session::{Checkpoint, Seed};
 use skillopt_eval::{Focus, Scored};
+use skillopt_model::session::{Checkpoint, Seed};
 
 const MOST_CASES: usize = 30;
 

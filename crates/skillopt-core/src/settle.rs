@@ -6,16 +6,16 @@ use std::collections::HashMap;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::json;
-use skillopt_base::model::{FieldKind, Shape};
-use skillopt_base::prompt;
-use skillopt_base::text::{count, digest, shorten};
+use skillopt_model::client::{FieldKind, Shape};
+use skillopt_model::prompt;
+use skillopt_store::text::{count, digest, shorten};
 
 use crate::case::{CaseStore, Fate};
 use crate::{
     Case, Error, Failure, Job, Optimizer, Result, Signal, SignalSource, Skill, Spent, Workspace,
 };
-use skillopt_base::session::Next;
-use skillopt_base::session::{Checkpoint, Seed, Session};
+use skillopt_model::session::Next;
+use skillopt_model::session::{Checkpoint, Seed, Session};
 
 const MAX_BATCHES: usize = 10;
 const MAX_BATCH_SIZE: usize = 20;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use skillopt_base::text::count;
+use skillopt_store::text::count;
 
 use crate::findings::Readings;
 use crate::guard::check_protected;

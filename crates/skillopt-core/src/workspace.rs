@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chrono::{DateTime, FixedOffset, Local, NaiveDate, Utc};
-use skillopt_base::budget::Ledger;
-use skillopt_base::fs;
-use skillopt_base::redact::Redactor;
+use skillopt_model::budget::Ledger;
+use skillopt_model::redact::Redactor;
+use skillopt_store::fs;
 
 use crate::case::{CaseStore, Trace, Traces};
 use crate::config::{self, Config, Mode};
@@ -306,7 +306,7 @@ impl Workspace {
     /// A command on this workspace, as a message suggests it to someone who may be elsewhere.
     #[doc(hidden)]
     pub fn command(&self, rest: &str) -> String {
-        let root = skillopt_base::text::shell_word(&self.root.to_string_lossy());
+        let root = skillopt_store::text::shell_word(&self.root.to_string_lossy());
         format!("skillopt -w {root} {rest}")
     }
 

@@ -1,7 +1,7 @@
 //! A unified diff as numbered lines, with the changed words of a rewritten line marked.
 
 use serde::Serialize;
-use skillopt_base::text::one_line;
+use skillopt_store::text::one_line;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

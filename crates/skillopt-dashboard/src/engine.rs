@@ -10,8 +10,8 @@ use minijinja::{
 };
 use serde::Serialize;
 use sha2::{Digest, Sha256};
-use skillopt_base::text::printable;
 use skillopt_core::{Error, ErrorKind, Result};
+use skillopt_store::text::printable;
 
 use crate::filters;
 use crate::pages::Sheet;

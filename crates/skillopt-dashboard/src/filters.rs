@@ -2,8 +2,8 @@
 
 use chrono::{DateTime, Datelike, Local, TimeDelta, Utc};
 use minijinja::{Environment, HtmlEscape, Value};
-use skillopt_base::text::{count, is_chinese, one_line, printable, shorten};
 use skillopt_core::Signal;
+use skillopt_store::text::{count, is_chinese, one_line, printable, shorten};
 
 /// Best first.
 pub const SIGNALS: [Signal; 4] =

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::text::pattern;
+use skillopt_store::text::pattern;
 
 use crate::case::ToolCall;
 use crate::effect::{changes_things, shell_command, targets, text_of};

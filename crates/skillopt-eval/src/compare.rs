@@ -2,8 +2,8 @@
 
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
-use skillopt_base::session::{Failure, Seed};
-use skillopt_base::text::count;
+use skillopt_model::session::{Failure, Seed};
+use skillopt_store::text::count;
 
 use crate::case::{Case, Signal};
 use crate::evaluator::Judging;

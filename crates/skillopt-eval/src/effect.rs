@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use skillopt_base::text::pattern;
+use skillopt_store::text::pattern;
 
 /// Where shell tools have their command.
 pub const COMMAND_KEYS: [&str; 3] = ["command", "cmd", "input"];

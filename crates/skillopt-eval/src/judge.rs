@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
-use skillopt_base::model::{FieldKind, Message, Shape};
-use skillopt_base::session::{Failure, Job, Seed, Session, Spent, lock};
-use skillopt_base::text::{digest, estimate_tokens, one_line};
-use skillopt_base::{Result, prompt};
+use skillopt_model::client::{FieldKind, Message, Shape};
+use skillopt_model::prompt;
+use skillopt_model::session::{Failure, Job, Seed, Session, Spent, lock};
+use skillopt_store::Result;
+use skillopt_store::text::{digest, estimate_tokens, one_line};
 use tokio::sync::OnceCell;
 
 use crate::case::Case;

@@ -2,7 +2,7 @@
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::{digest, fold, one_line};
+use skillopt_store::text::{digest, fold, one_line};
 
 /// The default metric that holds an answer to what users need.
 const NEED: &str = "meets-need";

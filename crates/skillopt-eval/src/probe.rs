@@ -1,7 +1,7 @@
 //! Tries the actor and the judge as a round would, on a tiny case with nothing of the user's in it.
 
 use serde_json::json;
-use skillopt_base::session::{Failure, Seed, Session, with_one_retry};
+use skillopt_model::session::{Failure, Seed, Session, with_one_retry};
 
 use crate::case::{Case, ToolCall};
 use crate::metric::Metric;

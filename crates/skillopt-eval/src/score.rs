@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use skillopt_base::session::Failure;
+use skillopt_model::session::Failure;
 
 use crate::Answer;
 use crate::case::Case;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::words;
+use skillopt_store::text::words;
 
 use crate::action::{actions, does, is_change};
 use crate::case::{Case, Speaker, ToolCall};
@@ -228,7 +228,7 @@ struct Mentions {
 
 impl Mentions {
     fn of([old, new]: [&str; 2]) -> Self {
-        let bare = |line| skillopt_base::markdown::without_bullet(line).trim();
+        let bare = |line| skillopt_store::markdown::without_bullet(line).trim();
         let mut this = Self { lines: HashMap::new(), headings: HashMap::new() };
         for (text, other) in [(old, new), (new, old)] {
             let same: HashSet<_> = other.lines().map(bare).collect();

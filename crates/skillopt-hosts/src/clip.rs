@@ -1,8 +1,8 @@
 //! Cuts long text. Secrets go first: half a key is still a leak, and no longer looks like a key.
 
 use serde_json::Value;
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::shorten;
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::shorten;
 
 /// Cuts `text` to `max_chars` characters.
 pub(crate) fn text(text: &mut String, max_chars: usize, redactor: &Redactor) {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use skillopt_base::{Error, text};
+use skillopt_store::{Error, text};
 
 /// A program that runs an agent and keeps its chats.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

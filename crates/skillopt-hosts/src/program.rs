@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use skillopt_base::process::find_program;
+use skillopt_store::process::find_program;
 
 use crate::Environment;
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use skillopt_base::redact::Redactor;
-use skillopt_base::{Error, ErrorKind, Result};
+use skillopt_model::redact::Redactor;
+use skillopt_store::{Error, ErrorKind, Result};
 use walkdir::WalkDir;
 
 use crate::read::{self, Sink, Start};
@@ -199,7 +199,7 @@ impl Store {
     /// The workspace that nanobot's config names, where older releases keep their sessions.
     fn nanobot_workspace(&self) -> Option<PathBuf> {
         let Kind::Installed { home } = &self.kind else { return None };
-        let config = skillopt_base::settings::read(&self.root.join("config.json")).ok()?;
+        let config = skillopt_store::settings::read(&self.root.join("config.json")).ok()?;
         Some(expand(Path::new(config["agents"]["defaults"]["workspace"].as_str()?), home))
     }
 

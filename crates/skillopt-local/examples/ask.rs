@@ -10,8 +10,8 @@ use std::time::Instant;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use skillopt_base::model::{FieldKind, Message, Model, Request, Shape};
 use skillopt_local::{LocalModel, Options, Progress, Source};
+use skillopt_model::client::{FieldKind, Message, Model, Request, Shape};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -28,7 +28,7 @@ struct Line {
 #[tokio::main]
 async fn main() -> ExitCode {
     let Err(error) = run().await else { return ExitCode::SUCCESS };
-    let hint = error.downcast_ref().and_then(skillopt_base::Error::hint);
+    let hint = error.downcast_ref().and_then(skillopt_store::Error::hint);
     let _ = writeln!(io::stderr(), "error: {error}\n{}", hint.unwrap_or_default());
     ExitCode::FAILURE
 }

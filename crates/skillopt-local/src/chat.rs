@@ -1,7 +1,7 @@
 //! Chats as ChatML tokens.
 
-use skillopt_base::Result;
-use skillopt_base::model::{Message, Role};
+use skillopt_model::client::{Message, Role};
+use skillopt_store::Result;
 
 use crate::gguf::{Gguf, unsupported};
 use crate::vocab::{Token, Vocab};

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::path::Path;
 
-use skillopt_base::model::{ModelError, ModelErrorKind, Reply, Request, Role, Usage};
-use skillopt_base::{Error, Result};
+use skillopt_model::client::{ModelError, ModelErrorKind, Reply, Request, Role, Usage};
+use skillopt_store::{Error, Result};
 
 use crate::chat::Chat;
 use crate::gguf::{Gguf, damaged};

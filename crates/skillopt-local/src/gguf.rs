@@ -8,7 +8,7 @@ use std::path::Path;
 use candle_core::Device;
 use candle_core::quantized::QTensor;
 use candle_core::quantized::gguf_file::{Content, Value};
-use skillopt_base::{Error, Result};
+use skillopt_store::{Error, Result};
 
 /// A sound model of a kind that we cannot run.
 pub(crate) fn unsupported(what: impl Display) -> Error {

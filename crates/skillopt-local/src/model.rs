@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use skillopt_base::Result;
-use skillopt_base::model::{Model, ModelError, Profile, Reply, Request};
+use skillopt_model::client::{Model, ModelError, Profile, Reply, Request};
+use skillopt_store::Result;
 
 use crate::engine::{Engine, failed};
 use crate::hub;

@@ -1,7 +1,7 @@
 //! Replies that are valid JSON of a given shape: we write the keys, the model writes the values.
 
 use serde_json::Value;
-use skillopt_base::model::{FieldKind, ModelError, ModelErrorKind, Shape};
+use skillopt_model::client::{FieldKind, ModelError, ModelErrorKind, Shape};
 
 use crate::engine::Writer;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use skillopt_base::Result;
+use skillopt_store::Result;
 use tokenizers::models::bpe::{self, BPE};
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 use tokenizers::pre_tokenizers::digits::Digits;

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
-use skillopt_base::{Error, ErrorKind, Result};
+use skillopt_store::{Error, ErrorKind, Result};
 use tokio::sync::oneshot;
 
 /// Tells a computation whether its result is still wanted.

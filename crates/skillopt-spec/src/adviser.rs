@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
-use skillopt_base::model::{Message, Model, ModelError, ModelErrorKind, Request, Shape};
-use skillopt_base::redact::Redactor;
-use skillopt_base::session::{self, Assigned, Checkpoint, Culprit, Failure, Seed, Session};
-use skillopt_base::text::estimate_tokens;
+use skillopt_model::client::{Message, Model, ModelError, ModelErrorKind, Request, Shape};
+use skillopt_model::redact::Redactor;
+use skillopt_model::session::{self, Assigned, Checkpoint, Culprit, Failure, Seed, Session};
+use skillopt_store::text::estimate_tokens;
 
 use crate::Project;
 use crate::executor::{Executor, Job, Trouble};

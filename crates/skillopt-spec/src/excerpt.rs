@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use skillopt_base::text::shorten;
+use skillopt_store::text::shorten;
 
 use crate::failure::without_colour;
 

@@ -1,8 +1,8 @@
 //! Why a run stops before it is done.
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::Error;
-use skillopt_base::model::{ModelError, ModelErrorKind};
+use skillopt_model::client::{ModelError, ModelErrorKind};
+use skillopt_store::Error;
 
 /// Why a run is paused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -36,7 +36,7 @@ pub use spec::{Finding, Part, Severity, Spec};
 macro_rules! pattern {
     ($source:expr) => {{
         static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| skillopt_base::text::pattern($source));
+            std::sync::LazyLock::new(|| skillopt_store::text::pattern($source));
         &*PATTERN
     }};
 }

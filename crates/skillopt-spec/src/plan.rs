@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 use serde_json::json;
-use skillopt_base::model::{FieldKind, Shape};
-use skillopt_base::prompt;
-use skillopt_base::text::shorten;
+use skillopt_model::client::{FieldKind, Shape};
+use skillopt_model::prompt;
+use skillopt_store::text::shorten;
 
 use crate::adviser::Adviser;
 use crate::halt::Halt;

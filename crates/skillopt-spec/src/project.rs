@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use skillopt_base::budget::{Amount, Ledger, Meter};
-use skillopt_base::{Error, ErrorKind, Result, fs};
+use skillopt_model::budget::{Amount, Ledger, Meter};
+use skillopt_store::{Error, ErrorKind, Result, fs};
 
 use crate::config::{self, Config};
 use crate::lessons::Lessons;
@@ -187,7 +187,7 @@ impl Project {
     }
 
     fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
-        let path = skillopt_base::fs::resolve(&self.root, path.as_ref());
+        let path = skillopt_store::fs::resolve(&self.root, path.as_ref());
         path.canonicalize().unwrap_or_else(|_| path.components().collect())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::{NaiveDate, Weekday};
 use serde::Serialize;
-use skillopt_base::{Error, Result};
+use skillopt_store::{Error, Result};
 
 use crate::{LessonCounts, Project, RunStatus};
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::Value;
-use skillopt_base::settings;
+use skillopt_store::settings;
 
 use crate::pattern;
 

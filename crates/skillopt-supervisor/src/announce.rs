@@ -4,11 +4,11 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
-use skillopt_base::process::NESTED_AGENT;
-use skillopt_base::process::Run;
-use skillopt_base::{Error, ErrorKind, Result};
 use skillopt_hosts::Host;
 use skillopt_hosts::settings::Agent;
+use skillopt_store::process::NESTED_AGENT;
+use skillopt_store::process::Run;
+use skillopt_store::{Error, ErrorKind, Result};
 
 use crate::inbox::Slot;
 use crate::source::Local;

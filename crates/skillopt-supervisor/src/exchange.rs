@@ -1,9 +1,9 @@
 //! Takes in what a bot has left in its inbox. Each step is journaled before a file goes, and may be
 //! repeated, so a crash at any point loses nothing.
 
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::one_line;
-use skillopt_base::{Error, Result};
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::one_line;
+use skillopt_store::{Error, Result};
 
 use crate::inbox::{Mail, Slot};
 use crate::plan::{Ack, Answers, Decision, Plan};

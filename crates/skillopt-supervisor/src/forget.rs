@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use serde_json::Value;
-use skillopt_base::{Result, fs, journal};
 use skillopt_core::Case;
 use skillopt_core::internal::{Traces, loads_any};
+use skillopt_store::{Result, fs, journal};
 
 use crate::inbox::Slot;
 use crate::plan::Plan;

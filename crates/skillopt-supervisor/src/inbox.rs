@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::{Error, ErrorKind, Result, fs};
+use skillopt_store::{Error, ErrorKind, Result, fs};
 
 use crate::plan::Ack;
 

@@ -3,9 +3,9 @@
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::one_line;
-use skillopt_base::{Error, ErrorKind, Result, fs};
 use skillopt_hosts::Host;
+use skillopt_store::text::one_line;
+use skillopt_store::{Error, ErrorKind, Result, fs};
 
 use crate::registry::{Bot, Registry};
 

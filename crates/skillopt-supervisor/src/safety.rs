@@ -4,10 +4,10 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::redact;
-use skillopt_base::text::{fold, one_line, shorten, similarity};
 use skillopt_core::internal::{forbids, foreign_in};
 use skillopt_core::{Guard, Limits};
+use skillopt_model::redact;
+use skillopt_store::text::{fold, one_line, shorten, similarity};
 
 use crate::layout::Names;
 use crate::plan::{Item, Target};

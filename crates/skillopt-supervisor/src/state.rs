@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_base::fs::{self, Lock};
-use skillopt_base::{Error, ErrorKind, Result, journal};
 use skillopt_core::Spent;
+use skillopt_store::fs::{self, Lock};
+use skillopt_store::{Error, ErrorKind, Result, journal};
 
 use crate::analysis::{Finding, Reading};
 use crate::plan::{Answers, Item, Key, Plan};

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use skillopt_base::threads::side_by_side;
-use skillopt_base::{Error, Result};
 use skillopt_core::stats::mean_interval;
+use skillopt_store::threads::side_by_side;
+use skillopt_store::{Error, Result};
 
 use crate::Supervisor;
 use crate::plan::{Decision, ItemView, Withheld};

@@ -6,11 +6,11 @@ use std::path::Path;
 use chrono::{DateTime, Utc};
 use futures_util::{FutureExt, StreamExt, stream};
 use serde::Serialize;
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::{count, digest, one_line};
-use skillopt_base::{Error, ErrorKind, Result, fs};
 use skillopt_core::{Approvals, Models, Optimizer, Spent, Workspace, internal};
 use skillopt_hosts::Environment;
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::{count, digest, one_line};
+use skillopt_store::{Error, ErrorKind, Result, fs};
 
 use crate::analysis::{self, Harvest};
 use crate::exchange::Exchange;
@@ -310,7 +310,7 @@ impl Supervisor {
         let ended = match harvest {
             Ok(harvest) => commit(harvest, state, visit),
             // The checkpoint stays, so the next try does not pay for these answers again.
-            Err(error) if error.kind() == skillopt_base::ErrorKind::Budget => {
+            Err(error) if error.kind() == skillopt_store::ErrorKind::Budget => {
                 let why = "Skipped: the analysis would pass a spending cap. Wait for tomorrow, or \
                            raise the caps under [budget] in skillopt.toml.";
                 visit.end(Outcome::Skipped, why);

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skillopt_base::process::NESTED;
 use skillopt_core::setup::CONFIG_FILE;
 use skillopt_core::{Approvals, Error, ErrorKind, Models, Optimizer, Result, Workspace};
 use skillopt_hosts::{Environment, Host, HostReplayer};
+use skillopt_store::process::NESTED;
 use tokio::sync::Notify;
 
 use crate::cli::Global;

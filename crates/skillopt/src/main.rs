@@ -64,7 +64,7 @@ fn wrong_usage(usage: &clap::Error) -> ExitCode {
     if usage.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
         let message = usage.render().to_string();
         let first = message.trim_start_matches("error: ").split("\n\n").next();
-        let cause = skillopt_base::text::one_line(first.unwrap_or_default());
+        let cause = skillopt_store::text::one_line(first.unwrap_or_default());
         let error = Error::new(ErrorKind::Invalid, cause).with_hint("see `skillopt --help`");
         out::json(&json!({"error": error}));
     }

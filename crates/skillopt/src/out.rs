@@ -8,8 +8,8 @@ use std::sync::OnceLock;
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
-use skillopt_base::text::{is_unprintable, one_line, printable};
 use skillopt_core::Error;
+use skillopt_store::text::{is_unprintable, one_line, printable};
 use unicode_width::UnicodeWidthStr;
 
 use crate::progress;

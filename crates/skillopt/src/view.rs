@@ -1,7 +1,7 @@
 //! Results as people read them.
 
-use skillopt_base::text::{count, one_line};
 use skillopt_core::{Outcome, Plan, Report};
+use skillopt_store::text::{count, one_line};
 
 use crate::out::{self, BAD, BOLD, DIM, GOOD, NOTICE, PLAIN};
 

@@ -5,7 +5,7 @@ mod report;
 mod weights;
 
 use rand::seq::SliceRandom;
-use skillopt_base::text::{count, one_line, shorten};
+use skillopt_store::text::{count, one_line, shorten};
 
 pub use pairs::{JudgeAccuracy, PairTally};
 pub use report::{Agreement, Calibration, Disagreement, Finding, MetricSeparation, Separation};
@@ -16,9 +16,9 @@ use crate::metric::Method;
 use crate::replay::Harness;
 use crate::round::Subject;
 use crate::{Answer, Case, Metric, Optimizer, Result, Score, Spent};
-use skillopt_base::session::{Checkpoint, Seed};
 use skillopt_eval::replay::judged_calls;
 use skillopt_eval::{Cut, Scored, Source, Task};
+use skillopt_model::session::{Checkpoint, Seed};
 
 /// Complaints are rare, so they are looked for among so many of the newest cases.
 const POOL: usize = 1_000;
@@ -112,7 +112,7 @@ impl Optimizer {
         report.count(judged.iter().map(|(case, _)| *case));
         match report.has_enough() {
             true => Ok(judged),
-            false if is_cut_short => Err(skillopt_base::session::over_budget().into()),
+            false if is_cut_short => Err(skillopt_model::session::over_budget().into()),
             false => Err(evaluator.why_too_few().into()),
         }
     }

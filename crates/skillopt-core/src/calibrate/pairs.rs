@@ -8,16 +8,16 @@ use std::path::Path;
 use futures_util::stream::{self, StreamExt};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
-use skillopt_base::journal::Line;
-use skillopt_base::mend;
-use skillopt_base::text::{count, fold, one_line};
+use skillopt_store::journal::Line;
+use skillopt_store::mend;
+use skillopt_store::text::{count, fold, one_line};
 
 use crate::case::{for_each_record, lenient};
 use crate::history::rounded;
 use crate::{Answer, Case, Error, Failure, Job, Metric, Optimizer, Result, Spent, stats};
-use skillopt_base::session::Next;
-use skillopt_base::session::{Checkpoint, Seed, Session};
 use skillopt_eval::judge_alone;
+use skillopt_model::session::Next;
+use skillopt_model::session::{Checkpoint, Seed, Session};
 
 const FORM: &str = "each line needs `input`, `output_1`, `output_2`, and a `label` of 1 or 2";
 

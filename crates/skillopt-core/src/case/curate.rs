@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use skillopt_base::text::{fold, one_line, shorten};
+use skillopt_store::text::{fold, one_line, shorten};
 
 use super::store::{self, CaseStore, Fate};
 use super::traces::{Trace, Traces};

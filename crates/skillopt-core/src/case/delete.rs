@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use serde::Serialize;
-use skillopt_base::fs::{self, Lock};
+use skillopt_store::fs::{self, Lock};
 
 use super::curate::{Selection, resolved, scan_all, select};
 use super::own::tombstone;

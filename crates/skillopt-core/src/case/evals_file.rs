@@ -5,8 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
-use skillopt_base::fs;
-use skillopt_base::text::{digest, one_line, shorten};
+use skillopt_store::fs;
+use skillopt_store::text::{digest, one_line, shorten};
 
 use super::{Case, Cases, Speaker, Traces, Turn, lenient};
 use crate::skill::DATA_FOLDERS;

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use regex::Regex;
-use skillopt_base::fs;
-use skillopt_base::text::digest;
+use skillopt_store::fs;
+use skillopt_store::text::digest;
 
 use super::traces::{Trace, Traces};
 use crate::{Case, Mode, Result, Skill, Workspace, pattern};

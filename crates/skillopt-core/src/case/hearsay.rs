@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use chrono::TimeDelta;
-use skillopt_base::text::{digest, words};
+use skillopt_store::text::{digest, words};
 
 use super::Case;
 

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use skillopt_base::fs;
-use skillopt_base::journal::{Line, MAX_LINE_BYTES};
-use skillopt_base::text::digest;
+use skillopt_store::fs;
+use skillopt_store::journal::{Line, MAX_LINE_BYTES};
+use skillopt_store::text::digest;
 
 use super::{Case, own, reader, store};
 use crate::{Error, ErrorKind, Result, Skill};

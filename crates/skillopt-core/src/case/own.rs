@@ -4,8 +4,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::digest;
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::digest;
 
 use super::store::{self, CaseStore};
 use super::{Case, Cases};

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
-use skillopt_base::journal::{self, Line, MAX_LINE_BYTES};
-use skillopt_base::mend;
+use skillopt_store::journal::{self, Line, MAX_LINE_BYTES};
+use skillopt_store::mend;
 
 use super::{Case, keys};
 use crate::Error;

@@ -5,7 +5,7 @@ use std::io;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::value::{RawValue, to_raw_value};
-use skillopt_base::journal;
+use skillopt_store::journal;
 
 use super::store::{self, CaseStore, Fate};
 use crate::Result;

@@ -6,8 +6,8 @@ use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use skillopt_base::fs::{self, Lock};
-use skillopt_base::journal::{self, Line};
+use skillopt_store::fs::{self, Lock};
+use skillopt_store::journal::{self, Line};
 
 use super::{Case, own, reader};
 use crate::round::{answer_files, discard_work};

@@ -8,8 +8,8 @@ use std::path::Path;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::{digest, words};
-use skillopt_base::{fs, journal};
+use skillopt_store::text::{digest, words};
+use skillopt_store::{fs, journal};
 
 use super::{Case, Speaker, Turn};
 use crate::Result;
@@ -240,7 +240,7 @@ fn line(trace: &Trace) -> serde_json::Value {
 
 #[cfg(test)]
 mod tests {
-    use skillopt_base::text::shorten;
+    use skillopt_store::text::shorten;
 
     use super::*;
 

@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::budget::Amount;
-use skillopt_base::fs;
-use skillopt_base::redact::Redactor;
+use skillopt_model::budget::Amount;
+use skillopt_model::redact::Redactor;
+use skillopt_store::fs;
 
 pub(crate) use model::{ModelConfig, Setting};
 pub(crate) use value::{CommandLine, nearest, positive, score};
@@ -226,7 +226,7 @@ impl Config {
         fs::check_letter_case(&path)?;
         let text = fs::read_text(&path)?.unwrap_or_default();
         let config = Self::parse(&text).map_err(|e| e.in_file(path))?;
-        Ok(Self { digest: skillopt_base::text::digest([text]), ..config })
+        Ok(Self { digest: skillopt_store::text::digest([text]), ..config })
     }
 
     pub fn parse(text: &str) -> Result<Self> {

@@ -3,9 +3,9 @@
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use skillopt_base::mend::with_slip;
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::{fold, one_line, shorten};
+use skillopt_model::redact::Redactor;
+use skillopt_store::mend::with_slip;
+use skillopt_store::text::{fold, one_line, shorten};
 
 use crate::Error;
 

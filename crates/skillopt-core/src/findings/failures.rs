@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::text::{shorten, similarity};
 use skillopt_eval::action::{actions, is_change, quoted};
 use skillopt_eval::own_calls;
+use skillopt_store::text::{shorten, similarity};
 
 use super::FindingKind;
 use super::moment::{Moment, key};

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Utc};
-use skillopt_base::text::words;
 use skillopt_eval::Step;
+use skillopt_store::text::words;
 
 use super::store::Reading;
 use super::{FindingKind, FindingState, Moment};

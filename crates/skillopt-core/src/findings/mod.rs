@@ -9,8 +9,8 @@ mod store;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_base::session::{Checkpoint, Next};
-use skillopt_base::text::{one_line, shorten};
+use skillopt_model::session::{Checkpoint, Next};
+use skillopt_store::text::{one_line, shorten};
 
 pub(crate) use self::group::{Group, Groups};
 pub(crate) use self::moment::{Moment, reaction_keys};

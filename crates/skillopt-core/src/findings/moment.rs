@@ -1,7 +1,7 @@
 //! The moments of a skill's cases that may be findings, as code picks them.
 
-use skillopt_base::text::digest;
 use skillopt_eval::{Answer, Cut, Step, own_calls};
+use skillopt_store::text::digest;
 
 use super::{FindingKind, failures};
 use crate::signal::{Exchange, classify};

@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
-use skillopt_base::model::{FieldKind, Shape};
-use skillopt_base::prompt;
-use skillopt_base::session::{Next, Seed, Session};
-use skillopt_base::text::{count, estimate_tokens, one_line, shorten, similarity};
 use skillopt_eval::action::{actions, quoted};
 use skillopt_eval::{Step, Steps, own_calls};
+use skillopt_model::client::{FieldKind, Shape};
+use skillopt_model::prompt;
+use skillopt_model::session::{Next, Seed, Session};
+use skillopt_store::text::{count, estimate_tokens, one_line, shorten, similarity};
 
 use super::store::{Reading, Readings};
 use super::{FindingKind, Moment};

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::{fs, journal};
 use skillopt_eval::{Need, Step};
+use skillopt_store::{fs, journal};
 
 use super::moment::reaction_keys;
 use crate::{Case, History, Result, Signal, SignalSource, Skill};

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::text::{fold, words};
+use skillopt_store::text::{fold, words};
 
 use super::sources::{Sources, plain};
 use super::terms::{Term, WORD, clauses, sentences, terms, weight};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use similar::{Algorithm, DiffTag, TextDiff, capture_diff_slices};
-pub use skillopt_base::markdown::without_bullet as bare;
+pub use skillopt_store::markdown::without_bullet as bare;
 
 use crate::Document;
 

@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::text::fold;
+use skillopt_store::text::fold;
 
 use super::shell::{self, Command};
 use super::sources::{Sources, plain};

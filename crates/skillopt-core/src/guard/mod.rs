@@ -17,8 +17,8 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::redact;
-use skillopt_base::text::{fold, shorten};
+use skillopt_model::redact;
+use skillopt_store::text::{fold, shorten};
 
 pub(crate) use change::{Change, bare, unified_diff};
 pub(crate) use prohibitions::prohibitions;

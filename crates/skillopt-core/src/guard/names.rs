@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::text::{fold, is_han, words};
+use skillopt_store::text::{fold, is_han, words};
 
 use super::quotes::Quotes;
 use super::sources::{Sources, plain};

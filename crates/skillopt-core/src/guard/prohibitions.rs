@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::text::{fold, words};
+use skillopt_store::text::{fold, words};
 
 use super::sources::Sources;
 use super::terms::{clauses, sentences, terms, weight};

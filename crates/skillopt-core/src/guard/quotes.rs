@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::text::{is_han, words};
+use skillopt_store::text::{is_han, words};
 
 use crate::{Case, pattern};
 

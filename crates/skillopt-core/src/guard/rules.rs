@@ -2,13 +2,13 @@
 
 use serde::Deserialize;
 use serde_json::json;
-use skillopt_base::model::{FieldKind, Message, Request, Shape};
-use skillopt_base::prompt;
-use skillopt_base::text::{estimate_tokens, one_line};
+use skillopt_model::client::{FieldKind, Message, Request, Shape};
+use skillopt_model::prompt;
+use skillopt_store::text::{estimate_tokens, one_line};
 
 use super::{Change, Guard, Refusal};
 use crate::{Failure, Job, Limits, Result, Spent};
-use skillopt_base::session::{Seed, Session};
+use skillopt_model::session::{Seed, Session};
 
 /// The questions for the judge, each with the rule that it is about. A judge reads all of the file,
 /// in parts if it is long. A small one can weigh only one rule at a time.

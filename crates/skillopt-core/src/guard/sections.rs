@@ -1,6 +1,6 @@
 //! Keeps edits out of the sections that their owner has protected.
 
-use skillopt_base::text::fold;
+use skillopt_store::text::fold;
 
 use super::{Guard, Refusal};
 use crate::config::{self, nearest};

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::{Match, Regex};
-use skillopt_base::markdown::Fences;
+use skillopt_store::markdown::Fences;
 
 use super::terms::is_filler;
 use crate::pattern;

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::text::fold;
 use skillopt_eval::shell_command;
+use skillopt_store::text::fold;
 
 use super::shell::Command;
 use crate::{Case, InterventionKind, Speaker, ToolCall, Turn, pattern};

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::text::{is_han, words};
+use skillopt_store::text::{is_han, words};
 
 use crate::pattern;
 

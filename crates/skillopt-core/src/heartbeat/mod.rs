@@ -222,7 +222,8 @@ impl Workspace {
         for Standing { row, staged, .. } in standings {
             let name = &row.name;
             if let Some((id, proof)) = staged {
-                let diff = self.command(&format!("diff {}", skillopt_base::text::shell_word(name)));
+                let diff =
+                    self.command(&format!("diff {}", skillopt_store::text::shell_word(name)));
                 let edit = match proof {
                     Some([before, after]) => {
                         format!("a proven edit to the skill {name} ({before:.2} to {after:.2})")

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_base::fs::{self, Lock};
-use skillopt_base::text::{digest, one_line};
+use skillopt_store::fs::{self, Lock};
+use skillopt_store::text::{digest, one_line};
 
 use crate::{Error, ErrorKind, Result, Workspace};
 

@@ -1,8 +1,8 @@
 //! What a due heartbeat does about skills that someone else has changed.
 
 use chrono::TimeDelta;
-use skillopt_base::budget::Amount;
-use skillopt_base::text::shell_word;
+use skillopt_model::budget::Amount;
+use skillopt_store::text::shell_word;
 
 use super::{Memory, Part};
 use crate::{Failure, Optimizer, Outcome, Report, Result, Rewrite, Skill, Workspace};

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use skillopt_base::fs::{self, Lock};
-use skillopt_base::session::{Checkpoint, Culprit};
+use skillopt_model::session::{Checkpoint, Culprit};
+use skillopt_store::fs::{self, Lock};
 
 use super::rewrites::report_of;
 use super::{Memory, Part, eligible};
@@ -124,7 +124,7 @@ impl Workspace {
         let error = match report.error.as_ref().filter(|_| is_quotable) {
             Some(error) => error.clone(),
             None => {
-                let word = skillopt_base::text::shell_word(skill);
+                let word = skillopt_store::text::shell_word(skill);
                 let hint = format!("`{}` shows more", self.command(&format!("round {word}")));
                 Error::invalid(format!("no verdict on {skill}. {}", report.summary)).with_hint(hint)
             }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use skillopt_base::fs;
+use skillopt_store::fs;
 
 use super::{Event, History};
 use crate::{Job, Metric, Models, Result, metric};

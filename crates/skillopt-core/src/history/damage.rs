@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::Deserialize;
-use skillopt_base::journal;
+use skillopt_store::journal;
 
 use super::{Entry, Event, FORMAT, History, Keep};
 use crate::{Document, Error, ErrorKind, Outcome, Result};

@@ -6,8 +6,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use skillopt_base::text::words;
-use skillopt_base::{fs, journal};
+use skillopt_store::text::words;
+use skillopt_store::{fs, journal};
 
 use super::{Entry, Event, FORMAT, Finished, History, Keep, log};
 use crate::{Case, Error, Origin, Result, Skill};

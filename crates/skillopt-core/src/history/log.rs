@@ -6,8 +6,8 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use skillopt_base::fs;
-use skillopt_base::text::{one_line, printable};
+use skillopt_store::fs;
+use skillopt_store::text::{one_line, printable};
 
 use super::recap::Cut;
 use super::{Entry, Event, History, Rewrite};

@@ -8,7 +8,7 @@ use std::io;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::{fs, journal};
+use skillopt_store::{fs, journal};
 
 use super::{Entry, Event, FORMAT, Finished, History};
 use crate::guard::bare;

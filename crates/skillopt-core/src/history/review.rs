@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use similar::TextMerge;
-use skillopt_base::text::one_line;
+use skillopt_store::text::one_line;
 
 use super::{Event, History, Swap, Writer};
 use crate::guard::{check_protected, unified_diff};

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::similarity;
+use skillopt_store::text::similarity;
 
 use super::{Entry, Event, History, Writer};
 use crate::guard::{Change, bare, unified_diff};

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use skillopt_base::fs::{self, Lock};
-use skillopt_base::journal;
+use skillopt_store::fs::{self, Lock};
+use skillopt_store::journal;
 
 use super::{Entry, Event, FORMAT, History};
 use crate::round::discard_work;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use skillopt_base::fs::{self, Lock};
+use skillopt_store::fs::{self, Lock};
 
 use crate::{Error, Result};
 

@@ -157,7 +157,7 @@ fn the_journal_tells_what_was_live_between_its_writes() {
     for (seconds, from, to) in [(10, &a, &b), (20, &b, &c), (30, &by_hand, &live)] {
         let event = Event::Accepted { round: 1, swap: Swap::new(from, to) };
         let journal = skill.experiments_dir().join("journal.jsonl");
-        skillopt_base::journal::append_versioned(&journal, 1, &Entry { at: at(seconds), event })
+        skillopt_store::journal::append_versioned(&journal, 1, &Entry { at: at(seconds), event })
             .unwrap();
     }
     let found = [5, 15, 25, 35].map(|seconds| Versions::of(&skill).live_at(at(seconds)));

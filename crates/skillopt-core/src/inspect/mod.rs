@@ -130,7 +130,7 @@ impl<'a> Dossier<'a> {
     /// does not, since a skill that is installed afresh counts from 1 again.
     pub fn fingerprint(&self, round: &Record<'_>) -> String {
         let edit = round.report.candidate_version.as_deref().unwrap_or_default();
-        skillopt_base::text::digest([edit, &self.live_version])
+        skillopt_store::text::digest([edit, &self.live_version])
     }
 
     /// The score at which the skill is left alone.

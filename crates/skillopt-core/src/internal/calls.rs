@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
-use skillopt_base::budget::Amount;
-use skillopt_base::model::{Message, Profile, Shape};
+use skillopt_model::budget::Amount;
+use skillopt_model::client::{Message, Profile, Shape};
 
 use crate::guard::{self, Change};
 use crate::replay::Harness;
 use crate::{Case, Document, Error, Job, Limits, Metric, Optimizer, Result, Skill, Spent};
-use skillopt_base::session::{Checkpoint, Seed, Session};
 use skillopt_eval::gate::{Aim, Comparison, Rules, default_max_pairs};
 use skillopt_eval::{Focus, Terms};
+use skillopt_model::session::{Checkpoint, Seed, Session};
 
 /// One paid job's model calls: free of secrets, and within a round's and the day's caps.
 pub struct Calls<'a>(Session, &'a Optimizer);

@@ -5,7 +5,7 @@ mod calls;
 
 use std::path::{Path, PathBuf};
 
-use skillopt_base::redact::Redactor;
+use skillopt_model::redact::Redactor;
 
 pub use self::calls::Calls;
 pub use crate::calibrate::{JudgeAccuracy, PairTally};

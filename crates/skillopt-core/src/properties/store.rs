@@ -51,7 +51,7 @@ fn essence(cases: &[Case]) -> Vec<String> {
 /// The text of the case file. An editor shows a mark for half a character.
 fn as_opened(skill: &Skill) -> String {
     let bytes = std::fs::read(skill.cases_file()).unwrap();
-    let decoded = skillopt_base::fs::decode(&bytes);
+    let decoded = skillopt_store::fs::decode(&bytes);
     decoded.map_or_else(|_| String::from_utf8_lossy(&bytes).into(), |(text, _)| text)
 }
 

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::shorten;
 use skillopt_eval::action::quoted;
 use skillopt_eval::{Scored, Step, own_calls};
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::shorten;
 
 use super::short;
 use crate::findings::Moment;
@@ -111,7 +111,7 @@ pub(super) fn contrasts(examples: &[Example]) -> Option<Vec<Value>> {
 
 #[cfg(test)]
 mod tests {
-    use skillopt_base::prompt;
+    use skillopt_model::prompt;
 
     use super::*;
 

@@ -4,14 +4,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use serde_json::json;
-use skillopt_base::model::{FieldKind, Shape};
-use skillopt_base::prompt;
-use skillopt_base::text::is_chinese;
+use skillopt_model::client::{FieldKind, Shape};
+use skillopt_model::prompt;
+use skillopt_store::text::is_chinese;
 
 use super::{Idea, Proposer, short};
 use crate::skill::Edit;
 use crate::{Case, Failure, Job};
-use skillopt_base::session::Seed;
+use skillopt_model::session::Seed;
 
 const MOST_LABELS: usize = 8;
 const LABEL_CHARS: usize = 24;

@@ -5,11 +5,11 @@ mod labels;
 
 use serde::Deserialize;
 use serde_json::json;
-use skillopt_base::model::{FieldKind, Message, Shape};
-use skillopt_base::prompt;
-use skillopt_base::session::{Seed, Session};
-use skillopt_base::text::{estimate_tokens, is_chinese, one_line, shorten};
 use skillopt_eval::Step;
+use skillopt_model::client::{FieldKind, Message, Shape};
+use skillopt_model::prompt;
+use skillopt_model::session::{Seed, Session};
+use skillopt_store::text::{estimate_tokens, is_chinese, one_line, shorten};
 
 pub use self::example::Example;
 use self::example::contrasts;

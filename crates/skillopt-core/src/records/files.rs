@@ -4,9 +4,9 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
-use skillopt_base::fs;
-use skillopt_base::journal::Line;
-use skillopt_base::text::digest;
+use skillopt_store::fs;
+use skillopt_store::journal::Line;
+use skillopt_store::text::digest;
 
 use super::folder::HEADING;
 use super::note;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use skillopt_base::fs;
+use skillopt_store::fs;
 
 use crate::Result;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::digest;
+use skillopt_store::text::digest;
 
 use crate::Skill;
 
@@ -53,7 +53,7 @@ pub(crate) fn workspace_identity(root: &Path) -> Option<String> {
 
 impl Likeness {
     pub fn of(skill: &Skill) -> Self {
-        let text = skillopt_base::fs::read_text(skill.file()).ok().flatten().unwrap_or_default();
+        let text = skillopt_store::fs::read_text(skill.file()).ok().flatten().unwrap_or_default();
         // A new name changes the first two kinds of line, and every skill has the third.
         let tells = |line: &&str| {
             !line.starts_with("name:")

@@ -12,8 +12,8 @@ mod transfer;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use skillopt_base::fs;
-use skillopt_base::text::digest;
+use skillopt_store::fs;
+use skillopt_store::text::digest;
 
 pub(crate) use self::folder::make_owner_only;
 use self::folder::prepare_eval_dir;

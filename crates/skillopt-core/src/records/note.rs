@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::fs;
+use skillopt_store::fs;
 
 use super::Likeness;
 use crate::{Result, Skill};

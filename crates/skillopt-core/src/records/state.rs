@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::fs::{self, Lock};
-use skillopt_base::text::digest;
+use skillopt_store::fs::{self, Lock};
+use skillopt_store::text::digest;
 
 use super::checkout::{self, Tracked};
 use super::workspace_identity as identity;

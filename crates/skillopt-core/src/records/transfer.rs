@@ -9,9 +9,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use skillopt_base::fs::{self, Lock};
-use skillopt_base::journal::{self, Line};
-use skillopt_base::text::digest;
+use skillopt_store::fs::{self, Lock};
+use skillopt_store::journal::{self, Line};
+use skillopt_store::text::digest;
 
 use super::checkout::Tracked;
 use super::files::{self, CASES, IGNORE, JOURNAL, LOCK, LOG, METRICS};

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use async_trait::async_trait;
 use serde_json::json;
-use skillopt_base::process::Run;
+use skillopt_store::process::Run;
 
 use super::{Replayer, Trial, files};
 use crate::{Answer, Error, Failure, REPLAY_FOLDER_PREFIX, Workspace};

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use skillopt_base::fs;
+use skillopt_store::fs;
 
 use crate::skill::DATA_FOLDERS;
 use crate::{Skill, Workspace};

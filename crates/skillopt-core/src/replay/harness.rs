@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock};
 
 use async_trait::async_trait;
-use skillopt_base::fs;
-use skillopt_base::session::{Session, lock};
 use skillopt_eval::replay::{Actor, Runner, Surroundings, question};
 use skillopt_eval::{Agent, Evaluator, Scorers};
+use skillopt_model::session::{Session, lock};
+use skillopt_store::fs;
 
 use super::command::CommandReplayer;
 use super::scorer::CommandScorer;

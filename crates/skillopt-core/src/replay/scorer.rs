@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use serde_json::json;
-use skillopt_base::process::Run;
-use skillopt_base::text::{one_line, shorten};
+use skillopt_store::process::Run;
+use skillopt_store::text::{one_line, shorten};
 
 use crate::metric::Method;
 use crate::{Failure, Score, Scorer, Scoring, Skill, Workspace};

@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use skillopt_base::{fs, journal};
+use skillopt_store::{fs, journal};
 
 use crate::{Result, ScoredAnswer, Skill, Workspace};
 

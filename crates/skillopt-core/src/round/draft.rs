@@ -1,10 +1,10 @@
 //! Drafts an edit, guards it and tries it on the evidence, until one does well there.
 
-use skillopt_base::model::{ModelError, ModelErrorKind};
-use skillopt_base::session::{Culprit, Next};
-use skillopt_base::text::{count, is_chinese, is_han, one_line, shorten, similarity, words};
 use skillopt_eval::action::quoted;
 use skillopt_eval::{Focus, Scored, Step};
+use skillopt_model::client::{ModelError, ModelErrorKind};
+use skillopt_model::session::{Culprit, Next};
+use skillopt_store::text::{count, is_chinese, is_han, one_line, shorten, similarity, words};
 
 use super::Subject;
 use super::experiment::Experiment;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use skillopt_base::fs::Lock;
-use skillopt_base::session::{Seed, Session};
 use skillopt_eval::gate::Verdict;
 use skillopt_eval::{Evaluator, Need, Untestable};
+use skillopt_model::session::{Seed, Session};
+use skillopt_store::fs::Lock;
 
 use super::plan::{self, Fitted};
 use super::rare::OnEvidence;

@@ -15,7 +15,7 @@ mod trail;
 mod trial;
 mod verdict;
 
-use skillopt_base::text::count;
+use skillopt_store::text::count;
 
 pub(crate) use answers::{answer_files, file as answer_file};
 pub(crate) use plan::shortage;

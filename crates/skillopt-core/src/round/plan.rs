@@ -1,9 +1,9 @@
 //! Fits a round to its budget before anything is spent.
 
-use skillopt_base::budget::Amount;
-use skillopt_base::session::Session;
 use skillopt_eval::gate::default_max_pairs;
 use skillopt_eval::{Cut, Evaluator, Focus};
+use skillopt_model::budget::Amount;
+use skillopt_model::session::Session;
 
 use super::source::Source;
 use super::{Origin, Plan, Subject};

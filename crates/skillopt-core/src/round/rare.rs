@@ -1,9 +1,9 @@
 //! A fault so rare that no other case shows it. The gate can then show that an edit does no harm,
 //! and only the fault's own evidence can show that it helps. That is no proof, so a person decides.
 
-use skillopt_base::text::count;
 use skillopt_eval::gate::Verdict;
 use skillopt_eval::{Compared, Cut, Scored};
+use skillopt_store::text::count;
 
 use super::experiment::Experiment;
 use super::plan::SCREEN_CASES;

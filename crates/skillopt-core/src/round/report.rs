@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_base::session::{Culprit, Next};
+use skillopt_model::session::{Culprit, Next};
 
 use crate::{Error, ErrorKind, Failure, Guard, Spent};
 

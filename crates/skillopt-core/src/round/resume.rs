@@ -5,14 +5,14 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use skillopt_base::fs;
-use skillopt_base::text::digest;
+use skillopt_store::fs;
+use skillopt_store::text::digest;
 
 use super::{Round, Subject};
 use crate::case::safe_id;
 use crate::history::{Event, History, Writer};
 use crate::{Case, Job, Optimizer, Result, Skill, metric};
-use skillopt_base::session::{Checkpoint, Seed};
+use skillopt_model::session::{Checkpoint, Seed};
 
 const FORMAT: u64 = 1;
 

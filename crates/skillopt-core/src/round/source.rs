@@ -1,9 +1,9 @@
 //! Where a round's edit comes from: the caller, an earlier near miss, a rule to drop, or the proposer.
 
 use rand::seq::SliceRandom;
-use skillopt_base::session::Seed;
-use skillopt_base::text::similarity;
 use skillopt_eval::Step;
+use skillopt_model::session::Seed;
+use skillopt_store::text::similarity;
 
 use super::{Origin, Outcome, Round, Subject};
 use crate::evidence::{Evidence, FEWEST_SEEN, Split};

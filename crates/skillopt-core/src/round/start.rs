@@ -1,10 +1,10 @@
 //! What comes before a round's experiment: the day's limit, reading new moments, and the choice of
 //! what to work on.
 
-use skillopt_base::budget::Amount;
-use skillopt_base::fs;
-use skillopt_base::session::{Checkpoint, Next, Seed};
-use skillopt_base::text::count;
+use skillopt_model::budget::Amount;
+use skillopt_model::session::{Checkpoint, Next, Seed};
+use skillopt_store::fs;
+use skillopt_store::text::count;
 
 use super::experiment::{self, Setting};
 use super::resume::Identity;

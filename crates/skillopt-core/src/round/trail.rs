@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_base::fs::Lock;
-use skillopt_base::journal;
+use skillopt_store::fs::Lock;
+use skillopt_store::journal;
 
 use super::resume::work_dir;
 use crate::{Optimizer, Progress, Skill};
-use skillopt_base::session::lock;
+use skillopt_model::session::lock;
 
 const FORMAT: u64 = 1;
 const FILE: &str = "progress.jsonl";

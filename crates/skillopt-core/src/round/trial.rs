@@ -1,9 +1,9 @@
 //! Puts an edit through the gate, and measures a winner afresh.
 
 use rand::seq::SliceRandom;
-use skillopt_base::text::count;
 use skillopt_eval::gate::{Aim, Rules};
 use skillopt_eval::{Compared, Focus, Scored, Terms};
+use skillopt_store::text::count;
 
 use super::Subject;
 use super::experiment::Experiment;

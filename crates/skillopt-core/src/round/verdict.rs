@@ -1,8 +1,8 @@
 //! Puts what the gate found into the report, in plain words.
 
-use skillopt_base::text::count;
 use skillopt_eval::Compared;
 use skillopt_eval::gate::{Cause, Verdict};
+use skillopt_store::text::count;
 
 use super::source::Source;
 use super::{Harm, MetricChange, Outcome, Reason, Report, Subject, Unanswered};

@@ -7,14 +7,14 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use serde_json::json;
-use skillopt_base::model::{FieldKind, Shape};
-use skillopt_base::prompt;
-use skillopt_base::text::{one_line, words};
+use skillopt_model::client::{FieldKind, Shape};
+use skillopt_model::prompt;
+use skillopt_store::text::{one_line, words};
 
 use crate::calibrate::metrics_as_toml;
 use crate::metric::{Method, fingerprint};
 use crate::{Error, ErrorKind, Job, Metric, Optimizer, Result};
-use skillopt_base::session::{Checkpoint, Seed};
+use skillopt_model::session::{Checkpoint, Seed};
 
 const MOST: usize = 3;
 const MAX_QUESTION_CHARS: usize = 300;

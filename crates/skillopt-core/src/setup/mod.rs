@@ -8,8 +8,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
-use skillopt_base::model::{Address, Cli, KeyFile};
-use skillopt_base::text::is_variable_name;
+use skillopt_model::client::{Address, Cli, KeyFile};
+use skillopt_store::text::is_variable_name;
 
 pub use metrics::DraftMetrics;
 pub use probe::{check_model_programs, probe};

@@ -1,10 +1,10 @@
 //! Whether each role's model takes the requests that a round would send it.
 
 use serde_json::{Value, json};
-use skillopt_base::model::{FieldKind, Shape};
-use skillopt_base::process::find_program;
-use skillopt_base::prompt;
-use skillopt_base::session::{Checkpoint, Seed, Session};
+use skillopt_model::client::{FieldKind, Shape};
+use skillopt_model::prompt;
+use skillopt_model::session::{Checkpoint, Seed, Session};
+use skillopt_store::process::find_program;
 
 use crate::{Failure, Job, Optimizer, Result, Workspace, config};
 

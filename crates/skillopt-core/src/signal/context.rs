@@ -1,6 +1,6 @@
 //! What the request and the answer add to the reading of the next message.
 
-use skillopt_base::text;
+use skillopt_store::text;
 
 use super::Exchange;
 use super::cues::Cue;

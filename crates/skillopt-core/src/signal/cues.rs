@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use regex::Regex;
-use skillopt_base::text;
+use skillopt_store::text;
 
 /// A kind of thing that a clause can say. The lists give the details.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use skillopt_base::text;
+use skillopt_store::text;
 
 use super::prose::Prose;
 

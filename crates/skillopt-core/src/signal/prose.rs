@@ -1,6 +1,6 @@
 //! Separates a user's own words from what they quote or paste, and cuts them into clauses.
 
-use skillopt_base::text;
+use skillopt_store::text;
 
 use super::cues::Cue;
 use super::language::simplify;

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use skillopt_base::text;
+use skillopt_store::text;
 
 use super::context::Question;
 use super::cues::Cue;

@@ -9,7 +9,7 @@ const ZH_REQUEST: &str = "帮我整理今天的机器人新闻";
 const ZH_ANSWER: &str = "1. 丹麦公司发布仓库机器人\n2. 传感器价格下降4%";
 
 fn read(next: &str) -> Reading {
-    match next.contains(skillopt_base::text::is_han) {
+    match next.contains(skillopt_store::text::is_han) {
         true => classify(&Exchange::new(ZH_REQUEST, ZH_ANSWER, next)),
         false => classify(&Exchange::new(REQUEST, ANSWER, next)),
     }

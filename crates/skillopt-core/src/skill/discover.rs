@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use skillopt_base::fs::in_any_case;
+use skillopt_store::fs::in_any_case;
 
 use super::{Form, Skill};
 use crate::Error;

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::fs::{self, Saved};
-use skillopt_base::text::digest;
+use skillopt_store::fs::{self, Saved};
+use skillopt_store::text::digest;
 
 use super::Outline;
 use super::tuning::Tuning;

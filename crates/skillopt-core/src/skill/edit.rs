@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::text::words;
+use skillopt_store::text::words;
 
 use super::Document;
 use super::outline::Section;

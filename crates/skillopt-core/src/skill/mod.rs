@@ -12,8 +12,8 @@ mod tuning;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use skillopt_base::Result;
-use skillopt_base::fs::{self, Lock};
+use skillopt_store::Result;
+use skillopt_store::fs::{self, Lock};
 
 pub(crate) use discover::{discover, find_plain};
 pub use document::Document;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use regex::Regex;
-use skillopt_base::text::words;
+use skillopt_store::text::words;
 
 use super::protect;
 use crate::pattern;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use skillopt_base::settings;
+use skillopt_store::settings;
 
 use super::{Form, Skill, discover};
 use crate::Error;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use skillopt_base::text::{fold, words};
+use skillopt_store::text::{fold, words};
 
 use super::Outline;
 use super::outline::{Section, section_at};

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Deserialize;
-use skillopt_base::text::{fold, words};
+use skillopt_store::text::{fold, words};
 
 use super::Outline;
 use super::outline::{is_tuning_title, with_line_feeds};

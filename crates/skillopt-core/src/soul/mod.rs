@@ -13,8 +13,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Serialize;
-use skillopt_base::text::{one_line, pattern, shorten};
-use skillopt_base::{Error, Result, fs};
+use skillopt_store::text::{one_line, pattern, shorten};
+use skillopt_store::{Error, Result, fs};
 
 use outline::{Block, Role};
 use sentence::{Kind, Limit};

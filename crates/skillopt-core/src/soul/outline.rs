@@ -4,8 +4,8 @@
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use skillopt_base::markdown::Fences;
-use skillopt_base::text::pattern;
+use skillopt_store::markdown::Fences;
+use skillopt_store::text::pattern;
 
 /// What a block is to the document.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

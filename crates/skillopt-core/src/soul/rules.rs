@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::text::pattern;
+use skillopt_store::text::pattern;
 
 use super::outline::{Block, Role};
 use super::words::plain;

@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::text::{is_chinese, pattern};
+use skillopt_store::text::{is_chinese, pattern};
 
 use super::words::{plain, signs};
 

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use skillopt_base::text::fold;
+use skillopt_store::text::fold;
 
 /// Signs, and the phrases for each. The longest that fits is taken, and `*` is any ending.
 #[rustfmt::skip]

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::budget::Amount;
-use skillopt_base::fs;
-use skillopt_base::text::digest;
-use skillopt_base::threads::side_by_side;
+use skillopt_model::budget::Amount;
+use skillopt_store::fs;
+use skillopt_store::text::digest;
+use skillopt_store::threads::side_by_side;
 
 use super::SkillStatus;
 use crate::rank::Reactions;

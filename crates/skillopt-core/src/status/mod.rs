@@ -5,8 +5,8 @@ pub(crate) mod survey;
 
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
-use skillopt_base::budget::Day;
-use skillopt_base::text::{count, digest};
+use skillopt_model::budget::Day;
+use skillopt_store::text::{count, digest};
 
 pub(crate) use self::cache::Standing;
 use self::cache::{Cache, Problem};

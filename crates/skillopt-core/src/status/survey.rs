@@ -7,7 +7,7 @@ use chrono::{Local, NaiveDate};
 
 use super::{Cache, SkillStatus, Standing, Status};
 use crate::{Case, Optimizer, Result, Skill};
-use skillopt_base::session::lock;
+use skillopt_model::session::lock;
 
 /// A skill's trend covers so many days.
 pub const DAYS_SHOWN: usize = 14;

@@ -10,9 +10,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::fs::{self, Lock};
-use skillopt_base::model::KeyFile;
-use skillopt_base::text::{count, digest, one_line};
+use skillopt_model::client::KeyFile;
+use skillopt_store::fs::{self, Lock};
+use skillopt_store::text::{count, digest, one_line};
 
 use self::restraints::Restraints;
 use crate::config::{self, Budget, Config, ModelConfig, Retention, Setting};

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::{count, shorten};
+use skillopt_store::text::{count, shorten};
 
 use super::Grant;
 use crate::config::{Config, SkillConfig};

@@ -1,8 +1,8 @@
 //! The Supervisor's bots: their plans, what they adopted, and what came of it.
 
 use serde_json::{Value, json};
-use skillopt_base::text::shell_word;
 use skillopt_core::Result;
+use skillopt_store::text::shell_word;
 use skillopt_supervisor::{BotStatus, Decision, Effect, ItemView, PlanStatus, Verdict};
 
 use super::{Label, Sheet, View, long};

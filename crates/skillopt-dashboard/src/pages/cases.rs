@@ -1,9 +1,9 @@
 //! A skill's cases, to read, label and delete.
 
 use serde_json::{Value, json};
-use skillopt_base::text::digest;
 use skillopt_core::inspect::Chats;
 use skillopt_core::{Case, Result, Signal, SignalSource};
+use skillopt_store::text::digest;
 
 use super::{Sheet, View, gist, long};
 use crate::filters::{SIGNALS, reaction};

@@ -12,9 +12,9 @@ use std::ops::Range;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use skillopt_base::text::{one_line, shell_word, shorten};
 use skillopt_core::inspect::{Dossier, Record, Running, Standing};
 use skillopt_core::{Error, Reason, Report, Result, SkillStatus, State};
+use skillopt_store::text::{one_line, shell_word, shorten};
 
 pub use self::cases::fingerprint;
 use crate::engine::{Engine, Frame};

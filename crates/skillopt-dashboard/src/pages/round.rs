@@ -1,9 +1,9 @@
 //! One round: why it was tried, what it changed, and the evidence for its verdict.
 
 use serde_json::{Value, json};
-use skillopt_base::text::count;
 use skillopt_core::inspect::{Chats, Dossier, Pair, Record, Running, Standing, quoted};
 use skillopt_core::{Action, Decision, Reason, Report, Result, ScoredAnswer};
+use skillopt_store::text::count;
 
 use super::{Label, Sheet, View, cases, gist, long};
 use crate::filters::tone;

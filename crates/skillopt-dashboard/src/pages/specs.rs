@@ -1,9 +1,9 @@
 //! Spec runs, and whether their lessons pay off.
 
 use serde_json::{Value, json};
-use skillopt_base::text::shell_word;
 use skillopt_core::Result;
 use skillopt_spec::{Activity, Lesson, Project, RunStatus, Standing, State};
+use skillopt_store::text::shell_word;
 
 use super::{Label, Sheet, View, gist, long};
 use crate::links::{Options, Place};

@@ -1,9 +1,9 @@
 //! What a person does from a page. Each is the call that the command of the same name makes.
 
 use serde::Deserialize;
-use skillopt_base::text::count;
 use skillopt_core::inspect::Dossier;
 use skillopt_core::{Action, Error, ErrorKind, Result, Selection, Signal, Skill, Workspace};
+use skillopt_store::text::count;
 
 use crate::filters::reaction;
 use crate::links::{Options, Place};

@@ -8,8 +8,9 @@ use axum::http::{HeaderName, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use serde::Deserialize;
-use skillopt_base::{http, token};
 use skillopt_core::Error;
+use skillopt_model::http;
+use skillopt_store::token;
 
 use super::Shared;
 use crate::engine;

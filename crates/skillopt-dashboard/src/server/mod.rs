@@ -11,9 +11,9 @@ use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Router, middleware};
-use skillopt_base::token;
 use skillopt_core::inspect::Surveyor;
 use skillopt_core::{Error, ErrorKind, Result};
+use skillopt_store::token;
 use tokio::net::TcpListener;
 
 use self::actions::{Asked, Done};

@@ -4,7 +4,7 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use skillopt_base::text::{fold, one_line, shorten};
+use skillopt_store::text::{fold, one_line, shorten};
 
 use super::{Signal, SignalSource, Speaker, Turn};
 

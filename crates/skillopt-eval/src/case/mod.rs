@@ -7,7 +7,7 @@ mod signal;
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use skillopt_base::text::digest;
+use skillopt_store::text::digest;
 
 pub use self::prepare::safe_id;
 pub use self::signal::Signal;

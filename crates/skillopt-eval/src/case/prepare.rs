@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use serde_json::Value;
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::{common_limit, digest, shorten};
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::{common_limit, digest, shorten};
 
 use super::Case;
 

@@ -1,8 +1,8 @@
 //! What replaying and scoring will cost, from the sizes of what would be sent.
 
-use skillopt_base::Result;
-use skillopt_base::session::{Spent, over_budget};
-use skillopt_base::text::estimate_tokens;
+use skillopt_model::session::{Spent, over_budget};
+use skillopt_store::Result;
+use skillopt_store::text::estimate_tokens;
 
 use super::{Agent, Evaluator};
 use crate::action::quoted;

@@ -9,9 +9,9 @@ use std::sync::{Mutex, OnceLock};
 
 use futures_util::stream::{FuturesUnordered, TryStreamExt};
 use serde::{Deserialize, Serialize};
-use skillopt_base::Result;
-use skillopt_base::session::{Failure, Next, Seed, Session, lock, with_one_retry};
-use skillopt_base::text::digest;
+use skillopt_model::session::{Failure, Next, Seed, Session, lock, with_one_retry};
+use skillopt_store::Result;
+use skillopt_store::text::digest;
 use tokio::sync::Semaphore;
 
 use crate::case::Case;

@@ -1,6 +1,6 @@
 //! Measures as much as the budget pays for, and keeps what was paid for if it runs out.
 
-use skillopt_base::session::{Failure, Spent};
+use skillopt_model::session::{Failure, Spent};
 
 use super::{Evaluator, Scored, Task};
 

@@ -1,8 +1,8 @@
 //! Scores one replay on every metric: by code where it can be, and by one call of the judge.
 
 use futures_util::future::{try_join, try_join_all};
-use skillopt_base::session::{Failure, Seed, with_one_retry};
-use skillopt_base::text::digest;
+use skillopt_model::session::{Failure, Seed, with_one_retry};
+use skillopt_store::text::digest;
 
 use super::Evaluator;
 use crate::case::Case;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
-use skillopt_base::text::{one_line, pattern, words};
+use skillopt_store::text::{one_line, pattern, words};
 
 use super::NeedCheck;
 

@@ -5,7 +5,7 @@ mod write;
 
 use regex::RegexBuilder;
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::{fold, words};
+use skillopt_store::text::{fold, words};
 
 pub use self::write::Untestable;
 use crate::action::content;

@@ -2,10 +2,11 @@
 //! A judge is blind to some needs and a pattern may miss the point; the recorded steps show both.
 
 use serde_json::json;
-use skillopt_base::model::{FieldKind, Shape};
-use skillopt_base::session::{Failure, Job, Seed, Spent};
-use skillopt_base::text::shorten;
-use skillopt_base::{Result, prompt};
+use skillopt_model::client::{FieldKind, Shape};
+use skillopt_model::prompt;
+use skillopt_model::session::{Failure, Job, Seed, Spent};
+use skillopt_store::Result;
+use skillopt_store::text::shorten;
 
 use super::draft::Draft;
 use super::{Need, NeedCheck, as_question};

@@ -4,10 +4,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
-use skillopt_base::model::{Message, ModelErrorKind, Request, Role, Tool, ToolRequest};
-use skillopt_base::session::{Culprit, Failure, Job, Next, Seed, Session, Spent};
-use skillopt_base::text::{estimate_tokens, shorten};
-use skillopt_base::{Error, Result, prompt};
+use skillopt_model::client::{Message, ModelErrorKind, Request, Role, Tool, ToolRequest};
+use skillopt_model::prompt;
+use skillopt_model::session::{Culprit, Failure, Job, Next, Seed, Session, Spent};
+use skillopt_store::text::{estimate_tokens, shorten};
+use skillopt_store::{Error, Result};
 
 use super::narrator::Manner;
 use super::past::{Event, Past, Shown};

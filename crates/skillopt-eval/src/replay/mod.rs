@@ -9,7 +9,7 @@ mod tools;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use skillopt_base::session::Failure;
+use skillopt_model::session::Failure;
 
 pub use self::actor::Actor;
 pub(crate) use self::past::{Past, Shown};

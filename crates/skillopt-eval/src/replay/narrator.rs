@@ -4,10 +4,10 @@
 use std::sync::OnceLock;
 
 use serde_json::{Value, json};
-use skillopt_base::model::{FieldKind, ModelErrorKind, Shape};
-use skillopt_base::prompt;
-use skillopt_base::session::{Culprit, Failure, Job, Seed};
-use skillopt_base::text::estimate_tokens;
+use skillopt_model::client::{FieldKind, ModelErrorKind, Shape};
+use skillopt_model::prompt;
+use skillopt_model::session::{Culprit, Failure, Job, Seed};
+use skillopt_store::text::estimate_tokens;
 use tokio::sync::Mutex;
 
 use super::actor::{CALL_TOKENS, tidied};

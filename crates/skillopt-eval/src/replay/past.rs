@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 use serde_json::Value;
-use skillopt_base::prompt;
-use skillopt_base::text::estimate_tokens;
+use skillopt_model::prompt;
+use skillopt_store::text::estimate_tokens;
 
 use super::recording::is_shown;
 use crate::Cut;

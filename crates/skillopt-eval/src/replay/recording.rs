@@ -3,7 +3,7 @@
 //! A recording holds the old skill, and often the old answer. A replay must find neither.
 
 use serde_json::{Map, Value};
-use skillopt_base::text::one_line;
+use skillopt_store::text::one_line;
 
 use super::tools::wire_name;
 use crate::action::is_change;

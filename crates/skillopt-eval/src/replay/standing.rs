@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use skillopt_base::text::{estimate_tokens, words};
+use skillopt_store::text::{estimate_tokens, words};
 
 /// What they may take together.
 pub(super) const STEP_TOKENS: usize = 1_000;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
-use skillopt_base::model::Tool;
+use skillopt_model::client::Tool;
 
 use super::recording::is_shown;
 use crate::case::{Case, ToolCall, Turn};

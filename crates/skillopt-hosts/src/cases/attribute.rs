@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
-use skillopt_base::redact::Redactor;
-use skillopt_base::text;
 use skillopt_core::signal::{Exchange, Reading, classify, is_bare_apology};
 use skillopt_core::{Case, Signal, SignalSource};
+use skillopt_model::redact::Redactor;
+use skillopt_store::text;
 
 use super::bearing::{Bearing, Part};
 use super::build::{self, MAX_MESSAGE};

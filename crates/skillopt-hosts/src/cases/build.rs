@@ -1,9 +1,9 @@
 //! Writes a turn down as a case, within the size limits.
 
 use serde_json::{Value, json};
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::common_limit;
 use skillopt_core::{Case, Intervention, Speaker, ToolCall};
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::common_limit;
 
 use crate::{Call, Chat, Turn, clip};
 

@@ -5,8 +5,8 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::fs;
-use skillopt_base::text::digest;
+use skillopt_store::fs;
+use skillopt_store::text::digest;
 
 use super::attribute::Memory;
 use crate::read::{self, Branch, Marks, Start};

@@ -12,9 +12,9 @@ use std::collections::HashSet;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::{fmt, io, thread};
 
-use skillopt_base::redact::Redactor;
 use skillopt_core::import::Import;
 use skillopt_core::{Case, CaseSource, Error, Result};
+use skillopt_model::redact::Redactor;
 
 use self::attribute::Attributor;
 use self::cursor::{Cursor, Resume};

@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use skillopt_base::text::digest;
 use skillopt_core::Skill;
 use skillopt_core::import::Versions;
+use skillopt_store::text::digest;
 
 use crate::store::{Kind, expand};
 use crate::{Host, Load, SkillUse, Store};

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use skillopt_base::{Error, Result, fs};
+use skillopt_store::{Error, Result, fs};
 
 use super::draft::Draft;
 use super::marked::{self, lines};

@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use skillopt_base::{Error, ErrorKind, Result, fs};
+use skillopt_store::{Error, ErrorKind, Result, fs};
 
 use super::plan::{self, Plan, Program, Step};
 use super::receipt::{self, Installed, Made};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use skillopt_base::{Error, Result, fs};
+use skillopt_store::{Error, Result, fs};
 
 use super::draft::Draft;
 use super::receipt::Made;

@@ -1,7 +1,7 @@
 //! A `Stop` hook, in the form that Claude Code and Codex share. It runs after each turn.
 
 use serde_json::{Value, json};
-use skillopt_base::{Result, fs};
+use skillopt_store::{Result, fs};
 
 use super::Target;
 use super::draft::Draft;

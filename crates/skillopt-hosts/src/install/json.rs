@@ -8,7 +8,7 @@ use jsonc_parser::tokens::Token;
 use jsonc_parser::{CollectOptions, ParseOptions};
 use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
-use skillopt_base::{Error, Result};
+use skillopt_store::{Error, Result};
 
 use super::marked::line_end;
 

@@ -31,7 +31,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::{Error, Result, text};
+use skillopt_store::{Error, Result, text};
 
 #[doc(hidden)]
 pub use self::checklist::with_marked_line;

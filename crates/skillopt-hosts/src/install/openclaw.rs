@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use skillopt_base::Result;
+use skillopt_store::Result;
 
 use super::checklist;
 use super::draft::Draft;

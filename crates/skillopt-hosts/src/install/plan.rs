@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Serialize;
-use skillopt_base::process::{Ended, Run};
-use skillopt_base::{Error, ErrorKind, Result, fs};
+use skillopt_store::process::{Ended, Run};
+use skillopt_store::{Error, ErrorKind, Result, fs};
 
 use super::receipt::{self, Installed};
 use super::trigger::quote;

@@ -4,9 +4,9 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::fs::{self, Lock};
-use skillopt_base::text::digest;
-use skillopt_base::{Error, ErrorKind, Result};
+use skillopt_store::fs::{self, Lock};
+use skillopt_store::text::digest;
+use skillopt_store::{Error, ErrorKind, Result};
 
 use super::Target;
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use skillopt_base::{Error, Result};
+use skillopt_store::{Error, Result};
 
 use super::draft::Draft;
 use super::marked;

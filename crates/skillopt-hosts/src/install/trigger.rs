@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use skillopt_base::{Error, Result};
+use skillopt_store::{Error, Result};
 
 use super::Target;
 use crate::Environment;

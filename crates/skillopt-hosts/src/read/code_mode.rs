@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::{Value, json};
-use skillopt_base::text::pattern;
+use skillopt_store::text::pattern;
 
 use super::javascript::{self, READ_SKILL};
 use super::wire;

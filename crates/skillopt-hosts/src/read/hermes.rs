@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use rusqlite::{Connection, Row};
-use skillopt_base::text::digest;
+use skillopt_store::text::digest;
 
 use super::Database;
 use super::builder::{Builder, Request};

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use skillopt_base::{Error, Result};
+use skillopt_store::{Error, Result};
 
 use super::Builder;
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use skillopt_base::Error;
+use skillopt_store::Error;
 
 use super::builder::{Builder, Request};
 use super::lines::{Format, Skip};
@@ -52,7 +52,7 @@ impl ToolCall<'_> {
 
 impl Message<'_> {
     pub fn role(&self) -> String {
-        skillopt_base::text::fold(self.role.trim())
+        skillopt_store::text::fold(self.role.trim())
     }
 
     /// Reads a message of any role but the user's.

@@ -20,8 +20,8 @@ mod wire;
 use std::path::Path;
 
 use rusqlite::Connection;
-use skillopt_base::redact::Redactor;
-use skillopt_base::{Error, Result};
+use skillopt_model::redact::Redactor;
+use skillopt_store::{Error, Result};
 
 use self::builder::Builder;
 pub(crate) use self::builder::{Branch, Sink};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
-use skillopt_base::fs;
+use skillopt_store::fs;
 
 use super::builder::{Builder, Request};
 use super::lines::{Format, Skip};

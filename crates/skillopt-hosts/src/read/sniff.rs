@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use skillopt_base::Result;
+use skillopt_store::Result;
 
 use super::wire::Text;
 use super::{claude, lines, sqlite};

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
-pub(crate) use skillopt_base::sqlite::{beside, open};
-use skillopt_base::{Error, ErrorKind};
+pub(crate) use skillopt_store::sqlite::{beside, open};
+use skillopt_store::{Error, ErrorKind};
 
 use crate::Host;
 

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use skillopt_base::model::Cli;
-use skillopt_base::process::Ended;
-use skillopt_base::redact::Redactor;
 use skillopt_core::{Answer, ToolCall};
+use skillopt_model::client::Cli;
+use skillopt_model::redact::Redactor;
+use skillopt_store::process::Ended;
 
 use crate::read::{self, Sink, Start};
 use crate::{Chat, Host, Store, Turn};

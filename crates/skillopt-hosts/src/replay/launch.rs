@@ -8,9 +8,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use skillopt_base::process::NESTED_AGENT;
-use skillopt_base::{Error, Result, fs, prompt};
 use skillopt_core::REPLAY_MARK;
+use skillopt_model::prompt;
+use skillopt_store::process::NESTED_AGENT;
+use skillopt_store::{Error, Result, fs};
 
 use crate::{Environment, Host};
 

@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::json;
-use skillopt_base::process::{self, Run};
-use skillopt_base::{Error, ErrorKind, Result, prompt, text};
 use skillopt_core::{
     Answer, Failure, REPLAY_FOLDER_PREFIX, REPLAY_MARK, Replayer, Trial, Workspace, async_trait,
 };
+use skillopt_model::prompt;
+use skillopt_store::process::{self, Run};
+use skillopt_store::{Error, ErrorKind, Result, text};
 
 use self::launch::Launch;
 use crate::{Environment, Host};
@@ -64,12 +65,12 @@ impl HostReplayer {
         let file = folder.join("SKILL.md");
         let has_skill = !trial.instructions.to_bytes().is_empty();
         if !has_skill {
-            skillopt_base::fs::remove(&file)?;
+            skillopt_store::fs::remove(&file)?;
         }
         for (name, text) in self.workspace.standing_instructions() {
             let path = launch.dir.join(name);
             // A project may have one beside its `.claude` folder and one in it.
-            let mut file = skillopt_base::fs::open_private(&path)?;
+            let mut file = skillopt_store::fs::open_private(&path)?;
             writeln!(file, "{text}").map_err(|e| Error::io("write", &path, &e))?;
         }
         Ok(request(trial, name, Some(file.as_path()).filter(|_| has_skill)))
@@ -97,7 +98,7 @@ impl Replayer for HostReplayer {
             Run { argv: &argv, dir: &launch.dir, env: &env, stdin: stdin.as_bytes(), timeout };
         match run.ended().await {
             Ok(ended) => answer::read(self.host, &ended, &launch.chats).map_err(|cause| {
-                let cause = skillopt_base::redact::Redactor::default().text(&cause).into_owned();
+                let cause = skillopt_model::redact::Redactor::default().text(&cause).into_owned();
                 let cause = text::one_line(&text::shorten(&cause, 400));
                 Failure::new(format!("`{}` {cause}", self.program()))
             }),

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use skillopt_base::model::{Address, Cli};
-use skillopt_base::{Error, ErrorKind, Result, settings};
+use skillopt_model::client::{Address, Cli};
+use skillopt_store::{Error, ErrorKind, Result, settings};
 
 use super::source::text;
 use super::{Agent, HostModel, Route};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use skillopt_base::{Result, settings};
+use skillopt_store::{Result, settings};
 
 use super::providers::{self, PROVIDERS, is_same};
 use super::source::{Source, text};

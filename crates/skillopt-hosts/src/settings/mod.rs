@@ -23,8 +23,8 @@ mod source;
 
 use std::path::PathBuf;
 
-use skillopt_base::Result;
-pub use skillopt_base::model::{Cli, KeyFile};
+pub use skillopt_model::client::{Cli, KeyFile};
+use skillopt_store::Result;
 
 pub use model::{HostModel, KeyPlace, Route};
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
-use skillopt_base::model::{Cli, KeyFile};
+use skillopt_model::client::{Cli, KeyFile};
 
 /// More context than this only makes a round dearer.
 const USUAL_CONTEXT_TOKENS: u64 = 32_000;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::Value;
-use skillopt_base::Result;
+use skillopt_store::Result;
 
 use super::providers::{self, is_same};
 use super::source::{Source, text};

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use skillopt_base::model::KeyFile;
-use skillopt_base::text::is_variable_name;
-use skillopt_base::{Result, settings};
+use skillopt_model::client::KeyFile;
+use skillopt_store::text::is_variable_name;
+use skillopt_store::{Result, settings};
 
 use super::source::{Source, text};
 use super::{Agent, HostModel, KeyPlace, providers};

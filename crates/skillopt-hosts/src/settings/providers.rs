@@ -1,6 +1,6 @@
 //! The providers that hosts know by name, and where each has an OpenAI-compatible API.
 
-use skillopt_base::model::Address;
+use skillopt_model::client::Address;
 
 pub(super) struct Provider {
     /// What the hosts call it, with `_` for `-`.

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde_json::Value;
-use skillopt_base::model::{Address, Endpoint, KeyFile};
-use skillopt_base::{Error, ErrorKind, Result, settings};
+use skillopt_model::client::{Address, Endpoint, KeyFile};
+use skillopt_store::{Error, ErrorKind, Result, settings};
 
 use super::model::{Extras, Setting};
 use super::{HostModel, KeyPlace, Route, providers};

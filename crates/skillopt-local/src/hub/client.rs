@@ -5,7 +5,8 @@ use std::time::Duration;
 use reqwest::header::{CONTENT_LENGTH, ETAG, LOCATION, RANGE};
 use reqwest::redirect::Policy;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
-use skillopt_base::{Error, ErrorKind, Result, http};
+use skillopt_model::http;
+use skillopt_store::{Error, ErrorKind, Result};
 
 use crate::options::Options;
 

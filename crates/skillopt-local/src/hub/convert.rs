@@ -10,7 +10,7 @@ use candle_core::quantized::{GgmlDType, QTensor, ggml_file, gguf_file};
 use candle_core::{DType, Device, Tensor};
 use rayon::prelude::*;
 use serde::Deserialize;
-use skillopt_base::{Error, Result};
+use skillopt_store::{Error, Result};
 
 use super::metadata::Description;
 use crate::gguf::unsupported;

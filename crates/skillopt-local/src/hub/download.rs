@@ -8,8 +8,8 @@ use std::time::Duration;
 use reqwest::StatusCode;
 use reqwest::header::CONTENT_RANGE;
 use sha2::{Digest, Sha256};
-use skillopt_base::fs::open_private;
-use skillopt_base::{Error, ErrorKind, Result};
+use skillopt_store::fs::open_private;
+use skillopt_store::{Error, ErrorKind, Result};
 use tokio::io::AsyncWriteExt;
 
 use super::client::Client;

@@ -6,7 +6,7 @@ use candle_core::quantized::gguf_file::Value as Gguf;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use skillopt_base::{Error, Result};
+use skillopt_store::{Error, Result};
 
 use super::client::Client;
 use crate::chat::require_chatml;

@@ -9,8 +9,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use skillopt_base::fs::Lock;
-use skillopt_base::{Error, Result};
+use skillopt_store::fs::Lock;
+use skillopt_store::{Error, Result};
 
 use crate::options::{DEFAULT_REPO, Options, Progress, Report};
 use crate::worker::Worker;

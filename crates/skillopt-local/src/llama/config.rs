@@ -1,6 +1,6 @@
 //! The dimensions of a llama network.
 
-use skillopt_base::Result;
+use skillopt_store::Result;
 
 use crate::gguf::{Gguf, damaged, required, unsupported};
 

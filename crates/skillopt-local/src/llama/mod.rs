@@ -6,7 +6,7 @@ mod memory;
 
 use candle_core::quantized::{GgmlDType, QMatMul};
 use candle_core::{Device, Module, Tensor};
-use skillopt_base::Result;
+use skillopt_store::Result;
 
 pub(crate) use config::Config;
 pub(crate) use memory::{PAGE_TOKENS, Sequence};

@@ -1,8 +1,10 @@
 //! What a loaded model answers.
 
 use serde_json::{Value, json};
-use skillopt_base::model::{FieldKind, Message, Model, ModelErrorKind, Request, Role, Shape, Tool};
 use skillopt_local::LocalModel;
+use skillopt_model::client::{
+    FieldKind, Message, Model, ModelErrorKind, Request, Role, Shape, Tool,
+};
 
 use crate::hub::Hub;
 use crate::tiny::{CONTEXT, END, START, Tiny};

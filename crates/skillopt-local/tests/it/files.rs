@@ -6,9 +6,9 @@ use std::path::Path;
 use candle_core::Device;
 use candle_core::quantized::GgmlDType;
 use candle_core::quantized::gguf_file::{self, Content, Value};
-use skillopt_base::Result;
-use skillopt_base::model::Model;
 use skillopt_local::{LocalModel, Options, Source};
+use skillopt_model::client::Model;
+use skillopt_store::Result;
 
 use crate::hub::Hub;
 use crate::tiny::Tiny;

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use sha2::{Digest, Sha256};
-use skillopt_base::Result;
 use skillopt_local::{LocalModel, Options, Progress, Source};
+use skillopt_store::Result;
 use tempfile::TempDir;
 
 use crate::tiny::Tiny;

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use similar::{ChangeTag, TextDiff};
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::{common_limit, shorten};
-use skillopt_base::{Result, fs};
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::{common_limit, shorten};
+use skillopt_store::{Result, fs};
 
 use super::{Checkpoints, Snapshot};
 use crate::secrets;

@@ -14,7 +14,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::{Error, Result, fs};
+use skillopt_store::{Error, Result, fs};
 use walkdir::{DirEntry, WalkDir};
 
 pub(crate) use changes::Edit;

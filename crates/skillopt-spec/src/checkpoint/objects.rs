@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
 
-use skillopt_base::text::digest;
-use skillopt_base::{Error, ErrorKind, Result};
+use skillopt_store::text::digest;
+use skillopt_store::{Error, ErrorKind, Result};
 
 pub(crate) struct Objects(PathBuf);
 

@@ -8,10 +8,10 @@ use std::time::Duration;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use skillopt_base::Result;
-use skillopt_base::text::fold;
 use skillopt_core::internal::or_default;
 use skillopt_core::internal::{from_yaml, number};
+use skillopt_store::Result;
+use skillopt_store::text::fold;
 
 use crate::pattern;
 

@@ -6,11 +6,11 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use skillopt_base::model::Cli;
-use skillopt_base::process::Run;
-use skillopt_base::process::{NESTED_AGENT, find_program};
-use skillopt_base::redact::Redactor;
-use skillopt_base::{Error, ErrorKind, Result};
+use skillopt_model::client::Cli;
+use skillopt_model::redact::Redactor;
+use skillopt_store::process::Run;
+use skillopt_store::process::{NESTED_AGENT, find_program};
+use skillopt_store::{Error, ErrorKind, Result};
 
 pub(crate) use output::{Reply, Trouble};
 

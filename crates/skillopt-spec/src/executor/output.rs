@@ -1,10 +1,10 @@
 //! Picks out of a coding CLI's output what it meant to do, the files that it wrote, and its errors.
 
 use serde_json::Value;
-use skillopt_base::model::{Cli, CliOutput, ModelError};
-use skillopt_base::process::{Ending, Stream};
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::{estimate_tokens, one_line, shorten};
+use skillopt_model::client::{Cli, CliOutput, ModelError};
+use skillopt_model::redact::Redactor;
+use skillopt_store::process::{Ending, Stream};
+use skillopt_store::text::{estimate_tokens, one_line, shorten};
 
 use crate::excerpt::Excerpt;
 use crate::pattern;
@@ -229,7 +229,7 @@ mod tests {
     use std::os::unix::process::ExitStatusExt;
 
     use serde_json::json;
-    use skillopt_base::model::ModelErrorKind;
+    use skillopt_model::client::ModelErrorKind;
 
     use super::*;
 

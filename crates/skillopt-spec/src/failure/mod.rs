@@ -11,7 +11,7 @@ mod tools;
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::{one_line, shorten, words};
+use skillopt_store::text::{one_line, shorten, words};
 
 pub use signature::Signature;
 pub(crate) use signature::{ASSERTION, Sketch};

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use skillopt_base::text::is_han;
+use skillopt_store::text::is_han;
 
 use crate::pattern;
 

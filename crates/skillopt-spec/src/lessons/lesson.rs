@@ -4,7 +4,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_base::{Error, Result};
+use skillopt_store::{Error, Result};
 
 use super::GENERAL;
 use crate::Signature;

@@ -3,8 +3,8 @@
 use chrono::Utc;
 use rusqlite::Connection;
 use serde::Serialize;
-use skillopt_base::Result;
-use skillopt_base::text::fold;
+use skillopt_store::Result;
+use skillopt_store::text::fold;
 
 use super::store::fetch;
 use super::{GENERAL, Lesson, Lessons, Standing};

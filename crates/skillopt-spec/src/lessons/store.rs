@@ -9,9 +9,9 @@ use rusqlite::{
     Connection, ErrorCode, OptionalExtension, Row, Transaction, TransactionBehavior, params,
 };
 use serde::Serialize;
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::{fold, shorten};
-use skillopt_base::{Error, ErrorKind, Result, fs};
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::{fold, shorten};
+use skillopt_store::{Error, ErrorKind, Result, fs};
 
 use super::{Lesson, Standing};
 use crate::{Signature, pattern};
@@ -313,7 +313,7 @@ fn trouble(path: &Path, error: &rusqlite::Error) -> Error {
 }
 
 fn damaged(path: &Path, how: &str) -> Error {
-    let how = skillopt_base::text::one_line(how);
+    let how = skillopt_store::text::one_line(how);
     Error::invalid(format!("the lessons database is damaged: {how}")).in_file(path).with_hint(
         "it was left as it is; restore a copy, try `sqlite3 FILE .recover`, or move it away to \
          start with no lessons",

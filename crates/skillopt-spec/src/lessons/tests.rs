@@ -1,7 +1,7 @@
 use chrono::{Duration, Utc};
 use serde_json::json;
-use skillopt_base::ErrorKind;
-use skillopt_base::redact::Redactor;
+use skillopt_model::redact::Redactor;
+use skillopt_store::ErrorKind;
 
 use super::*;
 use crate::Fault;

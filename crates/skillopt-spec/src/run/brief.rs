@@ -1,7 +1,7 @@
 //! When a run that keeps failing should stop, and what it then tells a person.
 
-use skillopt_base::model::Cli;
-use skillopt_base::text::{count, shell_word};
+use skillopt_model::client::Cli;
+use skillopt_store::text::{count, shell_word};
 
 use super::event::Brief;
 use super::record::Record;

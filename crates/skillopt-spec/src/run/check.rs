@@ -1,6 +1,6 @@
 //! Has an attempt verified, and takes back what it should not have done.
 
-use skillopt_base::Result;
+use skillopt_store::Result;
 
 use super::event::{Check, Event};
 use super::restore::some_of;

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use skillopt_base::text::digest;
-use skillopt_base::{Error, Result};
+use skillopt_store::text::digest;
+use skillopt_store::{Error, Result};
 
 use super::event::{Event, Inputs};
 use super::record::Record;

@@ -1,8 +1,8 @@
 //! What a run asks of the lessons, and what it gives back.
 
 use chrono::Utc;
-use skillopt_base::Result;
-use skillopt_base::text::{count, shorten};
+use skillopt_store::Result;
+use skillopt_store::text::{count, shorten};
 
 use super::brief::reason_to_stop;
 use super::event::{Lookup, Offer, Summary};

@@ -20,11 +20,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use skillopt_base::fs::{self, Lock};
-use skillopt_base::model::Model;
-use skillopt_base::redact::Redactor;
-use skillopt_base::{Error, ErrorKind, Result};
 use skillopt_core::Workspace;
+use skillopt_model::client::Model;
+use skillopt_model::redact::Redactor;
+use skillopt_store::fs::{self, Lock};
+use skillopt_store::{Error, ErrorKind, Result};
 
 pub use event::{Brief, Summary};
 pub use resume::Answer;

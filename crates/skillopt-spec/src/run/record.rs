@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use skillopt_base::{Error, Result, journal};
+use skillopt_store::{Error, Result, journal};
 
 use super::event::{
     Baselines, Brief, Check, Conversation, Event, FORMAT, Inputs, Line, Lookup, Resumption, Start,

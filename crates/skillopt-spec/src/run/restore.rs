@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use skillopt_base::{Error, Result, fs};
+use skillopt_store::{Error, Result, fs};
 
 use super::event::{Event, Turn};
 use super::inputs;

@@ -1,7 +1,7 @@
 //! Takes up a run after a pause or a kill, and tells a person's changes from the agent's.
 
-use skillopt_base::text::fold;
-use skillopt_base::{Error, Result};
+use skillopt_store::text::fold;
+use skillopt_store::{Error, Result};
 
 use super::event::{Baselines, Event, Resumption, Turn};
 use super::record::Record;

@@ -1,8 +1,8 @@
 //! Feeds a run to the skill loop: the run as a case, and its proven lessons as advice.
 
-use skillopt_base::Result;
-use skillopt_base::text::shorten;
 use skillopt_core::{Case, Signal, Workspace};
+use skillopt_store::Result;
+use skillopt_store::text::shorten;
 
 use super::event::Skill;
 use super::task::Task;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use skillopt_base::{Error, ErrorKind, Result};
+use skillopt_store::{Error, ErrorKind, Result};
 
 use super::record::Record;
 use super::restore::KEPT;

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use skillopt_base::Result;
-use skillopt_base::fs::Lock;
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::count;
+use skillopt_model::redact::Redactor;
+use skillopt_store::Result;
+use skillopt_store::fs::Lock;
+use skillopt_store::text::count;
 
 use super::event::{Event, Summary};
 use super::record::Record;

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use skillopt_base::text::{count, one_line, shorten};
+use skillopt_store::text::{count, one_line, shorten};
 
 use super::event::{Check, Event, Lookup, Turn};
 use super::record::Record;

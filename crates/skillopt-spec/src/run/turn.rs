@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use skillopt_base::model::ModelErrorKind;
-use skillopt_base::prompt;
-use skillopt_base::text::{count, estimate_tokens, one_line, shorten};
+use skillopt_model::client::ModelErrorKind;
+use skillopt_model::prompt;
+use skillopt_store::text::{count, estimate_tokens, one_line, shorten};
 
 use super::event::{Conversation, Event, Turn};
 use super::state::{Advised, Executing, Move};

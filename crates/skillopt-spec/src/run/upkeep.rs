@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use serde::Serialize;
-use skillopt_base::{ErrorKind, Result};
+use skillopt_store::{ErrorKind, Result};
 
 use super::event::{Event, Turn};
 use super::record::Record;

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use serde::Serialize;
-use skillopt_base::Error;
-use skillopt_base::text::{fold, is_chinese};
+use skillopt_store::Error;
+use skillopt_store::text::{fold, is_chinese};
 
 use super::{Item, Part, Spec, risk};
 use crate::pattern;

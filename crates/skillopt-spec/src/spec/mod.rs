@@ -8,9 +8,9 @@ use std::fmt;
 use std::path::Path;
 
 use serde::Serialize;
-use skillopt_base::Result;
-use skillopt_base::markdown::Fences;
-use skillopt_base::text::fold;
+use skillopt_store::Result;
+use skillopt_store::markdown::Fences;
+use skillopt_store::text::fold;
 
 pub use lint::{Finding, Severity};
 

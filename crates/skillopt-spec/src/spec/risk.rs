@@ -1,6 +1,6 @@
 //! Tells from its words whether a piece of work deletes or overwrites in bulk.
 
-use skillopt_base::text::fold;
+use skillopt_store::text::fold;
 
 use crate::pattern;
 

@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Instant;
 
-use skillopt_base::Error;
-use skillopt_base::process::{Ending, Run};
-use skillopt_base::text::{count, shorten};
+use skillopt_store::Error;
+use skillopt_store::process::{Ending, Run};
+use skillopt_store::text::{count, shorten};
 
 use super::{Failure, Gate, Verdict, Verifier};
 use crate::excerpt::Excerpt;

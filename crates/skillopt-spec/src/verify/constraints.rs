@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::json;
-use skillopt_base::model::{FieldKind, Shape};
-use skillopt_base::text::{one_line, shorten};
-use skillopt_base::{Result, prompt};
+use skillopt_model::client::{FieldKind, Shape};
+use skillopt_model::prompt;
+use skillopt_store::Result;
+use skillopt_store::text::{one_line, shorten};
 
 use super::test_files::{is_comment, is_test_file};
 use super::{Failure, Gate, Verifier};

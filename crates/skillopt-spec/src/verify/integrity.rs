@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use skillopt_base::Result;
+use skillopt_store::Result;
 
 use super::statement::Language;
 use super::test_code::{self, Hold};

@@ -14,7 +14,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::redact::Redactor;
+use skillopt_model::redact::Redactor;
 
 pub(crate) use integrity::{Breach, Guard, may_have_tests};
 pub(crate) use test_code::Hold;

@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use skillopt_base::text::{one_line, shorten};
+use skillopt_store::text::{one_line, shorten};
 
 use super::imports;
 use super::statement::{Language, Statement};

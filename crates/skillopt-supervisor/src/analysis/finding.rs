@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::{one_line, shorten};
 use skillopt_core::Case;
+use skillopt_store::text::{one_line, shorten};
 
 use crate::markdown::same;
 use crate::plan::{Citation, Item, ItemKind};

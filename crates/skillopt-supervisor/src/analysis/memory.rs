@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
-use skillopt_base::redact;
-use skillopt_base::text::{digest, fold, one_line, shorten, words};
+use skillopt_model::redact;
+use skillopt_store::text::{digest, fold, one_line, shorten, words};
 
 use super::Analyst;
 use super::finding::Finding;

@@ -13,11 +13,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::budget::Amount;
-use skillopt_base::text::{count, digest};
-use skillopt_base::{Error, Result};
 use skillopt_core::internal::{self, Calls};
 use skillopt_core::{Job, Limits, Optimizer, Spent};
+use skillopt_model::budget::Amount;
+use skillopt_store::text::{count, digest};
+use skillopt_store::{Error, Result};
 
 pub use finding::Finding;
 
@@ -215,7 +215,7 @@ impl Analyst<'_> {
 
     fn forgive<T>(&self, answer: Result<Vec<T>>, harvest: &mut Harvest) -> Result<Vec<T>> {
         answer.or_else(|error| {
-            match self.is_forgiving && error.kind() != skillopt_base::ErrorKind::Budget {
+            match self.is_forgiving && error.kind() != skillopt_store::ErrorKind::Budget {
                 true => {
                     harvest
                         .notes

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_base::prompt;
-use skillopt_base::text::{estimate_tokens, fold, is_chinese, is_han, one_line, shorten, words};
 use skillopt_core::{Case, Signal};
+use skillopt_model::prompt;
+use skillopt_store::text::{estimate_tokens, fold, is_chinese, is_han, one_line, shorten, words};
 
 use super::Analyst;
 use crate::pattern;

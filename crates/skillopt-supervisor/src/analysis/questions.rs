@@ -3,10 +3,11 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use skillopt_base::model::{FieldKind, Shape};
-use skillopt_base::text::{one_line, shorten, words};
-use skillopt_base::{Result, prompt};
 use skillopt_core::{Job, Signal};
+use skillopt_model::client::{FieldKind, Shape};
+use skillopt_model::prompt;
+use skillopt_store::Result;
+use skillopt_store::text::{one_line, shorten, words};
 
 use super::Analyst;
 use super::finding::{Finding, Findings};

@@ -7,9 +7,9 @@ use std::time::Duration;
 use regex::Regex;
 use reqwest::Url;
 use reqwest::redirect::Policy;
-use skillopt_base::http;
-use skillopt_base::process::Run;
-use skillopt_base::text::one_line;
+use skillopt_model::http;
+use skillopt_store::process::Run;
+use skillopt_store::text::one_line;
 
 use crate::pattern;
 use crate::registry::Research;

@@ -6,11 +6,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
-use skillopt_base::model::{FieldKind, Shape};
-use skillopt_base::text::{count, one_line, shorten};
-use skillopt_base::{Error, Result, fs, prompt};
 use skillopt_core::internal::{self, Comparison};
 use skillopt_core::{Case, Document, Guard, Job};
+use skillopt_model::client::{FieldKind, Shape};
+use skillopt_model::prompt;
+use skillopt_store::text::{count, one_line, shorten};
+use skillopt_store::{Error, Result, fs};
 
 use super::finding::Finding;
 use super::page::{View, language};

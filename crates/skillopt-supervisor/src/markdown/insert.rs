@@ -1,6 +1,6 @@
 //! Adds a bullet where a plan's `section` says.
 
-use skillopt_base::markdown::BULLET;
+use skillopt_store::markdown::BULLET;
 
 use super::place::{Trail, UNDER, ends_in, has_title, level};
 use super::{Entry, entries, heading, line_end, prose, same, splice, with_section};

@@ -7,10 +7,10 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
-pub use skillopt_base::markdown::without_bullet;
-use skillopt_base::markdown::{BULLET, Fences};
-use skillopt_base::text::{fold, is_han};
 use skillopt_core::internal;
+pub use skillopt_store::markdown::without_bullet;
+use skillopt_store::markdown::{BULLET, Fences};
+use skillopt_store::text::{fold, is_han};
 
 pub use self::insert::with_bullet;
 pub use self::place::steps;

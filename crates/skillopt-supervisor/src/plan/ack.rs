@@ -5,9 +5,9 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_base::Result;
-use skillopt_base::text::fold;
 use skillopt_core::internal::from_yaml;
+use skillopt_store::Result;
+use skillopt_store::text::fold;
 
 use super::Key;
 

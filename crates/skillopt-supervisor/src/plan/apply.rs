@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use skillopt_base::text::one_line;
 use skillopt_core::Document;
 use skillopt_core::internal::{from_yaml, frontmatter};
+use skillopt_store::text::one_line;
 
 use super::{Action, Item, MemoryUpdate, NewSkill, UserUpdate};
 use crate::layout::{Names, is_named, plain_path};

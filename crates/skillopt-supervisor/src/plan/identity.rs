@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::digest;
-use skillopt_base::{Error, Result};
+use skillopt_store::text::digest;
+use skillopt_store::{Error, Result};
 
 use super::{Answers, Decision, Item, Plan};
 

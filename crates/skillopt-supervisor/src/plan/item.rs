@@ -1,8 +1,8 @@
 //! The four kinds of item.
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::{one_line, shorten, similarity};
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::{one_line, shorten, similarity};
 
 use super::{Citation, Decision, Ruling, Trial};
 use crate::markdown::same;

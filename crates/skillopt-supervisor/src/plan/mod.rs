@@ -10,9 +10,9 @@ use std::collections::HashSet;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::{count, digest, one_line};
-use skillopt_base::{Error, Result};
 use skillopt_core::internal::from_yaml;
+use skillopt_store::text::{count, digest, one_line};
+use skillopt_store::{Error, Result};
 
 pub use ack::{Ack, Answers, Decision, Ruling};
 pub use apply::{Target, is_skill_name};

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_base::fs::{self, Lock};
-use skillopt_base::text::digest;
-use skillopt_base::{Error, Result, journal};
+use skillopt_store::fs::{self, Lock};
+use skillopt_store::text::digest;
+use skillopt_store::{Error, Result, journal};
 
 use crate::forget;
 use crate::layout::Layout;

@@ -1,7 +1,7 @@
 //! What the bot or its user chose to do with a plan, checked before anything changes.
 
-use skillopt_base::text::one_line;
-use skillopt_base::{Error, ErrorKind, Result};
+use skillopt_store::text::one_line;
+use skillopt_store::{Error, ErrorKind, Result};
 
 use crate::plan::{Answers, Decision, Item};
 

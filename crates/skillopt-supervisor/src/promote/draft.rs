@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use skillopt_base::fs::{self, Saved};
-use skillopt_base::text::one_line;
-use skillopt_base::{Error, Result, journal};
 use skillopt_core::{Case, Limits, internal, read_cases};
+use skillopt_store::fs::{self, Saved};
+use skillopt_store::text::one_line;
+use skillopt_store::{Error, Result, journal};
 
 use super::books::{Books, Line, Promotion, Swap};
 use crate::layout::{Layout, Names};

@@ -1,7 +1,8 @@
 //! `memory/promotion-log.md`: what was adopted or refused and why, for the bot and its user to read.
 
-use skillopt_base::text::one_line;
-use skillopt_base::{Error, Result, fs, redact::Redactor};
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::one_line;
+use skillopt_store::{Error, Result, fs};
 
 use super::books::{Line, Promotion};
 use crate::layout::Layout;

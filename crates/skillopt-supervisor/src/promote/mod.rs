@@ -10,9 +10,9 @@ mod undo;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use skillopt_base::text::one_line;
-use skillopt_base::{Error, Result, fs};
 use skillopt_core::{Limits, Workspace};
+use skillopt_store::text::one_line;
+use skillopt_store::{Error, Result, fs};
 
 pub(crate) use self::books::forget;
 use self::books::{Books, Promotion};

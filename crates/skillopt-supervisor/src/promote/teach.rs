@@ -3,9 +3,9 @@
 
 use std::path::Path;
 
-use skillopt_base::text::shell_word;
-use skillopt_base::{Error, Result, fs};
 use skillopt_hosts::install::with_marked_line;
+use skillopt_store::text::shell_word;
+use skillopt_store::{Error, Result, fs};
 
 use super::books::check_writable;
 use super::draft::MAX_FILES;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use skillopt_base::{Error, ErrorKind, Result};
+use skillopt_store::{Error, ErrorKind, Result};
 
 use super::books::{Books, Line, Promotion, Swap};
 use super::{Promoter, log};

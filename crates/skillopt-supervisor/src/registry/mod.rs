@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_base::text::one_line;
-use skillopt_base::{Error, ErrorKind, Result, fs};
 use skillopt_core::internal::from_yaml;
 use skillopt_hosts::Host;
+use skillopt_store::text::one_line;
+use skillopt_store::{Error, ErrorKind, Result, fs};
 
 pub use self::register::{NewBot, Registered, register};
 
@@ -91,7 +91,7 @@ impl Default for Schedule {
 }
 
 fn hours<'de, D: serde::Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
-    let typed = skillopt_base::text::fold(&String::deserialize(input)?);
+    let typed = skillopt_store::text::fold(&String::deserialize(input)?);
     let hours = typed.trim().parse().ok().filter(|hours: &f64| hours.is_finite() && *hours >= 0.0);
     hours.ok_or_else(|| serde::de::Error::custom(format!("`{typed}` is not a number of hours")))
 }

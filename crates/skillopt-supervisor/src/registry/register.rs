@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::json;
-use skillopt_base::{Error, Result, fs};
 use skillopt_hosts::Host;
+use skillopt_store::{Error, Result, fs};
 
 use super::{Bot, FILE_NAME, Registry, check_name};
 use crate::layout::Layout;

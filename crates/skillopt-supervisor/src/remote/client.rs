@@ -5,9 +5,10 @@ use std::time::Duration;
 use reqwest::redirect::Policy;
 use reqwest::{Method, StatusCode, Url};
 use serde::de::DeserializeOwned;
-use skillopt_base::http::{body, root_cause};
-use skillopt_base::text::{one_line, shorten};
-use skillopt_base::{Error, ErrorKind, Result, http};
+use skillopt_model::http;
+use skillopt_model::http::{body, root_cause};
+use skillopt_store::text::{one_line, shorten};
+use skillopt_store::{Error, ErrorKind, Result};
 
 use super::MAX_BODY_BYTES;
 use crate::inbox::{Mail, Slot};

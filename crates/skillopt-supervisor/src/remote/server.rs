@@ -13,7 +13,7 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
 use serde::Serialize;
-use skillopt_base::{Error, ErrorKind, Result, fs, token};
+use skillopt_store::{Error, ErrorKind, Result, fs, token};
 use tokio::net::TcpListener;
 
 use super::MAX_BODY_BYTES;

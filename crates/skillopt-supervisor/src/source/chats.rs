@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::words;
-use skillopt_base::{Error, ErrorKind, Result};
 use skillopt_core::Signal;
 use skillopt_core::signal::{Exchange, classify};
 use skillopt_hosts::settings::Agent;
 use skillopt_hosts::{Chat, Environment, Host, Store, Transcript, Turn};
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::words;
+use skillopt_store::{Error, ErrorKind, Result};
 
 use super::{Content, Kind, Local, Place, Record};
 use crate::layout::not_read;

@@ -9,12 +9,12 @@ use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::{count, one_line, shorten};
-use skillopt_base::{Error, Result};
 use skillopt_core::internal::{self, Traces};
 use skillopt_core::{Approvals, Case, Signal, Skill, setup};
 use skillopt_hosts::{Environment, Transcript};
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::{count, one_line, shorten};
+use skillopt_store::{Error, Result};
 
 use crate::inbox::{Inbox, Mail, Slot};
 use crate::layout::{Layout, Names, is_named};

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use chrono::{DateTime, NaiveDate, Utc};
 use serde::Deserialize;
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::digest;
-use skillopt_base::{Error, Result, journal};
+use skillopt_model::redact::Redactor;
+use skillopt_store::text::digest;
+use skillopt_store::{Error, Result, journal};
 
 use super::{Content, Kind, Place, Record, is_history};
 use crate::layout::Layout;
@@ -35,7 +35,7 @@ pub(super) fn places(layout: &Layout, problems: &mut Vec<Error>) -> Vec<Place> {
     let place = |name: String| {
         let path = layout.readable(&name).map_err(|e| problems.push(e)).ok()?;
         let file = path.metadata().ok().filter(|file| file.is_file())?;
-        let stamp = skillopt_base::fs::stamp(&file);
+        let stamp = skillopt_store::fs::stamp(&file);
         Some(Place { path, stamp, content: Content::Notes(name) })
     };
     names.into_iter().filter_map(place).collect()

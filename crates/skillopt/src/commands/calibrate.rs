@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use skillopt_base::text::one_line;
 use skillopt_core::internal::JudgeAccuracy;
 use skillopt_core::{Calibration, Result, Separation};
+use skillopt_store::text::one_line;
 
 use crate::context::Context;
 use crate::out::{self, BAD, BOLD, DIM, GOOD, NOTICE};

@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use skillopt_base::text::count;
 use skillopt_core::{Document, Eval, Evaluation, Measure, Result};
+use skillopt_store::text::count;
 
 use crate::context::Context;
 use crate::out::{self, BOLD, DIM};

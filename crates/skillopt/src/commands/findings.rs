@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use skillopt_base::text::{count, one_line, shorten};
 use skillopt_core::{Finding, FindingState, Findings, Result};
+use skillopt_store::text::{count, one_line, shorten};
 
 use crate::context::Context;
 use crate::out;

@@ -8,10 +8,10 @@ use std::time::Instant;
 
 use chrono::Utc;
 use serde_json::json;
-use skillopt_base::text::{count, one_line, shorten};
-use skillopt_base::{fs, journal, mend};
 use skillopt_core::{Error, ErrorKind, Result};
 use skillopt_spec::{Fault, GENERAL, Lesson, Lessons, Project, Rates};
+use skillopt_store::text::{count, one_line, shorten};
+use skillopt_store::{fs, journal, mend};
 
 use super::spec::redactor;
 use crate::context::Context;

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use chrono::{DateTime, Utc};
 use serde_json::json;
-use skillopt_base::text::{one_line, shorten};
 use skillopt_core::{Error, ErrorKind, History, Report, Result, Rewrite, Skill};
+use skillopt_store::text::{one_line, shorten};
 
 use crate::context::Context;
 use crate::{out, view};

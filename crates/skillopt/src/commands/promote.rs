@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde_json::json;
-use skillopt_base::text::count;
 use skillopt_core::Result;
+use skillopt_store::text::count;
 use skillopt_supervisor::{Choices, Decision, ItemView, Promoter, Review, Undone, Way};
 
 use crate::context::Context;

@@ -4,8 +4,8 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
 
-use skillopt_base::fs;
 use skillopt_core::Result;
+use skillopt_store::fs;
 
 use crate::context::Context;
 use crate::out;

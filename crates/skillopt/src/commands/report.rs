@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde_json::json;
-use skillopt_base::fs;
 use skillopt_core::{Error, Result};
 use skillopt_dashboard::Written;
+use skillopt_store::fs;
 
 use super::dashboard::Places;
 use crate::context::Context;

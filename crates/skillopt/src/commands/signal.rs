@@ -6,10 +6,10 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use serde_json::{Map, Value, json};
-use skillopt_base::journal::{Line, for_each_line};
-use skillopt_base::mend;
 use skillopt_core::signal::{Exchange, classify};
 use skillopt_core::{Error, Result};
+use skillopt_store::journal::{Line, for_each_line};
+use skillopt_store::mend;
 
 use crate::out;
 

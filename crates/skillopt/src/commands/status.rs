@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use chrono::{DateTime, Local, Utc};
-use skillopt_base::text::count;
 use skillopt_core::{Pulse, Result, SkillStatus, Status};
+use skillopt_store::text::count;
 
 use crate::context::Context;
 use crate::out;

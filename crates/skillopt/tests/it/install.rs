@@ -81,7 +81,7 @@ fn files_come_back_byte_for_byte_however_they_were_saved() {
             assert_eq!(now(), bytes);
             assert_eq!(sandbox.json(&["install", host])["changed"], true);
             let installed = now();
-            assert!(skillopt_base::fs::decode(&installed).unwrap().0.contains(" heartbeat"));
+            assert!(skillopt_store::fs::decode(&installed).unwrap().0.contains(" heartbeat"));
             assert_eq!(sandbox.json(&["install", host])["changed"], false);
             sandbox.run(&["uninstall", host, "--dry-run"]).ok();
             assert_eq!(now(), installed);

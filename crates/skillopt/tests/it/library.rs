@@ -125,7 +125,7 @@ async fn a_heartbeat_works_off_the_hosts_only_thread() {
 async fn recording_waits_for_a_lock_off_the_hosts_only_thread() {
     let sandbox = Sandbox::with_cases(1, 0);
     let lock =
-        skillopt_base::fs::Lock::wait(&sandbox.path(".skillopt/skills/news/eval/.lock")).unwrap();
+        skillopt_store::fs::Lock::wait(&sandbox.path(".skillopt/skills/news/eval/.lock")).unwrap();
     let mut chat = open(&sandbox).chat();
     // The second branch would never run if the first one blocked.
     let (id, ()) = tokio::join!(chat.record("news", Case::new("Hi", "")), async { drop(lock) });

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use skillopt_base::model::{Endpoint, OpenAiModel};
 use skillopt_core::{Models, Optimizer, Round, Workspace};
+use skillopt_model::client::{Endpoint, OpenAiModel};
 use skillopt_testkit::{Received, Response, Server};
 
 use crate::sandbox::{Sandbox, case};

@@ -7,10 +7,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
-use skillopt_base::Error;
-use skillopt_base::redact::Redactor;
-use skillopt_base::text::digest;
 use skillopt_core::{REPLAY_FOLDER_PREFIX, REPLAY_MARK};
+use skillopt_model::redact::Redactor;
+use skillopt_store::Error;
+use skillopt_store::text::digest;
 
 use super::{code_mode, skill_use};
 use crate::{Call, Chat, Host, Origin, SkillUse, Turn, clip};

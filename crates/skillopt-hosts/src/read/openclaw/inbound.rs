@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use skillopt_base::text::pattern;
+use skillopt_store::text::pattern;
 
 use crate::read::tagged;
 use crate::read::wire::starts_with_any;

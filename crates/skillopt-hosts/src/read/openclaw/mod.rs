@@ -12,7 +12,7 @@ use regex::Regex;
 use rusqlite::Connection;
 use serde::Deserialize;
 use serde_json::Value;
-use skillopt_base::text::{digest, pattern};
+use skillopt_store::text::{digest, pattern};
 
 use self::inbound::Inbound;
 use super::builder::{Builder, Request};

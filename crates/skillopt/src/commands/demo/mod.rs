@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Instant;
 
-use skillopt_base::fs;
-use skillopt_base::text::shell_word;
 use skillopt_core::{Error, Job, Models, Report, Result, Round};
+use skillopt_store::fs;
+use skillopt_store::text::shell_word;
 
 use self::tape::{Player, Recorder};
 use crate::context::{self, Context};

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
-use skillopt_base::fs;
-use skillopt_base::text::digest;
 use skillopt_core::model::{Model, ModelError, ModelErrorKind, Profile, Reply, Request};
 use skillopt_core::{Error, Result, async_trait};
+use skillopt_store::fs;
+use skillopt_store::text::digest;
 
 #[derive(Serialize, Deserialize)]
 pub struct Tape {

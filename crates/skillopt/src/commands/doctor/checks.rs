@@ -1,11 +1,11 @@
 //! The checks. Each gives one finding or more; an error is a failure.
 
 use chrono::{Local, TimeDelta, Utc};
-use skillopt_base::text::count;
 use skillopt_core::setup::{self, Assignment, CONFIG_FILE, Destination};
 use skillopt_core::{Grant, Job, Optimizer, Pulse, Result, State, Status, Workspace};
 use skillopt_hosts::install::Installer;
 use skillopt_hosts::{Environment, Store};
+use skillopt_store::text::count;
 
 use super::Finding;
 use crate::commands::init::{recipient, variable_warning};

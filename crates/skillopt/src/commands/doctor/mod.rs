@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use serde_json::json;
-use skillopt_base::text::one_line;
 use skillopt_core::{Error, Result};
+use skillopt_store::text::one_line;
 
 use self::checks::Doctor;
 use crate::context::{self, Context};

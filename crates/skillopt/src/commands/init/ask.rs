@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use skillopt_base::text::{fold, one_line};
+use skillopt_store::text::{fold, one_line};
 
 use crate::progress;
 

@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use skillopt_base::fs;
 use skillopt_core::setup::{self, CONFIG_FILE};
 use skillopt_core::{Error, ErrorKind, Result, Workspace};
 use skillopt_hosts::settings::HostModel;
+use skillopt_store::fs;
 
 pub struct ConfigFile {
     root: PathBuf,

@@ -10,10 +10,10 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use serde::Serialize;
-use skillopt_base::text::{count, shell_word};
 use skillopt_core::setup::{self, DraftMetrics};
 use skillopt_core::{Error, Grant, Optimizer, Plan, Result, Round, SkillStatus, State, Workspace};
 use skillopt_hosts::{Chats, Environment, Host};
+use skillopt_store::text::{count, shell_word};
 
 use self::ask::Asker;
 use self::config::ConfigFile;

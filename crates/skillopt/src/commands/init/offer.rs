@@ -1,9 +1,9 @@
 //! Which model to use: the one that was asked for, else the one that the agent uses.
 
-use skillopt_base::model::Address;
-use skillopt_base::text::is_variable_name;
 use skillopt_core::{Error, Result};
 use skillopt_hosts::settings::{Cli, HostModel, KeyPlace, Route};
+use skillopt_model::client::Address;
+use skillopt_store::text::is_variable_name;
 
 use super::{Init, Place, place};
 use crate::out;

@@ -1,10 +1,10 @@
 //! What a config will mean: who gets chat text, and what a day may cost.
 
 use serde::Serialize;
-use skillopt_base::text::count;
 use skillopt_core::setup::{self, DayCap, Destination};
 use skillopt_core::{Job, Mode, Result, Workspace};
 use skillopt_hosts::Environment;
+use skillopt_store::text::count;
 
 use crate::{context, out};
 

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use skillopt_base::text::count;
 use skillopt_core::setup::CONFIG_FILE;
 use skillopt_core::{Error, ErrorKind, Result, Workspace, internal};
 use skillopt_hosts::settings::Agent;
 use skillopt_hosts::{Environment, Host};
+use skillopt_store::text::count;
 
 use super::Init;
 use crate::context;

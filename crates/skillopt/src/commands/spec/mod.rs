@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde_json::json;
-use skillopt_base::text::count;
 use skillopt_core::{Error, Result};
 use skillopt_spec::{Project, Severity, Spec, Undo};
+use skillopt_store::text::count;
 
 pub use run::redactor;
 

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use serde_json::json;
-use skillopt_base::model::{ApiKey, Endpoint, Model, OpenAiModel};
-use skillopt_base::redact::Redactor;
 use skillopt_core::Result;
+use skillopt_model::client::{ApiKey, Endpoint, Model, OpenAiModel};
+use skillopt_model::redact::Redactor;
 use skillopt_spec::{Activity, Answer, Project, RunStatus, Runner};
 
 use super::show;

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use chrono::Local;
-use skillopt_base::text::{count, shell_word};
 use skillopt_spec::{Activity, Brief, How, RunStatus, Summary, Undone};
+use skillopt_store::text::{count, shell_word};
 
 use crate::out;
 

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use skillopt_base::fs;
-use skillopt_base::text::digest;
 use skillopt_core::{Error, ErrorKind, Result};
+use skillopt_store::fs;
+use skillopt_store::text::digest;
 
 fn list() -> Option<PathBuf> {
     Some(std::env::home_dir()?.join(".config/skillopt/supervisors"))

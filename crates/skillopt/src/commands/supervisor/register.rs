@@ -4,9 +4,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use serde_json::json;
-use skillopt_base::text::words;
 use skillopt_core::{Error, ErrorKind, Result};
 use skillopt_hosts::Host;
+use skillopt_store::text::words;
 use skillopt_supervisor::{NewBot, Registered, register};
 
 use crate::context::Context;

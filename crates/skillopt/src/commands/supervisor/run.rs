@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::json;
-use skillopt_base::text::count;
 use skillopt_core::Result;
+use skillopt_store::text::count;
 use skillopt_supervisor::{Engine, Outcome, Supervisor, Visit};
 
 use crate::context::{self, Context};

@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use skillopt_base::text::count;
 use skillopt_core::{Error, ErrorKind, Result};
+use skillopt_store::text::count;
 use skillopt_supervisor::{BotStatus, Effect, PlanStatus, Rate, Supervisor};
 
 use crate::context::Context;

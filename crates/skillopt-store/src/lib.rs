@@ -1,0 +1,18 @@
+//! Text, files, journals and subprocesses. It knows nothing of models or skills.
+//!
+//! This crate is internal to skillopt and may change in any release. Hosts use `skillopt-core`.
+
+mod error;
+pub mod fs;
+pub mod journal;
+pub mod markdown;
+pub mod mend;
+pub mod process;
+pub mod settings;
+#[cfg(feature = "sqlite")]
+pub mod sqlite;
+pub mod text;
+pub mod threads;
+pub mod token;
+
+pub use error::{Error, ErrorKind, Result};
