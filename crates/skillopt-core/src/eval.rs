@@ -9,6 +9,7 @@ use crate::history::{Baseline, Event, Writer, rounded};
 use crate::replay::Harness;
 use crate::round::Subject;
 use crate::{Case, Document, Error, ErrorKind, Optimizer, Result, Skill, Spent, stats};
+use skillopt_eval::stats::{Change, Effect};
 use skillopt_eval::{Cut, Focus, Scored, Source, Task};
 use skillopt_model::session::{Checkpoint, Seed};
 
@@ -132,31 +133,25 @@ impl Measure {
     }
 
     fn sentence(&self, cases: usize, is_without_skill: bool) -> String {
-        let (score, [low, high], cases) = (self.score, self.interval, count(cases, "case"));
+        let (score, interval @ [low, high]) = (self.score, self.interval);
         let Some(other) = self.candidate_score else {
             return format!(
-                "It scores {score:.2} on {cases}; the true score is likely between {low:.2} and \
-                 {high:.2}."
+                "It scores {score:.2} on {}; the true score is likely between {low:.2} and \
+                 {high:.2}.",
+                count(cases, "case")
             );
         };
-        let finding = match (is_without_skill, low > 0.0, high < 0.0) {
-            (true, true, _) => "The agent does better without the skill",
-            (true, _, true) => "The skill helps",
-            (false, true, _) => "The other version is better",
-            (false, _, true) => "The live version is better",
+        let switch = Change { before: score, after: other, interval, cases };
+        let finding = match (is_without_skill, switch.effect()) {
+            (true, Effect::Better) => "The agent does better without the skill",
+            (true, Effect::Worse) => "The skill helps",
+            (false, Effect::Better) => "The other version is better",
+            (false, Effect::Worse) => "The live version is better",
             _ => "No difference is proven",
         };
-        if is_without_skill {
-            let [low, high] = [high, low].map(|end| 0.0 - end);
-            format!(
-                "{finding}: {score:.2} with the skill and {other:.2} without it on {cases}; it \
-                 likely adds between {low:+.2} and {high:+.2}."
-            )
-        } else {
-            format!(
-                "{finding}: {score:.2} live and {other:.2} for the other on {cases}; switching \
-                 likely changes the score by between {low:+.2} and {high:+.2}."
-            )
+        match is_without_skill {
+            true => format!("{finding}: with the skill, {}.", switch.reversed()),
+            false => format!("{finding}: with the other version, {switch}."),
         }
     }
 }

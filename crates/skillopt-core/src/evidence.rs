@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use skillopt_eval::Step;
 use skillopt_eval::action::is_change;
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::{count, digest, one_line};
 
 use crate::history::Finished;

@@ -71,13 +71,12 @@ mod eval;
 mod evidence;
 mod findings;
 mod guard;
+pub mod guards;
 mod heartbeat;
 mod history;
 pub mod import;
 #[doc(hidden)]
 pub mod inspect;
-#[doc(hidden)]
-pub mod internal;
 #[cfg(any(test, fuzzing))]
 pub mod laws;
 mod metric;
@@ -113,13 +112,16 @@ pub mod model {
 }
 
 pub use async_trait::async_trait;
-pub use calibrate::{Agreement, Calibration, Disagreement, MetricSeparation, Separation};
+pub use calibrate::{
+    Agreement, Calibration, Disagreement, JudgeAccuracy, MetricSeparation, PairTally, Separation,
+};
 pub use case::{
     Case, Cases, Deleted, Intervention, InterventionKind, Labelled, Reaction, Selection, Signal,
-    SignalSource, Speaker, Task, ToolCall, Turn, read_cases,
+    SignalSource, Speaker, Task, ToolCall, Traces, Turn, loads_any, parse_time, read_cases,
+    read_cases_in_batches,
 };
 pub use chat::Chat;
-pub use config::Mode;
+pub use config::{Mode, Privacy};
 pub use eval::{Eval, Evaluation, Measure, MetricMeasure};
 pub use findings::{Finding, FindingKind, FindingState, Findings, Quote};
 pub use guard::Guard;
@@ -133,6 +135,7 @@ pub use rank::Rates;
 pub use replay::{Replayer, Trial};
 pub use round::{Harm, MetricChange, Origin, Outcome, Plan, Reason, Report, Round, Unanswered};
 pub use running::Running;
+pub use settle::Settled;
 pub use skill::{Document, Skill};
 #[doc(hidden)]
 pub use skillopt_eval::stats;

@@ -62,7 +62,7 @@ impl Optimizer {
     }
 
     /// One paid job's model calls, within a round's and the day's caps.
-    pub(crate) fn session(&self, checkpoint: Checkpoint) -> Session {
+    pub fn session(&self, checkpoint: Checkpoint) -> Session {
         self.session_after(Spent::default(), checkpoint)
     }
 

@@ -1,7 +1,5 @@
 //! Measures someone else's rewrite of a skill against the text before it. It undoes nothing.
 
-use skillopt_store::text::count;
-
 use crate::findings::Checks;
 use crate::history::{Baseline, Event, Writer, rounded};
 use crate::replay::Harness;
@@ -10,6 +8,7 @@ use crate::{
     Document, Effect, Failure, Optimizer, Remeasured, Result, Rewrite, Skill, Workspace, metric,
     stats,
 };
+use skillopt_eval::stats::Change;
 use skillopt_eval::{Focus, Scored};
 use skillopt_model::session::{Checkpoint, Seed};
 
@@ -75,8 +74,10 @@ impl Optimizer {
         let totals = |side: &[Scored]| {
             side.iter().map(|it| metric::weighted(metrics, &it.values())).collect::<Vec<_>>()
         };
-        let found =
-            verdict(&totals(&old), &totals(&new), subject.evidence.count, self.workspace.now());
+        let found = verdict(
+            Change::between(&totals(&old), &totals(&new), subject.evidence.count),
+            self.workspace.now(),
+        );
         let (means, interval) = (Scored::means(&new), stats::mean_interval(&totals(&new)).1);
         let (version, interval) = (rewrite.to.clone(), interval.map(rounded));
         Ok((found, Baseline::new(version, metrics, &means, interval, new.len(), &self.models)))
@@ -107,39 +108,20 @@ impl Optimizer {
     }
 }
 
-/// From each case's score under either text, for some of so many `cases`.
-fn verdict(
-    old: &[f64],
-    new: &[f64],
-    cases: usize,
-    timestamp: chrono::DateTime<chrono::Utc>,
-) -> Remeasured {
-    let [low, high] = stats::difference_interval(old, new, cases).1.map(rounded);
-    let (effect, finding) = match () {
-        () if low > 0.0 => (Effect::Better, "The skill got better"),
-        () if high < 0.0 => (Effect::Worse, "The skill got worse"),
-        () => (Effect::NoClearChange, "There is no clear change"),
+fn verdict(change: Change, timestamp: chrono::DateTime<chrono::Utc>) -> Remeasured {
+    let effect = change.effect();
+    let finding = match effect {
+        Effect::Better => "The skill got better",
+        Effect::Worse => "The skill got worse",
+        _ => "There is no clear change",
     };
-    let [old_score, new_score] = [old, new].map(|scores| rounded(stats::mean(scores)));
-    let summary = format!(
-        "{finding}: the score went from {old_score:.2} to {new_score:.2} on {}; the true change is \
-         likely between {low:+.2} and {high:+.2}.",
-        count(new.len(), "case")
-    );
-    let (interval, cases) = ([low, high], new.len());
-    Remeasured { effect, old_score, new_score, interval, cases, summary, timestamp }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_change_beyond_chance_is_called_one() {
-        let effect = |new: &[f64]| verdict(&[0.5; 12], new, 12, Default::default()).effect;
-        assert_eq!(effect(&[0.75; 12]), Effect::Better);
-        assert_eq!(effect(&[0.25; 12]), Effect::Worse);
-        assert_eq!(effect(&[0.5; 12]), Effect::NoClearChange);
-        assert_eq!(effect(&[1.0, 0.0, 0.75].repeat(4)), Effect::NoClearChange);
+    Remeasured {
+        old_score: rounded(change.before),
+        new_score: rounded(change.after),
+        interval: change.interval.map(rounded),
+        cases: change.cases,
+        summary: format!("{finding}: {change}."),
+        effect,
+        timestamp,
     }
 }

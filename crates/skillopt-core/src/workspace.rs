@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use chrono::{DateTime, FixedOffset, Local, NaiveDate, Utc};
 use skillopt_model::budget::Ledger;
-use skillopt_model::redact::Redactor;
 use skillopt_store::fs;
+use skillopt_store::redact::Redactor;
 
 use crate::case::{CaseStore, Trace, Traces};
-use crate::config::{self, Config, Mode};
+use crate::config::{self, Config, Mode, Privacy};
 use crate::metric::Metric;
 use crate::records::State;
 use crate::skill::{self, Document, Places};
@@ -25,8 +25,6 @@ const SIGNS: [&str; 4] = ["AGENTS.md", "CLAUDE.md", "SOUL.md", "plugins/installe
 pub struct Workspace {
     root: PathBuf,
     pub(crate) state: State,
-    /// The folder of another workspace's ledger, if this one spends from that.
-    ledger: Option<PathBuf>,
     pub(crate) config: Config,
     pub(crate) redactor: Redactor,
     /// Whether the environment names no server, so that a model without one is OpenAI's.
@@ -65,8 +63,8 @@ impl Workspace {
         Self::at(&root)
     }
 
-    /// The settings of any folder, whether or not it has skills.
-    pub(crate) fn at(root: &Path) -> Result<Self> {
+    /// The settings and the ledger of any folder, whether or not it has skills.
+    pub fn at(root: &Path) -> Result<Self> {
         let root = root.canonicalize().map_err(|e| Error::io("open", root, &e))?;
         let config = Config::load(&root)?;
         Ok(Self { state: State::open(&root), ..Self::with_config(root, config) })
@@ -77,7 +75,6 @@ impl Workspace {
         Self {
             redactor: config.redactor(),
             state: State::of(&root),
-            ledger: None,
             root,
             config,
             clock,
@@ -87,12 +84,6 @@ impl Workspace {
             openclaw: None,
             day: None,
         }
-    }
-
-    /// The same settings and ledger, for the files at `root`.
-    pub(crate) fn moved_to(&self, root: &Path) -> Self {
-        let (state, ledger) = (State::within(root), Some(self.ledger_dir()));
-        Self { root: root.to_owned(), state, ledger, openclaw: None, ..self.clone() }
     }
 
     /// Opens the nearest workspace at or above `start`. One with skills comes before one without.
@@ -143,6 +134,26 @@ impl Workspace {
         keys.extend(files.filter_map(|file| file.secret().ok()));
         self.redactor = keys.into_iter().fold(self.redactor, Redactor::with_literal);
         self
+    }
+
+    /// Also hides what `more` asks for.
+    #[must_use]
+    pub fn hiding(mut self, more: Privacy) -> Self {
+        let privacy = &mut self.config.privacy;
+        privacy.redact_emails |= more.redact_emails;
+        privacy.redact_phones |= more.redact_phones;
+        let redactor = self.redactor.with_emails(privacy.redact_emails);
+        Self { redactor: redactor.with_phones(self.config.privacy.redact_phones), ..self }
+    }
+
+    /// What its config hides besides secrets.
+    pub fn privacy(&self) -> Privacy {
+        self.config.privacy
+    }
+
+    /// What removes its secrets.
+    pub fn redactor(&self) -> &Redactor {
+        &self.redactor
     }
 
     /// The workspace's real path.
@@ -312,11 +323,7 @@ impl Workspace {
 
     /// Today's page of the ledger.
     pub(crate) fn ledger(&self) -> Ledger {
-        Ledger::new(self.ledger_dir(), self.today())
-    }
-
-    fn ledger_dir(&self) -> PathBuf {
-        self.ledger.clone().unwrap_or_else(|| self.state_dir())
+        Ledger::new(self.state_dir(), self.today())
     }
 
     /// Stays on today's page from here on, also past midnight.

@@ -1,7 +1,7 @@
 //! Cuts long text. Secrets go first: half a key is still a leak, and no longer looks like a key.
 
 use serde_json::Value;
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::shorten;
 
 /// Cuts `text` to `max_chars` characters.

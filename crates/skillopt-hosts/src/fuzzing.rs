@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use skillopt_model::redact::Redactor;
 use skillopt_store::Result;
+use skillopt_store::redact::Redactor;
 
 use crate::read::{self, Sink, Start};
 pub use crate::replay::answer::printed;

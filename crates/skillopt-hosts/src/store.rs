@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::{Error, ErrorKind, Result};
 use walkdir::WalkDir;
 

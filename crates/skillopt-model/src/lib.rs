@@ -7,5 +7,4 @@ pub mod budget;
 pub mod client;
 pub mod http;
 pub mod prompt;
-pub mod redact;
 pub mod session;

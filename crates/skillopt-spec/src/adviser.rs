@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use skillopt_model::client::{Message, Model, ModelError, ModelErrorKind, Request, Shape};
-use skillopt_model::redact::Redactor;
 use skillopt_model::session::{self, Assigned, Checkpoint, Culprit, Failure, Seed, Session};
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::estimate_tokens;
 
 use crate::Project;

@@ -1,13 +1,15 @@
-//! Text, files, journals and subprocesses. It knows nothing of models or skills.
+//! Text and its secrets, files, journals and subprocesses. It knows nothing of models or skills.
 //!
 //! This crate is internal to skillopt and may change in any release. Hosts use `skillopt-core`.
 
+pub mod config;
 mod error;
 pub mod fs;
 pub mod journal;
 pub mod markdown;
 pub mod mend;
 pub mod process;
+pub mod redact;
 pub mod settings;
 #[cfg(feature = "sqlite")]
 pub mod sqlite;

@@ -1,7 +1,7 @@
 //! Takes in what a bot has left in its inbox. Each step is journaled before a file goes, and may be
 //! repeated, so a crash at any point loses nothing.
 
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::one_line;
 use skillopt_store::{Error, Result};
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 use skillopt_core::Case;
-use skillopt_core::internal::{Traces, loads_any};
+use skillopt_core::{Traces, loads_any};
 use skillopt_store::{Result, fs, journal};
 
 use crate::inbox::Slot;

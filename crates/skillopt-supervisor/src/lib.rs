@@ -31,14 +31,14 @@ pub use plan::{Citation, Decision, ItemKind, ItemView, Trial, Verdict, Withheld}
 pub use promote::{Choices, Promoter, Review, Undone, Way};
 pub use registry::{Mode, NewBot, Registered, register};
 pub use remote::Endpoint;
-use skillopt_core::internal::or_default;
+use skillopt_store::config::or_default;
 use skillopt_store::text::pattern;
 pub use status::{BotStatus, Effect, PlanStatus, Rate, Status};
 pub use supervisor::{Engine, Outcome, Supervisor, Visit};
 
 /// `text` without its secrets.
 fn redacted(text: &str) -> String {
-    skillopt_model::redact::Redactor::default().text(text).into_owned()
+    skillopt_store::redact::Redactor::default().text(text).into_owned()
 }
 
 /// The time, to the millisecond.

@@ -4,9 +4,9 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_core::internal::{forbids, foreign_in};
+use skillopt_core::guards::{forbids, foreign_in};
 use skillopt_core::{Guard, Limits};
-use skillopt_model::redact;
+use skillopt_store::redact;
 use skillopt_store::text::{fold, one_line, shorten, similarity};
 
 use crate::layout::Names;

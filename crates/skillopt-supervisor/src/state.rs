@@ -257,11 +257,4 @@ impl State {
     pub fn checkpoint(&self) -> PathBuf {
         self.dir.join("running.jsonl")
     }
-
-    /// An empty folder for replays, in place of one that a killed analysis left.
-    pub fn scratch(&self) -> Result<tempfile::TempDir> {
-        let _ = std::fs::remove_dir_all(self.dir.join("scratch"));
-        let made = tempfile::Builder::new().prefix("scratch").rand_bytes(0).tempdir_in(&self.dir);
-        made.map_err(|e| Error::io("create a folder in", &self.dir, &e))
-    }
 }

@@ -6,9 +6,9 @@ use std::path::Path;
 use chrono::{DateTime, Utc};
 use futures_util::{FutureExt, StreamExt, stream};
 use serde::Serialize;
-use skillopt_core::{Approvals, Models, Optimizer, Spent, Workspace, internal};
+use skillopt_core::{Approvals, Models, Optimizer, Spent, Workspace};
 use skillopt_hosts::Environment;
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::{count, digest, one_line};
 use skillopt_store::{Error, ErrorKind, Result, fs};
 
@@ -174,11 +174,7 @@ impl Supervisor {
             sessions.clone().map(|bot| format!("message {} in {}", bot.name, bot.session()));
         let commands = sessions.map(|bot| &*bot.host_command).chain([&*research.search_command]);
         let commands = commands.filter(|argv| !argv.is_empty());
-        Ok(internal::with_grants(
-            internal::settings_at(dir)?,
-            places.chain(sites).chain(messages),
-            commands,
-        ))
+        Ok(Workspace::at(dir)?.with_grants(places.chain(sites).chain(messages), commands))
     }
 
     /// Visits these bots. With `at_once`, each is analysed whatever its schedule says.
@@ -274,7 +270,7 @@ impl Supervisor {
             return Ok(());
         };
         let mail = source.mail().await?;
-        let redactor = internal::redactor(&engine.settings);
+        let redactor = engine.settings.redactor();
         Exchange { source, state: &mut state, redactor, notes: &mut visit.notes }
             .collect(&mail)
             .await?;
@@ -318,8 +314,7 @@ impl Supervisor {
             }
             Err(error) if error.kind() == ErrorKind::NewerFormat => return Err(error),
             Err(error) => {
-                let told =
-                    internal::redactor(&engine.settings).text(&error.to_string()).into_owned();
+                let told = engine.settings.redactor().text(&error.to_string()).into_owned();
                 state
                     .append(Event::Failed { at: now(), kind: error.kind(), error: told })
                     .and(Err(error))
@@ -355,7 +350,7 @@ impl Supervisor {
             (self.listener)(&format!("{}: sending the plan to {}", bot.name, bot.session()));
             let hidden: Vec<_> = self.tokens.keys().map(String::as_str).collect();
             let optimizer = Optimizer::new(engine.settings.clone(), Models::default());
-            internal::Calls::new(&optimizer, None)?.count_run()?;
+            optimizer.session(Default::default()).count_run()?;
             announce::announce(local, &plan, &self.registry.dir, &hidden).await?;
             state.append(Event::Announced { plan })?;
             visit.notes.push(format!("Sent the plan to its session {}.", bot.session()));
@@ -374,7 +369,7 @@ impl Supervisor {
             "{} {}: {}\n",
             now().format("%FT%TZ"),
             visit.bot,
-            internal::redactor(settings).text(&text)
+            settings.redactor().text(&text)
         );
         fs::create_private_dir(&folder)?;
         fs::append(&path, line.as_bytes())

@@ -35,6 +35,11 @@ struct Share {
 }
 
 impl Workspace {
+    /// The turns that have been deleted.
+    pub fn deleted_turns(&self) -> Result<Traces> {
+        Traces::deleted(&self.state_dir())
+    }
+
     /// What [`Workspace::delete_cases`] would remove. Nothing is changed.
     #[doc(hidden)]
     pub fn cases_to_delete(&self, skill: &Skill, which: &Selection) -> Result<Deleted> {

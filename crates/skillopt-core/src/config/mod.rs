@@ -1,19 +1,18 @@
 //! `skillopt.toml`: models, mode, budgets and commands.
 
 mod model;
-mod value;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use skillopt_model::budget::Amount;
-use skillopt_model::redact::Redactor;
+use skillopt_store::config::from_toml;
 use skillopt_store::fs;
+use skillopt_store::redact::Redactor;
 
 pub(crate) use model::{ModelConfig, Setting};
-pub(crate) use value::{CommandLine, nearest, positive, score};
-pub use value::{from_yaml, number, or_default};
+pub(crate) use skillopt_store::config::{CommandLine, from_yaml, nearest, number, positive, score};
 
 use crate::metric::{self, Metric, MetricSpec};
 use crate::{Error, Result};
@@ -177,10 +176,13 @@ impl Default for Budget {
     }
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+/// What is hidden besides secrets.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
-pub(crate) struct Privacy {
+pub struct Privacy {
+    /// E-mail addresses.
     pub redact_emails: bool,
+    /// Phone numbers.
     pub redact_phones: bool,
 }
 
@@ -230,15 +232,7 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let config: Self = toml::from_str(text).map_err(|e| {
-            let above = e.span().and_then(|span| text.get(..span.start));
-            let hint = match ["escape", "unicode"].iter().any(|word| e.message().contains(word)) {
-                true => "put a text with backslashes in single quotes",
-                false => "mend that line; docs/configuration.md lists the keys",
-            };
-            // The message alone: the parser's excerpt of the line could show a key.
-            value::complaint(e.message(), text, above.map(|it| it.matches('\n').count() + 1), hint)
-        })?;
+        let config: Self = from_toml(text, "mend that line; docs/configuration.md lists the keys")?;
         if config.replay.command.is_some() && config.replay.host.is_some() {
             let error = Error::invalid("[replay] has both a `command` and a `host`");
             return Err(error.with_hint("keep one of them"));

@@ -17,7 +17,7 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
-use skillopt_model::redact;
+use skillopt_store::redact;
 use skillopt_store::text::{fold, shorten};
 
 pub(crate) use change::{Change, bare, unified_diff};

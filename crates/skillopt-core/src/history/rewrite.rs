@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+pub use skillopt_eval::stats::Effect;
 use skillopt_store::text::similarity;
 
 use super::{Entry, Event, History, Writer};
@@ -46,29 +47,6 @@ pub struct Remeasured {
     pub summary: String,
     /// When it was measured.
     pub timestamp: DateTime<Utc>,
-}
-
-/// What a rewrite did to a skill's score.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Effect {
-    /// It rose, by more than chance can explain.
-    Better,
-    /// It fell, by more than chance can explain.
-    Worse,
-    /// Neither is proven.
-    NoClearChange,
-}
-
-impl std::fmt::Display for Effect {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::Better => "better",
-            Self::Worse => "worse",
-            Self::NoClearChange => "no clear change",
-        })
-    }
 }
 
 impl Rewrite {

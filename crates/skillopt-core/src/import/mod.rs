@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 
 use self::cursors::Cursors;
 pub(crate) use self::cursors::lock;

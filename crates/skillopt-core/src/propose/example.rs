@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use skillopt_eval::action::quoted;
 use skillopt_eval::{Scored, Step, own_calls};
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::shorten;
 
 use super::short;

@@ -38,6 +38,16 @@ fn folder_name(skill: &str) -> String {
 }
 
 impl Workspace {
+    /// The case file of a skill that is about to be written. Its folder is made.
+    pub fn prepare_cases_file(&self, skill: &str) -> Result<PathBuf> {
+        Ok(self.records()?.prepare_new(skill)?.join(files::CASES))
+    }
+
+    /// Has a throwaway workspace at `root` keep all its files within itself, also in a checkout.
+    pub fn keep_self_contained(root: &Path) -> Result<()> {
+        State::keep_local(root)
+    }
+
     pub(crate) fn records(&self) -> Result<Records> {
         let book = self.state.follow(self.config.data_dir.as_deref())?;
         Ok(Records::of(self.state.clone(), &book))

@@ -40,15 +40,11 @@ impl<'a> Harness<'a> {
         }
     }
 
-    /// What the agent reads of a version. A host shows it the whole file; a small model is only
-    /// confused by frontmatter and metrics.
+    /// What the agent reads of a version.
     pub fn text(&self, version: &Document) -> String {
         let actor =
             self.optimizer.models.get(Job::Actor).ok().filter(|_| self.optimizer.uses_actor());
-        match actor.is_some_and(|model| model.profile().compact) {
-            true => version.body(),
-            false => version.text().to_owned(),
-        }
+        actor.map_or_else(|| version.text().into(), |model| version.as_given_to(model.profile()))
     }
 
     /// An evaluator whose actor has the tools that `cases` used.

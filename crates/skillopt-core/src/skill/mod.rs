@@ -59,6 +59,12 @@ impl Skill {
         Self { state: Ok(state), ..Self::new(name, data, PathBuf::new(), Form::Command, false) }
     }
 
+    /// The skills under `folder`, for their names and texts. No config is read, so their records
+    /// are not found.
+    pub fn all_under(folder: &Path) -> Vec<Self> {
+        discover(folder).0
+    }
+
     /// The name of its folder. Where two skills share one, their categories are part of the name.
     /// A plugin's skill is called `plugin:name`.
     pub fn name(&self) -> &str {

@@ -231,8 +231,8 @@ impl Approvals {
             both.hold_config(&mut held.config, &skills);
             held.config.digest =
                 digest([&held.config.digest, &serde_json::json!(both).to_string()]);
-            let config::Privacy { redact_emails, redact_phones } = held.config.privacy;
-            held.redactor = held.redactor.with_emails(redact_emails).with_phones(redact_phones);
+            let privacy = held.privacy();
+            held = held.hiding(privacy);
         }
         (held, Some((earlier, both)))
     }
@@ -323,6 +323,19 @@ fn tighten(limits: &mut Limits, most: impl Fn(&str) -> Option<f64>) {
 }
 
 impl Workspace {
+    /// Has unattended work also need approval for these `actions`, which follow "may", and for
+    /// these `commands`.
+    #[must_use]
+    pub fn with_grants<'a>(
+        mut self,
+        actions: impl Iterator<Item = String>,
+        commands: impl Iterator<Item = &'a [String]>,
+    ) -> Self {
+        let commands = commands.map(|argv| self.command_grant(argv));
+        self.more_grants = actions.map(Grant::plain).chain(commands).collect();
+        self
+    }
+
     /// Whether retention deletes rather than archives.
     #[doc(hidden)]
     pub fn deletes_old_cases(&self) -> bool {

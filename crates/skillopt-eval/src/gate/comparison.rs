@@ -104,3 +104,11 @@ impl Cause {
         }
     }
 }
+
+impl Comparison {
+    /// The two scores, and what lies between them.
+    pub fn change(&self) -> crate::stats::Change {
+        let Self { baseline: before, candidate: after, interval, cases, .. } = *self;
+        crate::stats::Change { before, after, interval, cases }
+    }
+}

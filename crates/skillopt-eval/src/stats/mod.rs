@@ -1,11 +1,13 @@
 //! Statistics on scores and reactions. Pure: no I/O, no clock, no hidden randomness.
 
 mod auc;
+mod change;
 mod estimate;
 mod interval;
 mod watch;
 
 pub use auc::auc;
+pub use change::{Change, Effect};
 pub use estimate::mean;
 pub(crate) use estimate::{Estimate, variance};
 pub use interval::{difference_interval, mean_interval};

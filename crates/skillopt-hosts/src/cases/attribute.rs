@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 use skillopt_core::signal::{Exchange, Reading, classify, is_bare_apology};
 use skillopt_core::{Case, Signal, SignalSource};
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text;
 
 use super::bearing::{Bearing, Part};

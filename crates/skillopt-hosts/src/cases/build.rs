@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use skillopt_core::{Case, Intervention, Speaker, ToolCall};
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::common_limit;
 
 use crate::{Call, Chat, Turn, clip};

@@ -14,7 +14,7 @@ use std::{fmt, io, thread};
 
 use skillopt_core::import::Import;
 use skillopt_core::{Case, CaseSource, Error, Result};
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 
 use self::attribute::Attributor;
 use self::cursor::{Cursor, Resume};

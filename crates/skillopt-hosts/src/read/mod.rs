@@ -20,7 +20,7 @@ mod wire;
 use std::path::Path;
 
 use rusqlite::Connection;
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::{Error, Result};
 
 use self::builder::Builder;

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 use skillopt_core::{Answer, ToolCall};
 use skillopt_model::client::Cli;
-use skillopt_model::redact::Redactor;
 use skillopt_store::process::Ended;
+use skillopt_store::redact::Redactor;
 
 use crate::read::{self, Sink, Start};
 use crate::{Chat, Host, Store, Turn};

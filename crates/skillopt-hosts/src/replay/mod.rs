@@ -98,7 +98,7 @@ impl Replayer for HostReplayer {
             Run { argv: &argv, dir: &launch.dir, env: &env, stdin: stdin.as_bytes(), timeout };
         match run.ended().await {
             Ok(ended) => answer::read(self.host, &ended, &launch.chats).map_err(|cause| {
-                let cause = skillopt_model::redact::Redactor::default().text(&cause).into_owned();
+                let cause = skillopt_store::redact::Redactor::default().text(&cause).into_owned();
                 let cause = text::one_line(&text::shorten(&cause, 400));
                 Failure::new(format!("`{}` {cause}", self.program()))
             }),

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use crate::redact::Redactor;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use skillopt_store::journal;
+use skillopt_store::redact::Redactor;
 
 use super::{Spent, lock};
 use skillopt_store::Result;

@@ -24,8 +24,8 @@ pub use self::spent::Spent;
 use self::streak::Streaks;
 use crate::budget::{Amount, Meter};
 use crate::client::{Message, ModelError, ModelErrorKind, Profile, Request, Shape, Usage};
-use crate::redact::Redactor;
 use skillopt_store::Result;
+use skillopt_store::redact::Redactor;
 
 /// What a running job is doing.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -8,9 +8,9 @@ use std::time::Duration;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use skillopt_core::internal::or_default;
-use skillopt_core::internal::{from_yaml, number};
 use skillopt_store::Result;
+use skillopt_store::config::or_default;
+use skillopt_store::config::{from_yaml, number};
 use skillopt_store::text::fold;
 
 use crate::pattern;

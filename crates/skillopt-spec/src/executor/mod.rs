@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use skillopt_model::client::Cli;
-use skillopt_model::redact::Redactor;
 use skillopt_store::process::Run;
 use skillopt_store::process::{NESTED_AGENT, find_program};
+use skillopt_store::redact::Redactor;
 use skillopt_store::{Error, ErrorKind, Result};
 
 pub(crate) use output::{Reply, Trouble};

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use skillopt_model::client::{Cli, CliOutput, ModelError};
-use skillopt_model::redact::Redactor;
 use skillopt_store::process::{Ending, Stream};
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::{estimate_tokens, one_line, shorten};
 
 use crate::excerpt::Excerpt;

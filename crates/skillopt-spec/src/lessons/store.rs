@@ -9,7 +9,7 @@ use rusqlite::{
     Connection, ErrorCode, OptionalExtension, Row, Transaction, TransactionBehavior, params,
 };
 use serde::Serialize;
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::{fold, shorten};
 use skillopt_store::{Error, ErrorKind, Result, fs};
 

@@ -1,7 +1,7 @@
 use chrono::{Duration, Utc};
 use serde_json::json;
-use skillopt_model::redact::Redactor;
 use skillopt_store::ErrorKind;
+use skillopt_store::redact::Redactor;
 
 use super::*;
 use crate::Fault;

@@ -22,8 +22,8 @@ use std::time::Duration;
 
 use skillopt_core::Workspace;
 use skillopt_model::client::Model;
-use skillopt_model::redact::Redactor;
 use skillopt_store::fs::{self, Lock};
+use skillopt_store::redact::Redactor;
 use skillopt_store::{Error, ErrorKind, Result};
 
 pub use event::{Brief, Summary};

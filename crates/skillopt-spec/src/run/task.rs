@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use skillopt_model::redact::Redactor;
 use skillopt_store::Result;
 use skillopt_store::fs::Lock;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::count;
 
 use super::event::{Event, Summary};

@@ -14,7 +14,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 
 pub(crate) use integrity::{Breach, Guard, may_have_tests};
 pub(crate) use test_code::Hold;

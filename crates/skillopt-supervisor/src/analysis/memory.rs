@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
-use skillopt_model::redact;
+use skillopt_store::redact;
 use skillopt_store::text::{digest, fold, one_line, shorten, words};
 
 use super::Analyst;

@@ -6,6 +6,7 @@ mod memory;
 mod page;
 mod questions;
 mod research;
+mod trial;
 mod verify;
 
 use std::cell::Cell;
@@ -13,9 +14,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use skillopt_core::internal::{self, Calls};
 use skillopt_core::{Job, Limits, Optimizer, Spent};
 use skillopt_model::budget::Amount;
+use skillopt_model::session::{Checkpoint, Seed, Session};
 use skillopt_store::text::{count, digest};
 use skillopt_store::{Error, Result};
 
@@ -61,8 +62,7 @@ pub struct Harvest {
 
 /// What all steps of an analysis share.
 struct Analyst<'a> {
-    calls: Calls<'a>,
-    optimizer: &'a Optimizer,
+    session: Session,
     snapshot: &'a Snapshot,
     research: &'a Research,
     /// Where the search command runs.
@@ -76,7 +76,7 @@ struct Analyst<'a> {
     /// How many questions were answered.
     answers: Cell<usize>,
     /// The same until an analysis has ended, so that a killed one finds what it paid for.
-    seed: u64,
+    seed: Seed,
     tell: &'a (dyn Fn(String) + Sync),
 }
 
@@ -87,13 +87,12 @@ pub async fn run(
     state: &State,
     tell: &(dyn Fn(String) + Sync),
 ) -> Result<Harvest> {
-    let (snapshot, scratch) = (&source.snapshot().await?, state.scratch()?);
-    let privacy = [snapshot.privacy.redact_emails, snapshot.privacy.redact_phones];
-    let workspace = internal::scratch(&engine.settings, scratch.path(), privacy);
-    let optimizer = &Optimizer::new(workspace, engine.models.clone());
-    let calls = Calls::new(optimizer, Some(state.checkpoint()))?;
-    let is_compact = calls.profile(Job::Proposer)?.compact;
-    let room = calls.prompt_room(Job::Proposer)?.saturating_sub(INSTRUCTION_TOKENS) * 2 / 3;
+    let snapshot = &source.snapshot().await?;
+    let settings = engine.settings.clone().hiding(snapshot.privacy);
+    let checkpoint = Checkpoint::open(state.checkpoint(), settings.redactor().clone())?;
+    let session = Optimizer::new(settings, engine.models.clone()).session(checkpoint);
+    let is_compact = session.profile(Job::Proposer)?.compact;
+    let room = session.prompt_room(Job::Proposer)?.saturating_sub(INSTRUCTION_TOKENS) * 2 / 3;
     if room < 300 {
         let error = Error::invalid("the model's context is too small for an analysis");
         return Err(error.with_hint("raise `context_tokens` under [model] in skillopt.toml"));
@@ -104,10 +103,9 @@ pub async fn run(
         page_tokens: room.min(if is_compact { MAX_COMPACT_PAGE_TOKENS } else { MAX_PAGE_TOKENS }),
         is_forgiving: state.failures.len() >= PATIENCE,
         answers: Cell::new(0),
-        seed: (state.analyses() * 1_000 + state.failures.len()) as u64,
+        seed: Seed((state.analyses() * 1_000 + state.failures.len()) as u64),
         home: engine.settings.root(),
-        calls,
-        optimizer,
+        session,
         snapshot,
         research,
         is_compact,
@@ -132,7 +130,7 @@ impl Analyst<'_> {
         let mut harvest = Harvest { memory, ..Harvest::default() };
         let mut findings = Findings::new(state.leads()?);
         // A third of the budget is kept for writing, checking and replaying what is found.
-        let Amount { calls, tokens } = self.calls.remaining()?;
+        let Amount { calls, tokens } = self.session.remaining()?;
         let reserve = Amount { calls: calls / 3, tokens: tokens / 3 };
 
         let Reading { marks, stamps } = state.reading()?;
@@ -155,7 +153,7 @@ impl Analyst<'_> {
         // History that is still unread may overturn a fact, so memory waits for it.
         let ripe = findings.take_ripe(is_current, |item| self.is_settled(item));
         self.verify(ripe, &mut harvest).await?;
-        (harvest.leads, harvest.spent) = (findings.into_leads(), self.calls.spent());
+        (harvest.leads, harvest.spent) = (findings.into_leads(), self.session.spent());
         Ok(harvest)
     }
 
@@ -171,10 +169,8 @@ impl Analyst<'_> {
         loop {
             let mut news = source.news(&cursor).await?;
             // The source knows neither our keys nor our own `[privacy]`.
-            let redactor = internal::redactor(self.optimizer.workspace());
-            news.records
-                .iter_mut()
-                .for_each(|record| internal::prepare(&mut record.case, redactor));
+            let redactor = self.session.redactor();
+            news.records.iter_mut().for_each(|record| record.case.prepare(redactor));
             let first_mark = harvest.reading.marks.len();
             harvest.notes.extend(news.problems.iter().map(|problem| format!("Skipped {problem}")));
             harvest.reading.marks.extend(news.settled);
@@ -210,7 +206,7 @@ impl Analyst<'_> {
 
     fn can_afford_a_page(&self, reserve: Amount) -> Result<bool> {
         let question = Amount::call(2 * (self.page_tokens + INSTRUCTION_TOKENS));
-        Ok((reserve + question.times(3)).fits(self.calls.remaining()?))
+        Ok((reserve + question.times(3)).fits(self.session.remaining()?))
     }
 
     fn forgive<T>(&self, answer: Result<Vec<T>>, harvest: &mut Harvest) -> Result<Vec<T>> {
@@ -239,6 +235,6 @@ impl Analyst<'_> {
     }
 
     fn redacted(&self, text: &str) -> String {
-        internal::redactor(self.optimizer.workspace()).text(text).into_owned()
+        self.session.redactor().text(text).into_owned()
     }
 }

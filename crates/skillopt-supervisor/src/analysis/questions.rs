@@ -90,7 +90,7 @@ impl Analyst<'_> {
                 .compact_keys
                 .iter()
                 .fold(shape, |shape, key| shape.field(*key, FieldKind::Text));
-            let finding = self.calls.ask(Job::Proposer, messages, shape, self.seed).await?;
+            let finding = self.session.ask(Job::Proposer, messages, shape, self.seed).await?;
             self.answers.update(|count| count + 1);
             return Ok(vec![finding]);
         }
@@ -102,7 +102,7 @@ impl Analyst<'_> {
             )
         });
         let shape = shape.field("findings", FieldKind::List(each));
-        let reply: Reply<T> = self.calls.ask(Job::Proposer, messages, shape, self.seed).await?;
+        let reply: Reply<T> = self.session.ask(Job::Proposer, messages, shape, self.seed).await?;
         self.answers.update(|count| count + 1);
         Ok(reply.findings)
     }

@@ -1,22 +1,20 @@
 //! Turns findings into a plan's items: writes the skills, applies the guards, and asks the gate.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
-use skillopt_core::internal::{self, Comparison};
-use skillopt_core::{Case, Document, Guard, Job};
+use skillopt_core::{Case, Document, Guard, Job, guards};
 use skillopt_model::client::{FieldKind, Shape};
 use skillopt_model::prompt;
 use skillopt_store::text::{count, one_line, shorten};
-use skillopt_store::{Error, Result, fs};
+use skillopt_store::{Error, Result};
 
 use super::finding::Finding;
 use super::page::{View, language};
 use super::{Analyst, Harvest};
-use crate::plan::{Item, Target, Trial, Verdict, Withheld};
+use crate::plan::{Item, Target, Verdict, Withheld};
 use crate::{pattern, safety};
 
 /// The cases that one skill brings along. A plan as a whole must stay a file that can be read.
@@ -72,7 +70,7 @@ impl Analyst<'_> {
         };
         (self.tell)(format!("writing the skill {}", skill.name));
         if !self.research.search_command.is_empty() {
-            self.calls.count_run()?;
+            self.session.count_run()?;
         }
         let mut references = self.research.look_up(&skill.name, self.home).await;
         harvest.notes.append(&mut references.problems);
@@ -87,13 +85,14 @@ impl Analyst<'_> {
         let shape = Shape::new("skill")
             .field("description", FieldKind::Text)
             .field("instructions", FieldKind::Text);
-        let written = self.calls.ask::<Written>(Job::Proposer, messages, shape, self.seed).await;
+        let written = self.session.ask::<Written>(Job::Proposer, messages, shape, self.seed).await;
         for Written { description, instructions } in
-            self.forgive(written.map(|one| vec![one]), harvest)?
+            self.forgive(written.map(|one| vec![one]).map_err(Error::from), harvest)?
         {
             let body = Document::from_bytes(instructions.as_bytes());
-            let own_front =
-                body.as_ref().map_or(0, |body| internal::frontmatter(body.text()).len());
+            let own_front = body
+                .as_ref()
+                .map_or(0, |body| skillopt_core::Document::frontmatter_of(body.text()).len());
             let description = json!(one_line(&shorten(&description, 1_000)));
             let body = instructions[own_front..].trim();
             skill.skill_content =
@@ -117,13 +116,13 @@ impl Analyst<'_> {
         let known = files.chain([references]).collect::<Vec<_>>().join("\n");
         // A method or a skill is there to teach commands. `safety` refuses the dangerous ones.
         let teaches = is_skill || matches!(item, Item::Method(_));
-        let foreign = internal::foreign_in(&text, &known, &cases)
+        let foreign = guards::foreign_in(&text, &known, &cases)
             .filter(|(guard, _)| !teaches || *guard != Guard::NewCommand);
         let why = if self.redacted(&said) != said {
             "it holds a key, token or password"
         } else if text.chars().count() > if is_skill { MAX_SKILL_CHARS } else { MAX_METHOD_CHARS } {
             "it is too long"
-        } else if is_skill && internal::copies_from(&CODE.replace_all(&text, " "), &cases) {
+        } else if is_skill && guards::copies_from(&CODE.replace_all(&text, " "), &cases) {
             "it copies text from a chat, and skills get published"
         } else {
             return safety::alarm(item, names, &self.limits)
@@ -138,8 +137,13 @@ impl Analyst<'_> {
         if !self.limits.needs_check() {
             return Ok(None);
         }
-        let found =
-            self.calls.conflict(&self.limits, [item.removes(), &item.written()], self.seed).await?;
+        let found = guards::conflict(
+            &self.session,
+            &self.limits,
+            [item.removes(), &item.written()],
+            self.seed,
+        )
+        .await?;
         Ok(found.map(|why| self.redacted(&why)))
     }
 
@@ -153,95 +157,16 @@ impl Analyst<'_> {
         };
         Some((file, [before.into(), item.apply(before).ok()?.text]))
     }
-
-    async fn trial(&self, finding: &Finding) -> Option<Trial> {
-        if !matches!(finding.item, Item::Method(_) | Item::Skill(_)) {
-            return None;
-        }
-        let (cases, least) = (one_per_task(finding.turns()), self.limits.min_cases);
-        let untried = |verdict, summary| Trial {
-            verdict,
-            summary,
-            cases: cases.len(),
-            baseline_score: None,
-            candidate_score: None,
-            interval: None,
-        };
-        if cases.len() < least {
-            let has = count(cases.len(), "case");
-            return Some(untried(
-                Verdict::TooFewCases,
-                format!("Not replayed: it has {has}, and the gate needs {least}."),
-            ));
-        }
-        (self.tell)(format!(
-            "replaying {} for {}",
-            count(cases.len(), "case"),
-            noun(&finding.item)
-        ));
-        Some(match self.compare(&finding.item, &cases).await {
-            Ok(comparison) => tried(&comparison),
-            Err(error) => untried(
-                Verdict::NotTested,
-                self.redacted(&format!("The replays failed: {}.", error.cause())),
-            ),
-        })
-    }
-
-    /// Replays in a scratch copy of the bot's standing instructions. The file under test stands
-    /// where a round has its skill.
-    async fn compare(&self, item: &Item, cases: &[Case]) -> Result<Comparison> {
-        let (file, texts) =
-            self.versions(item).ok_or_else(|| Error::invalid("it does not apply"))?;
-        let (workspace, names) = (self.optimizer.workspace(), &self.snapshot.names);
-        let standing = [
-            ("AGENTS.md", &names.methods),
-            ("TOOLS.md", &names.tools),
-            ("SOUL.md", &names.soul),
-            ("USER.md", &names.user),
-        ];
-        for (title, name) in standing {
-            let (path, text) = (workspace.root().join(title), self.snapshot.text(name));
-            fs::remove(&path)?;
-            if *name != file && !text.is_empty() {
-                fs::write_atomic(&path, text.as_bytes())?;
-            }
-        }
-        let folder = workspace.root().join("skills/under-test");
-        fs::create_private_dir(&folder)?;
-        fs::write_atomic(&folder.join("SKILL.md"), texts[1].as_bytes())?;
-        let (before, after) = (
-            Document::from_bytes(texts[0].as_bytes())?,
-            Document::from_bytes(texts[1].as_bytes())?,
-        );
-        self.calls
-            .compare(
-                &workspace.skill("under-test")?,
-                [&before, &after],
-                cases,
-                &self.limits,
-                self.seed,
-            )
-            .await
-    }
 }
 
 /// Names an item without quoting what a guard refused.
-fn noun(item: &Item) -> String {
+pub(super) fn noun(item: &Item) -> String {
     match item {
         Item::Skill(skill) => format!("the skill {}", skill.name),
         Item::Method(method) => format!("a method for {}", method.target_file),
         Item::Memory(_) => "a change to the memory".into(),
         Item::User(_) => "a change to the user's profile".into(),
     }
-}
-
-/// As in a round: a task's first complaint, or else its first turn.
-fn one_per_task(mut turns: Vec<Case>) -> Vec<Case> {
-    turns.sort_by_key(|case| (!case.is_complaint(), case.timestamp));
-    let mut tasks = HashSet::new();
-    turns.retain(|case| tasks.insert(case.task().to_owned()));
-    turns
 }
 
 fn case_lines(turns: Vec<Case>) -> String {
@@ -252,25 +177,4 @@ fn case_lines(turns: Vec<Case>) -> String {
         }
     }
     lines
-}
-
-fn tried(comparison: &Comparison) -> Trial {
-    let (verdict, finding) = match comparison.verdict {
-        internal::Verdict::Better => (Verdict::Better, "It helps"),
-        internal::Verdict::Worse => (Verdict::Worse, "It does harm"),
-        _ => (Verdict::Unproven, "No gain is proven"),
-    };
-    let round = |score: f64| (score * 1e3).round() / 1e3;
-    let Comparison { baseline, candidate, interval: [low, high], cases, .. } = *comparison;
-    Trial {
-        verdict,
-        summary: format!(
-            "{finding} on the {cases} cases that it was drawn from: {baseline:.2} without it and \
-             {candidate:.2} with it, a change likely between {low:+.2} and {high:+.2}."
-        ),
-        cases,
-        baseline_score: Some(round(baseline)),
-        candidate_score: Some(round(candidate)),
-        interval: Some([low, high].map(round)),
-    }
 }

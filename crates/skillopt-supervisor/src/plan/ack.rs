@@ -5,8 +5,8 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_core::internal::from_yaml;
 use skillopt_store::Result;
+use skillopt_store::config::from_yaml;
 use skillopt_store::text::fold;
 
 use super::Key;

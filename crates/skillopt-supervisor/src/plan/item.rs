@@ -1,7 +1,7 @@
 //! The four kinds of item.
 
 use serde::{Deserialize, Serialize};
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::{one_line, shorten, similarity};
 
 use super::{Citation, Decision, Ruling, Trial};

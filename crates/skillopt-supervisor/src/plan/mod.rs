@@ -10,7 +10,7 @@ use std::collections::HashSet;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_core::internal::from_yaml;
+use skillopt_store::config::from_yaml;
 use skillopt_store::text::{count, digest, one_line};
 use skillopt_store::{Error, Result};
 

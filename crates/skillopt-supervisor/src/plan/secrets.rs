@@ -1,7 +1,7 @@
 //! A plan as it may be kept or shown. One that was written by hand has passed no guard.
 
-use skillopt_core::internal::Traces;
-use skillopt_model::redact::{MARK, Redactor};
+use skillopt_core::Traces;
+use skillopt_store::redact::{MARK, Redactor};
 
 use super::{Item, Plan, Trial};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use skillopt_core::{Case, Limits, internal, read_cases};
+use skillopt_core::{Case, Limits, read_cases};
 use skillopt_store::fs::{self, Saved};
 use skillopt_store::text::one_line;
 use skillopt_store::{Error, Result, journal};
@@ -140,7 +140,8 @@ impl<'a> Draft<'a> {
         let Item::Skill(skill) = item else { return false };
         let folder = self.layout.root.join(file.trim_end_matches("/SKILL.md"));
         let mut inside = std::fs::read_dir(&folder).into_iter().flatten().flatten();
-        let skills = internal::skills_in(&self.layout.root.join(&self.names.skills_dir));
+        let skills =
+            skillopt_core::Skill::all_under(&self.layout.root.join(&self.names.skills_dir));
         folder.is_symlink()
             || inside.any(|entry| entry.file_name() != "eval")
             || skills.iter().any(|known| known.name() == skill.name)
@@ -150,8 +151,8 @@ impl<'a> Draft<'a> {
         books.check_writable(self.files.keys())?;
         // Cases first: alone they do nothing, and a later line with the same id replaces an earlier.
         for (skill, cases) in &self.cases {
-            let workspace = internal::settings_at(&self.layout.root)?;
-            journal::append(&internal::prepare_cases_file(&workspace, skill)?, cases)?;
+            let workspace = skillopt_core::Workspace::at(&self.layout.root)?;
+            journal::append(&workspace.prepare_cases_file(skill)?, cases)?;
         }
         let swap = |(file, Changed { before, text, saved })| {
             Ok(Swap {
@@ -185,7 +186,7 @@ fn cases(skill: &NewSkill) -> Result<Vec<Case>> {
         let mut case = case.map_err(|e| broken(e.to_string()))?;
         case.extra.retain(|key, _| ["host", "session"].contains(&key.as_str()));
         case.skill = Some(skill.name.clone());
-        internal::prepare(&mut case, &Default::default());
+        case.prepare(&Default::default());
         Ok(case)
     };
     lines.into_iter().map(prepare).collect()

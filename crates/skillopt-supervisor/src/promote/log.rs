@@ -1,6 +1,6 @@
 //! `memory/promotion-log.md`: what was adopted or refused and why, for the bot and its user to read.
 
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::one_line;
 use skillopt_store::{Error, Result, fs};
 

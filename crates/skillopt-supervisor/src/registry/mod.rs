@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_core::internal::from_yaml;
 use skillopt_hosts::Host;
+use skillopt_store::config::from_yaml;
 use skillopt_store::text::one_line;
 use skillopt_store::{Error, ErrorKind, Result, fs};
 

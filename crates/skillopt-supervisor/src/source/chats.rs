@@ -7,7 +7,7 @@ use skillopt_core::Signal;
 use skillopt_core::signal::{Exchange, classify};
 use skillopt_hosts::settings::Agent;
 use skillopt_hosts::{Chat, Environment, Host, Store, Transcript, Turn};
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::words;
 use skillopt_store::{Error, ErrorKind, Result};
 

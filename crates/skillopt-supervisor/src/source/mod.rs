@@ -9,10 +9,9 @@ use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_core::internal::{self, Traces};
-use skillopt_core::{Approvals, Case, Signal, Skill, setup};
+use skillopt_core::{Approvals, Case, Document, Privacy, Signal, Skill, Traces, Workspace, setup};
 use skillopt_hosts::{Environment, Transcript};
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::{count, one_line, shorten};
 use skillopt_store::{Error, Result};
 
@@ -40,13 +39,6 @@ pub struct Snapshot {
     /// The names of its excluded skills.
     #[serde(default)]
     pub excluded: Vec<String>,
-}
-
-/// What the bot's settings hide besides secrets.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Privacy {
-    pub redact_emails: bool,
-    pub redact_phones: bool,
 }
 
 impl Snapshot {
@@ -161,24 +153,26 @@ impl Local {
     /// Of the bot's own settings only `[privacy]` counts, which can only hide more. Settings that
     /// we may not read are taken to hide all.
     fn privacy(&self) -> Result<Privacy> {
-        let name = "skillopt.toml";
-        let [redact_emails, redact_phones] = match self.layout.holds(name) {
-            true => internal::privacy_in(&self.layout.text(name)?)
-                .map_err(|e| e.in_file(self.layout.root.join(name)))?,
-            false => [true; 2],
-        };
-        Ok(Privacy { redact_emails, redact_phones })
+        match self.layout.holds(setup::CONFIG_FILE) {
+            true => Ok(self.settings()?.privacy()),
+            false => Ok(Privacy { redact_emails: true, redact_phones: true }),
+        }
+    }
+
+    /// The bot's workspace, which is only looked at.
+    fn settings(&self) -> Result<Workspace> {
+        let name = setup::CONFIG_FILE;
+        let config = if self.layout.holds(name) { self.layout.text(name)? } else { String::new() };
+        setup::preview(&self.layout.root, &config)
     }
 
     pub fn deleted(&self) -> Result<Traces> {
-        internal::deleted_in(&self.layout.root)
+        self.settings()?.deleted_turns()
     }
 
     /// The names of the skills whose turns are read by nobody.
     pub fn excluded(&self) -> Result<Vec<String>> {
-        let name = setup::CONFIG_FILE;
-        let config = if self.layout.holds(name) { self.layout.text(name)? } else { String::new() };
-        Ok(self.approvals.excluded_names(&setup::preview(&self.layout.root, &config)?))
+        Ok(self.approvals.excluded_names(&self.settings()?))
     }
 
     fn redactor(&self) -> Result<Redactor> {
@@ -204,14 +198,16 @@ impl Local {
             let is_inside =
                 skill.file().canonicalize().is_ok_and(|file| file.starts_with(&layout.root));
             let text = (is_inside && skill.file().is_file()).then(|| skill.read().ok()).flatten();
-            let about = text.as_ref().map(internal::description).unwrap_or_default();
+            let about = text.as_ref().map(Document::description).unwrap_or_default();
             (skill.name().to_owned(), one_line(&shorten(&redactor.text(&about), 200)))
         };
         let skills = layout.path(&layout.skills_dir).ok();
         Ok(Snapshot {
             names: layout.names(),
             files: files.collect::<Result<_>>()?,
-            skills: skills.map(|dir| internal::skills_in(&dir).into_iter().map(describe).collect()),
+            skills: skills.map(|dir| {
+                skillopt_core::Skill::all_under(&dir).into_iter().map(describe).collect()
+            }),
             privacy: self.privacy()?,
             deleted: self.deleted()?,
             excluded: self.excluded()?,
@@ -241,7 +237,7 @@ impl Local {
                     }
                     _ if !taken.insert(record.case.id.clone()) => {}
                     _ => {
-                        internal::prepare(&mut record.case, &redactor);
+                        record.case.prepare(&redactor);
                         if deleted.holds(&record.case) {
                             return;
                         }

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use skillopt_core::internal::JudgeAccuracy;
+use skillopt_core::JudgeAccuracy;
 use skillopt_core::{Calibration, Result, Separation};
 use skillopt_store::text::one_line;
 

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use chrono::{DateTime, Utc};
 use clap::ArgGroup;
 use serde_json::json;
-use skillopt_core::internal::{Settled, parse_time};
 use skillopt_core::{Deleted, Result, Selection, Signal};
+use skillopt_core::{Settled, parse_time};
 use skillopt_store::text::{count, one_line, shorten};
 
 use crate::context::Context;

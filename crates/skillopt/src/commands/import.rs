@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde_json::json;
-use skillopt_core::internal::Settled;
+use skillopt_core::Settled;
 use skillopt_core::{Error, ErrorKind, ImportReport, Job, Result, Workspace};
 use skillopt_hosts::{Chats, Host, Store};
 use skillopt_store::text::count;

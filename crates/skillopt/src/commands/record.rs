@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use serde_json::json;
-use skillopt_core::internal::read_cases_in_batches;
+use skillopt_core::read_cases_in_batches;
 use skillopt_core::{Case, Error, Result, Workspace};
 use skillopt_store::text::count;
 

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use skillopt_core::{REPLAY_FOLDER_PREFIX, REPLAY_MARK};
-use skillopt_model::redact::Redactor;
 use skillopt_store::Error;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::digest;
 
 use super::{code_mode, skill_use};

@@ -7,7 +7,7 @@ use regex::RegexSet;
 use super::Cli;
 use crate::client::ModelError;
 use crate::client::ModelErrorKind::{self, Auth, Quota, Setup, TooLong, Unavailable};
-use crate::redact::Redactor;
+use skillopt_store::redact::Redactor;
 use skillopt_store::text::{one_line, shorten};
 
 /// Neither program has error codes, so their words decide. The first match counts.

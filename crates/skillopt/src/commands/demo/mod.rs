@@ -119,5 +119,5 @@ fn copy_sample(dir: Option<PathBuf>) -> Result<PathBuf> {
         let written = std::fs::create_dir_all(parent).and_then(|()| std::fs::write(&path, text));
         written.map_err(|e| Error::io("write", &path, &e))?;
     }
-    skillopt_core::internal::keep_self_contained(&dir).map(|()| dir)
+    skillopt_core::Workspace::keep_self_contained(&dir).map(|()| dir)
 }

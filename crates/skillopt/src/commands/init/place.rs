@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use skillopt_core::setup::CONFIG_FILE;
-use skillopt_core::{Error, ErrorKind, Result, Workspace, internal};
+use skillopt_core::{Error, ErrorKind, Result, Workspace};
 use skillopt_hosts::settings::Agent;
 use skillopt_hosts::{Environment, Host};
 use skillopt_store::text::count;
@@ -26,7 +26,7 @@ fn real(path: &Path) -> PathBuf {
 
 impl Place {
     fn new(root: &Path, agent: Option<&Agent>) -> Self {
-        let skills = internal::skills_in(&root.join("skills")).len();
+        let skills = skillopt_core::Skill::all_under(&root.join("skills")).len();
         Self { root: real(root), agent: agent.cloned(), skills }
     }
 

@@ -8,7 +8,7 @@ use rmcp::{ServerHandler, tool, tool_handler, tool_router};
 use serde::Serialize;
 use serde_json::{Value, json};
 use skillopt_core::{Approvals, Case, Error, ErrorKind, Report, Result, ToolCall, Workspace};
-use skillopt_model::redact::Redactor;
+use skillopt_store::redact::Redactor;
 
 use super::params::{Filter, Lookup, Poll, React, Record, Rollback, Start};
 use super::rounds::{Rounds, for_the_agent};

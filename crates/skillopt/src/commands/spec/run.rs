@@ -7,8 +7,8 @@ use std::sync::Arc;
 use serde_json::json;
 use skillopt_core::Result;
 use skillopt_model::client::{ApiKey, Endpoint, Model, OpenAiModel};
-use skillopt_model::redact::Redactor;
 use skillopt_spec::{Activity, Answer, Project, RunStatus, Runner};
+use skillopt_store::redact::Redactor;
 
 use super::show;
 use crate::context::{Context, refuse_if_nested};

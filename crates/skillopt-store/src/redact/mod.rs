@@ -77,7 +77,7 @@ type Span = std::ops::Range<usize>;
 /// Replaces secrets, and personal details if asked, with [`MARK`].
 ///
 /// ```
-/// use skillopt_model::redact::Redactor;
+/// use skillopt_store::redact::Redactor;
 ///
 /// let redactor = Redactor::default().with_emails(true);
 /// let text = redactor.text("I am ada@example.com and my password is tulip42.");

@@ -1,13 +1,13 @@
-//! Values and mistakes as people type them, in TOML and YAML alike.
+//! Reads a config file, TOML or YAML, with its values as people type them, and names a mistake.
 
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use skillopt_model::redact::Redactor;
-use skillopt_store::mend::with_slip;
-use skillopt_store::text::{fold, one_line, shorten};
 
 use crate::Error;
+use crate::mend::with_slip;
+use crate::redact::Redactor;
+use crate::text::{fold, one_line, shorten};
 
 /// A program and its arguments.
 #[derive(Debug, Clone, PartialEq)]
@@ -55,6 +55,7 @@ pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     Ok(Option::deserialize(input)?.unwrap_or_default())
 }
 
+/// A count that is not zero.
 pub fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
     match usize::deserialize(input)? {
         0 => Err(D::Error::custom("this must be at least 1")),
@@ -71,7 +72,20 @@ pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Opt
         .map(|(_, name)| name)
 }
 
-/// Reads YAML. An error has the line and, for a misspelt key or value, the nearest right one.
+/// Reads TOML. An error has the line and, for a misspelt key or value, the nearest right one.
+pub fn from_toml<T: DeserializeOwned>(text: &str, hint: &str) -> Result<T, Error> {
+    toml::from_str(text).map_err(|e| {
+        let above = e.span().and_then(|span| text.get(..span.start));
+        let hint = match ["escape", "unicode"].iter().any(|word| e.message().contains(word)) {
+            true => "put a text with backslashes in single quotes",
+            false => hint,
+        };
+        // The message alone: the parser's excerpt of the line could show a key.
+        complaint(e.message(), text, above.map(|it| it.matches('\n').count() + 1), hint)
+    })
+}
+
+/// The same for YAML.
 pub fn from_yaml<T: DeserializeOwned>(text: &str, hint: &str) -> Result<T, Error> {
     serde_saphyr::from_str(text).map_err(|e| {
         let message = e.without_snippet().to_string();
@@ -90,7 +104,7 @@ pub fn from_yaml<T: DeserializeOwned>(text: &str, hint: &str) -> Result<T, Error
 }
 
 /// The error for a parser's `message` about a line of `text`. It quotes no secret.
-pub fn complaint(message: &str, text: &str, line: Option<usize>, hint: &str) -> Error {
+fn complaint(message: &str, text: &str, line: Option<usize>, hint: &str) -> Error {
     let error = explain(&Redactor::default().text(message), hint);
     let Some(line) = line else { return error };
     let typed = text.lines().nth(line - 1).unwrap_or_default();
