@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 
 static TARGET: LazyLock<fn(&[u8])> =
     LazyLock::new(|| match std::env::var("FUZZ_TARGET").unwrap_or_default().as_str() {
-        "skill" => skillopt_core::laws::fuzz,
+        "skill" => skillopt_core::invariants::fuzz,
         "soul" => soul::fuzz,
         "reply" => reply::fuzz,
         "transcript" => transcript::fuzz,

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use rand::RngExt;
-use skillopt_core::stats::{auc, dropped_beyond, mean_interval, reactions_worsened};
+use skillopt_eval::stats::{auc, dropped_beyond, mean_interval, reactions_worsened};
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use crate::world::{Random, SPREAD, Scale, normal, random};

@@ -23,7 +23,6 @@ struct Advice {
 impl Workspace {
     /// Offers `text` to the proposer in the next round of `skill`. Gives `false` if it has been
     /// offered before.
-    #[doc(hidden)]
     pub fn advise(&self, skill: &Skill, text: &str) -> Result<bool> {
         let text = one_line(&shorten(&self.redactor.text(text), MAX_CHARS));
         let file = skill.eval_dir().join(FILE);

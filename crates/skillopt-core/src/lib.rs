@@ -78,7 +78,7 @@ pub mod import;
 #[doc(hidden)]
 pub mod inspect;
 #[cfg(any(test, fuzzing))]
-pub mod laws;
+pub mod invariants;
 mod metric;
 mod models;
 mod needs;
@@ -137,8 +137,7 @@ pub use round::{Harm, MetricChange, Origin, Outcome, Plan, Reason, Report, Round
 pub use running::Running;
 pub use settle::Settled;
 pub use skill::{Document, Skill};
-#[doc(hidden)]
-pub use skillopt_eval::stats;
+pub(crate) use skillopt_eval::stats;
 pub use skillopt_eval::{Answer, Score, ScoredAnswer, Scorer, Scoring};
 pub use skillopt_model::session::{Failure, Job, Progress, Spent};
 pub(crate) use skillopt_store::text::pattern;

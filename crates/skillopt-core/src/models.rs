@@ -59,7 +59,6 @@ impl Models {
     }
 
     /// Like [`Models::configured`], for a program that has the embedded model.
-    #[doc(hidden)]
     pub fn configured_with(
         workspace: &Workspace,
         env: &dyn Fn(&str) -> Option<String>,
@@ -79,7 +78,6 @@ impl Models {
     }
 
     /// Whether no job has a model, or even a mistaken setting for one.
-    #[doc(hidden)]
     pub fn is_empty(&self) -> bool {
         self.jobs.iter().all(Option::is_none)
     }

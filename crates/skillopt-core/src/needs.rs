@@ -7,21 +7,18 @@ use crate::metric::Method;
 
 impl Workspace {
     /// The host that cases are to be replayed through, and the time that it has for each.
-    #[doc(hidden)]
     pub fn host_replay(&self) -> Option<(&'static str, Duration)> {
         let replay = &self.config.replay;
         Some((replay.host?.name(), Duration::from_secs(replay.timeout_secs as u64)))
     }
 
     /// The names and texts of the files, such as `AGENTS.md`, that the host gives its agent.
-    #[doc(hidden)]
     pub fn standing_instructions(&self) -> Vec<(&'static str, String)> {
         crate::replay::bootstrap(self, None)
     }
 
     /// The programs that rounds look for on the `PATH`, and the variables that they read, which a
     /// trigger may lack. `is_set` tells which variables the user's shell has.
-    #[doc(hidden)]
     pub fn needs(&self, is_set: impl Fn(&str) -> bool) -> (Vec<String>, Vec<String>) {
         let config = &self.config;
         let metrics = config.skills.values().flat_map(|skill| &skill.metrics);

@@ -99,7 +99,6 @@ impl Optimizer {
 
     /// Finds a replay or metric command that cannot be started, before anything is spent. With no
     /// `skill`, those of every skill are looked for.
-    #[doc(hidden)]
     pub fn check_commands(&self, skill: Option<&str>) -> crate::Result<()> {
         let (root, skills) = (self.workspace.root(), &self.workspace.config.skills);
         let own = skills.iter().filter(|(name, _)| skill.is_none_or(|skill| skill == *name));
@@ -131,7 +130,6 @@ impl Optimizer {
     }
 
     /// Finds what would fail every replay.
-    #[doc(hidden)]
     pub fn check_replayer(&self) -> crate::Result<()> {
         match (&self.replayer, self.workspace.config.replay.host) {
             (Some(replayer), _) => replayer.check(),

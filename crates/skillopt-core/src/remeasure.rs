@@ -17,7 +17,6 @@ const MOST_CASES: usize = 30;
 impl Workspace {
     /// Stores the skill's text, and journals it as a rewrite if someone else has changed it. Gives
     /// the rewrite that waits to be measured. A skill whose round is running is left for later.
-    #[doc(hidden)]
     pub fn notice_rewrite(&self, skill: &Skill) -> Result<Option<Rewrite>> {
         // Without cases nothing could be measured, and the folder is left as it is.
         let is_used =
@@ -35,7 +34,6 @@ impl Optimizer {
     /// If someone else has rewritten the skill, replays the old and the new text on its newest
     /// cases, within the spending caps, and journals which is better. It gives `None` if no
     /// rewrite waits for that, if there are fewer than `min_cases`, or if the mode allows no replay.
-    #[doc(hidden)]
     pub async fn measure_rewrite(&self, skill: &Skill) -> Result<Option<Rewrite>> {
         Ok(self.try_measure_rewrite(skill).await?)
     }

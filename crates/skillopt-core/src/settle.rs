@@ -75,7 +75,6 @@ fn doubt_key(case: &Case) -> Option<String> {
 impl Optimizer {
     /// Has the judge label up to 200 unsure reactions, newest first, within the budget: those of
     /// `skill`, or of every skill that is not only observed. If there are none, no model is needed.
-    #[doc(hidden)]
     pub async fn settle_signals(&self, skill: Option<&str>) -> Result<Settled> {
         let workspace = &self.workspace;
         let mut skills = workspace.skills().skills;

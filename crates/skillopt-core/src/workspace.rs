@@ -107,7 +107,6 @@ impl Workspace {
     }
 
     /// Whether it has a folder for skills or commands, and not only instruction files.
-    #[doc(hidden)]
     pub fn has_skills_folder(&self) -> bool {
         with_skills(&self.root).is_some()
     }
@@ -203,7 +202,6 @@ impl Workspace {
     }
 
     /// The skills that are gone, and whose records are still there.
-    #[doc(hidden)]
     pub fn former_skills(&self) -> Result<Vec<Skill>> {
         Ok(self.records()?.former_skills(&self.skills_by_any_name().skills))
     }
@@ -315,7 +313,6 @@ impl Workspace {
     }
 
     /// A command on this workspace, as a message suggests it to someone who may be elsewhere.
-    #[doc(hidden)]
     pub fn command(&self, rest: &str) -> String {
         let root = skillopt_store::text::shell_word(&self.root.to_string_lossy());
         format!("skillopt -w {root} {rest}")

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::Error;
-use crate::mend::with_slip;
+use crate::lenient::with_slip;
 use crate::redact::Redactor;
 use crate::text::{fold, one_line, shorten};
 

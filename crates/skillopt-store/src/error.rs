@@ -67,7 +67,6 @@ impl Error {
     }
 
     /// A stored format that this release does not know yet.
-    #[doc(hidden)]
     pub fn newer_format(found: u64, known: u64) -> Self {
         let cause = format!("its format is version {found}, and this skillopt knows {known}");
         Self::new(ErrorKind::NewerFormat, cause).with_hint("upgrade skillopt; nothing was changed")
@@ -95,7 +94,6 @@ impl Error {
     }
 
     /// The same error in other words.
-    #[doc(hidden)]
     #[must_use]
     pub fn with_cause(mut self, cause: impl Into<String>) -> Self {
         self.cause = cause.into();

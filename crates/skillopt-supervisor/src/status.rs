@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use skillopt_core::stats::mean_interval;
+use skillopt_eval::stats::mean_interval;
 use skillopt_store::threads::side_by_side;
 use skillopt_store::{Error, Result};
 

@@ -181,7 +181,7 @@ impl Supervisor {
     pub async fn pass(&self, engine: &Engine, bots: &[String], at_once: bool) -> Vec<Visit> {
         let visit = async |name: &String| {
             let mut visit = Visit { bot: name.clone(), ..Visit::default() };
-            if let Err(error) = self.tend(engine, at_once, &mut visit).await {
+            if let Err(error) = self.visit(engine, at_once, &mut visit).await {
                 visit.end(Outcome::Failed, one_line(&error.to_string()));
                 visit.error = Some(error);
             }
@@ -254,7 +254,7 @@ impl Supervisor {
             .map_err(|e| e.in_file(self.registry.path()))
     }
 
-    async fn tend(&self, engine: &Engine, at_once: bool, visit: &mut Visit) -> Result<()> {
+    async fn visit(&self, engine: &Engine, at_once: bool, visit: &mut Visit) -> Result<()> {
         let (home, bot) = (&self.registry.dir, self.registry.bot(&visit.bot)?);
         let source = &self.source(bot)?;
         // Most visits end here, with no lock taken and nothing written.

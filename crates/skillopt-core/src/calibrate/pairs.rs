@@ -9,7 +9,6 @@ use futures_util::stream::{self, StreamExt};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 use skillopt_store::journal::Line;
-use skillopt_store::mend;
 use skillopt_store::text::{count, fold, one_line};
 
 use crate::case::{for_each_record, lenient};
@@ -82,7 +81,6 @@ struct Pair {
 impl Optimizer {
     /// Has the judge score each output of the pairs in `file` alone, on the default metric
     /// `completes-task`. With a `limit`, it takes a sample that `seed` decides.
-    #[doc(hidden)]
     pub async fn judge_accuracy(
         &self,
         file: &Path,
@@ -181,7 +179,8 @@ fn parse(line: &Line<'_>) -> Result<Pair> {
         #[serde(deserialize_with = "lenient::text")]
         label: String,
     }
-    let Written { subset, input, output_1, output_2, label } = mend::object(line)?;
+    let Written { subset, input, output_1, output_2, label } =
+        skillopt_store::lenient::object(line)?;
     if input.trim().is_empty() {
         return Err(Error::invalid("`input` is empty"));
     }

@@ -41,7 +41,6 @@ impl Workspace {
     }
 
     /// What [`Workspace::delete_cases`] would remove. Nothing is changed.
-    #[doc(hidden)]
     pub fn cases_to_delete(&self, skill: &Skill, which: &Selection) -> Result<Deleted> {
         Ok(summary(&self.plan_deletion(skill, &resolved(skill, which)?)?.1))
     }

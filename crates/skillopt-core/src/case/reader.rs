@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use skillopt_store::journal::{self, Line, MAX_LINE_BYTES};
-use skillopt_store::mend;
+use skillopt_store::lenient;
 
 use super::{Case, keys};
 use crate::Error;
@@ -50,7 +50,7 @@ pub fn read_cases_in_batches(
 }
 
 pub(super) fn parse(record: &Line<'_>) -> Result<Case, Error> {
-    let parsed = match mend::object::<Case>(record) {
+    let parsed = match lenient::object::<Case>(record) {
         Ok(case) if !keys::has_stray(&case) => Ok(case),
         first => with_our_keys(record).unwrap_or(first),
     };
@@ -71,7 +71,7 @@ pub(super) fn parse(record: &Line<'_>) -> Result<Case, Error> {
 
 /// The case, if some of its keys had to be spelt anew.
 fn with_our_keys(record: &Line<'_>) -> Option<Result<Case, Error>> {
-    let mut object = mend::object(record).ok()?;
+    let mut object = lenient::object(record).ok()?;
     keys::respell(&mut object)
         .then(|| serde_json::from_value(object.into()).map_err(|e| Error::invalid(e.to_string())))
 }

@@ -81,7 +81,6 @@ impl Optimizer {
     }
 
     /// The quick part of a heartbeat: it counts, imports from `source`, and decides.
-    #[doc(hidden)]
     pub fn beat(&self, source: Option<&dyn CaseSource>, min_gap: Duration) -> Result<Heartbeat> {
         let workspace = &self.workspace;
         self.approvals.begin(workspace);
@@ -124,7 +123,7 @@ impl Optimizer {
             beat.has_work = match beat.held {
                 None if beat.picked.is_some() => true,
                 None | Some(Held::DailyLimit | Held::UnreadLimit) => {
-                    standings.iter().any(|s| !s.is_tended(memory))
+                    standings.iter().any(|s| !s.is_maintained(memory))
                 }
                 Some(_) => false,
             };
@@ -165,20 +164,18 @@ fn eligible<'a>(standings: &'a [Standing], memory: &Memory) -> Vec<&'a str> {
 }
 
 impl Standing {
-    fn is_tended(&self, memory: &Memory) -> bool {
-        memory.tended.get(&self.row.name) == Some(&self.stamp)
+    fn is_maintained(&self, memory: &Memory) -> bool {
+        memory.maintained.get(&self.row.name) == Some(&self.stamp)
     }
 }
 
 impl Workspace {
     /// What the user has yet to be told. It then counts as said.
-    #[doc(hidden)]
     pub fn take_notices(&self) -> Result<Vec<String>> {
         self.remember(Memory::take_notices)
     }
 
     /// Counts a beat of the workspace at `root`, whose config has `error`. True if that is news.
-    #[doc(hidden)]
     pub fn beat_with_broken_config(root: &Path, error: &Error) -> Result<bool> {
         let real = root.canonicalize().unwrap_or_else(|_| root.into());
         Memory::update(crate::records::State::open(&real).dir(), |memory| {
@@ -212,7 +209,7 @@ impl Workspace {
     fn note(&self, memory: &mut Memory, part: Part<'_>, problem: Option<&Error>, lasts: bool) {
         match problem {
             Some(error) => drop(memory.fail(part, error, lasts, self.now())),
-            None => memory.mend(part),
+            None => memory.clear_trouble(part),
         }
     }
 

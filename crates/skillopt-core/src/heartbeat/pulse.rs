@@ -87,7 +87,8 @@ pub(crate) struct Memory {
     /// The skills whose last round met a failing model, which may be their own fault. Latest last.
     pub suspects: Vec<String>,
     /// The stamp of each skill's files when they were last looked after.
-    pub tended: BTreeMap<String, String>,
+    #[serde(rename = "tended")]
+    pub maintained: BTreeMap<String, String>,
 }
 
 impl Memory {
@@ -166,7 +167,7 @@ impl Memory {
         is_news
     }
 
-    pub fn mend(&mut self, part: Part<'_>) {
+    pub fn clear_trouble(&mut self, part: Part<'_>) {
         self.troubles.remove(&part.key());
         self.unsay(part);
     }
@@ -179,7 +180,7 @@ impl Memory {
     pub fn keep_skills(&mut self, exists: impl Fn(&str) -> bool) {
         self.troubles.retain(|key, _| key.strip_prefix("skill ").is_none_or(&exists));
         self.suspects.retain(|name| exists(name));
-        self.tended.retain(|name, _| exists(name));
+        self.maintained.retain(|name, _| exists(name));
     }
 
     pub fn is_resting(&self, part: Part<'_>) -> bool {
@@ -202,7 +203,6 @@ impl Workspace {
 
     /// Has the next heartbeat tell the user `text`, unless one has told of `key` before. An agent
     /// may read it, so it must hold no words from a chat or a model.
-    #[doc(hidden)]
     pub fn notify(&self, key: &str, text: &str) -> Result<()> {
         self.remember(|memory| memory.notify(key, &self.redactor.text(text)))
     }
@@ -226,7 +226,7 @@ mod tests {
     fn a_lasting_failure_is_said_once_until_it_is_mended() {
         let mut memory = Memory::default();
         assert_eq!(["id 1", "id 2"].map(|cause| fail(&mut memory, cause, true)), [1, 0]);
-        memory.mend(Part::Model);
+        memory.clear_trouble(Part::Model);
         assert_eq!(fail(&mut memory, "id 3", true), 1);
     }
 

@@ -9,7 +9,7 @@ use crate::{Failure, Optimizer, Outcome, Report, Result, Rewrite, Skill, Workspa
 
 impl Optimizer {
     /// Journals the rewrites among `skills`, and measures one. Gives the skills that must wait.
-    pub(super) async fn tend_rewrites(&self, skills: &[Skill]) -> Result<Vec<String>> {
+    pub(super) async fn measure_rewrites(&self, skills: &[Skill]) -> Result<Vec<String>> {
         let workspace = &self.workspace;
         let (mut waiting, mut has_spent) = (Vec::new(), false);
         for skill in skills {
@@ -30,7 +30,7 @@ impl Optimizer {
                 Ok(Some(rewrite)) => {
                     workspace.announce_rewrite(skill, &rewrite)?;
                     if self.uses_actor() {
-                        workspace.remember(|memory| memory.mend(Part::Model))?;
+                        workspace.remember(|memory| memory.clear_trouble(Part::Model))?;
                     }
                 }
                 Err(failure) => {
@@ -74,7 +74,7 @@ impl Workspace {
              `{diff}` shows the change."
         );
         self.remember(|memory| {
-            memory.mend(Part::Skill(name));
+            memory.clear_trouble(Part::Skill(name));
             memory.notify(&format!("rewrite {name} {} {}", rewrite.to, rewrite.timestamp), &text);
         })
     }

@@ -15,11 +15,10 @@ use crate::{
 impl Optimizer {
     /// Looks after the skills that have changed, then runs a round on `picked`. It checks the
     /// approvals itself, since it may run in another process than the beat that asked for it.
-    #[doc(hidden)]
     pub async fn heartbeat_work(&self, picked: Option<&str>) -> Result<Option<Report>> {
         let Some(_lock) = self.workspace.try_work_lock()? else { return Ok(None) };
         let (this, _) = self.cleared()?;
-        this.tend().await?;
+        this.maintain().await?;
         let report = match picked {
             Some(picked) => this.round_from(picked).await?,
             None => None,
@@ -31,15 +30,15 @@ impl Optimizer {
 
     /// Sees to rewrites, unsure labels, new moments and kept edits, in the skills whose files have changed.
     /// Trouble with that is no reason to stop the round, which will meet and report it too.
-    async fn tend(&self) -> Result<()> {
+    async fn maintain(&self) -> Result<()> {
         let workspace = &self.workspace;
         let memory = Memory::read(&workspace.state_dir())?;
         let (mut changed, _) = self.standings()?;
-        changed.retain(|standing| !standing.is_tended(&memory));
+        changed.retain(|standing| !standing.is_maintained(&memory));
         let mut skills: Vec<Skill> = workspace.skills().skills;
         let names: HashSet<_> = changed.iter().map(|standing| standing.row.name.as_str()).collect();
         skills.retain(|skill| names.contains(skill.name()));
-        let mut waiting = self.tend_rewrites(&skills).await?;
+        let mut waiting = self.measure_rewrites(&skills).await?;
         skills.retain(|skill| workspace.mode(skill).has_rounds());
         if self.can_read()
             && let Err(error) = self.settle_among(&skills).await
@@ -48,18 +47,18 @@ impl Optimizer {
         }
         for skill in &skills {
             // A skill that could not be looked after comes up again, and the failure backs off.
-            if let Err(failure) = self.look_after(skill).await {
+            if let Err(failure) = self.read_and_watch(skill).await {
                 workspace.note_failure(skill.name(), &report_of(&failure))?;
                 waiting.push(skill.name().into());
             }
         }
         changed.retain(|standing| !waiting.contains(&standing.row.name));
         let stamps = changed.into_iter().map(|standing| (standing.row.name, standing.stamp));
-        workspace.remember(|memory| memory.tended.extend(stamps))
+        workspace.remember(|memory| memory.maintained.extend(stamps))
     }
 
     /// Reads the skill's new moments, so that the watch counts only complaints about its work.
-    async fn look_after(&self, skill: &Skill) -> Result<(), Failure> {
+    async fn read_and_watch(&self, skill: &Skill) -> Result<(), Failure> {
         if self.can_read()
             && let Ok(subject) = self.subject(skill.clone(), self.workspace.limits()?)
             && let Err(failure) =
@@ -146,10 +145,10 @@ impl Workspace {
         }
         let skill = report.skill.as_deref().unwrap_or_default();
         self.remember_if_beating(|memory| {
-            memory.mend(Part::Skill(skill));
+            memory.clear_trouble(Part::Skill(skill));
             memory.suspects.retain(|suspect| suspect != skill);
             if report.spent.calls > 0 {
-                memory.mend(Part::Model);
+                memory.clear_trouble(Part::Model);
             }
         })
     }

@@ -4,7 +4,7 @@
 //! user's reaction arrives, and never brought back after it was deleted or archived.
 
 mod cursors;
-mod shelf;
+mod merge;
 mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,8 +15,7 @@ use skillopt_store::redact::Redactor;
 
 use self::cursors::Cursors;
 pub(crate) use self::cursors::lock;
-use self::shelf::Shelf;
-#[doc(hidden)]
+use self::merge::Merge;
 pub use self::versions::Versions;
 use crate::case::{Trace, Traces};
 use crate::{Case, Error, Result, Skill, Skills, Workspace};
@@ -81,7 +80,7 @@ impl ImportReport {
 pub struct Import<'a> {
     workspace: &'a Workspace,
     skills: &'a [Skill],
-    shelves: BTreeMap<&'a str, Shelf<'a>>,
+    merges: BTreeMap<&'a str, Merge<'a>>,
     waiting_bytes: usize,
     cursors: Cursors,
     deleted: Traces,
@@ -103,7 +102,7 @@ impl Workspace {
         let mut import = Import {
             workspace: self,
             skills: &skills,
-            shelves: BTreeMap::new(),
+            merges: BTreeMap::new(),
             waiting_bytes: 0,
             cursors: Cursors::lock(&self.state_dir())?,
             deleted: Traces::deleted(&self.state_dir())?,
@@ -126,7 +125,6 @@ impl<'a> Import<'a> {
     }
 
     /// For a source that cuts long text, which must lose its secrets first.
-    #[doc(hidden)]
     pub fn redactor(&self) -> &'a Redactor {
         &self.workspace.redactor
     }
@@ -156,33 +154,31 @@ impl<'a> Import<'a> {
         case.skill = Some(skill.name().to_owned());
         self.waiting_bytes += case.texts_mut().iter().map(|text| text.len() + 100).sum::<usize>();
         self.fed.insert(skill.name());
-        self.shelves.entry(skill.name()).or_insert_with(|| Shelf::new(skill)).offer(case);
+        self.merges.entry(skill.name()).or_insert_with(|| Merge::new(skill)).offer(case);
         if self.waiting_bytes > BATCH_BYTES {
             self.waiting_bytes = 0;
-            self.each_shelf(Shelf::write);
+            self.each_merge(Merge::write);
         }
     }
 
     /// The names of the excluded skills, whether or not the workspace has them.
-    #[doc(hidden)]
     pub fn excluded(&self) -> Vec<String> {
         self.workspace.excluded_names(self.skills)
     }
 
     /// Takes a turn that used one of those out of all that is stored.
-    #[doc(hidden)]
     pub fn withhold(&mut self, mut case: Case) {
         case.prepare(&self.workspace.redactor);
         self.private.push(Trace::of(&case));
     }
 
     /// Works on the skills side by side, since storing is partly waiting for the disk.
-    fn each_shelf(&mut self, work: impl Fn(&mut Shelf<'a>) + Sync) {
-        let mut shelves: Vec<_> = self.shelves.values_mut().collect();
-        let share = shelves.len().div_ceil(WRITERS).max(1);
+    fn each_merge(&mut self, work: impl Fn(&mut Merge<'a>) + Sync) {
+        let mut merges: Vec<_> = self.merges.values_mut().collect();
+        let share = merges.len().div_ceil(WRITERS).max(1);
         std::thread::scope(|scope| {
-            for shelves in shelves.chunks_mut(share) {
-                scope.spawn(|| shelves.iter_mut().for_each(|shelf| work(shelf)));
+            for merges in merges.chunks_mut(share) {
+                scope.spawn(|| merges.iter_mut().for_each(|merge| work(merge)));
             }
         });
     }
@@ -220,12 +216,12 @@ impl<'a> Import<'a> {
 
     fn finish(mut self) -> Result<ImportReport> {
         let workspace = self.workspace;
-        self.each_shelf(|shelf| shelf.close(workspace));
+        self.each_merge(|merge| merge.close(workspace));
         workspace.withhold(self.private)?;
         workspace.withhold_earlier(self.skills)?;
         let mut failed = BTreeSet::new();
-        for (name, shelf) in self.shelves {
-            let (counts, problem) = shelf.into_result();
+        for (name, merge) in self.merges {
+            let (counts, problem) = merge.into_result();
             if counts != Imported::default() {
                 self.report.skills.insert(name.to_owned(), counts);
             }

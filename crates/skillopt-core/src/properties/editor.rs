@@ -7,7 +7,7 @@ use proptest::sample::{Index, select};
 use super::{cases, encode, workspace};
 use crate::history::{Event, Finished, Swap, Writer};
 use crate::skill::Edit;
-use crate::{Document, Outcome, Report, laws};
+use crate::{Document, Outcome, Report, invariants};
 
 /// Each `§` becomes a word that stands once in the skill.
 const BLOCKS: &[&str] = &[
@@ -94,7 +94,7 @@ proptest! {
     #[test]
     fn no_plain_edit_reaches_what_measures_the_skill((text, words) in skill(), choice: (u8, Index)) {
         let live = Document::from_bytes(text.as_bytes())?;
-        let edited = laws::edit(&live, &edit(choice, words)).unwrap();
+        let edited = invariants::edit(&live, &edit(choice, words)).unwrap();
         let protected = |skill: &Document| -> Vec<String> {
             skill.outline().protected().map(|part| skill.text()[part].into()).collect()
         };
@@ -108,9 +108,9 @@ proptest! {
     ) {
         let bytes = encode(&text, form);
         let live = Document::from_bytes(&bytes)?;
-        laws::document(&live, &bytes);
-        laws::edit(&live, &Edit::Insert { section: find.clone(), text: new.clone() });
-        laws::edit(&live, &Edit::Replace { find, text: new });
+        invariants::document(&live, &bytes);
+        invariants::edit(&live, &Edit::Insert { section: find.clone(), text: new.clone() });
+        invariants::edit(&live, &Edit::Replace { find, text: new });
     }
 }
 

@@ -49,21 +49,27 @@ impl Workspace {
     }
 
     pub(crate) fn records(&self) -> Result<Records> {
-        let book = self.state.follow(self.config.data_dir.as_deref())?;
-        Ok(Records::of(self.state.clone(), &book))
+        let locations = self.state.follow(self.config.data_dir.as_deref())?;
+        Ok(Records::of(self.state.clone(), &locations))
     }
 }
 
 impl Records {
-    fn of(state: State, book: &state::Book) -> Self {
-        let named = book.data_dir.iter().chain(&book.earlier).map(|dir| state.resolve(dir));
+    fn of(state: State, locations: &state::Locations) -> Self {
+        let named =
+            locations.data_dir.iter().chain(&locations.earlier).map(|dir| state.resolve(dir));
         let mut bases: Vec<_> = named.collect();
-        let usual = if book.data_dir.is_some() { bases.len() } else { 0 };
+        let usual = if locations.data_dir.is_some() { bases.len() } else { 0 };
         bases.insert(usual, state.dir().join("skills"));
         bases.push(state.local().join("skills"));
         let mut seen = HashSet::new();
         bases.retain(|base| seen.insert(base.clone()));
-        Self { has_data_dir: book.data_dir.is_some(), shared: book.shared.clone(), state, bases }
+        Self {
+            has_data_dir: locations.data_dir.is_some(),
+            shared: locations.shared.clone(),
+            state,
+            bases,
+        }
     }
 
     /// Whether `data_dir` asks for the records to lie in the skills' own folders.
@@ -142,7 +148,7 @@ impl Records {
         let skills = skill.dir().ancestors().skip(1).take(4).find(|it| it.ends_with("skills"));
         let root = skills.unwrap_or(skill.dir()).parent()?;
         let state = State::of_holder(root);
-        let holder = Self::of(state.clone(), &state.book().ok()?);
+        let holder = Self::of(state.clone(), &state.locations().ok()?);
         let has_shared = files::has_records(skill.dir())
             || holder.bases[0].join(skill.dir().file_name()?).join("eval").is_dir();
         // A package store takes no files, and gives each version a new path.

@@ -15,10 +15,10 @@ const FORMAT: u64 = 1;
 const LOCAL: &str = ".skillopt";
 /// In [`LOCAL`], it keeps that folder in use although the workspace is a checkout.
 const STAY: &str = "stay";
-const BOOK: &str = "records.json";
+const LOCATIONS: &str = "records.json";
 /// What is ours in the folder, beside the records. Spec runs and promotions have their own.
 const FILES: [&str; 6] =
-    ["ledger.json", "deleted.jsonl", "excluded.jsonl", "heartbeat.json", "import.json", BOOK];
+    ["ledger.json", "deleted.jsonl", "excluded.jsonl", "heartbeat.json", "import.json", LOCATIONS];
 const DISPOSABLE: [&str; 9] = [
     "models.json",
     "excluded.txt",
@@ -41,7 +41,7 @@ pub(crate) struct State {
 /// Where the records lie and have lain.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Book {
+pub(crate) struct Locations {
     v: u64,
     /// The workspace, by its path and by what outlasts a change of that.
     workspace: String,
@@ -120,10 +120,10 @@ impl State {
         let Some(now) = identity(&self.root).filter(|_| !self.dir.exists()) else { return Ok(()) };
         let others = self.dir.parent().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
         let was_ours = |dir: &PathBuf| {
-            let book = Self { root: self.root.clone(), dir: dir.clone() }.book();
-            book.is_ok_and(|book| {
-                book.identity.as_ref() == Some(&now)
-                    && identity(Path::new(&book.workspace)).as_ref() != Some(&now)
+            let locations = Self { root: self.root.clone(), dir: dir.clone() }.locations();
+            locations.is_ok_and(|locations| {
+                locations.identity.as_ref() == Some(&now)
+                    && identity(Path::new(&locations.workspace)).as_ref() != Some(&now)
             })
         };
         match others.map(|entry| entry.path()).find(was_ours) {
@@ -188,58 +188,58 @@ impl State {
     pub(super) fn prepare_for(&self, data: &Path) -> Result<()> {
         if data.starts_with(&self.dir) {
             fs::create_private_dir(&self.dir)?;
-            if self.dir != self.local() && !self.dir.join(BOOK).exists() {
+            if self.dir != self.local() && !self.dir.join(LOCATIONS).exists() {
                 self.update(|_| ())?;
             }
         }
         fs::create_private_dir(data)
     }
 
-    /// Keeps other processes from changing the book.
+    /// Keeps other processes from changing the locations.
     fn lock(&self) -> Result<Lock> {
         fs::create_private_dir(&self.dir)?;
         Lock::wait(&self.dir.join("records.lock"))
     }
 
-    pub fn book(&self) -> Result<Book> {
-        Ok(fs::read_json(&self.dir.join(BOOK), FORMAT)?.unwrap_or_default())
+    pub fn locations(&self) -> Result<Locations> {
+        Ok(fs::read_json(&self.dir.join(LOCATIONS), FORMAT)?.unwrap_or_default())
     }
 
-    /// The book, once it has the config's `data_dir`, unless that waits for approval.
-    pub(super) fn follow(&self, data_dir: Option<&Path>) -> Result<Book> {
-        let mut book = self.book()?;
-        if !book.is_pinned && book.data_dir.as_deref() != data_dir {
-            book.turn_to(data_dir);
+    /// The locations, once they have the config's `data_dir`, unless that waits for approval.
+    pub(super) fn follow(&self, data_dir: Option<&Path>) -> Result<Locations> {
+        let mut locations = self.locations()?;
+        if !locations.is_pinned && locations.data_dir.as_deref() != data_dir {
+            locations.turn_to(data_dir);
             if let Err(error) = self.update(|stored| stored.turn_to(data_dir)) {
                 tracing::debug!("data_dir is not remembered: {error}");
             }
         }
-        Ok(book)
+        Ok(locations)
     }
 
     pub(super) fn note_shared(&self, skill: &str, data: &Path) -> Result<()> {
-        self.update(|book| _ = book.shared.insert(skill.into(), data.into()))
+        self.update(|locations| _ = locations.shared.insert(skill.into(), data.into()))
     }
 
     /// Puts `data_dir` in force until this is called again.
     pub fn pin(&self, data_dir: Option<&Path>) -> Result<()> {
-        self.update(|book| {
-            book.turn_to(data_dir);
-            book.is_pinned = true;
+        self.update(|locations| {
+            locations.turn_to(data_dir);
+            locations.is_pinned = true;
         })
     }
 
-    fn update(&self, change: impl FnOnce(&mut Book)) -> Result<()> {
+    fn update(&self, change: impl FnOnce(&mut Locations)) -> Result<()> {
         let _one_at_a_time = self.lock()?;
-        let old = self.book()?;
+        let old = self.locations()?;
         let (workspace, identity) = (self.root.to_string_lossy().into(), identity(&self.root));
-        let mut new = Book { v: FORMAT, workspace, identity, ..old.clone() };
+        let mut new = Locations { v: FORMAT, workspace, identity, ..old.clone() };
         change(&mut new);
-        if new == old { Ok(()) } else { fs::write_json(&self.dir.join(BOOK), &new) }
+        if new == old { Ok(()) } else { fs::write_json(&self.dir.join(LOCATIONS), &new) }
     }
 }
 
-impl Book {
+impl Locations {
     pub fn is_pinned(&self) -> bool {
         self.is_pinned
     }

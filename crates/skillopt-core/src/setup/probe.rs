@@ -18,7 +18,9 @@ pub async fn probe(optimizer: &Optimizer, job: Job) -> Result<Vec<String>> {
         _ => proposer(&session).await?,
     }
     // If the trigger's own environment is at fault, the next try says so again.
-    optimizer.workspace.remember_if_beating(|memory| memory.mend(crate::heartbeat::Part::Model))?;
+    optimizer
+        .workspace
+        .remember_if_beating(|memory| memory.clear_trouble(crate::heartbeat::Part::Model))?;
     Ok(session.notes())
 }
 

@@ -84,7 +84,6 @@ pub struct Reading {
 
 impl Reading {
     /// Whether words that came with a refusal lay no blame: they praise, or own a mistake.
-    #[doc(hidden)]
     pub fn excuses(&self) -> bool {
         self.signal == Some(Signal::Praise) || (self.signal.is_none() && self.same_task)
     }

@@ -89,7 +89,6 @@ impl Skill {
     }
 
     /// Whether its frontmatter has nanobot put it into every prompt, of which no chat shows a trace.
-    #[doc(hidden)]
     pub fn is_always_loaded(&self) -> bool {
         let Ok(document) = self.read() else { return false };
         let front = document.text()[document.outline().frontmatter.clone()].trim();

@@ -124,7 +124,7 @@ impl Approvals {
             workspace.state.pin(workspace.config.data_dir.as_deref())?;
         }
         // The next beat finds whatever is still wrong.
-        workspace.remember_if_beating(|memory| memory.mend(Part::Setup))
+        workspace.remember_if_beating(|memory| memory.clear_trouble(Part::Setup))
     }
 
     /// Takes every approval back. No setting that has been loosened takes effect by that.
@@ -147,14 +147,13 @@ impl Approvals {
 
     /// Notes that work runs unattended, if this is the first time. From then on, no setting is
     /// loosened without an approval.
-    #[doc(hidden)]
     pub fn begin(&self, workspace: &Workspace) {
         let begin = || {
             if self.dir.is_some() && self.read(workspace)?.restraints.is_none() {
                 let now = Restraints::of(workspace, &workspace.bare_skills());
                 self.update(workspace, |approved| _ = approved.restraints.get_or_insert(now))?;
             }
-            match self.dir.is_none() || workspace.state.book()?.is_pinned() {
+            match self.dir.is_none() || workspace.state.locations()?.is_pinned() {
                 true => Ok(()),
                 false => workspace.state.pin(workspace.config.data_dir.as_deref()),
             }
@@ -163,7 +162,6 @@ impl Approvals {
     }
 
     /// Like [`Self::begin`], if work has run unattended under a release that noted nothing.
-    #[doc(hidden)]
     pub fn resume(&self, workspace: &Workspace) {
         if self.file(workspace).is_some_and(|file| file.exists()) {
             self.begin(workspace);
@@ -172,7 +170,6 @@ impl Approvals {
 
     /// The workspace for unattended work: its settings are no looser than was approved. It is an
     /// error if a command or a server is not approved.
-    #[doc(hidden)]
     pub fn require(&self, workspace: &Workspace) -> Result<Workspace> {
         let mut missing = self.missing(workspace)?;
         missing.retain(|grant| !grant.is_limit());
@@ -192,7 +189,6 @@ impl Approvals {
 
     /// The workspace for storing cases unattended. What was excluded or hidden stays so, and until
     /// all is approved it archives old cases rather than delete them.
-    #[doc(hidden)]
     pub fn for_recording(&self, workspace: &Workspace) -> Workspace {
         self.resume(workspace);
         let (mut held, restraints) = self.held(workspace);
@@ -238,7 +234,6 @@ impl Approvals {
     }
 
     /// The names of the skills that are excluded, or were and have not been approved since.
-    #[doc(hidden)]
     pub fn excluded_names(&self, workspace: &Workspace) -> Vec<String> {
         let (held, _) = self.held(workspace);
         if held.excludes_any() { held.excluded_names(&held.bare_skills()) } else { Vec::new() }
@@ -337,7 +332,6 @@ impl Workspace {
     }
 
     /// Whether retention deletes rather than archives.
-    #[doc(hidden)]
     pub fn deletes_old_cases(&self) -> bool {
         self.config.retention.delete
     }
@@ -371,11 +365,11 @@ impl Workspace {
 
     /// The config's `data_dir`, if that waits for approval.
     pub(crate) fn data_dir_grant(&self) -> Option<Grant> {
-        let (book, asked) = (self.state.book().ok()?, &self.config.data_dir);
+        let (locations, asked) = (self.state.locations().ok()?, &self.config.data_dir);
         let place =
             asked.as_ref().map_or("their usual place".into(), |dir| dir.display().to_string());
         let allows = one_line(&format!("move cases and history to {place}"));
-        (book.is_pinned() && book.data_dir != *asked).then(|| Grant::loosening(allows))
+        (locations.is_pinned() && locations.data_dir != *asked).then(|| Grant::loosening(allows))
     }
 
     /// Finding the skills takes time, so it is spared where no setting is about one.

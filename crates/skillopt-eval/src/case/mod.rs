@@ -104,7 +104,6 @@ pub struct Case {
 
 impl Case {
     /// The extra field of a case that an agent recorded of itself.
-    #[doc(hidden)]
     pub const HEARSAY: &str = "recorded_by_agent";
 
     /// A case of the request `input` and the answer `output`.
@@ -124,7 +123,6 @@ impl Case {
     }
 
     /// Identifies the task that it is a turn of.
-    #[doc(hidden)]
     pub fn task(&self) -> &str {
         self.task_id.as_deref().unwrap_or(&self.id)
     }

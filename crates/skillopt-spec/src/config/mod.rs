@@ -1,6 +1,6 @@
 //! `config.yaml`: the coding CLI, the checks and the limits of spec runs.
 
-mod mend;
+mod lenient;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -172,7 +172,7 @@ impl Default for Memory {
 
 impl Config {
     pub fn parse(text: &str) -> Result<Self> {
-        let (yaml, was_flat) = mend::mend(text);
+        let (yaml, was_flat) = lenient::repair(text);
         let parsed =
             from_yaml::<Option<Self>>(&yaml, "mend that line; docs/spec.md lists the settings")
                 .map_err(|error| if was_flat { error.at_line(1) } else { error })?;

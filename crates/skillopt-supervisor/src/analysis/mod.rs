@@ -72,7 +72,7 @@ struct Analyst<'a> {
     is_compact: bool,
     /// The tokens for a page of work. What a question shows beside it may take half as many.
     page_tokens: usize,
-    is_forgiving: bool,
+    skips_failures: bool,
     /// How many questions were answered.
     answers: Cell<usize>,
     /// The same until an analysis has ended, so that a killed one finds what it paid for.
@@ -101,7 +101,7 @@ pub async fn run(
         limits: limits(engine, snapshot)?,
         vetoed: state.vetoed()?,
         page_tokens: room.min(if is_compact { MAX_COMPACT_PAGE_TOKENS } else { MAX_PAGE_TOKENS }),
-        is_forgiving: state.failures.len() >= PATIENCE,
+        skips_failures: state.failures.len() >= PATIENCE,
         answers: Cell::new(0),
         seed: Seed((state.analyses() * 1_000 + state.failures.len()) as u64),
         home: engine.settings.root(),
@@ -146,7 +146,7 @@ impl Analyst<'_> {
                 if !self.can_afford_a_page(reserve)? {
                     break;
                 }
-                let found = self.forgive(self.ask_memory(&entries, &[]).await, &mut harvest)?;
+                let found = self.or_skip(self.ask_memory(&entries, &[]).await, &mut harvest)?;
                 found.into_iter().for_each(|(finding, _)| findings.add(finding, &[]));
             }
         }
@@ -188,7 +188,7 @@ impl Analyst<'_> {
                 for found in [methods, memory, topics] {
                     // If no question has an answer, the fault is not the page's.
                     let is_down = self.answers.get() == answers;
-                    let found = if is_down { found? } else { self.forgive(found, harvest)? };
+                    let found = if is_down { found? } else { self.or_skip(found, harvest)? };
                     found.into_iter().for_each(|(finding, leads)| findings.add(finding, &leads));
                 }
                 harvest.read += page.len();
@@ -209,9 +209,9 @@ impl Analyst<'_> {
         Ok((reserve + question.times(3)).fits(self.session.remaining()?))
     }
 
-    fn forgive<T>(&self, answer: Result<Vec<T>>, harvest: &mut Harvest) -> Result<Vec<T>> {
+    fn or_skip<T>(&self, answer: Result<Vec<T>>, harvest: &mut Harvest) -> Result<Vec<T>> {
         answer.or_else(|error| {
-            match self.is_forgiving && error.kind() != skillopt_store::ErrorKind::Budget {
+            match self.skips_failures && error.kind() != skillopt_store::ErrorKind::Budget {
                 true => {
                     harvest
                         .notes

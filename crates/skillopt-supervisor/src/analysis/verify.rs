@@ -87,7 +87,7 @@ impl Analyst<'_> {
             .field("instructions", FieldKind::Text);
         let written = self.session.ask::<Written>(Job::Proposer, messages, shape, self.seed).await;
         for Written { description, instructions } in
-            self.forgive(written.map(|one| vec![one]).map_err(Error::from), harvest)?
+            self.or_skip(written.map(|one| vec![one]).map_err(Error::from), harvest)?
         {
             let body = Document::from_bytes(instructions.as_bytes());
             let own_front = body

@@ -11,7 +11,7 @@ use serde_json::json;
 use skillopt_core::{Error, ErrorKind, Result};
 use skillopt_spec::{Fault, GENERAL, Lesson, Lessons, Project, Rates};
 use skillopt_store::text::{count, one_line, shorten};
-use skillopt_store::{fs, journal, mend};
+use skillopt_store::{fs, journal, lenient};
 
 use super::spec::redactor;
 use crate::context::Context;
@@ -258,7 +258,7 @@ fn find(
 fn import(context: &Context, project: &Project) -> Result<()> {
     let mut lessons: Vec<Lesson> = Vec::new();
     let read = journal::for_each_line(std::io::stdin().lock(), |line| {
-        let lesson = mend::object(&line)
+        let lesson = lenient::object(&line)
             .and_then(Lesson::checked)
             .map_err(|e| e.at_line(line.number).with_hint("mend that line; nothing was imported"));
         lesson.map(|lesson| lessons.push(lesson)).map_err(std::io::Error::other)

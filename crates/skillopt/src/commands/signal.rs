@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use skillopt_core::signal::{Exchange, classify};
 use skillopt_core::{Error, Result};
 use skillopt_store::journal::{Line, for_each_line};
-use skillopt_store::mend;
+use skillopt_store::lenient;
 
 use crate::out;
 
@@ -56,7 +56,7 @@ pub fn run() -> Result<ExitCode> {
 }
 
 fn row(line: &Line<'_>) -> Result<Map<String, Value>> {
-    mend::object(line).map_err(|error| error.in_file(STDIN).with_hint(EXPECTED))
+    lenient::object(line).map_err(|error| error.in_file(STDIN).with_hint(EXPECTED))
 }
 
 /// A field, also as `nextMessage` or `Next message`.

@@ -95,7 +95,7 @@ fn without_the_skill_the_actor_has_none_of_it() {
     sandbox.write("skills/news/style.md", "House style.");
     let shown = sandbox.run(&["eval", "news", "--without-skill", "--seed", "1"]).ok();
     assert!(
-        shown.stdout.contains("The skill helps: 0.50 with the skill and 0.00"),
+        shown.stdout.contains("The skill helps: with the skill, the score went from 0.00 to 0.50"),
         "{}",
         shown.stdout
     );

@@ -7,7 +7,7 @@ const SECTIONS: [&str; 6] = ["agent", "spec", "executor", "verifier", "memory", 
 
 /// The text as YAML, and whether it had been flattened into one line. Otherwise every line stays
 /// where it was.
-pub(super) fn mend(text: &str) -> (String, bool) {
+pub(super) fn repair(text: &str) -> (String, bool) {
     let text = &text.replace('\u{a0}', " ");
     let mut lines = text.lines().filter(|line| !line.trim().is_empty());
     let flat = lines.next().filter(|line| {
@@ -15,7 +15,7 @@ pub(super) fn mend(text: &str) -> (String, bool) {
     });
     let unfolded = flat.map(unflatten);
     let lines = unfolded.as_ref().unwrap_or(text).lines();
-    (lines.map(|line| mend_line(line) + "\n").collect(), flat.is_some())
+    (lines.map(|line| repair_line(line) + "\n").collect(), flat.is_some())
 }
 
 /// Starts a line at each key. A comment ends at a word that can only be a key.
@@ -36,7 +36,7 @@ fn unflatten(line: &str) -> String {
     unfolded.into()
 }
 
-fn mend_line(line: &str) -> String {
+fn repair_line(line: &str) -> String {
     let content = line.trim_start();
     if line.starts_with("```") {
         return String::new();

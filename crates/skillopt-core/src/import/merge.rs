@@ -9,7 +9,7 @@ use super::Imported;
 use crate::case::CaseStore;
 use crate::{Case, Error, Result, Signal, SignalSource, Skill, Workspace};
 
-pub(super) struct Shelf<'a> {
+pub(super) struct Merge<'a> {
     skill: &'a Skill,
     offered: Vec<Case>,
     index: Option<Index>,
@@ -37,7 +37,7 @@ struct Entry {
     counted: bool,
 }
 
-impl<'a> Shelf<'a> {
+impl<'a> Merge<'a> {
     pub fn new(skill: &'a Skill) -> Self {
         Self { skill, offered: Vec::new(), index: None, counts: Imported::default(), failure: None }
     }

@@ -1,5 +1,5 @@
 //! Reads a line of almost-JSON as scripts write it: with Python's `NaN`, a trailing comma, or half
-//! an emoji where a text was cut. What is typed by hand and cannot be mended is named.
+//! an emoji where a text was cut. What is typed by hand and cannot be repaired is named.
 
 use std::sync::LazyLock;
 
@@ -33,9 +33,9 @@ pub fn object<T: DeserializeOwned>(line: &Line<'_>) -> Result<T> {
     }
     line.parse().or_else(|error| {
         let Ok(text) = str::from_utf8(bytes) else { return refuse("it is not UTF-8 text") };
-        let mended = PARTS.replace_all(text, |found: &Captures<'_>| mend(&found[0]));
+        let repaired = PARTS.replace_all(text, |found: &Captures<'_>| repair(&found[0]));
         // The first error has the column as the user sees it.
-        serde_json::from_str(&mended)
+        serde_json::from_str(&repaired)
             .map_err(|_| Error::invalid(with_slip(error.cause(), text)).at_line(line.number))
     })
 }
@@ -68,7 +68,7 @@ pub fn with_slip(cause: &str, line: &str) -> String {
     }
 }
 
-fn mend(part: &str) -> String {
+fn repair(part: &str) -> String {
     let whole = |found: &Captures<'_>| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned();
     match part.split_at(1) {
         ("\"", _) => ESCAPES.replace_all(part, whole).into(),
@@ -88,13 +88,13 @@ mod tests {
     }
 
     #[test]
-    fn faults_are_mended_and_text_that_looks_like_one_is_not() {
+    fn faults_are_repaired_and_text_that_looks_like_one_is_not() {
         let line = r#"{"a": [NaN, -Infinity, ], "b": "NaN ,} \\ud83d \ud83d\ude00 \ud83d",}"#;
         assert_eq!(read(line), Ok(json!({"a": [null, null], "b": "NaN ,} \\ud83d 😀 \u{fffd}"})));
     }
 
     #[test]
-    fn what_cannot_be_mended_is_named() {
+    fn what_cannot_be_repaired_is_named() {
         assert_eq!(read("```json").unwrap_err().to_string(), "line 7: it is not a JSON object");
         assert_eq!(read("{\0}\0").unwrap_err().cause(), "it is not UTF-8 text");
         assert_eq!(
