@@ -5,7 +5,8 @@ use std::path::Path;
 use skillopt_store::Result;
 use skillopt_store::redact::Redactor;
 
-use crate::read::{self, Sink, Start};
+use crate::hosts;
+use crate::read::{Sink, Start};
 pub use crate::replay::answer::printed;
 use crate::{Chat, Host, Turn};
 
@@ -20,7 +21,7 @@ pub fn turns(host: Host, path: &Path) -> Result<(String, Vec<String>)> {
         }
     }
     let mut turns = Turns(Vec::new());
-    read::read(host, path, Start::default(), &Redactor::default(), &mut turns)?;
+    hosts::read(host, path, Start::default(), &Redactor::default(), &mut turns)?;
     let skills = turns.0.iter().flat_map(|turn| &turn.skills).map(|used| used.name.clone());
     Ok((format!("{:?}", turns.0), skills.collect()))
 }

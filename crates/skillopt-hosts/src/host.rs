@@ -1,61 +1,52 @@
-//! The agent hosts whose transcripts can be read.
+//! The names of the hosts. All else about one is in its folder under `hosts/`.
 
 use std::fmt;
 use std::str::FromStr;
 
 use skillopt_store::{Error, text};
 
-/// A program that runs an agent and keeps its chats.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Host {
+/// Declares [`Host`] from each host's name and the other names that a user may type for it.
+macro_rules! hosts {
+    ($($(#[$doc:meta])* $host:ident = $name:literal $(| $alias:literal)*,)*) => {
+        /// A program that runs an agent and keeps its chats.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[non_exhaustive]
+        pub enum Host {
+            $($(#[$doc])* $host,)*
+        }
+
+        impl Host {
+            /// Every host.
+            pub const ALL: &[Self] = &[$(Self::$host),*];
+
+            fn names(self) -> &'static [&'static str] {
+                match self {
+                    $(Self::$host => &[$name $(, $alias)*],)*
+                }
+            }
+        }
+    };
+}
+
+hosts! {
     /// nanobot.
-    Nanobot,
+    Nanobot = "nanobot",
     /// OpenClaw.
-    OpenClaw,
+    OpenClaw = "openclaw",
     /// Claude Code.
-    ClaudeCode,
+    ClaudeCode = "claude-code" | "claude",
     /// Codex CLI.
-    Codex,
+    Codex = "codex" | "codex-cli",
     /// Hermes.
-    Hermes,
+    Hermes = "hermes" | "hermes-agent",
     /// Any other host, through OpenAI-style messages in JSON Lines.
-    Messages,
+    Messages = "openai" | "messages" | "generic" | "jsonl",
 }
 
 impl Host {
-    /// Every host.
-    pub const ALL: &[Self] = &[
-        Self::Nanobot,
-        Self::OpenClaw,
-        Self::ClaudeCode,
-        Self::Codex,
-        Self::Hermes,
-        Self::Messages,
-    ];
-
     /// The name that commands take and cases store.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Nanobot => "nanobot",
-            Self::OpenClaw => "openclaw",
-            Self::ClaudeCode => "claude-code",
-            Self::Codex => "codex",
-            Self::Hermes => "hermes",
-            Self::Messages => "openai",
-        }
-    }
-
-    /// The name of the host's folder in a home folder.
-    pub(crate) fn folder(self) -> Option<&'static str> {
-        match self {
-            Self::Nanobot => Some(".nanobot"),
-            Self::OpenClaw => Some(".openclaw"),
-            Self::ClaudeCode => Some(".claude"),
-            Self::Codex => Some(".codex"),
-            Self::Hermes => Some(".hermes"),
-            Self::Messages => None,
-        }
+        self.names()[0]
     }
 }
 
@@ -69,18 +60,12 @@ impl FromStr for Host {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        match text::words(name).concat().as_str() {
-            "nanobot" => Ok(Self::Nanobot),
-            "openclaw" => Ok(Self::OpenClaw),
-            "claudecode" | "claude" => Ok(Self::ClaudeCode),
-            "codex" | "codexcli" => Ok(Self::Codex),
-            "hermes" | "hermesagent" => Ok(Self::Hermes),
-            "openai" | "messages" | "generic" | "jsonl" => Ok(Self::Messages),
-            _ => {
-                let names: Vec<_> = Self::ALL.iter().map(|host| host.name()).collect();
-                let name = text::one_line(name);
-                Err(Error::invalid(format!("`{name}` is not a host ({})", names.join(", "))))
-            }
-        }
+        let typed = text::words(name).concat();
+        let is_meant = |host: &&Self| host.names().iter().any(|it| it.replace('-', "") == typed);
+        Self::ALL.iter().find(is_meant).copied().ok_or_else(|| {
+            let names: Vec<_> = Self::ALL.iter().map(|host| host.name()).collect();
+            let name = text::one_line(name);
+            Error::invalid(format!("`{name}` is not a host ({})", names.join(", ")))
+        })
     }
 }

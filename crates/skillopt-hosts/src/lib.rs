@@ -3,8 +3,8 @@
 //!
 //! An [`Environment`] finds each host's [`Store`], which holds [`Transcript`]s. A transcript gives
 //! [`Turn`]s in the same form whichever host wrote it, and [`Chats`] makes cases of them.
-//! [`HostReplayer`] runs a host's agent. Items that these pages leave out serve the `skillopt`
-//! command, and may change in any release.
+//! [`HostReplayer`] runs a host's agent. [`settings`] tells which model a host uses, and [`install`]
+//! has it call the heartbeat. Those two serve the `skillopt` command, and may change in any release.
 //!
 //! ```no_run
 //! use skillopt_core::Workspace;
@@ -16,25 +16,35 @@
 //! # Ok::<(), skillopt_core::Error>(())
 //! ```
 
-mod cases;
+// No module imports from a group below its own.
+
+// Plain values.
 mod chat;
 mod clip;
+mod environment;
+mod host;
+
+// What hosts share, by job.
+mod launch;
+mod read;
+pub mod settings;
+mod trigger;
+
+// What each host does in its own way.
+mod adapter;
+mod hosts;
+
+// The same jobs for any host.
+mod cases;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod host;
-#[doc(hidden)]
 pub mod install;
-mod program;
-mod read;
 mod replay;
-#[doc(hidden)]
-pub mod settings;
 mod store;
 
-pub use cases::Chats;
-#[doc(hidden)]
-pub use cases::heed_interventions;
+pub use cases::{Chats, heed_interventions};
 pub use chat::{Call, Chat, Load, Origin, SkillUse, Turn};
+pub use environment::Environment;
 pub use host::Host;
 pub use replay::HostReplayer;
-pub use store::{Environment, Store, Transcript};
+pub use store::{Store, Transcript};

@@ -1,65 +1,16 @@
 //! Finds the places where hosts keep their chats, and the transcripts in them.
 
-use std::collections::HashMap;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use skillopt_store::redact::Redactor;
 use skillopt_store::{Error, ErrorKind, Result};
 use walkdir::WalkDir;
 
+use crate::hosts;
 use crate::read::{self, Sink, Start};
-use crate::{Chat, Host, Turn};
-
-/// What tells where hosts are: a home folder, and the variables that move a host out of it.
-#[derive(Clone)]
-pub struct Environment {
-    pub(crate) home: PathBuf,
-    variables: HashMap<OsString, OsString>,
-}
+use crate::{Chat, Environment, Host, Turn};
 
 impl Environment {
-    /// Hosts in their usual places under `home`.
-    pub fn new(home: impl Into<PathBuf>) -> Self {
-        Self { home: home.into(), variables: HashMap::new() }
-    }
-
-    /// Also follows `CLAUDE_CONFIG_DIR`, `CODEX_HOME`, `HERMES_HOME`, `OPENCLAW_STATE_DIR`,
-    /// `OPENCLAW_HOME` and `OPENCLAW_PROFILE`, if they are among `variables`.
-    #[must_use]
-    pub fn with_variables<K: Into<OsString>, V: Into<OsString>>(
-        mut self,
-        variables: impl IntoIterator<Item = (K, V)>,
-    ) -> Self {
-        self.variables
-            .extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
-        self
-    }
-
-    /// The folder that `host` keeps its files in, whether or not it exists.
-    pub fn folder(&self, host: Host) -> Option<PathBuf> {
-        let get = |name: &str| self.variables.get(&OsString::from(name)).filter(|v| !v.is_empty());
-        let path = |name| get(name).map(|value| expand(Path::new(value), &self.home));
-        let moved = match host {
-            Host::ClaudeCode => path("CLAUDE_CONFIG_DIR"),
-            Host::Codex => path("CODEX_HOME"),
-            Host::Hermes => path("HERMES_HOME"),
-            Host::OpenClaw => path("OPENCLAW_STATE_DIR").or_else(|| {
-                let profile = get("OPENCLAW_PROFILE").filter(|profile| *profile != "default");
-                let suffix = profile.map(|profile| format!("-{}", profile.display()));
-                let home = path("OPENCLAW_HOME").unwrap_or_else(|| self.home.clone());
-                Some(home.join(format!(".openclaw{}", suffix.unwrap_or_default())))
-            }),
-            Host::Nanobot | Host::Messages => None,
-        };
-        moved.or_else(|| Some(self.home.join(host.folder()?)))
-    }
-
-    /// A variable's value, unless it is empty.
-    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
-        self.variables.get(&OsString::from(name))?.to_str().filter(|value| !value.is_empty())
-    }
-
     /// The hosts that are installed.
     pub fn discover(&self) -> Vec<Store> {
         let store = |&host| {
@@ -72,11 +23,6 @@ impl Environment {
         };
         Host::ALL.iter().filter_map(store).collect()
     }
-}
-
-/// `path` with a leading `~` replaced by `home`.
-pub(crate) fn expand(path: &Path, home: &Path) -> PathBuf {
-    path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| home.join(rest))
 }
 
 /// A folder or file with transcripts.
@@ -103,7 +49,7 @@ impl Store {
     pub fn detect(path: &Path, only: Option<Host>) -> Result<Vec<Self>> {
         let root = std::fs::canonicalize(path).map_err(|e| Error::io("read", path, &e))?;
         let copied = |&host: &Host| {
-            let folder = host.folder().filter(|_| only.is_none_or(|only| only == host))?;
+            let folder = host.facts().folder.filter(|_| only.is_none_or(|only| only == host))?;
             let root = if root.ends_with(folder) { root.clone() } else { root.join(folder) };
             Some(Self { root, host: Some(host), kind: Kind::Copied })
                 .filter(|store| store.root.is_dir())
@@ -170,37 +116,11 @@ impl Store {
 
     /// The files to read and the folders to search, each with how deep.
     fn places(&self) -> Vec<(PathBuf, usize)> {
-        let at = |name: &str| self.root.join(name);
-        let each =
-            |name| std::fs::read_dir(at(name)).into_iter().flatten().flatten().map(|e| e.path());
-        match self.host.filter(|_| self.kind != Kind::Loose) {
-            Some(Host::ClaudeCode) => vec![(at("projects"), 6)],
-            Some(Host::Codex) => vec![(at("sessions"), 5), (at("archived_sessions"), 5)],
-            Some(Host::Hermes) => each("profiles")
-                .chain([self.root.clone()])
-                .map(|home| (home.join("state.db"), 0))
-                .collect(),
-            Some(Host::OpenClaw) => each("agents")
-                .flat_map(|agent| {
-                    [(agent.join("agent/openclaw-agent.sqlite"), 0), (agent.join("sessions"), 3)]
-                })
-                .collect(),
-            Some(Host::Nanobot) => {
-                let workspaces = [at("workspace")].into_iter().chain(self.nanobot_workspace());
-                workspaces
-                    .map(|folder| (folder.join("sessions"), 1))
-                    .chain([(at("sessions"), 2)])
-                    .collect()
-            }
-            Some(Host::Messages) | None => vec![(self.root.clone(), 12)],
+        match (self.host, &self.kind) {
+            (Some(host), Kind::Installed { home }) => host.adapter().chats(&self.root, Some(home)),
+            (Some(host), Kind::Copied) => host.adapter().chats(&self.root, None),
+            _ => vec![(self.root.clone(), 12)],
         }
-    }
-
-    /// The workspace that nanobot's config names, where older releases keep their sessions.
-    fn nanobot_workspace(&self) -> Option<PathBuf> {
-        let Kind::Installed { home } = &self.kind else { return None };
-        let config = skillopt_store::settings::read(&self.root.join("config.json")).ok()?;
-        Some(expand(Path::new(config["agents"]["defaults"]["workspace"].as_str()?), home))
     }
 
     /// Whether a file's name is that of a transcript. One that its host has deleted stays deleted.
@@ -255,7 +175,8 @@ impl Transcript {
         if self.sure {
             return Ok(self.host);
         }
-        Ok(read::sniff(&self.path)?.filter(|&found| self.host.is_none_or(|only| only == found)))
+        Ok(hosts::writer_of(&self.path)?
+            .filter(|&found| self.host.is_none_or(|only| only == found)))
     }
 
     /// Calls `visit` with each turn, chat by chat, and returns how many records were skipped.
@@ -270,7 +191,13 @@ impl Transcript {
             }
         }
         let Some(host) = self.host()? else { return Ok(0) };
-        Ok(read::read(host, &self.path, Start::default(), &Redactor::default(), &mut Visit(visit))?
-            .skipped)
+        Ok(hosts::read(
+            host,
+            &self.path,
+            Start::default(),
+            &Redactor::default(),
+            &mut Visit(visit),
+        )?
+        .skipped)
     }
 }

@@ -4,8 +4,6 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
-use skillopt_hosts::Host;
-use skillopt_hosts::settings::Agent;
 use skillopt_store::process::NESTED_AGENT;
 use skillopt_store::process::Run;
 use skillopt_store::{Error, ErrorKind, Result};
@@ -18,43 +16,19 @@ const TIMEOUT: Duration = Duration::from_secs(900);
 
 /// The program and its arguments, up to the message.
 pub fn command(local: &Local) -> Result<Vec<String>> {
-    let (bot, root) = (&local.bot, local.layout.root.to_string_lossy());
+    let (bot, session) = (&local.bot, local.bot.session());
     let host = bot.host()?.or_else(|| local.host_store()?.host());
-    let key;
-    let words = match host {
-        Some(Host::Nanobot) => {
-            vec!["nanobot", "agent", "--workspace", &root, "--session", bot.session()]
-        }
-        Some(Host::OpenClaw) => {
-            key = openclaw_key(local)?;
-            vec!["openclaw", "agent", "--session-key", &key]
-        }
-        _ => {
-            return Err(Error::invalid("`delivery: session` needs a host that has named sessions")
-                .with_hint(
-                    "set `host` to nanobot or openclaw in bots.yaml, or remove `delivery`",
-                ));
-        }
-    };
-    let own =
-        words.into_iter().chain(["--message"]).skip(usize::from(!bot.host_command.is_empty()));
-    Ok(bot.host_command.iter().cloned().chain(own.map(String::from)).collect())
-}
-
-/// A key that names no agent goes to the default one.
-fn openclaw_key(local: &Local) -> Result<String> {
-    let (session, agents) = (local.bot.session(), local.agents(Host::OpenClaw));
-    let is_ours =
-        |agent: &&Agent| agent.workspace.canonicalize().is_ok_and(|dir| dir == local.layout.root);
-    if session.starts_with("agent:") || agents.iter().all(|agent| agent.name.is_none()) {
-        return Ok(session.into());
-    }
-    match agents.iter().find(is_ours).map(|agent| &agent.name) {
-        Some(Some(id)) => Ok(format!("agent:{id}:{session}")),
-        Some(None) => Ok(session.into()),
-        None => Err(Error::invalid("none of OpenClaw's agents has this workspace")
-            .with_hint(format!("set `supervisor_session: agent:ID:{session}` in bots.yaml"))),
-    }
+    let words =
+        host.map(|host| host.session_command(&local.layout.root, session, &local.agents(host)));
+    let words = words.unwrap_or(Ok(None)).map_err(|error| {
+        error.with_hint(format!("set `supervisor_session: agent:ID:{session}` in bots.yaml"))
+    })?;
+    let words = words.ok_or_else(|| {
+        Error::invalid("`delivery: session` needs a host that has named sessions")
+            .with_hint("set `host` to nanobot or openclaw in bots.yaml, or remove `delivery`")
+    })?;
+    let own = words.into_iter().skip(usize::from(!bot.host_command.is_empty()));
+    Ok(bot.host_command.iter().cloned().chain(own).collect())
 }
 
 /// Has the bot take a turn on `plan`. The variables in `hidden` are emptied for it.

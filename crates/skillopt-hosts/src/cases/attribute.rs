@@ -146,13 +146,13 @@ impl Sink for Attributor<'_> {
             self.emit(chat, &thread, None);
             let is_open = |last: &Step| last.task.is_ours() && !last.is_courtesy;
             if let Some(last) =
-                thread.pop().filter(|last| chat.host == Host::Nanobot && is_open(last))
+                thread.pop().filter(|last| chat.host.facts().drops_old_turns && is_open(last))
             {
                 self.memory.open.insert(last.turn.id, last.task);
             }
         }
         // Only the hosts that have one chat in a file are ever resumed.
-        if !matches!(chat.host, Host::ClaudeCode | Host::Codex) {
+        if !chat.host.facts().appends_to_files {
             self.memory.loaded.clear();
         }
     }
@@ -258,15 +258,14 @@ impl<'a> Attributor<'a> {
     fn version_at(&self, index: usize, host: Host, turn: &Turn) -> Option<String> {
         // The file's own time says nothing of a chat that comes from elsewhere.
         let time = turn.time.filter(|_| matches!(self.store.kind, Kind::Installed { .. }))?;
-        let margin = if host == Host::Nanobot { MAX_ZONE } else { TimeDelta::zero() };
+        let margin = if host.facts().has_local_times { MAX_ZONE } else { TimeDelta::zero() };
         self.catalog.versions[index].live_at(time.checked_sub_signed(margin)?)
     }
 
     /// In a coding chat, a background task's report lets the agent go on with what its user asked.
     /// A replay needs that request.
     fn emit_automated(&mut self, chat: &Chat, mut step: Step) {
-        let goes_on = step.turn.origin == Origin::Agent
-            && matches!(chat.host, Host::ClaudeCode | Host::Codex);
+        let goes_on = step.turn.origin == Origin::Agent && chat.host.project_folder().is_some();
         let Some(mut thread) = goes_on.then(|| self.threads.remove(&None)).flatten() else {
             return self.emit(chat, &[step], None);
         };

@@ -79,7 +79,7 @@ impl<'a> Part<'a> {
         let on_conduct = reading.lasting || reading.blames_agent || last.interrupted;
         match tie {
             Tie::Same => {
-                // Work on the same files may mend what the skill says nothing of, and after a
+                // Work on the same files may fix what the skill says nothing of, and after a
                 // change a question is as likely the next step as a sign that something lacked.
                 let may_be_next_step = self.work.has_changes() || work.delegates();
                 let is_plain = self.work.files.is_empty() && (rejects || !may_be_next_step);

@@ -21,7 +21,7 @@ use self::cursor::{Cursor, Resume};
 pub use self::midturn::heed_interventions;
 use self::resolve::Catalog;
 use crate::store::Kind;
-use crate::{Chat, Store, Transcript, Turn, read};
+use crate::{Chat, Store, Transcript, Turn, hosts};
 
 /// Beyond this, storing is slower than reading, and each thread may hold a very long line.
 const MAX_THREADS: usize = 4;
@@ -151,7 +151,6 @@ impl fmt::Debug for Chats {
 
 impl Transcript {
     /// A text that changes when the transcript does. Nothing is opened.
-    #[doc(hidden)]
     pub fn stamp(&self) -> io::Result<String> {
         Ok(cursor::stamp(&self.path)?.0)
     }
@@ -159,7 +158,6 @@ impl Transcript {
 
 impl Turn {
     /// The case of this turn, which follows those in `earlier`. It may still hold secrets.
-    #[doc(hidden)]
     pub fn to_case(&self, chat: &Chat, earlier: &[&Turn], redactor: &Redactor) -> Case {
         build::case(chat, earlier, self, redactor)
     }
@@ -218,7 +216,7 @@ impl Job<'_> {
         let start = cursor.start(&transcript.path);
         let from = start.offset;
         let mut sink = Attributor::new(catalog, store, redactor, cursor.memory, emit);
-        let outcome = read::read(host, &transcript.path, start, redactor, &mut sink)?;
+        let outcome = hosts::read(host, &transcript.path, start, redactor, &mut sink)?;
         let offset = sink.resume_at.unwrap_or(from);
         let resume =
             outcome.resumable.and_then(|branch| Resume::at(&transcript.path, offset, branch));

@@ -9,7 +9,9 @@ use skillopt_core::Skill;
 use skillopt_core::import::Versions;
 use skillopt_store::text::digest;
 
-use crate::store::{Kind, expand};
+use crate::adapter::SkillSearch;
+use crate::environment::expand;
+use crate::store::Kind;
 use crate::{Host, Load, SkillUse, Store};
 
 /// The workspace's skills. They are known by their index.
@@ -112,7 +114,7 @@ impl<'a> Catalog<'a> {
 
     /// The skills that `host` puts into every prompt.
     pub fn always_loaded(&self, host: Host) -> &[usize] {
-        if host != Host::Nanobot {
+        if !host.facts().has_always_loaded_skills {
             return &[];
         }
         let is_always = |&index: &usize| self.skills[index].is_always_loaded();
@@ -164,7 +166,7 @@ struct Place<'a> {
 
 impl Place<'_> {
     fn real_folder(&self, skill: &SkillUse, cwd: Option<&Path>) -> Option<PathBuf> {
-        let has_projects = matches!(self.host, Host::ClaudeCode | Host::Codex);
+        let has_projects = self.host.project_folder().is_some();
         let given = skill.folder.as_deref().and_then(|folder| self.existing(folder));
         // A path that is gone was a deleted project's, or else that of the host's own sandbox.
         if given.is_some() || skill.plugin.is_some() || (skill.folder.is_some() && has_projects) {
@@ -184,7 +186,7 @@ impl Place<'_> {
 
     /// The file of a Claude Code command, whose path no transcript gives.
     fn command(&self, skill: &SkillUse, cwd: Option<&Path>) -> Option<PathBuf> {
-        if self.host != Host::ClaudeCode || skill.folder.is_some() {
+        if !self.host.facts().has_commands || skill.folder.is_some() {
             return None;
         }
         let name =
@@ -196,28 +198,7 @@ impl Place<'_> {
 
     /// The folders in which the host looks for a skill's name, in its own order.
     fn search_path(&self, cwd: Option<&Path>) -> Vec<PathBuf> {
-        let projects = |folder: &'static str| {
-            cwd.into_iter().flat_map(Path::ancestors).map(move |p| p.join(folder))
-        };
-        let (own, shared) = (self.root.join("skills"), self.home.join(".agents/skills"));
-        let workspace = cwd.map_or_else(|| self.root.join("workspace"), Into::into);
-        match self.host {
-            Host::ClaudeCode => [own].into_iter().chain(projects(".claude/skills")).collect(),
-            Host::Codex => projects(".agents/skills")
-                .chain(projects(".codex/skills"))
-                .chain([shared, own])
-                .collect(),
-            Host::OpenClaw => {
-                let agents = std::fs::read_dir(self.root.join("agents")).into_iter().flatten();
-                let workshops = agents.flatten().map(|it| it.path().join("agent/workshop-skills"));
-                [workspace.join("skills"), workspace.join(".agents/skills"), shared, own]
-                    .into_iter()
-                    .chain(workshops)
-                    .collect()
-            }
-            Host::Nanobot => vec![workspace.join("skills")],
-            Host::Hermes | Host::Messages => vec![own],
-        }
+        self.host.adapter().skill_folders(&SkillSearch { root: self.root, home: self.home, cwd })
     }
 
     /// Where a path of the transcript really is today. Its home may have been moved or mounted

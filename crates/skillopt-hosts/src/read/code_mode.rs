@@ -14,7 +14,7 @@ use super::wire;
 use crate::Call;
 use crate::chat::Layer;
 
-pub(super) fn unwrap(calls: &mut Vec<Call>) {
+pub(crate) fn unwrap(calls: &mut Vec<Call>) {
     if !calls.iter().any(Call::is_script) {
         return;
     }

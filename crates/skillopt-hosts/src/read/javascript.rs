@@ -6,11 +6,11 @@ use serde_json::Value;
 const MAX_DEPTH: usize = 32;
 const MAX_CALLS: usize = 200;
 /// The function by which OpenClaw's scripts load a skill.
-pub(super) const READ_SKILL: &str = "skills.read";
+pub(crate) const READ_SKILL: &str = "skills.read";
 
 /// The tools that `source` calls, in the order of its text, each with its argument if that is
 /// written out rather than computed.
-pub(super) fn calls(source: &str) -> Vec<(String, Option<Value>)> {
+pub(crate) fn calls(source: &str) -> Vec<(String, Option<Value>)> {
     let (mut found, mut last) = (Vec::new(), "");
     let mut tokens = Tokens(source);
     while let Some(token) = tokens.next().filter(|_| found.len() < MAX_CALLS) {

@@ -12,12 +12,12 @@ use skillopt_store::{Error, Result};
 use super::Builder;
 
 /// The longest record that is read. A longer one is skipped and counted.
-pub(super) const MAX_RECORD_BYTES: usize = 128 << 20;
+pub(crate) const MAX_RECORD_BYTES: usize = 128 << 20;
 const BUFFER_BYTES: usize = 128 << 10;
 
 /// Why a record was skipped.
 #[derive(Debug)]
-pub(super) enum Skip {
+pub(crate) enum Skip {
     Unknown,
     Broken(serde_json::Error),
 }
@@ -29,7 +29,7 @@ impl From<serde_json::Error> for Skip {
 }
 
 /// One host's records.
-pub(super) trait Format {
+pub(crate) trait Format {
     /// Whether a glance shows that a record says nothing of the chat. Most bytes are of that kind.
     fn is_noise(&self, _record: &[u8]) -> bool {
         false
@@ -47,8 +47,8 @@ pub(super) trait Format {
     fn finish(&mut self, _out: &mut Builder<'_>) {}
 }
 
-/// Gives one record to `format`, mended if need be.
-pub(super) fn feed(
+/// Gives one record to `format`, repaired if need be.
+pub(crate) fn feed(
     format: &mut dyn Format,
     record: &[u8],
     out: &mut Builder<'_>,
@@ -64,7 +64,7 @@ pub(super) fn feed(
     }
     let text = str::from_utf8(record).map_or_else(|_| String::from_utf8_lossy(record), Cow::from);
     format.record(&text, out).or_else(|skip| match (&skip, without_half_characters(&text)) {
-        (Skip::Broken(_), Some(mended)) => format.record(&mended, out),
+        (Skip::Broken(_), Some(repaired)) => format.record(&repaired, out),
         _ => Err(skip),
     })
 }
@@ -76,9 +76,9 @@ fn without_half_characters(json: &str) -> Option<String> {
             r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\ud[89a-f][0-9a-f]{2}";
         Regex::new(pattern).expect("a built-in pattern is valid")
     });
-    let mend =
+    let repair =
         |found: &Captures<'_>| if found[0].len() == 6 { r"\ufffd" } else { &found[0] }.to_owned();
-    Some(ESCAPE.replace_all(json, mend).into_owned()).filter(|mended| mended != json)
+    Some(ESCAPE.replace_all(json, repair).into_owned()).filter(|repaired| repaired != json)
 }
 
 /// Opens a transcript as UTF-8 at `offset`, and says whether its offsets are those of the file.
@@ -97,7 +97,7 @@ fn open(path: &Path, offset: u64) -> io::Result<(Box<dyn Read>, bool)> {
 }
 
 /// A line that is not blank.
-pub(super) struct Line<'a> {
+pub(crate) struct Line<'a> {
     offset: u64,
     number: usize,
     /// `None` if it is too long.
@@ -108,7 +108,7 @@ pub(super) struct Line<'a> {
 
 /// Calls `visit` with each line from `offset` on, until it returns false. Says whether a later
 /// read could start at one of the lines' offsets.
-pub(super) fn for_each(
+pub(crate) fn for_each(
     path: &Path,
     mut offset: u64,
     mut visit: impl FnMut(Line<'_>) -> bool,
@@ -146,7 +146,7 @@ pub(super) fn for_each(
 
 /// Reads the records of the file at `path` from `offset` on. Says whether that could be done again
 /// from a later offset.
-pub(super) fn read(
+pub(crate) fn read(
     path: &Path,
     offset: u64,
     format: &mut dyn Format,
@@ -189,8 +189,8 @@ mod tests {
 
     #[test]
     fn only_half_characters_are_replaced() {
-        let mended = without_half_characters(r#""\ud83d\ude00 \\ud83d \ud83d""#).unwrap();
-        assert_eq!(serde_json::from_str::<String>(&mended).unwrap(), "😀 \\ud83d \u{fffd}");
+        let repaired = without_half_characters(r#""\ud83d\ude00 \\ud83d \ud83d""#).unwrap();
+        assert_eq!(serde_json::from_str::<String>(&repaired).unwrap(), "😀 \\ud83d \u{fffd}");
     }
 
     #[test]

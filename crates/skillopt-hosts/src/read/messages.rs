@@ -13,7 +13,7 @@ use crate::Origin;
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Message<'a> {
+pub(crate) struct Message<'a> {
     role: Text<'a>,
     pub content: Content<'a>,
     pub timestamp: Text<'a>,
@@ -32,7 +32,7 @@ pub(super) struct Message<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct ToolCall<'a> {
+pub(crate) struct ToolCall<'a> {
     pub id: Text<'a>,
     function: Function<'a>,
 }
@@ -113,7 +113,7 @@ impl Message<'_> {
 }
 
 #[derive(Default)]
-pub(super) struct Messages {
+pub(crate) struct Messages {
     /// The chat that the lines say they belong to.
     chat: Option<String>,
 }

@@ -1,33 +1,25 @@
-//! One reader for each host. They all speak to a [`Builder`], which makes the turns.
+//! What the hosts' readers share. Each speaks to a [`Builder`], which makes the turns.
 
-mod builder;
-mod claude;
+pub(crate) mod builder;
 mod code_mode;
-mod codex;
-mod hermes;
-mod javascript;
-mod lines;
-mod messages;
-mod nanobot;
-mod openclaw;
+pub(crate) mod javascript;
+pub(crate) mod lines;
+pub(crate) mod messages;
 mod shell;
-mod skill_use;
+pub(crate) mod skill_use;
 mod sniff;
-mod sqlite;
-mod tagged;
-mod wire;
+pub(crate) mod sqlite;
+pub(crate) mod tagged;
+pub(crate) mod wire;
 
 use std::path::Path;
 
 use rusqlite::Connection;
-use skillopt_store::redact::Redactor;
 use skillopt_store::{Error, Result};
 
-use self::builder::Builder;
-pub(crate) use self::builder::{Branch, Sink};
-pub(crate) use self::sniff::{is_database, sniff};
+pub(crate) use self::builder::{Branch, Builder, Sink};
+pub(crate) use self::sniff::{Keys, is_database, recognise_database, recognise_lines};
 pub(crate) use self::sqlite::{Marks, beside};
-use crate::Host;
 
 /// How much of a transcript an earlier read has covered.
 #[derive(Default)]
@@ -51,83 +43,39 @@ pub(crate) struct Outcome {
     pub marks: Marks,
 }
 
+impl Outcome {
+    /// The end of a file that is only appended to. A compressed one is not `seekable`.
+    pub fn appended_to(seekable: bool, out: &mut Builder<'_>) -> Self {
+        Self { resumable: seekable.then(|| std::mem::take(&mut out.branch)), ..Self::default() }
+    }
+}
+
 /// A host's SQLite schema.
-struct Database {
+pub(crate) struct Database {
+    /// What the host calls the file.
+    pub file_name: &'static str,
+    /// Tables and columns by which it is known under another name.
+    pub columns: &'static [(&'static str, &'static str)],
     /// The newest version that is known.
-    known: i64,
-    version: fn(&Connection) -> rusqlite::Result<i64>,
+    pub known: i64,
+    pub version: fn(&Connection) -> rusqlite::Result<i64>,
     /// Reads the chats whose marks have changed, and gives the marks of all.
-    read: fn(&Connection, &Marks, &mut Builder<'_>) -> rusqlite::Result<Marks>,
+    pub read: fn(&Connection, &Marks, &mut Builder<'_>) -> rusqlite::Result<Marks>,
 }
 
-/// Gives `sink` the turns of the transcript at `path` that come after `start`.
-pub(crate) fn read(
-    host: Host,
-    path: &Path,
-    start: Start,
-    redactor: &Redactor,
-    sink: &mut dyn Sink,
-) -> Result<Outcome> {
-    let mut out = Builder::new(host, redactor, sink);
-    let outcome = match host {
-        Host::Hermes => database(&hermes::DATABASE, path, &start.marks, &mut out),
-        Host::OpenClaw if is_database(path) => {
-            database(&openclaw::DATABASE, path, &start.marks, &mut out)
-        }
-        _ => file(host, path, start, &mut out),
-    }?;
-    out.end_chat();
-    let warning = outcome.warning.or(out.warning.map(|warning| warning.in_file(path)));
-    Ok(Outcome { skipped: out.skipped, warning, ..outcome })
-}
-
-fn file(host: Host, path: &Path, start: Start, out: &mut Builder<'_>) -> Result<Outcome> {
-    let mut outcome = Outcome::default();
+/// Starts the chat in the file at `path`, and gives the offset to read from.
+pub(crate) fn start_file(path: &Path, start: Start, out: &mut Builder<'_>) -> u64 {
     out.start_chat(&path.file_stem().unwrap_or_default().to_string_lossy());
     out.branch = start.branch;
     if start.offset > 0 {
         out.resume_conversation();
     }
-    let resumable = match host {
-        Host::ClaudeCode => {
-            out.chat.name = claude::chat_name(path);
-            lines::read(path, start.offset, &mut claude::Claude::default(), out)?
-        }
-        Host::Codex => {
-            let mut format = codex::Codex::default();
-            if start.offset > 0 {
-                lines::for_each(path, 0, |line| {
-                    line.bytes.is_some_and(|it| format.header(it, out))
-                })?;
-            }
-            lines::read(path, start.offset, &mut format, out)?
-        }
-        Host::OpenClaw => {
-            let mut format = openclaw::OpenClaw::default();
-            out.chat.name = openclaw::chat_name(path);
-            lines::read(path, 0, &mut format, out)?;
-            let newer = format.version.filter(|&found| found > openclaw::KNOWN_HEADER);
-            let warn = |found| sqlite::newer_schema(host, found, openclaw::KNOWN_HEADER, true);
-            outcome.warning = newer.map(|found| warn(found).in_file(path));
-            false
-        }
-        Host::Nanobot => {
-            out.folder = nanobot::workspace(path);
-            lines::read(path, 0, &mut nanobot::Nanobot::default(), out)?;
-            false
-        }
-        Host::Hermes | Host::Messages => {
-            lines::read(path, 0, &mut messages::Messages::default(), out)?;
-            false
-        }
-    };
-    outcome.resumable = resumable.then(|| std::mem::take(&mut out.branch));
-    Ok(outcome)
+    start.offset
 }
 
 /// Hosts raise their schema's version often, and seldom for the tables that we read. So a newer
 /// one is tried, and reported either way.
-fn database(
+pub(crate) fn database(
     schema: &Database,
     path: &Path,
     known: &Marks,

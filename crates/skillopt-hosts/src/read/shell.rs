@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Access {
+pub(crate) enum Access {
     /// The output is this file alone, from its start, and at most this many lines of it.
     Alone {
         lines: Option<u64>,
@@ -32,7 +32,7 @@ const PRINTERS: &[&str] = &[
 ];
 
 /// Every word of `script` that may be a file which it prints or changes.
-pub(super) fn accesses(script: &str) -> Vec<(String, Access)> {
+pub(crate) fn accesses(script: &str) -> Vec<(String, Access)> {
     static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?:'[^']*'|"(?:\\.|[^"\\])*"|[^;&|\n])+"#)
             .expect("a built-in pattern is valid")
@@ -65,7 +65,7 @@ pub(super) fn accesses(script: &str) -> Vec<(String, Access)> {
 }
 
 /// The files that a patch in Codex's format changes.
-pub(super) fn patched(patch: &str) -> Vec<(String, Access)> {
+pub(crate) fn patched(patch: &str) -> Vec<(String, Access)> {
     let headers = patch.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(" File: "));
     headers.map(|(_, path)| (path.trim().to_owned(), Access::Write)).collect()
 }

@@ -13,7 +13,7 @@ use crate::{Call, Load, SkillUse, Turn};
 const FILE: &str = "SKILL.md";
 
 /// Completes `turn.skills` from its calls, with one entry for each skill that was really used.
-pub(super) fn settle(turn: &mut Turn) {
+pub(crate) fn settle(turn: &mut Turn) {
     let mut edits = Vec::new();
     for (index, call) in turn.calls.iter().enumerate() {
         for (skill, edit) in touched(call, turn.folder.as_deref()) {
@@ -220,7 +220,7 @@ fn copy(output: &str, limit: Option<u64>) -> Option<String> {
 }
 
 /// The skills that a request names as `/name` or `$name`, on hosts that leave no other trace.
-pub(super) fn mentions(request: &str) -> Vec<SkillUse> {
+pub(crate) fn mentions(request: &str) -> Vec<SkillUse> {
     fn name(text: &str) -> Option<&str> {
         let is_part = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
         let (name, rest) = text.split_at(text.find(|c| !is_part(c)).unwrap_or(text.len()));

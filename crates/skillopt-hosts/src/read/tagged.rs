@@ -20,18 +20,18 @@ fn trailing(text: &str) -> Option<(&str, &str)> {
 }
 
 /// Whether a block's name says that it holds what a memory plugin has recalled.
-pub(super) fn is_recalled(name: &str) -> bool {
+pub(crate) fn is_recalled(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     ["memories", "memory", "recall", "记忆"].iter().any(|word| name.contains(word))
 }
 
 /// `text` without the blocks at either end whose names pass `is_added`.
-pub(super) fn within(text: &str, is_added: impl Fn(&str) -> bool) -> &str {
+pub(crate) fn within(text: &str, is_added: impl Fn(&str) -> bool) -> &str {
     before(after(text, &is_added), &is_added)
 }
 
 /// `text` without the blocks at its start whose names pass `is_added`.
-pub(super) fn after(text: &str, is_added: impl Fn(&str) -> bool) -> &str {
+pub(crate) fn after(text: &str, is_added: impl Fn(&str) -> bool) -> &str {
     let mut text = text.trim();
     while let Some((_, rest)) = leading(text).filter(|(name, _)| is_added(name)) {
         text = rest;
@@ -40,7 +40,7 @@ pub(super) fn after(text: &str, is_added: impl Fn(&str) -> bool) -> &str {
 }
 
 /// `text` without the blocks at its end whose names pass `is_added`.
-pub(super) fn before(text: &str, is_added: impl Fn(&str) -> bool) -> &str {
+pub(crate) fn before(text: &str, is_added: impl Fn(&str) -> bool) -> &str {
     let mut text = text.trim();
     while let Some((_, rest)) = trailing(text).filter(|(name, _)| is_added(name)) {
         text = rest;

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 
 /// A string or a number as text. Any other value is empty.
 #[derive(Debug, Default)]
-pub(super) struct Text<'a>(Cow<'a, str>);
+pub(crate) struct Text<'a>(Cow<'a, str>);
 
 impl Text<'_> {
     pub fn owned(&self) -> Option<String> {
@@ -38,7 +38,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
 
 /// A message's content: a string, or a list of parts.
 #[derive(Debug, Default)]
-pub(super) struct Content<'a> {
+pub(crate) struct Content<'a> {
     plain: Cow<'a, str>,
     pub parts: Vec<Part<'a>>,
 }
@@ -79,7 +79,7 @@ impl Content<'_> {
 /// One part of a message, in the terms of any host.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Part<'a> {
+pub(crate) struct Part<'a> {
     #[serde(rename = "type")]
     pub kind: Text<'a>,
     pub text: Text<'a>,
@@ -144,7 +144,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Either<T> {
 }
 
 /// A call's arguments, whether they are stored as JSON or as a string that holds JSON.
-pub(super) fn arguments(raw: Option<&RawValue>) -> Cow<'_, str> {
+pub(crate) fn arguments(raw: Option<&RawValue>) -> Cow<'_, str> {
     let raw = raw.map_or("", RawValue::get);
     match raw.starts_with('"') {
         true => serde_json::from_str::<String>(raw).map_or(raw.into(), Cow::from),
@@ -154,7 +154,7 @@ pub(super) fn arguments(raw: Option<&RawValue>) -> Cow<'_, str> {
 
 /// Reads ISO 8601, or seconds or milliseconds since 1970. A time without a zone is this machine's,
 /// as nanobot writes it: cases are compared with the times of our own edits.
-pub(super) fn time(text: &str) -> Option<DateTime<Utc>> {
+pub(crate) fn time(text: &str) -> Option<DateTime<Utc>> {
     time_in(&chrono::Local, text)
 }
 
@@ -171,23 +171,23 @@ fn time_in(zone: &impl chrono::TimeZone, text: &str) -> Option<DateTime<Utc>> {
 }
 
 /// A time as a part of an id, which must depend neither on how it is spelt nor on our own zone.
-pub(super) fn moment(text: &str) -> String {
+pub(crate) fn moment(text: &str) -> String {
     time_in(&Utc, text).map_or_else(|| text.to_owned(), |time| time.timestamp_micros().to_string())
 }
 
 /// A whole number, also if it was written as `12.0` or `"12"`.
-pub(super) fn number<T: TryFrom<i64>>(value: &Value) -> Option<T> {
+pub(crate) fn number<T: TryFrom<i64>>(value: &Value) -> Option<T> {
     let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
     (number as i64).try_into().ok()
 }
 
-pub(super) fn epoch(number: f64) -> Option<DateTime<Utc>> {
+pub(crate) fn epoch(number: f64) -> Option<DateTime<Utc>> {
     let millis = if number > 1e11 { number } else { number * 1e3 };
     DateTime::from_timestamp_millis(millis as i64).filter(|_| number > 0.0)
 }
 
 /// Whether a tool's result reports a failure, on hosts that have no flag for it.
-pub(super) fn failed(result: &str) -> bool {
+pub(crate) fn failed(result: &str) -> bool {
     let result = result.trim();
     if result.starts_with('{')
         && let Ok(fields) = serde_json::from_str::<Value>(result)
@@ -212,11 +212,11 @@ pub(super) fn failed(result: &str) -> bool {
 }
 
 /// What stands between `open` and `close`.
-pub(super) fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
+pub(crate) fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
     Some(text.split_once(open)?.1.split_once(close)?.0)
 }
 
-pub(super) fn starts_with_any(text: &str, leads: &[&str]) -> bool {
+pub(crate) fn starts_with_any(text: &str, leads: &[&str]) -> bool {
     leads.iter().any(|lead| text.starts_with(lead))
 }
 

@@ -8,15 +8,16 @@ use skillopt_model::client::Cli;
 use skillopt_store::process::Ended;
 use skillopt_store::redact::Redactor;
 
-use crate::read::{self, Sink, Start};
+use crate::hosts;
+use crate::read::{Sink, Start};
 use crate::{Chat, Host, Store, Turn};
 
 /// The cause of a failure follows the name of the host's program.
 pub fn read(host: Host, ended: &Ended, chats: &Path) -> Result<Answer, String> {
-    let answer = match host {
-        Host::ClaudeCode => from_events(Cli::Claude, &ended.stdout, claude_calls)?,
-        Host::Codex => from_events(Cli::Codex, &ended.stdout, codex_calls)?,
-        _ => from_chat(host, chats),
+    let answer = match host.facts().cli {
+        Some(cli @ Cli::Claude) => from_events(cli, &ended.stdout, claude_calls)?,
+        Some(cli) => from_events(cli, &ended.stdout, codex_calls)?,
+        None => from_chat(host, chats),
     };
     // nanobot exits with 0 when its model fails, but stores no answer.
     answer.filter(|answer| ended.status.success() && !answer.text.trim().is_empty()).ok_or_else(
@@ -111,7 +112,7 @@ fn from_chat(host: Host, chats: &Path) -> Option<Answer> {
     let mut replays = Replays(Vec::new());
     for transcript in Store::detect(chats, Some(host)).ok()?.first()?.transcripts().0 {
         let redactor = Redactor::default();
-        read::read(host, transcript.path(), Start::default(), &redactor, &mut replays).ok()?;
+        hosts::read(host, transcript.path(), Start::default(), &redactor, &mut replays).ok()?;
     }
     let turn =
         replays.0.into_iter().find(|turn| turn.input.contains(skillopt_core::REPLAY_MARK))?;

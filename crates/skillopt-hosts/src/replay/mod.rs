@@ -1,7 +1,6 @@
 //! Replays a case through an installed host, whose agent runs its real tools.
 
 pub(crate) mod answer;
-mod launch;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -15,7 +14,7 @@ use skillopt_model::prompt;
 use skillopt_store::process::{self, Run};
 use skillopt_store::{Error, ErrorKind, Result, text};
 
-use self::launch::Launch;
+use crate::launch::{Launch, Scratch};
 use crate::{Environment, Host};
 
 const PROMPT: &str = include_str!("../../prompts/replay.md");
@@ -42,9 +41,8 @@ impl HostReplayer {
     }
 
     /// The name of the host's program.
-    #[doc(hidden)]
     pub fn program(&self) -> &'static str {
-        if self.host == Host::ClaudeCode { "claude" } else { self.host.name() }
+        self.host.facts().cli.map_or(self.host.name(), |cli| cli.program())
     }
 
     fn find(&self) -> Result<PathBuf> {
@@ -54,6 +52,13 @@ impl HostReplayer {
                 "add its folder to PATH; for a trigger, then run `skillopt install` again",
             )
         })
+    }
+
+    fn launch(&self, home: &Path) -> Result<Launch> {
+        let real = self.environment.folder(self.host).and_then(|it| std::path::absolute(it).ok());
+        let own = home.join(self.host.facts().folder.unwrap_or_default());
+        let scratch = Scratch { home, own, real: real.unwrap_or_default() };
+        self.host.adapter().launch(&scratch)?.completed(&scratch, &self.environment)
     }
 
     /// Fills the scratch workspace, and gives the request.
@@ -89,7 +94,7 @@ impl Replayer for HostReplayer {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let scratch = builder.prefix(REPLAY_FOLDER_PREFIX).tempdir();
         let scratch = scratch.map_err(|e| Error::io("write in", &std::env::temp_dir(), &e))?;
-        let launch = Launch::new(self.host, &self.environment, scratch.path())?;
+        let launch = self.launch(scratch.path())?;
         let (arguments, stdin) = launch.asking(self.prepare(trial, &launch)?)?;
         let argv = [vec![self.find()?.to_string_lossy().into()], arguments].concat();
         let env: Vec<_> = launch.env.iter().map(|(name, value)| (*name, value.as_ref())).collect();

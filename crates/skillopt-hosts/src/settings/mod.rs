@@ -12,19 +12,14 @@
 //! # Ok::<(), skillopt_core::Error>(())
 //! ```
 
-mod coding;
-mod hermes;
-mod hermes_names;
 mod model;
-mod nanobot;
-mod openclaw;
-mod providers;
-mod source;
+pub(crate) mod providers;
+pub(crate) mod source;
 
 use std::path::PathBuf;
 
 pub use skillopt_model::client::{Cli, KeyFile};
-use skillopt_store::Result;
+use skillopt_store::{Error, ErrorKind, Result};
 
 pub use model::{HostModel, KeyPlace, Route};
 
@@ -45,19 +40,12 @@ pub struct Agent {
 }
 
 impl Environment {
-    /// The agents of `host`, the main one first. There are none if it is not installed, and it is
-    /// an error if its settings cannot be read.
-    #[doc(hidden)]
-    pub fn agents(&self, host: Host) -> Result<Vec<Agent>> {
-        let folder = self.folder(host).and_then(|folder| std::path::absolute(folder).ok());
-        let Some(folder) = folder.filter(|folder| folder.is_dir()) else { return Ok(Vec::new()) };
-        match host {
-            Host::Nanobot => nanobot::agents(self, &folder),
-            Host::OpenClaw => openclaw::agents(self, &folder),
-            Host::Hermes => hermes::agents(self, &folder),
-            Host::ClaudeCode => Ok(coding::claude(self, folder)),
-            Host::Codex => Ok(coding::codex(self, folder)),
-            Host::Messages => Ok(Vec::new()),
-        }
+    /// The usual model of `cli`, if that program is on the `PATH`.
+    pub fn cli_model(&self, cli: Cli) -> Result<HostModel> {
+        let path = self.program(cli.program()).ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, format!("`{cli}` is not on the PATH"))
+                .with_hint("install it, or add its folder to the PATH")
+        })?;
+        Ok(HostModel::new(Route::Cli { cli, path }, None))
     }
 }

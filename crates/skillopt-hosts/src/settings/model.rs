@@ -23,12 +23,12 @@ pub struct HostModel {
     pub prices: Option<[f64; 2]>,
     /// The price of a million tokens read from the cache, likewise.
     pub cached_price: Option<f64>,
-    pub(super) extras: Extras,
+    pub(crate) extras: Extras,
 }
 
 /// What else the host sends to its server, and by which way.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(super) struct Extras {
+pub(crate) struct Extras {
     pub proxy: Option<Setting>,
     pub headers: Vec<(String, Setting)>,
     pub body: Map<String, Value>,
@@ -36,7 +36,7 @@ pub(super) struct Extras {
 
 /// A text for the config, or the place of one that may be a secret.
 #[derive(Debug, Clone, PartialEq)]
-pub(super) enum Setting {
+pub(crate) enum Setting {
     Text(String),
     InFile(KeyFile),
 }

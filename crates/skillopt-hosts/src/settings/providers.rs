@@ -2,7 +2,7 @@
 
 use skillopt_model::client::Address;
 
-pub(super) struct Provider {
+pub(crate) struct Provider {
     /// What the hosts call it, with `_` for `-`.
     pub names: &'static [&'static str],
     pub url: &'static str,
@@ -20,7 +20,7 @@ const fn provider(
 
 /// Of two on one server, the usual one comes first. Hermes takes the first for which it has a key.
 #[rustfmt::skip]
-pub(super) const PROVIDERS: &[Provider] = &[
+pub(crate) const PROVIDERS: &[Provider] = &[
     provider(&["openrouter"], "https://openrouter.ai/api/v1", &["OPENROUTER_API_KEY"]),
     provider(&["huggingface"], "https://router.huggingface.co/v1", &["HF_TOKEN"]),
     provider(&["siliconflow"], "https://api.siliconflow.cn/v1", &[]),
@@ -73,17 +73,17 @@ pub(super) const PROVIDERS: &[Provider] = &[
 ];
 
 /// Whether two spellings name one provider, as `lmStudio` and `lm-studio` do.
-pub(super) fn is_same(a: &str, b: &str) -> bool {
+pub(crate) fn is_same(a: &str, b: &str) -> bool {
     let plain = |name: &str| name.replace(['-', '_'], "").to_lowercase();
     plain(a) == plain(b)
 }
 
-pub(super) fn named(name: &str) -> Option<&'static Provider> {
+pub(crate) fn named(name: &str) -> Option<&'static Provider> {
     PROVIDERS.iter().find(|provider| provider.names.iter().any(|known| is_same(known, name)))
 }
 
 /// The provider that runs the server at `url`.
-pub(super) fn at(url: &str) -> Option<&'static Provider> {
+pub(crate) fn at(url: &str) -> Option<&'static Provider> {
     let address = Address::parse(url).ok()?;
     let runs_it = |p: &&Provider| Address::parse(p.url).is_ok_and(|a| a.is_same_server(&address));
     PROVIDERS.iter().find(runs_it)
@@ -91,7 +91,7 @@ pub(super) fn at(url: &str) -> Option<&'static Provider> {
 
 /// The chat API on the server at `url`. A host may speak a provider's own protocol there, and
 /// `is_native` says that it does.
-pub(super) fn chat_api(url: &str, is_native: bool) -> Option<&str> {
+pub(crate) fn chat_api(url: &str, is_native: bool) -> Option<&str> {
     let known = at(url);
     let has_own_protocol = known.is_some_and(|p| ["anthropic", "gemini"].contains(&p.names[0]));
     match is_native || has_own_protocol || url.trim_end_matches('/').ends_with("/anthropic") {
@@ -101,7 +101,7 @@ pub(super) fn chat_api(url: &str, is_native: bool) -> Option<&str> {
 }
 
 /// A model's name as its provider takes it. Hosts put the provider's name in front.
-pub(super) fn model_name<'a>(provider: &str, model: &'a str) -> &'a str {
+pub(crate) fn model_name<'a>(provider: &str, model: &'a str) -> &'a str {
     let lists_vendors = ["openrouter", "orcarouter", "nvidia"].contains(&provider);
     match model.split_once('/') {
         Some((_, rest)) if lists_vendors && !rest.contains('/') => model,

@@ -11,7 +11,7 @@ use skillopt_store::{Error, ErrorKind, Result, settings};
 use super::model::{Extras, Setting};
 use super::{HostModel, KeyPlace, Route, providers};
 use crate::Environment;
-use crate::store::expand;
+use crate::environment::expand;
 
 static REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\{(\w+)\}").expect("a built-in pattern is valid"));
@@ -19,7 +19,7 @@ static REFERENCE: LazyLock<Regex> =
 /// Starts a Claude subscription's token, which is for Anthropic's own program only.
 const SUBSCRIPTION_TOKEN: &str = "sk-ant-oat";
 
-pub(super) struct Source<'a> {
+pub(crate) struct Source<'a> {
     environment: &'a Environment,
     pub file: PathBuf,
     pub settings: Value,
@@ -28,7 +28,7 @@ pub(super) struct Source<'a> {
 }
 
 /// A value's text, unless it is blank.
-pub(super) fn text(value: &Value) -> Option<&str> {
+pub(crate) fn text(value: &Value) -> Option<&str> {
     value.as_str().map(str::trim).filter(|text| !text.is_empty())
 }
 

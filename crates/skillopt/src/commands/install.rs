@@ -92,11 +92,7 @@ fn workspace(context: &Context, environment: &Environment, target: Target) -> Re
     let Some(host) = target.host().filter(|_| !context.names_workspace()) else { return nearest };
     let own: Vec<_> = environment.agents(host)?.into_iter().map(|agent| agent.workspace).collect();
     let is_hosts = |root: &Path| {
-        let in_project = match target {
-            Target::ClaudeCode => root.ends_with(".claude"),
-            Target::Codex => root.ends_with(".agents"),
-            _ => false,
-        };
+        let in_project = host.project_folder().is_some_and(|folder| root.ends_with(folder));
         in_project || own.iter().any(|folder| folder.canonicalize().is_ok_and(|real| real == root))
     };
     let root = match &nearest {

@@ -61,11 +61,8 @@ pub(super) fn agents(environment: &Environment, only: Option<Host>) -> (Vec<Agen
 
 /// The agent that works in `root`. A project's skills are those of the host that its folder names.
 fn owner<'a>(agents: &'a [Agent], root: &Path) -> Option<&'a Agent> {
-    let in_project = |agent: &&Agent| match agent.host {
-        Host::ClaudeCode => root.ends_with(".claude"),
-        Host::Codex => root.ends_with(".agents"),
-        _ => false,
-    };
+    let in_project =
+        |agent: &&Agent| agent.host.project_folder().is_some_and(|it| root.ends_with(it));
     agents.iter().find(|agent| real(&agent.workspace) == root).or(agents.iter().find(in_project))
 }
 
