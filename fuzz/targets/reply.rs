@@ -18,7 +18,7 @@ pub fn fuzz(data: &[u8]) {
     }
     for cli in [Cli::Claude, Cli::Codex] {
         let output = cli.read(&text);
-        let answer = skillopt_hosts::fuzzing::printed(cli, &text);
+        let answer = skillopt_hosts::fuzzing::from_events(cli, &text).ok().flatten();
         if let Some(said) = output.error {
             assert!(answer.is_none(), "a failure was taken for an answer");
             cli.explain(&said);

@@ -7,7 +7,7 @@ use skillopt_store::redact::Redactor;
 
 use crate::hosts;
 use crate::read::{Sink, Start};
-pub use crate::replay::answer::printed;
+pub use crate::replay::answer::from_events;
 use crate::{Chat, Host, Turn};
 
 /// All that `host`'s reader finds at `path` as text, and the skills that the turns name.

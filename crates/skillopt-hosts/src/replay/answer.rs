@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use skillopt_core::{Answer, ToolCall};
-use skillopt_model::client::Cli;
+use skillopt_model::client::{Cli, CliAction};
 use skillopt_store::process::Ended;
 use skillopt_store::redact::Redactor;
 
@@ -15,8 +15,7 @@ use crate::{Chat, Host, Store, Turn};
 /// The cause of a failure follows the name of the host's program.
 pub fn read(host: Host, ended: &Ended, chats: &Path) -> Result<Answer, String> {
     let answer = match host.facts().cli {
-        Some(cli @ Cli::Claude) => from_events(cli, &ended.stdout, claude_calls)?,
-        Some(cli) => from_events(cli, &ended.stdout, codex_calls)?,
+        Some(cli) => from_events(cli, &ended.stdout)?,
         None => from_chat(host, chats),
     };
     // nanobot exits with 0 when its model fails, but stores no answer.
@@ -33,22 +32,24 @@ pub fn read(host: Host, ended: &Ended, chats: &Path) -> Result<Answer, String> {
 }
 
 /// The answer of a replay in which `cli` printed `stdout`.
-#[cfg(fuzzing)]
-pub fn printed(cli: Cli, stdout: &str) -> Option<Answer> {
-    from_events(cli, stdout, if cli == Cli::Claude { claude_calls } else { codex_calls }).ok()?
-}
-
-fn from_events(
-    cli: Cli,
-    stdout: &str,
-    calls: fn(&[Value]) -> Vec<ToolCall>,
-) -> Result<Option<Answer>, String> {
-    let output = cli.read(stdout);
+pub fn from_events(cli: Cli, stdout: &str) -> Result<Option<Answer>, String> {
+    let mut calls = Vec::new();
+    let output = cli.read_actions(stdout, |action| match action {
+        CliAction::Called { id, name, arguments } => {
+            calls.push((id, ToolCall::new(&name, arguments, String::new())))
+        }
+        CliAction::Returned { id, output, is_error } => {
+            if let Some((_, call)) = calls.iter_mut().rfind(|(called, _)| *called == id) {
+                (call.result, call.error) = (output, is_error);
+            }
+        }
+        CliAction::Said(_) | CliAction::Edited(_) | CliAction::Denied(_) => {}
+    });
     if let Some(error) = output.error {
         return Err(format!("failed: {error}"));
     }
-    let events: Vec<_> = stdout.lines().filter_map(|l| serde_json::from_str(l).ok()).collect();
-    Ok(output.text.filter(|_| output.finished).map(|text| answer(text, calls(&events))))
+    let calls = calls.into_iter().map(|(_, call)| call).collect();
+    Ok(output.text.filter(|_| output.finished).map(|text| answer(text, calls)))
 }
 
 fn answer(text: String, mut calls: Vec<ToolCall>) -> Answer {
@@ -63,41 +64,6 @@ fn call(name: &str, arguments: Value, result: String, is_error: bool) -> ToolCal
     let mut call = ToolCall::new(name, arguments, result);
     call.error = is_error;
     call
-}
-
-/// A string, or the texts in a list of parts.
-fn text(content: &Value) -> String {
-    let parts = content.as_array().into_iter().flatten().map(|part| &part["text"]);
-    parts.chain([content]).filter_map(Value::as_str).collect::<Vec<_>>().join("\n")
-}
-
-fn claude_calls(events: &[Value]) -> Vec<ToolCall> {
-    let parts = || events.iter().filter_map(|e| e["message"]["content"].as_array()).flatten();
-    let with_result = |used: &Value| {
-        let result = parts().find(|part| part["tool_use_id"] == used["id"]).unwrap_or(&Value::Null);
-        let (name, said) = (text(&used["name"]), text(&result["content"]));
-        call(&name, used["input"].clone(), said, result["is_error"] == true)
-    };
-    parts().filter(|part| part["type"] == "tool_use").map(with_result).collect()
-}
-
-fn codex_calls(events: &[Value]) -> Vec<ToolCall> {
-    let items = events.iter().filter(|e| e["type"] == "item.completed").map(|e| &e["item"]);
-    let as_call = |item: &Value| {
-        let (name, arguments, result) = match item["type"].as_str()? {
-            "command_execution" => {
-                ("exec_command", json!({"cmd": item["command"]}), &item["aggregated_output"])
-            }
-            "mcp_tool_call" => {
-                (item["tool"].as_str()?, item["arguments"].clone(), &item["result"]["content"])
-            }
-            "file_change" => ("apply_patch", item["changes"].clone(), &item["status"]),
-            "web_search" => ("web_search", json!({"query": item["query"]}), &Value::Null),
-            _ => return None,
-        };
-        Some(call(name, arguments, text(result), item["status"] == "failed"))
-    };
-    items.filter_map(as_call).collect()
 }
 
 /// What these hosts print is laid out for a terminal, or lacks the tools.
@@ -125,6 +91,8 @@ fn from_chat(host: Host, chats: &Path) -> Option<Answer> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -138,13 +106,15 @@ mod tests {
                 used("b", "Read", json!({"file_path": "/tmp/news/SKILL.md"})),
                 used("c", "Bash", json!({"command": "feed"})),
             ])),
-            message(json!([{"tool_use_id": "b", "content": "The skill."}])),
-            message(json!([{"tool_use_id": "c", "content": [{"text": "down"}], "is_error": true}])),
+            message(json!([{"type": "tool_result", "tool_use_id": "b", "content": "The skill."}])),
+            message(
+                json!([{"type": "tool_result", "tool_use_id": "c", "content": [{"text": "down"}], "is_error": true}]),
+            ),
             json!({"type": "result", "subtype": "success", "result": "No news."}),
         ];
         let read = |events: &[Value]| {
             let stdout: String = events.iter().map(|event| format!("{event}\n")).collect();
-            from_events(Cli::Claude, &stdout, claude_calls).unwrap()
+            from_events(Cli::Claude, &stdout).unwrap()
         };
         let answer = read(&events).unwrap();
         assert_eq!(answer.text, "No news.");

@@ -9,7 +9,7 @@ mod shape;
 
 use async_trait::async_trait;
 
-pub use cli::{Billing, Cli, CliModel, CliOutput, CliSettings};
+pub use cli::{Billing, Cli, CliAction, CliModel, CliOutput, CliSettings};
 pub(crate) use error::Lapse;
 pub use error::{ModelError, ModelErrorKind};
 pub use key_file::KeyFile;
@@ -34,8 +34,8 @@ pub trait Model: Send + Sync {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError>;
 
     /// The same, with `tally` told of each request that this takes. Whoever owns the tally ends
-    /// the last one, with the result.
-    #[doc(hidden)]
+    /// the last one, with the result. A model that makes one request for each call need not
+    /// implement it.
     async fn complete_counted(
         &self,
         request: &Request,

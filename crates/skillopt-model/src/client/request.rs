@@ -127,7 +127,6 @@ impl Request {
     }
 
     /// A rough size of the prompt.
-    #[doc(hidden)]
     pub fn estimated_tokens(&self) -> usize {
         let json = |value: &Value| estimate_tokens(&value.to_string());
         let messages = self.messages.iter().map(|message| {

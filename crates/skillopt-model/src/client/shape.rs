@@ -77,7 +77,6 @@ impl Shape {
 
     /// Finds the object in a reply, fenced or amid prose, and checks it. Text that is left out is
     /// empty; a number or choice that is missing or out of range is an error.
-    #[doc(hidden)]
     pub fn read<T: serde::de::DeserializeOwned>(&self, reply: &str) -> Result<T, ModelError> {
         self.read_unquoted(reply, "")
     }

@@ -35,7 +35,6 @@ impl Spent {
     }
 
     /// So many runs of other programs.
-    #[doc(hidden)]
     pub fn of_runs(runs: usize) -> Self {
         Self { runs: runs as u64, ..Self::default() }
     }

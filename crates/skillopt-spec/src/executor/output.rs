@@ -1,7 +1,6 @@
 //! Picks out of a coding CLI's output what it meant to do, the files that it wrote, and its errors.
 
-use serde_json::Value;
-use skillopt_model::client::{Cli, CliOutput, ModelError};
+use skillopt_model::client::{Cli, CliAction, CliOutput, ModelError};
 use skillopt_store::process::{Ending, Stream};
 use skillopt_store::redact::Redactor;
 use skillopt_store::text::{estimate_tokens, one_line, shorten};
@@ -74,16 +73,8 @@ impl<'a> Reader<'a> {
             return self.stderr.push(&line);
         }
         self.reply.printed_tokens += estimate_tokens(line);
-        match self.cli.and_then(|cli| Some((cli, serde_json::from_str::<Value>(line).ok()?))) {
-            Some((cli, mut event)) => {
-                // A session's id looks like a secret, and is needed as it is.
-                self.events.take(cli, &event);
-                for part in ["message", "item"] {
-                    event.get_mut(part).into_iter().for_each(|part| self.redactor.json(part));
-                }
-
-                if cli == Cli::Codex { self.take_codex(&event) } else { self.take_claude(&event) }
-            }
+        match self.cli.and_then(|cli| self.events.take_line(cli, line)) {
+            Some(actions) => actions.into_iter().for_each(|action| self.take_action(action)),
             None => self.take_plain(&self.redactor.text(line)),
         }
     }
@@ -119,7 +110,11 @@ impl<'a> Reader<'a> {
         let text =
             shorten(self.redactor.text(&self.events.text.unwrap_or(plain)).trim(), self.max_chars)
                 .into();
-        Reply { text, session: self.events.session, trouble, ..self.reply }
+        let [context_tokens, window_tokens] =
+            [self.events.context_tokens, self.events.window_tokens].map(|it| Some(it? as usize));
+        // A session's id looks like a secret, and is needed as it is.
+        let session = self.events.session;
+        Reply { text, session, context_tokens, window_tokens, trouble, ..self.reply }
     }
 
     fn take_plain(&mut self, line: &str) {
@@ -134,53 +129,14 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn take_claude(&mut self, event: &Value) {
-        let list = |value: &'_ Value| value.as_array().cloned().unwrap_or_default();
-        for part in list(&event["message"]["content"]) {
-            match (part["type"].as_str(), part["name"].as_str()) {
-                (Some("text"), _) if event["type"] == "assistant" => {
-                    self.note_said(text(&part["text"]))
-                }
-                (Some("tool_use"), Some("Write" | "Edit" | "MultiEdit")) => {
-                    note(&mut self.reply.files, text(&part["input"]["file_path"]));
-                }
-                (Some("tool_result"), _) => self.note_output(text(&part["content"])),
-                _ => {}
-            }
-        }
-        let counts = [
-            "input_tokens",
-            "cache_creation_input_tokens",
-            "cache_read_input_tokens",
-            "output_tokens",
-        ];
-        let used: u64 =
-            counts.iter().filter_map(|name| event["message"]["usage"][name].as_u64()).sum();
-        // A sub-agent has a context of its own.
-        if used > 0 && event["parent_tool_use_id"].is_null() {
-            self.reply.context_tokens = Some(used as usize);
-        }
-        if let Some(models) = event["modelUsage"].as_object() {
-            let windows = models.values().filter_map(|model| model["contextWindow"].as_u64());
-            self.reply.window_tokens =
-                windows.max().filter(|&size| size > 0).map(|size| size as usize);
-        }
-        for denial in list(&event["permission_denials"]) {
-            note(&mut self.reply.denied, text(&denial["tool_name"]));
-        }
-    }
-
-    fn take_codex(&mut self, event: &Value) {
-        let item = &event["item"];
-        match item["type"].as_str().filter(|_| event["type"] == "item.completed") {
-            Some("agent_message") => self.note_said(text(&item["text"])),
-            Some("command_execution") => self.note_output(text(&item["aggregated_output"])),
-            Some("file_change") => {
-                for change in item["changes"].as_array().into_iter().flatten() {
-                    note(&mut self.reply.files, text(&change["path"]));
-                }
-            }
-            _ => {}
+    fn take_action(&mut self, action: CliAction) {
+        let redactor = self.redactor;
+        match action {
+            CliAction::Said(said) => self.note_said(&redactor.text(&said)),
+            CliAction::Returned { output, .. } => self.note_output(&redactor.text(&output)),
+            CliAction::Edited(file) => note(&mut self.reply.files, &redactor.text(&file)),
+            CliAction::Denied(tool) => note(&mut self.reply.denied, &tool),
+            CliAction::Called { .. } => {}
         }
     }
 
@@ -209,10 +165,6 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
 fn brief(text: &str) -> String {
     one_line(&shorten(text, 300))
 }
@@ -228,7 +180,7 @@ fn note(list: &mut Vec<String>, text: &str) {
 mod tests {
     use std::os::unix::process::ExitStatusExt;
 
-    use serde_json::json;
+    use serde_json::{Value, json};
     use skillopt_model::client::ModelErrorKind;
 
     use super::*;

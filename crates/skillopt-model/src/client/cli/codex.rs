@@ -104,7 +104,7 @@ fn mcp_servers(settings: &CliSettings) -> Result<BTreeSet<String>, ModelError> {
     let mut names = BTreeSet::new();
     for file in own.into_iter().chain([PathBuf::from(SYSTEM_SETTINGS)]) {
         let config = settings::read(&file).map_err(|error| {
-            ModelError::new(ModelErrorKind::Setup, error.to_string()).with_hint("mend that file")
+            ModelError::new(ModelErrorKind::Setup, error.to_string()).with_hint("repair that file")
         })?;
         names.extend(config["mcp_servers"].as_object().into_iter().flat_map(|t| t.keys().cloned()));
     }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use billing::Billing;
 pub use model::{CliModel, CliSettings};
-pub use output::CliOutput;
+pub use output::{CliAction, CliOutput};
 
 /// An agent's command-line program.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! Reads what `claude -p --output-format json` (or `stream-json`) and `codex exec --json` print.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Cli;
 use crate::client::Usage;
@@ -21,11 +21,53 @@ pub struct CliOutput {
     pub cost_usd: Option<f64>,
     /// Whether the run got as far as reporting success or failure.
     pub finished: bool,
+    /// The size of the conversation at its last reply, which only `claude` reports.
+    pub context_tokens: Option<u64>,
+    /// The size of the model's window, likewise.
+    pub window_tokens: Option<u64>,
 }
+
+/// Something that the agent did on its way. Its texts may hold secrets.
+#[derive(Debug, Clone, PartialEq)]
+pub enum CliAction {
+    /// It wrote a message.
+    Said(String),
+    /// It called a tool.
+    Called {
+        /// Ties the call to its result.
+        id: String,
+        /// The tool's name.
+        name: String,
+        /// What the tool was given.
+        arguments: Value,
+    },
+    /// A tool gave its result.
+    Returned {
+        /// That of the last call with this id.
+        id: String,
+        /// The result's text.
+        output: String,
+        /// Whether the tool failed.
+        is_error: bool,
+    },
+    /// It says that it changes the file at this path.
+    Edited(String),
+    /// The program's own permission checks refused the tool of this name.
+    Denied(String),
+}
+
+/// The fields in which `claude` counts the tokens that it read.
+const CLAUDE_INPUT: [&str; 3] =
+    ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
 
 impl Cli {
     /// Reads the program's stdout. Lines that are not its events are passed over.
     pub fn read(self, stdout: &str) -> CliOutput {
+        self.read_actions(stdout, drop)
+    }
+
+    /// The same, and gives `visit` each thing that the agent did, in order.
+    pub fn read_actions(self, stdout: &str, visit: impl FnMut(CliAction)) -> CliOutput {
         let events = match serde_json::from_str(stdout) {
             // With `verbose` in its settings, `claude` prints a list of all events.
             Ok(Value::Array(events)) => events,
@@ -33,27 +75,47 @@ impl Cli {
             Err(_) => stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect(),
         };
         let mut output = CliOutput::default();
-        events.iter().for_each(|event| output.take(self, event));
+        events.iter().flat_map(|event| output.take(self, event)).for_each(visit);
         output
     }
 }
 
 impl CliOutput {
-    /// Adds one event, for a caller that reads them as they come.
-    pub fn take(&mut self, cli: Cli, event: &Value) {
+    /// Adds a line of stdout, for a caller that reads them as they come, and gives what the agent
+    /// did in it. `None` if the line is no event.
+    pub fn take_line(&mut self, cli: Cli, line: &str) -> Option<Vec<CliAction>> {
+        Some(self.take(cli, &serde_json::from_str(line).ok()?))
+    }
+
+    fn take(&mut self, cli: Cli, event: &Value) -> Vec<CliAction> {
         match cli {
-            Cli::Claude => self.take_claude(event),
-            Cli::Codex => self.take_codex(event),
+            Cli::Claude => {
+                self.take_claude(event);
+                claude_actions(event)
+            }
+            Cli::Codex => {
+                self.take_codex(event);
+                codex_actions(event).unwrap_or_default()
+            }
         }
     }
 
     fn take_claude(&mut self, event: &Value) {
         self.session = text(&event["session_id"]).or(self.session.take());
+        // A sub-agent has a context of its own.
+        if let Some(used) = usage(&event["message"]["usage"], &CLAUDE_INPUT)
+            && event["parent_tool_use_id"].is_null()
+        {
+            self.context_tokens = Some(used.input.saturating_add(used.output));
+        }
+        if let Some(models) = event["modelUsage"].as_object() {
+            let windows = models.values().filter_map(|model| model["contextWindow"].as_u64());
+            self.window_tokens = windows.max().filter(|&size| size > 0);
+        }
         if event["type"] != "result" {
             return;
         }
-        let read = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
-        self.usage = usage(&event["usage"], &read);
+        self.usage = usage(&event["usage"], &CLAUDE_INPUT);
         self.cost_usd = event["total_cost_usd"].as_f64();
         self.finished = true;
         // A refused request has the subtype `success` too, with the refusal as its result.
@@ -89,6 +151,68 @@ impl CliOutput {
             _ => {}
         }
     }
+}
+
+fn claude_actions(event: &Value) -> Vec<CliAction> {
+    let mut actions = Vec::new();
+    for part in list(&event["message"]["content"]) {
+        match part["type"].as_str().unwrap_or_default() {
+            "text" if event["type"] == "assistant" => {
+                actions.push(CliAction::Said(content(&part["text"])))
+            }
+            "tool_use" => {
+                let (id, name) = (content(&part["id"]), content(&part["name"]));
+                let edits = ["Write", "Edit", "MultiEdit"].contains(&name.as_str());
+                actions.push(CliAction::Called { id, name, arguments: part["input"].clone() });
+                actions
+                    .extend(edits.then(|| CliAction::Edited(content(&part["input"]["file_path"]))));
+            }
+            "tool_result" => actions.push(CliAction::Returned {
+                id: content(&part["tool_use_id"]),
+                output: content(&part["content"]),
+                is_error: part["is_error"] == true,
+            }),
+            _ => {}
+        }
+    }
+    let denials = list(&event["permission_denials"]);
+    actions.extend(denials.map(|denial| CliAction::Denied(content(&denial["tool_name"]))));
+    actions
+}
+
+/// Tools get the names that they have in Codex's transcripts.
+fn codex_actions(event: &Value) -> Option<Vec<CliAction>> {
+    let item = Some(&event["item"]).filter(|_| event["type"] == "item.completed")?;
+    let (name, arguments, result) = match item["type"].as_str()? {
+        "agent_message" => return Some(vec![CliAction::Said(content(&item["text"]))]),
+        "command_execution" => {
+            ("exec_command", json!({"cmd": item["command"]}), &item["aggregated_output"])
+        }
+        "mcp_tool_call" => {
+            (item["tool"].as_str()?, item["arguments"].clone(), &item["result"]["content"])
+        }
+        "file_change" => ("apply_patch", item["changes"].clone(), &item["status"]),
+        "web_search" => ("web_search", json!({"query": item["query"]}), &Value::Null),
+        _ => return None,
+    };
+    let (id, is_error) = (content(&item["id"]), item["status"] == "failed");
+    let mut actions = vec![
+        CliAction::Called { id: id.clone(), name: name.into(), arguments },
+        CliAction::Returned { id, output: content(result), is_error },
+    ];
+    actions
+        .extend(list(&item["changes"]).map(|change| CliAction::Edited(content(&change["path"]))));
+    Some(actions)
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// A string as it is, or the texts in a list of parts.
+fn content(value: &Value) -> String {
+    let parts = list(value).map(|part| &part["text"]);
+    parts.chain([value]).filter_map(Value::as_str).collect::<Vec<_>>().join("\n")
 }
 
 fn text(value: &Value) -> Option<String> {
@@ -128,6 +252,7 @@ mod tests {
             usage: Some(Usage { cache_read: 40, ..Usage::new(43, 5) }),
             cost_usd: Some(0.25),
             finished: true,
+            ..CliOutput::default()
         };
         let stream = format!("a warning\r\n{start}\r\n{result}\r\n");
         for stdout in [format!("{result:#}"), json!([start, result]).to_string(), stream] {
