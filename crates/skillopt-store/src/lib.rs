@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to skillopt and may change in any release. Hosts use `skillopt-core`.
 
+pub mod change;
 pub mod config;
 mod error;
 pub mod fs;

@@ -10,7 +10,7 @@ use crate::Call;
 
 /// Parts of the names of tools that change files.
 const EDITS: &[&str] = &["write", "edit", "patch", "replace"];
-/// Parts of the names of tools that only read, or keep the agent's own books.
+/// Parts of the names of tools that only read, or keep the agent's own notes.
 const LOOKS: &[&str] = &[
     "read",
     "view",

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_store::{Error, Result};
+use skillopt_store::{Error, Result, change};
 
 use super::Trigger;
 use super::draft::Draft;
@@ -52,7 +52,7 @@ fn set(
     let (path, mark) = (draft.workspace.join(FILE_NAME), format!("<!-- {} -->", draft.name));
     let task = command.map(|command| task(command, &mark));
     // nanobot takes a byte order mark for part of the first line, which is then no heading.
-    let has_bom = super::plan::read(&path)?.is_some_and(|b| b.starts_with("\u{feff}".as_bytes()));
+    let has_bom = change::read(&path)?.is_some_and(|b| b.starts_with("\u{feff}".as_bytes()));
     let heading = (placement == Placement::ActiveTasks).then_some(has_bom);
     draft.edit(&path, task.clone(), |text, _| {
         // A workspace that was moved or copied brings the task of its old place along.

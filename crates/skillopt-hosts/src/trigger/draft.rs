@@ -4,9 +4,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use skillopt_store::change::{self, FileChange};
 use skillopt_store::{Error, ErrorKind, Result, fs};
 
-use super::plan::{self, Plan, Program, Step};
+use super::plan::{Plan, Program, Step};
 use super::receipt::{self, Installed, Made};
 use super::{Target, Trigger};
 use crate::Environment;
@@ -104,7 +105,7 @@ impl<'a> Draft<'a> {
         entry: Option<String>,
         change: impl FnOnce(&str, &mut Made) -> Result<String>,
     ) -> Result<Made> {
-        let (before, mut made) = (plan::read(path)?, self.made(Some(path)));
+        let (before, mut made) = (change::read(path)?, self.made(Some(path)));
         let bytes = before.as_deref().unwrap_or_default();
         let (text, saved) = fs::decode(bytes).map_err(|e| e.in_file(path))?;
         if before.is_none() {
@@ -124,7 +125,7 @@ impl<'a> Draft<'a> {
 
     /// Writes a file that is all ours, or removes it.
     pub fn own(&mut self, path: &Path, text: Option<String>) -> Result<()> {
-        self.change(path, plan::read(path)?, text.clone().map(String::into_bytes), text);
+        self.change(path, change::read(path)?, text.clone().map(String::into_bytes), text);
         Ok(())
     }
 
@@ -140,8 +141,9 @@ impl<'a> Draft<'a> {
             !folder.exists() || made.any(|known| known == folder)
         };
         self.folders = path.ancestors().skip(1).filter(is_ours).map(Into::into).collect();
-        if before != after {
-            self.plan.steps.push(Step::file(path, before, after, shown));
+        let change = FileChange { file: path.into(), before, after };
+        if !change.is_empty() {
+            self.plan.steps.push(Step::file(change, shown));
         }
     }
 

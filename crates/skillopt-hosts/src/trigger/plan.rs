@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Serialize;
+use skillopt_store::change::FileChange;
 use skillopt_store::process::{Ended, Run};
-use skillopt_store::{Error, ErrorKind, Result, fs};
+use skillopt_store::{Error, ErrorKind, Result};
 
 use super::command::quote;
 use super::receipt::{self, Installed};
@@ -44,12 +45,7 @@ pub struct Step {
 
 #[derive(Clone)]
 enum Action {
-    /// `None` is no file.
-    File {
-        path: PathBuf,
-        before: Option<Vec<u8>>,
-        after: Option<Vec<u8>>,
-    },
+    File(FileChange),
     Run(Program),
 }
 
@@ -115,20 +111,15 @@ impl fmt::Display for Program {
 }
 
 impl Step {
-    pub(crate) fn file(
-        path: &Path,
-        before: Option<Vec<u8>>,
-        after: Option<Vec<u8>>,
-        text: Option<String>,
-    ) -> Self {
-        let verb = match (&before, &after, &text) {
+    pub(crate) fn file(change: FileChange, text: Option<String>) -> Self {
+        let verb = match (&change.before, &change.after, &text) {
             (None, ..) => "Create",
             (_, None, _) => "Remove",
             (.., Some(_)) => "Put the trigger in",
             (.., None) => "Take the trigger out of",
         };
-        let summary = format!("{verb} {}", path.display());
-        Self { summary, text, action: Action::File { path: path.into(), before, after } }
+        let summary = format!("{verb} {}", change.file.display());
+        Self { summary, text, action: Action::File(change) }
     }
 
     pub(crate) fn run(program: Program) -> Self {
@@ -138,17 +129,13 @@ impl Step {
     async fn take(&self) -> Result<()> {
         match &self.action {
             Action::Run(program) => program.output().await.map(drop),
-            Action::File { path, before, .. } if read(path)? != *before => {
-                let error = Error::new(ErrorKind::Conflict, "it has just been changed");
-                Err(error.in_file(path).with_hint("run the command again"))
-            }
-            Action::File { path, after, .. } => write(path, after.as_deref()),
+            Action::File(change) => change.apply(),
         }
     }
 
     fn undo(&self) {
-        if let Action::File { path, before, .. } = &self.action
-            && let Err(error) = write(path, before.as_deref())
+        if let Action::File(change) = &self.action
+            && let Err(error) = change.undo()
         {
             tracing::warn!("a file could not be put back: {error}");
         }
@@ -180,25 +167,4 @@ fn remove_empty_folders(triggers: &[Installed]) {
     for folder in triggers.iter().flat_map(|trigger| &trigger.made.folders) {
         let _ = std::fs::remove_dir(folder);
     }
-}
-
-/// The bytes at `path`, or `None` if there is no file.
-pub(crate) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::read_small(path) {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
-        // Writing would put a file in the link's place.
-        Err(_) if path.is_symlink() => Err(Error::invalid("it is a link that leads nowhere")
-            .in_file(path)
-            .with_hint("repair or remove the link")),
-        found => Ok(found.ok()),
-    }
-}
-
-fn write(path: &Path, bytes: Option<&[u8]>) -> Result<()> {
-    let Some(bytes) = bytes else {
-        return fs::remove(path);
-    };
-    let folder = path.parent().unwrap_or(path);
-    std::fs::create_dir_all(folder).map_err(|e| Error::io("create", folder, &e))?;
-    fs::write_atomic(path, bytes)
 }

@@ -8,7 +8,7 @@ use skillopt_store::fs::{self, Saved};
 use skillopt_store::text::one_line;
 use skillopt_store::{Error, Result, journal};
 
-use super::books::{Books, Line, Promotion, Swap};
+use super::history::{History, Line, Promotion};
 use crate::layout::{Layout, Names};
 use crate::plan::{Decision, Item, Key, NewSkill, Plan, Ruling, Target};
 use crate::{redacted, safety};
@@ -147,31 +147,31 @@ impl<'a> Draft<'a> {
             || skills.iter().any(|known| known.name() == skill.name)
     }
 
-    pub fn commit(self, books: &mut Books<'_>, alert: Option<String>) -> Result<Promotion> {
-        books.check_writable(self.files.keys())?;
+    pub fn commit(self, history: &mut History<'_>, alert: Option<String>) -> Result<Promotion> {
+        history.check_writable(self.files.keys())?;
         // Cases first: alone they do nothing, and a later line with the same id replaces an earlier.
         for (skill, cases) in &self.cases {
             let workspace = skillopt_core::Workspace::at(&self.layout.root)?;
             journal::append(&workspace.prepare_cases_file(skill)?, cases)?;
         }
-        let swap = |(file, Changed { before, text, saved })| {
-            Ok(Swap {
+        let change = |(file, Changed { before, text, saved })| {
+            history.versions.record(
                 file,
-                before: books.store(Option::as_deref(&before))?,
-                after: books.store(Some(&Saved::encode(saved, &text)))?,
-            })
+                Option::as_deref(&before),
+                Some(&Saved::encode(saved, &text)),
+            )
         };
-        let swaps = self.files.into_iter().map(swap).collect::<Result<_>>()?;
+        let changes = self.files.into_iter().map(change).collect::<Result<_>>()?;
         let promotion = Promotion {
             at: self.at,
             plan: self.plan.into(),
             alert,
             items: self.keys,
             lines: self.lines,
-            swaps,
+            changes,
             ..Promotion::default()
         };
-        books.commit(promotion).cloned()
+        history.commit(promotion).cloned()
     }
 }
 
@@ -179,7 +179,7 @@ impl<'a> Draft<'a> {
 fn cases(skill: &NewSkill) -> Result<Vec<Case>> {
     let broken = |cause: String| {
         Error::invalid(format!("the cases of `{}` cannot be read: {cause}", skill.name))
-            .with_hint("mend or remove its `cases` in the plan; nothing was changed")
+            .with_hint("repair or remove its `cases` in the plan; nothing was changed")
     };
     let lines = read_cases(skill.cases.as_bytes()).map_err(|e| broken(e.to_string()))?;
     let prepare = |(_, case): (usize, Result<Case>)| {

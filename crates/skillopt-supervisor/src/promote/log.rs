@@ -4,7 +4,7 @@ use skillopt_store::redact::Redactor;
 use skillopt_store::text::one_line;
 use skillopt_store::{Error, Result, fs};
 
-use super::books::{Line, Promotion};
+use super::history::{Line, Promotion};
 use crate::layout::Layout;
 use crate::markdown::line_end;
 

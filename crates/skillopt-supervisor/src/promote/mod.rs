@@ -1,8 +1,8 @@
 //! The bot's side: it reads a plan, takes or turns down each item, and answers.
 
-mod books;
 mod choices;
 mod draft;
+mod history;
 mod log;
 mod teach;
 mod undo;
@@ -14,10 +14,10 @@ use skillopt_core::{Limits, Workspace};
 use skillopt_store::text::one_line;
 use skillopt_store::{Error, Result, fs};
 
-pub(crate) use self::books::forget;
-use self::books::{Books, Promotion};
 pub use self::choices::Choices;
 use self::draft::Draft;
+pub(crate) use self::history::forget;
+use self::history::{History, Promotion};
 pub use self::teach::Way;
 pub use self::undo::Undone;
 use crate::inbox::{Inbox, Slot};
@@ -122,32 +122,32 @@ impl Promoter {
         }
     }
 
-    /// The books, if there are any: a mere look leaves nothing in the workspace.
-    fn books(&self) -> Result<Option<Books<'_>>> {
+    /// The history, if there is one: a mere look leaves nothing in the workspace.
+    fn history(&self) -> Result<Option<History<'_>>> {
         // An acknowledgement that we may not replace must fail before any file changes.
         self.bot.iter().try_for_each(|(_, inbox)| inbox.ack().map(drop))?;
-        Books::exist(&self.layout).then(|| Books::open(&self.layout)).transpose()
+        History::exists(&self.layout).then(|| History::open(&self.layout)).transpose()
     }
 
     /// Carries out `choices`, or gives `None` if no plan waits. An abnormal plan is refused whatever
     /// was chosen.
     pub fn promote(&self, choices: &Choices) -> Result<Option<Review>> {
-        let mut books = self.books()?;
-        books.as_mut().map(|books| self.end_undoing(books)).transpose()?;
+        let mut history = self.history()?;
+        history.as_mut().map(|history| self.end_undoing(history)).transpose()?;
         let Some(mut plan) = self.plan()? else { return choices.check_none_named().map(|()| None) };
-        if let Some(books) = &books {
-            books.recognise(&mut plan).map_err(|e| e.in_file(&self.plan_file))?;
+        if let Some(history) = &history {
+            history.recognise(&mut plan).map_err(|e| e.in_file(&self.plan_file))?;
         }
         let (items, alarm) = (plan.items(), self.alarm(&plan)?);
         let chosen = if alarm.is_some() { Vec::new() } else { choices.resolve(&items)? };
-        if books.is_none() && (alarm.is_some() || !chosen.is_empty()) {
-            books = Some(Books::open(&self.layout)?);
+        if history.is_none() && (alarm.is_some() || !chosen.is_empty()) {
+            history = Some(History::open(&self.layout)?);
         }
-        let Some(mut books) = books else {
+        let Some(mut history) = history else {
             return Ok(Some(self.review(plan, &Answers::default(), None)));
         };
 
-        let known = books.rulings(&plan.id).about(&plan.keys());
+        let known = history.rulings(&plan.id).about(&plan.keys());
         if alarm.is_none() {
             choices.check_against(&known)?;
         }
@@ -168,8 +168,8 @@ impl Promoter {
             }
             is_new = true;
         }
-        let promotion = is_new.then(|| draft.commit(&mut books, alarm)).transpose()?;
-        let answers = self.acknowledge(&books, &plan.id, Some(&plan))?;
+        let promotion = is_new.then(|| draft.commit(&mut history, alarm)).transpose()?;
+        let answers = self.acknowledge(&history, &plan.id, Some(&plan))?;
         if answers.alert.is_some() {
             self.alert(&plan.id);
         }
@@ -212,15 +212,21 @@ impl Promoter {
 
     /// Writes the answers on the plan `id` to the inbox. If `waiting` is that plan and nothing of it
     /// is open, it is then removed.
-    fn acknowledge(&self, books: &Books<'_>, id: &str, waiting: Option<&Plan>) -> Result<Answers> {
-        let rulings = books.rulings(id);
+    fn acknowledge(
+        &self,
+        history: &History<'_>,
+        id: &str,
+        waiting: Option<&Plan>,
+    ) -> Result<Answers> {
+        let rulings = history.rulings(id);
         let is_untouched = rulings.decisions.is_empty();
-        let answers = waiting.map_or_else(|| books.answers(id), |plan| rulings.about(&plan.keys()));
+        let answers =
+            waiting.map_or_else(|| history.answers(id), |plan| rulings.about(&plan.keys()));
         let Some((_, inbox)) = self.bot.as_ref().filter(|_| !is_untouched) else {
             return Ok(answers);
         };
         let mut earlier: Vec<&str> = Vec::new();
-        for promotion in books.promotions.iter().rev() {
+        for promotion in history.promotions.iter().rev() {
             if promotion.plan != id
                 && !earlier.contains(&&*promotion.plan)
                 && earlier.len() < EARLIER_PLANS
@@ -228,7 +234,7 @@ impl Promoter {
                 earlier.push(&promotion.plan);
             }
         }
-        let earlier = earlier.into_iter().map(|plan| books.answers(plan)).collect();
+        let earlier = earlier.into_iter().map(|plan| history.answers(plan)).collect();
         inbox.write(Slot::Ack, &Ack::write(answers.clone(), earlier)?)?;
         // The Supervisor may have been quick enough to send the next plan already.
         if let Some(done) = waiting.filter(|_| answers.is_final())
@@ -255,7 +261,11 @@ impl Promoter {
             summary: crate::redacted(&plan.summary),
             alert: answers.alert.clone(),
             promotion: promotion.as_ref().map(|promotion| promotion.number),
-            files: promotion.into_iter().flat_map(|it| it.swaps).map(|swap| swap.file).collect(),
+            files: promotion
+                .into_iter()
+                .flat_map(|it| it.changes)
+                .map(|change| change.file)
+                .collect(),
         }
     }
 }

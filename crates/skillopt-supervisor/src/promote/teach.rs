@@ -5,9 +5,8 @@ use std::path::Path;
 
 use skillopt_hosts::install::with_marked_line;
 use skillopt_store::text::shell_word;
-use skillopt_store::{Error, Result, fs};
+use skillopt_store::{Error, Result, change, fs};
 
-use super::books::check_writable;
 use super::draft::MAX_FILES;
 use super::{Promoter, log};
 use crate::inbox::Slot;
@@ -46,13 +45,11 @@ impl Promoter {
             let new = saved.encode(&new.map_err(|e| e.in_file(&path))?);
             edits.extend((new != old).then_some((file, path, new)));
         }
-        edits.iter().try_for_each(|(file, ..)| check_writable(&self.layout, file))?;
+        edits.iter().try_for_each(|(_, path, _)| change::check_allowed(path))?;
         self.bot.iter().try_for_each(|(_, inbox)| inbox.create())?;
         let write = |(file, path, new): (&str, std::path::PathBuf, Vec<u8>)| {
-            match new.is_empty() && !path.is_symlink() {
-                true => fs::remove(&path)?,
-                false => fs::write_atomic(&path, &new)?,
-            }
+            let is_spent = new.is_empty() && !path.is_symlink();
+            change::write(&path, (!is_spent).then_some(&new))?;
             Ok(file.to_owned())
         };
         edits.into_iter().map(write).collect()

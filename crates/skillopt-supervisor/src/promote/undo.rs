@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use skillopt_store::change::{State, StoredChange};
 use skillopt_store::{Error, ErrorKind, Result};
 
-use super::books::{Books, Line, Promotion, Swap};
+use super::history::{History, Line, Promotion, skill_folder};
 use super::{Promoter, log};
 use crate::plan::{Decision, Ruling};
 
@@ -25,7 +26,7 @@ pub struct Undone {
 
 impl Promoter {
     /// Restores the bytes from before the last promotion. If a file has changed since, that takes
-    /// `force`, and the changed version is kept in the books. After an undo that was cut short, it
+    /// `force`, and the changed version is kept in the history. After an undo that was cut short, it
     /// only finishes that.
     pub fn undo(&self, force: bool) -> Result<Undone> {
         let nothing = || {
@@ -33,21 +34,21 @@ impl Promoter {
                 .in_file(&self.layout.root)
                 .with_hint(format!("{} lists the earlier ones", log::NAME))
         };
-        let mut books = self.books()?.ok_or_else(nothing)?;
-        if let Some(undone) = self.end_undoing(&mut books)? {
+        let mut history = self.history()?.ok_or_else(nothing)?;
+        if let Some(undone) = self.end_undoing(&mut history)? {
             return Ok(undone);
         }
-        let (last, at) = (books.last_in_force().ok_or_else(nothing)?.clone(), crate::now());
+        let (last, at) = (history.last_in_force().ok_or_else(nothing)?.clone(), crate::now());
         if !force {
-            last.swaps
+            last.changes
                 .iter()
-                .try_for_each(|swap| self.check_untouched(&books, swap, last.number))?;
+                .try_for_each(|change| self.check_untouched(&history, change, last.number))?;
         }
-        let reverse = |Swap { file, before, .. }: Swap| {
-            let now = books.store(self.layout.bytes(&file)?.as_deref())?;
-            Ok(Swap { file, before: now, after: before })
+        let reverse = |change: StoredChange| {
+            let now = self.layout.bytes(&change.file)?;
+            history.versions.reverse(change, now.as_deref())
         };
-        let swaps = last.swaps.into_iter().map(reverse).collect::<Result<_>>()?;
+        let changes = last.changes.into_iter().map(reverse).collect::<Result<_>>()?;
         let adopted =
             last.lines.into_iter().filter(|line| line.ruling.decision == Decision::Adopted);
         let lines = adopted.map(|line| Line {
@@ -60,42 +61,47 @@ impl Promoter {
             removed: String::new(),
             ..line
         });
-        books.commit(Promotion {
+        history.commit(Promotion {
             at,
             plan: last.plan,
             undoes: Some(last.number),
             lines: lines.collect(),
-            swaps,
+            changes,
             ..Promotion::default()
         })?;
-        self.end_undoing(&mut books)?.ok_or_else(nothing)
+        self.end_undoing(&mut history)?.ok_or_else(nothing)
     }
 
     /// Tells the inbox of an undoing whose files are restored, if that is still to do.
-    pub(super) fn end_undoing(&self, books: &mut Books<'_>) -> Result<Option<Undone>> {
-        let Some(undoing @ Promotion { undoes: Some(number), plan, .. }) = books.open_undoing()
+    pub(super) fn end_undoing(&self, history: &mut History<'_>) -> Result<Option<Undone>> {
+        let Some(undoing @ Promotion { undoes: Some(number), plan, .. }) = history.open_undoing()
         else {
             return Ok(None);
         };
-        let files = undoing.swaps.iter().map(|swap| swap.file.clone()).collect();
+        let files = undoing.changes.iter().map(|change| change.file.clone()).collect();
         let undone = Undone { undone: *number, plan: plan.clone(), files, kept: undoing.kept() };
         let waiting = (self.plan().ok().flatten())
-            .and_then(|mut plan| books.recognise(&mut plan).is_ok().then_some(plan));
+            .and_then(|mut plan| history.recognise(&mut plan).is_ok().then_some(plan));
         // The answer on a newer plan must still say which of its items are open.
-        let newer = waiting.as_ref().filter(|plan| !books.answers(&plan.id).decisions.is_empty());
-        self.acknowledge(books, newer.map_or(&undone.plan, |plan| &plan.id), newer)?;
-        books.close_undoing()?;
+        let newer = waiting.as_ref().filter(|plan| !history.answers(&plan.id).decisions.is_empty());
+        self.acknowledge(history, newer.map_or(&undone.plan, |plan| &plan.id), newer)?;
+        history.close_undoing()?;
         Ok(Some(undone))
     }
 
-    /// Fails if undoing `swap` would take away what someone has done since promotion `number`.
-    fn check_untouched(&self, books: &Books<'_>, swap: &Swap, number: usize) -> Result<()> {
-        let (path, what) = match books.version(&swap.file)? {
-            now if now == swap.before => return Ok(()),
-            now if now != swap.after => (self.layout.root.join(&swap.file), "has changed"),
-            _ => {
+    /// Fails if undoing `change` would take away what someone has done since promotion `number`.
+    fn check_untouched(
+        &self,
+        history: &History<'_>,
+        change: &StoredChange,
+        number: usize,
+    ) -> Result<()> {
+        let (path, what) = match history.state(change)? {
+            State::Before => return Ok(()),
+            State::Conflict => (self.layout.root.join(&change.file), "has changed"),
+            State::After => {
                 // A skill goes with its whole folder.
-                let folder = swap.skill_folder().map(|folder| self.layout.root.join(folder));
+                let folder = skill_folder(change).map(|folder| self.layout.root.join(folder));
                 let inside = folder.into_iter().flat_map(std::fs::read_dir).flatten().flatten();
                 let mut added = inside.filter(|entry| {
                     let name = entry.file_name().to_string_lossy().into_owned();

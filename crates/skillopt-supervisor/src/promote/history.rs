@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use skillopt_store::change::{self, State, StoredChange, Versions};
 use skillopt_store::fs::{self, Lock};
-use skillopt_store::text::digest;
 use skillopt_store::{Error, Result, journal};
 
 use crate::forget;
@@ -29,7 +29,8 @@ pub struct Promotion {
     #[serde(default)]
     pub items: Vec<Key>,
     pub lines: Vec<Line>,
-    pub swaps: Vec<Swap>,
+    #[serde(rename = "swaps")]
+    pub changes: Vec<StoredChange>,
 }
 
 /// The decision on one item.
@@ -39,14 +40,6 @@ pub struct Line {
     pub title: String,
     pub file: Option<String>,
     pub removed: String,
-}
-
-/// A file's stored versions. `None` is no file.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Swap {
-    pub file: String,
-    pub before: Option<String>,
-    pub after: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,9 +54,10 @@ enum Event {
     Answered,
 }
 
-pub struct Books<'a> {
+pub struct History<'a> {
     layout: &'a Layout,
     dir: PathBuf,
+    pub versions: Versions,
     /// Those that are done, oldest first.
     pub promotions: Vec<Promotion>,
     /// Whether the journal ends with [`Event::Answered`].
@@ -71,54 +65,52 @@ pub struct Books<'a> {
     _lock: Lock,
 }
 
-impl Swap {
-    /// The folder of the skill that this is the `SKILL.md` of.
-    pub fn skill_folder(&self) -> Option<&str> {
-        self.file.strip_suffix("/SKILL.md")
-    }
+/// The folder of the skill whose `SKILL.md` this changes.
+pub fn skill_folder(change: &StoredChange) -> Option<&str> {
+    change.file.strip_suffix("/SKILL.md")
+}
 
-    /// What the books call the version, or the skill's folder, that promotion `number` takes away.
-    fn kept_as(&self, number: usize) -> Option<String> {
-        let version = self.before.clone().filter(|_| self.before != self.after)?;
-        Some(match self.skill_folder().filter(|_| self.after.is_none()) {
-            Some(folder) => format!("{number}-{}", folder.rsplit('/').next().unwrap_or(folder)),
-            None => version,
-        })
-    }
+/// The name under which the version, or the skill's folder, that promotion `number` takes away is kept.
+fn kept_as(change: &StoredChange, number: usize) -> Option<String> {
+    let version = change.before.clone().filter(|_| !change.is_empty())?;
+    Some(match skill_folder(change).filter(|_| change.after.is_none()) {
+        Some(folder) => format!("{number}-{}", folder.rsplit('/').next().unwrap_or(folder)),
+        None => version,
+    })
 }
 
 impl Promotion {
     /// Where each file is kept as it was before this, from the workspace.
     pub fn kept(&self) -> BTreeMap<String, String> {
-        let place = |swap: &Swap| {
-            Some((swap.file.clone(), format!("{FOLDER}/{}", swap.kept_as(self.number)?)))
+        let place = |change: &StoredChange| {
+            Some((change.file.clone(), format!("{FOLDER}/{}", kept_as(change, self.number)?)))
         };
-        self.swaps.iter().filter_map(place).collect()
+        self.changes.iter().filter_map(place).collect()
     }
 
     fn without(mut self, missed: &[String]) -> Self {
-        self.swaps.retain(|swap| !missed.contains(&swap.file));
+        self.changes.retain(|change| !missed.contains(&change.file));
         self.lines.retain(|line| line.file.as_ref().is_none_or(|file| !missed.contains(file)));
         self
     }
 }
 
-/// Takes what was said of the `lost` items out of the books and the log. What was adopted stays.
+/// Takes what was said of the `lost` items out of the history and the log. What was adopted stays.
 pub fn forget(layout: &Layout, lost: &forget::Lost) -> Result<()> {
-    if lost.is_empty() || !Books::exist(layout) {
+    if lost.is_empty() || !History::exists(layout) {
         return Ok(());
     }
-    let books = Books::open(layout)?;
-    let texts = lost.clear_journal(&books.dir.join("journal.jsonl"))?;
+    let history = History::open(layout)?;
+    let texts = lost.clear_journal(&history.dir.join("journal.jsonl"))?;
     forget::clear_text(&layout.path(super::log::NAME)?, &texts)
 }
 
-impl<'a> Books<'a> {
-    pub fn exist(layout: &Layout) -> bool {
+impl<'a> History<'a> {
+    pub fn exists(layout: &Layout) -> bool {
         layout.root.join(FOLDER).exists()
     }
 
-    /// Waits for the books, and finishes a promotion that was cut short.
+    /// Waits for the history, and finishes a promotion that was cut short.
     pub fn open(layout: &'a Layout) -> Result<Self> {
         let dir = layout.path(FOLDER)?;
         fs::create_private_dir(&layout.root.join(".skillopt"))?;
@@ -135,39 +127,27 @@ impl<'a> Books<'a> {
                 }
             }
         }
-        let mut books = Self { layout, dir, promotions, is_answered, _lock };
+        let mut history =
+            Self { layout, versions: Versions::new(&dir), dir, promotions, is_answered, _lock };
         if let Some(promotion) = begun {
-            for swap in &promotion.swaps {
-                fs::remove_leftovers(&fs::real_folder(&layout.path(&swap.file)?))?;
+            for change in &promotion.changes {
+                fs::remove_leftovers(&fs::real_folder(&layout.path(&change.file)?))?;
             }
-            books.finish(promotion)?;
+            history.finish(promotion)?;
         }
-        Ok(books)
+        Ok(history)
     }
 
-    /// Keeps a version of a file, and gives its name.
-    pub fn store(&self, bytes: Option<&[u8]>) -> Result<Option<String>> {
-        let store = |bytes| {
-            let name = digest([bytes]);
-            fs::write_atomic(&self.dir.join(&name), bytes).map(|()| name)
-        };
-        bytes.map(store).transpose()
-    }
-
-    /// The name of the version that a file now has.
-    pub fn version(&self, file: &str) -> Result<Option<String>> {
-        Ok(self.layout.bytes(file)?.map(|bytes| digest([bytes])))
+    /// How the file of `change` stands to it.
+    pub fn state(&self, change: &StoredChange) -> Result<State> {
+        Ok(Versions::state(change, self.layout.bytes(&change.file)?.as_deref()))
     }
 
     pub fn commit(&mut self, promotion: Promotion) -> Result<&Promotion> {
         // What would fail half way must fail before it begins.
-        let changing = promotion.swaps.iter().filter(|swap| swap.before != swap.after);
-        self.check_writable(changing.map(|swap| &swap.file))?;
-        promotion
-            .swaps
-            .iter()
-            .filter_map(|swap| swap.after.as_ref())
-            .try_for_each(|name| self.stored(name).map(drop))?;
+        let changing = promotion.changes.iter().filter(|change| !change.is_empty());
+        self.check_writable(changing.map(|change| &change.file))?;
+        promotion.changes.iter().try_for_each(|change| self.versions.after(change).map(drop))?;
         let promotion = Promotion { number: self.promotions.len() + 1, ..promotion };
         self.append(&Event::Begun(promotion.clone()))?;
         self.finish(promotion)?;
@@ -176,7 +156,7 @@ impl<'a> Books<'a> {
 
     /// Fails unless these files and the log can be written.
     pub fn check_writable<'f>(&self, files: impl IntoIterator<Item = &'f String>) -> Result<()> {
-        files.into_iter().try_for_each(|file| check_writable(self.layout, file))?;
+        files.into_iter().try_for_each(|file| change::check_allowed(&self.layout.path(file)?))?;
         super::log::create(self.layout)
     }
 
@@ -196,22 +176,13 @@ impl<'a> Books<'a> {
         journal::append_versioned(&self.dir.join("journal.jsonl"), FORMAT, event)
     }
 
-    fn stored(&self, name: &str) -> Result<Vec<u8>> {
-        let path = self.dir.join(name);
-        Some(fs::read_small(&path)?).filter(|bytes| digest([bytes]) == name).ok_or_else(|| {
-            Error::invalid("this stored version is damaged")
-                .in_file(path)
-                .with_hint("restore it from a backup")
-        })
-    }
-
     fn finish(&mut self, promotion: Promotion) -> Result<()> {
         let mut missed = Vec::new();
-        for swap in &promotion.swaps {
-            match self.version(&swap.file)? {
-                now if now == swap.after => {}
-                now if now == swap.before => self.put(swap, promotion.number)?,
-                _ => missed.push(swap.file.clone()),
+        for change in &promotion.changes {
+            match self.state(change)? {
+                State::Before if !change.is_empty() => self.apply(change, promotion.number)?,
+                State::Before | State::After => {}
+                State::Conflict => missed.push(change.file.clone()),
             }
         }
         let promotion = promotion.without(&missed);
@@ -222,22 +193,18 @@ impl<'a> Books<'a> {
         Ok(())
     }
 
-    fn put(&self, swap: &Swap, number: usize) -> Result<()> {
-        let path = self.layout.path(&swap.file)?;
-        let folder = path.parent().unwrap_or(&self.layout.root);
-        match (&swap.after, swap.skill_folder().and(swap.kept_as(number))) {
-            (Some(name), _) => {
-                std::fs::create_dir_all(folder).map_err(|e| Error::io("create", folder, &e))?;
-                fs::write_atomic(&path, &self.stored(name)?)?;
-                if swap.skill_folder().is_some() {
-                    share_like(folder, &path);
-                }
+    fn apply(&self, change: &StoredChange, number: usize) -> Result<()> {
+        let path = self.layout.path(&change.file)?;
+        let skill = skill_folder(change).and(path.parent());
+        match (self.versions.after(change)?, skill.zip(kept_as(change, number))) {
+            // A skill's folder has its cases too, and by now perhaps its history.
+            (None, Some((folder, kept))) => std::fs::rename(folder, self.dir.join(kept))
+                .map_err(|e| Error::io("move", folder, &e)),
+            (bytes, _) => {
+                change::write(&path, bytes.as_deref())?;
+                skill.into_iter().for_each(|folder| share_like(folder, &path));
                 Ok(())
             }
-            // A skill's folder has its cases too, and by now perhaps its history.
-            (None, Some(kept)) => std::fs::rename(folder, self.dir.join(kept))
-                .map_err(|e| Error::io("move", folder, &e)),
-            (None, None) => fs::remove(&path),
         }
     }
 
@@ -277,18 +244,6 @@ impl<'a> Books<'a> {
         };
         self.promotions.iter().rfind(stands)
     }
-}
-
-/// Fails if `file` cannot be replaced, or if its owner has made it read-only, which an atomic write
-/// would not notice.
-pub fn check_writable(layout: &Layout, file: &str) -> Result<()> {
-    let path = layout.path(file)?;
-    let real = path.canonicalize().unwrap_or(path);
-    if real.metadata().is_ok_and(|it| it.permissions().readonly()) {
-        let hint = "make it writable if it may change; nothing was changed";
-        return Err(Error::invalid("it is read-only").in_file(real).with_hint(hint));
-    }
-    fs::check_writable(&real)
 }
 
 /// Lets whoever may read a skill's folder read its text: a host's sandbox may be another user.
