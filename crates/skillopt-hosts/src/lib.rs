@@ -42,7 +42,7 @@ pub mod install;
 mod replay;
 mod store;
 
-pub use cases::{Chats, heed_interventions};
+pub use cases::{Chats, label_by_interventions};
 pub use chat::{Call, Chat, Load, Origin, SkillUse, Turn};
 pub use environment::Environment;
 pub use host::Host;

@@ -9,8 +9,8 @@ use skillopt_core::{Case, Signal, SignalSource};
 use skillopt_store::redact::Redactor;
 use skillopt_store::text;
 
-use super::bearing::{Bearing, Part};
 use super::build::{self, MAX_MESSAGE};
+use super::label::{Label, Part};
 use super::resolve::{Catalog, Found};
 use super::work::Work;
 use crate::read::Sink;
@@ -75,7 +75,7 @@ struct Step {
 struct Reaction {
     reading: Reading,
     /// What it means for each skill of that turn.
-    bearings: Vec<Bearing>,
+    labels: Vec<Label>,
 }
 
 pub(super) struct Attributor<'a> {
@@ -305,12 +305,12 @@ impl<'a> Attributor<'a> {
         let ours: Vec<_> = ours.collect();
         for (mut case, (at, index, version)) in std::iter::repeat_n(case, ours.len()).zip(ours) {
             case.skill_version = version;
-            if let Some(bearing) = reaction.and_then(|(_, it)| it.bearings.get(at)) {
-                case.user_signal = bearing.signal;
-                let is_sure = bearing.sure && (step.turn.interrupted || !step.in_doubt);
+            if let Some(label) = reaction.and_then(|(_, it)| it.labels.get(at)) {
+                case.user_signal = label.signal;
+                let is_sure = label.sure && (step.turn.interrupted || !step.in_doubt);
                 case.signal_source = (!is_sure).then_some(SignalSource::Guess);
             }
-            super::heed_interventions(&mut case, Some(self.catalog.skills[index].name()));
+            super::label_by_interventions(&mut case, Some(self.catalog.skills[index].name()));
             (self.emit)(Some(index), case);
         }
     }
@@ -332,27 +332,27 @@ impl Reaction {
                 || (said.sure && said.signal.is_some_and(Signal::is_complaint));
         }
         let skills = &last.task.skills;
-        let mut bearings = vec![Bearing::of(reading); skills.len()];
+        let mut labels = vec![Label::of(reading); skills.len()];
         if reading.same_task || reading.signal.is_some_and(Signal::is_complaint) {
             let work = Work::of(&next.turn.calls);
-            for (skill, bearing) in skills.iter().zip(&mut bearings) {
+            for (skill, label) in skills.iter().zip(&mut labels) {
                 let has_it = |step: &&Step| {
                     step.task.id == last.task.id
                         && step.task.skills.iter().any(|used| used.name == skill.name)
                 };
                 let part = Part::new(&skill.name, thread.iter().filter(has_it).map(|it| &it.turn));
-                *bearing = part.bearing(&last.turn, words, reading, &work);
+                *label = part.label(&last.turn, words, reading, &work);
             }
         }
         // A complaint that fits several skills may concern any one of them.
-        let blamed = skills.iter().zip(&bearings).filter(|(s, b)| !s.always && b.is_complaint());
+        let blamed = skills.iter().zip(&labels).filter(|(s, b)| !s.always && b.is_complaint());
         let is_shared = blamed.count() > 1;
-        for (skill, bearing) in skills.iter().zip(&mut bearings) {
-            if bearing.is_complaint() && (is_shared || skill.always) {
-                bearing.sure &= bearing.is_named;
+        for (skill, label) in skills.iter().zip(&mut labels) {
+            if label.is_complaint() && (is_shared || skill.always) {
+                label.sure &= label.is_named;
             }
         }
-        Some(Self { reading, bearings })
+        Some(Self { reading, labels })
     }
 }
 
@@ -372,9 +372,9 @@ impl Step {
         self.is_courtesy = !has_own && (is_thanks || is_apology());
         // A message that came before any answer adds to the request.
         let keeps_all = self.is_courtesy || !last.turn.is_finished();
-        let skills = last.task.skills.iter().zip(&reaction.bearings);
+        let skills = last.task.skills.iter().zip(&reaction.labels);
         let going_on: Vec<_> =
-            skills.filter(|(_, bearing)| keeps_all || bearing.goes_on).map(|(it, _)| it).collect();
+            skills.filter(|(_, label)| keeps_all || label.goes_on).map(|(it, _)| it).collect();
         let joins = match last.task.skills.is_empty() {
             true => keeps_all || reading.same_task,
             false => !going_on.is_empty(),

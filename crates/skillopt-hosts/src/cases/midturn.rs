@@ -6,7 +6,7 @@ use skillopt_core::{Case, InterventionKind, Signal, SignalSource};
 /// Makes a typed refusal or a correction in mid-turn the reaction to `case`, in place of the next
 /// message: by then the agent has usually made up for it, and is thanked. What was said before
 /// `skill` was loaded does not count against it.
-pub fn heed_interventions(case: &mut Case, skill: Option<&str>) {
+pub fn label_by_interventions(case: &mut Case, skill: Option<&str>) {
     if case.automated {
         return;
     }

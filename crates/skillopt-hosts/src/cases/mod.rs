@@ -1,9 +1,9 @@
 //! Transcripts as a source of cases.
 
 mod attribute;
-mod bearing;
 mod build;
 mod cursor;
+mod label;
 mod midturn;
 mod resolve;
 mod work;
@@ -18,7 +18,7 @@ use skillopt_store::redact::Redactor;
 
 use self::attribute::Attributor;
 use self::cursor::{Cursor, Resume};
-pub use self::midturn::heed_interventions;
+pub use self::midturn::label_by_interventions;
 use self::resolve::Catalog;
 use crate::store::Kind;
 use crate::{Chat, Store, Transcript, Turn, hosts};

@@ -36,7 +36,7 @@ pub(crate) trait Format {
     }
 
     /// The length of a record's first fields, if the rest only repeat them.
-    fn essence(&self, _record: &[u8]) -> Option<usize> {
+    fn useful_length(&self, _record: &[u8]) -> Option<usize> {
         None
     }
 
@@ -56,7 +56,7 @@ pub(crate) fn feed(
     if format.is_noise(record) {
         return Ok(());
     }
-    if let Some(length) = format.essence(record)
+    if let Some(length) = format.useful_length(record)
         && let Ok(short) = String::from_utf8([&record[..length], b"}"].concat())
         && format.record(&short, out).is_ok()
     {

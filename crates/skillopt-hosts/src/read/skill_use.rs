@@ -13,7 +13,7 @@ use crate::{Call, Load, SkillUse, Turn};
 const FILE: &str = "SKILL.md";
 
 /// Completes `turn.skills` from its calls, with one entry for each skill that was really used.
-pub(crate) fn settle(turn: &mut Turn) {
+pub(crate) fn find_skills(turn: &mut Turn) {
     let mut edits = Vec::new();
     for (index, call) in turn.calls.iter().enumerate() {
         for (skill, edit) in touched(call, turn.folder.as_deref()) {
@@ -257,7 +257,7 @@ mod tests {
         let calls = calls.iter().map(call).collect();
         let mut turn =
             Turn { input: input.into(), calls, folder: Some("/w".into()), ..Turn::default() };
-        settle(&mut turn);
+        find_skills(&mut turn);
         turn
     }
 

@@ -176,7 +176,7 @@ impl Task {
         let mut case = turn.to_case(&self.chat, &earlier.iter().collect::<Vec<_>>(), redactor);
         case.task_id = Some(self.turns[0].id.clone());
         case.user_signal = turn.interrupted.then_some(Signal::Negative);
-        skillopt_hosts::heed_interventions(&mut case, None);
+        skillopt_hosts::label_by_interventions(&mut case, None);
         let has_skill = self.turns.iter().any(|turn| !turn.skills.is_empty());
         Some(Record { kind: Kind::Turn, source: self.chat.name.clone(), has_skill, case })
     }

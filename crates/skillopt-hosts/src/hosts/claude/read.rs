@@ -157,7 +157,7 @@ impl Format for Claude {
 
     /// A tool's result stands twice in its row, and nothing after the first is needed. Within a
     /// string these quotes would be escaped; within an object, the short row would not parse.
-    fn essence(&self, record: &[u8]) -> Option<usize> {
+    fn useful_length(&self, record: &[u8]) -> Option<usize> {
         static RESULT: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""tool_result""#));
         static REPEAT: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","toolUseResult":"#));
         RESULT.find(&record[..record.len().min(HEAD_BYTES)])?;

@@ -340,7 +340,7 @@ impl<'a> Builder<'a> {
             *repeats += 1;
             digest([what, repeats.to_string()])
         });
-        skill_use::settle(&mut turn);
+        skill_use::find_skills(&mut turn);
         let replay = is_replay(&turn);
         self.progress.replay |= replay && !self.progress.begun;
         self.progress.begun = true;

@@ -20,7 +20,7 @@ pub(super) struct Part<'a> {
 
 /// What the next turn means for one skill.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Bearing {
+pub(super) struct Label {
     pub signal: Option<Signal>,
     pub sure: bool,
     /// Whether the next turn is a case of the skill too.
@@ -37,7 +37,7 @@ enum Tie {
     Other,
 }
 
-impl Bearing {
+impl Label {
     /// What the words alone say.
     pub fn of(reading: Reading) -> Self {
         let Reading { signal, sure, same_task, .. } = reading;
@@ -66,13 +66,13 @@ impl<'a> Part<'a> {
     }
 
     /// Weighs the `reading` of the message that followed `last` against the `work` that it led to.
-    pub fn bearing(&self, last: &Turn, message: &str, reading: Reading, work: &Work) -> Bearing {
+    pub fn label(&self, last: &Turn, message: &str, reading: Reading, work: &Work) -> Label {
         let is_named = self.is_named_in(message);
-        let words = Bearing { is_named, ..Bearing::of(reading) };
+        let words = Label { is_named, ..Label::of(reading) };
         let tie = self.tie(reading, is_named, work);
         let goes_on = reading.same_task && tie == Tie::Same;
         if !words.is_complaint() {
-            return Bearing { goes_on, ..words };
+            return Label { goes_on, ..words };
         }
         let rejects = reading.signal == Some(Signal::Negative);
         // These are about the agent's way of working, whatever it takes to put that right.
@@ -85,16 +85,16 @@ impl<'a> Part<'a> {
                 let is_plain = self.work.files.is_empty() && (rejects || !may_be_next_step);
                 let is_confirmed = reading.lasting && self.work.is_redone_by(work);
                 let sure = is_confirmed || (reading.sure && (is_plain || on_conduct));
-                Bearing { sure, goes_on, ..words }
+                Label { sure, goes_on, ..words }
             }
             Tie::Unclear if rejects || on_conduct => {
                 let sure = reading.sure && on_conduct && (is_named || !self.is_late);
-                Bearing { sure, goes_on: reading.same_task && !self.work.has_changes(), ..words }
+                Label { sure, goes_on: reading.same_task && !self.work.has_changes(), ..words }
             }
             Tie::Other if last.interrupted || (on_conduct && !self.is_late) => {
-                Bearing { sure: false, goes_on, ..words }
+                Label { sure: false, goes_on, ..words }
             }
-            _ => Bearing { signal: Some(Signal::Satisfied), sure: false, goes_on, is_named },
+            _ => Label { signal: Some(Signal::Satisfied), sure: false, goes_on, is_named },
         }
     }
 
