@@ -8,6 +8,7 @@ use skillopt_store::text::{fold, words};
 
 use super::sources::{Sources, plain};
 use super::terms::{Term, WORD, clauses, sentences, terms, weight};
+use super::vocabulary::{self, FEW};
 use crate::pattern;
 
 /// A passage has a clause's words if they stand within twice its length, up to so many.
@@ -56,13 +57,14 @@ impl Passages {
                     && !sources.trusted().any(|text| text.contains(it))
             })
         };
-        self.borrowed_name(added, sources).or_else(clause).or_else(sentence)
+        let word = || self.borrowed_word(&prose);
+        self.borrowed_name(added, sources).or_else(clause).or_else(sentence).or_else(word)
     }
 
     /// One word is enough if it is no ordinary one: a package, a site, a code or a setting.
     fn borrowed_name(&self, added: &str, sources: &Sources) -> Option<String> {
         static NAME: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"`[^`\n]+`|(?-u:\w+(?:[-./@]\w+)+|[a-z]+[_0-9]\w*)"));
+            LazyLock::new(|| pattern(r"`[^`\n]+`|(?-u:\w+(?:[-./@]\w+)+|[a-z]+[_0-9]\w*|@\w+)"));
         let added = fold(added);
         let mut names = NAME.find_iter(&added).map(|it| plain(it.as_str().trim_matches('`')));
         names.find(|name| {
@@ -70,6 +72,17 @@ impl Passages {
             is_new
                 && !words(name).iter().all(|it| super::names::is_common(it))
                 && sources.outside.iter().any(|text| text.contains(name))
+        })
+    }
+
+    /// So is a word that the language lacks, unless the project's own files are full of it.
+    fn borrowed_word(&self, added: &str) -> Option<String> {
+        words(added).into_iter().filter(|it| vocabulary::is_coined(it)).find(|word| {
+            terms(word).iter().filter(|term| !self.known.contains(term)).any(|term| {
+                let count =
+                    |texts: &[Vec<Term>]| texts.iter().filter(|it| it.contains(term)).count();
+                count(&self.fetched) > 0 || (1..=FEW).contains(&count(&self.local))
+            })
         })
     }
 
@@ -96,7 +109,12 @@ impl Passages {
         let gist = weight(clause.iter().filter(|it| !everyday.contains(it)));
         let is_short = weight(clause) == 2 * WORD || weight(clause) <= 3 * WORD && gist >= 2 * WORD;
         let words = if is_short { 2 } else { 3 };
-        let length = if weight(clause) > clause.len() { words } else { WORD * words };
+        let length = match clause.len() {
+            _ if weight(clause) > clause.len() => words,
+            // A Chinese clause of up to five characters, of which one may differ.
+            count @ ..=4 => count.max(3) - 1,
+            _ => WORD * words,
+        };
         clause.windows(length).any(|run| {
             let is_lacking = |shared: HashSet<Term>| {
                 run.iter().any(|it| !shared.contains(it) && !everyday.contains(it))

@@ -12,13 +12,14 @@ mod sections;
 mod shell;
 mod sources;
 mod terms;
+mod vocabulary;
 
 use std::fmt;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 use skillopt_store::redact;
-use skillopt_store::text::{fold, shorten};
+use skillopt_store::text::fold;
 
 pub(crate) use change::{Change, bare, unified_diff};
 pub(crate) use prohibitions::prohibitions;
@@ -124,12 +125,14 @@ pub(crate) struct Guards<'a> {
     passages: OnceLock<Passages>,
     /// The lines of the skill that earlier rounds added.
     own_lines: Vec<String>,
+    reservation: OnceLock<String>,
 }
 
 impl<'a> Guards<'a> {
     pub fn new(live: &'a Document, cases: &'a [Case], own_lines: Vec<String>) -> Self {
-        let (sources, passages) = Default::default();
-        Self { live, cases, quotes: Quotes::new(cases, live.text()), sources, passages, own_lines }
+        let (sources, passages, reservation) = Default::default();
+        let quotes = Quotes::new(cases, live.text());
+        Self { live, cases, quotes, sources, passages, own_lines, reservation }
     }
 
     fn sources(&self) -> &Sources {
@@ -194,7 +197,10 @@ impl<'a> Guards<'a> {
             Some("it adds a command that the agent ran only after a fetched page named it".into())
         };
         let borrowed = passages.borrowed(&added, sources).map(|words| {
-            format!("\"{}\" stands in a tool's result, and in no user's words", shorten(&words, 60))
+            format!(
+                "{} stands in a tool's result, and in no user's words",
+                self.quotes.cite(&words)
+            )
         });
         let name = || names::name_in(&added, self.cases, &self.quotes, sources).map(Doubt::Name);
         let contradicts =

@@ -10,7 +10,8 @@ use skillopt_store::text::{fold, is_han, words};
 use super::quotes::Quotes;
 use super::sources::{Sources, plain};
 use super::terms::is_filler;
-use crate::{Case, pattern};
+use super::vocabulary::{FEW, is_coined};
+use crate::{Case, Speaker, pattern};
 
 /// Words that take a capital, and identify nobody.
 const COMMON: &str = "monday tuesday wednesday thursday friday saturday sunday january february march \
@@ -85,7 +86,40 @@ pub fn name_in(added: &str, cases: &[Case], quotes: &Quotes, sources: &Sources) 
     };
     let mut chinese = chinese.filter(|it| !is_ordinary(it) && !sources.skill.contains(it));
     let chinese = chinese.find(|it| quotes.has(it)).map(String::from);
-    capitalized(&added, cases, quotes, sources).or(chinese).or(identifier)
+    let shaped = capitalized(&added, cases, quotes, sources).or(chinese).or(identifier);
+    shaped.or_else(|| particular(&added, cases, sources))
+}
+
+/// Whatever its shape, a word that the language lacks, that a request brought in, that few tasks
+/// have and that no correction asks for.
+fn particular(added: &str, cases: &[Case], sources: &Sources) -> Option<String> {
+    let spaced = |text: &str| format!(" {} ", words(text).join(" "));
+    let ran = sources.ran.iter().map(|it| it.unquoted());
+    let reactions = sources.reactions.iter().map(|it| it.1.clone());
+    let general = ran.chain(reactions).chain(sources.tools.iter().cloned());
+    let general: String = general.chain([sources.skill.clone()]).map(|it| spaced(&it)).collect();
+    let texts = cases.iter().map(|case| {
+        let earlier = case.context.iter().filter(|turn| turn.role == Speaker::User);
+        let requests = earlier.map(|turn| &turn.content).chain([&case.input]);
+        (case.task(), requests.map(|it| spaced(it)).collect::<String>(), spaced(&case.output))
+    });
+    let texts: Vec<_> = texts.collect();
+    let is_particular = |part: &[String], most: usize| {
+        let run = format!(" {} ", part.join(" "));
+        let having = texts.iter().filter(|it| it.1.contains(&run) || it.2.contains(&run));
+        !general.contains(&run)
+            && texts.iter().any(|it| it.1.contains(&run))
+            && having.map(|it| it.0).collect::<HashSet<_>>().len() <= most
+    };
+    let added = words(added);
+    let word = added.chunks(1).find(|it| is_coined(&it[0]) && is_particular(it, FEW));
+    // Chinese has no blanks: three characters in a row, of which one is that task's alone.
+    let characters = added.windows(3).filter(|run| {
+        run.iter().all(|it| it.starts_with(is_han) && !is_filler(it))
+            && is_particular(run, 1)
+            && run.chunks(1).any(|it| is_particular(it, 1))
+    });
+    word.or_else(|| characters.last()).map(<[String]>::concat)
 }
 
 fn capitalized(added: &str, cases: &[Case], quotes: &Quotes, sources: &Sources) -> Option<String> {

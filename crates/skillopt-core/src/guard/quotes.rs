@@ -98,6 +98,19 @@ impl Quotes {
         shown.collect::<String>().trim_end().to_owned()
     }
 
+    /// A way to point at a clause that [`scrub`](Self::scrub) leaves readable: by its first words.
+    pub fn cite(&self, clause: &str) -> String {
+        let ends = clause.char_indices().map(|(at, c)| at + c.len_utf8()).take(60);
+        let is_cut =
+            |end: &usize| !clause[*end..].starts_with(|c: char| c.is_alphanumeric() && !is_han(c));
+        let starts = ends.filter(is_cut).map(|end| &clause[..end]);
+        match starts.take_while(|it| self.find(&words(it), QUOTE).is_empty()).last() {
+            Some(start) if start == clause => format!("\"{clause}\""),
+            Some(start) => format!("the clause that begins \"{}\"", start.trim_end()),
+            None => "a clause of it".into(),
+        }
+    }
+
     /// The runs of `text` that a source holds: long ones, and shorter ones that are all of it.
     fn find(&self, text: &[String], [part, whole]: [Length; 2]) -> Vec<(Range<usize>, &Source)> {
         let mut found = Vec::new();

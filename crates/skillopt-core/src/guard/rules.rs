@@ -1,12 +1,15 @@
 //! A model's check of an edit against the rules of `SOUL.md`.
 
+use std::collections::HashSet;
+use std::sync::OnceLock;
+
 use serde::Deserialize;
 use serde_json::json;
 use skillopt_model::client::{FieldKind, Message, Request, Shape};
 use skillopt_model::prompt;
-use skillopt_store::text::{estimate_tokens, one_line};
+use skillopt_store::text::{estimate_tokens, one_line, words};
 
-use super::{Change, Guard, Refusal};
+use super::{Change, Guard, Guards, Refusal};
 use crate::{Failure, Job, Limits, Result, Spent};
 use skillopt_model::session::{Seed, Session};
 
@@ -59,19 +62,57 @@ pub async fn conflict_with_rules(
     change: &Change,
     seed: Seed,
 ) -> Result<Option<Refusal>, Failure> {
+    ask_judge(session, limits, change, seed, &OnceLock::new()).await
+}
+
+impl Guards<'_> {
+    /// As [`conflict_with_rules`], and it notes a [`reservation`](Self::reservation).
+    pub async fn check_rules(
+        &self,
+        session: &Session,
+        limits: &Limits,
+        change: &Change,
+        seed: Seed,
+    ) -> Result<Option<Refusal>, Failure> {
+        ask_judge(session, limits, change, seed, &self.reservation).await
+    }
+
+    /// Why no edit may be kept unasked, if the judge has found a ban that code did not read.
+    pub fn reservation(&self) -> Option<&str> {
+        self.reservation.get().map(String::as_str)
+    }
+}
+
+async fn ask_judge(
+    session: &Session,
+    limits: &Limits,
+    change: &Change,
+    seed: Seed,
+    reservation: &OnceLock<String>,
+) -> Result<Option<Refusal>, Failure> {
     #[derive(Deserialize)]
     struct Finding {
         reason: Option<String>,
         conflict: String,
+        reserved: Option<String>,
     }
-    let mut shape = Shape::new("rule_check");
-    if !session.profile(Job::Judge)?.compact {
-        shape = shape.field("reason", FieldKind::Text);
-    }
-    let shape = shape.field("conflict", FieldKind::Choice(vec!["yes".into(), "no".into()]));
+    let (shape, choice) =
+        (Shape::new("rule_check"), FieldKind::Choice(vec!["yes".into(), "no".into()]));
+    let shape = match session.profile(Job::Judge)?.compact {
+        true => shape.field("conflict", choice),
+        false => shape
+            .field("reason", FieldKind::Text)
+            .field("conflict", choice)
+            .field("reserved", FieldKind::Text),
+    };
     for (messages, rule) in rules_prompts(session, limits, change)? {
-        let Finding { reason, conflict } =
+        let Finding { reason, conflict, reserved } =
             session.ask(Job::Judge, messages, shape.clone(), seed).await?;
+        if let Some(line) = reserved.and_then(|quote| line_of(&quote, &limits.rest.text)) {
+            reservation.get_or_init(|| {
+                format!("the judge reads SOUL.md, line {line}, as leaving changes of skills to you")
+            });
+        }
         if conflict == "yes" {
             let which = one_line(reason.as_deref().unwrap_or(rule));
             let why = format!("it works against an immutable rule of SOUL.md ({which})");
@@ -79,4 +120,16 @@ pub async fn conflict_with_rules(
         }
     }
     Ok(None)
+}
+
+/// The line of `file` that a model has quoted, however loosely. "None" is no quote.
+fn line_of(quote: &str, file: &str) -> Option<usize> {
+    let quoted: HashSet<_> = words(quote).into_iter().collect();
+    let shared = (1..).zip(file.lines()).filter_map(|(number, line)| {
+        let own: HashSet<_> = words(line).into_iter().collect();
+        let shared = own.intersection(&quoted).count();
+        let is_most = shared > 1 && 2 * shared >= own.len().min(quoted.len());
+        (is_most || shared == 1 && own == quoted).then_some((shared, number))
+    });
+    shared.max().map(|(_, number)| number)
 }

@@ -53,7 +53,7 @@ pub fn terms(text: &str) -> Vec<Term> {
     found.collect()
 }
 
-fn stem(word: &str) -> &str {
+pub fn stem(word: &str) -> &str {
     let endings = ["ations", "ation", "ing", "ies", "ied", "ed", "es", "ly", "s", "e", "y"];
     let mut stems = endings.iter().filter_map(|ending| word.strip_suffix(ending));
     let stem = stems.find(|stem| stem.len() > 2).unwrap_or(word);

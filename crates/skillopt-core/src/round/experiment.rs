@@ -105,7 +105,7 @@ pub(super) async fn run(
     identity.begin(subject, &mut writer)?;
     let limit = limits.max_rounds_per_day as usize;
     if !optimizer.workspace.ledger().admit(&identity.ledger_id(skill), limit)? {
-        return Ok(super::start::at_limit(limit));
+        return Ok(super::start::at_limit(limits));
     }
     if identity.is_resumed {
         optimizer.step(format!("Going on with round {}, which was interrupted", identity.number));
@@ -185,7 +185,7 @@ impl Experiment<'_> {
             return Ok(None);
         }
         let limits = &self.subject.limits;
-        guard::conflict_with_rules(self.session, limits, change, self.seed.derive("rules")).await
+        self.guards.check_rules(self.session, limits, change, self.seed.derive("rules")).await
     }
 
     /// The plan, or the report that none fits. It is an error if a model that it needs is not set.
@@ -307,6 +307,8 @@ impl Experiment<'_> {
             &format!("it does far worse in {}", harmed.collect::<Vec<_>>().join(", and in "))
         } else if let Ok(Some(doubt)) = self.guard(winner) {
             &self.for_the_log(&doubt.to_string())
+        } else if let Some(why) = self.guards.reservation().filter(|_| !self.vouched) {
+            why
         } else if self.has_unchecked_rules() {
             "no model could check it against the rules of SOUL.md"
         } else if self.optimizer.workspace.mode(skill) == Mode::Review {

@@ -14,7 +14,11 @@ use crate::metric::Method;
 use crate::replay::Harness;
 use crate::{Job, Mode, Optimizer, Result, Spent, findings};
 
-pub(super) fn at_limit(limit: usize) -> Report {
+pub(super) fn at_limit(limits: &crate::Limits) -> Report {
+    if let Some(ban) = limits.ban() {
+        return skip(Reason::DailyLimit, &ban, "change SOUL.md if rounds may run");
+    }
+    let limit = limits.max_rounds_per_day as usize;
     let why = format!("the limit is {} a day", count(limit, "round"));
     skip(Reason::DailyLimit, &why, "wait for tomorrow, or raise `max_rounds_per_day` in SOUL.md")
 }
@@ -35,7 +39,7 @@ impl Optimizer {
         let (today, limit) =
             (self.workspace.ledger().day()?.rounds, subject.limits.max_rounds_per_day as usize);
         if today.len() >= limit && !today.contains(&identity.ledger_id(&subject.skill)) {
-            return Ok(at_limit(limit));
+            return Ok(at_limit(&subject.limits));
         }
         let attempt = async |subject: &Subject, will_read, earlier, writer| {
             let source = &match source::choose(subject, history, round, will_read, identity.seed) {

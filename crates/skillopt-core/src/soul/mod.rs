@@ -1,9 +1,11 @@
 //! The limits and immutable rules of `SOUL.md`. Prose cannot be parsed, so this fails safe: it reads
 //! keys and plain forms, lets only some places loosen a limit, and names what it cannot read.
 
+mod leads;
 mod outline;
 mod rules;
 mod sentence;
+mod subject;
 #[cfg(test)]
 mod tests;
 mod words;
@@ -17,7 +19,8 @@ use skillopt_store::text::{one_line, pattern, shorten};
 use skillopt_store::{Error, Result, fs};
 
 use outline::{Block, Role};
-use sentence::{Kind, Limit};
+use sentence::{Kind, Limit, Place};
+use words::plain;
 
 const KEYS: &str = "`min_cases: 10`, `max_drop: 5%` or `max_rounds_per_day: 3`";
 
@@ -48,6 +51,8 @@ pub(crate) struct Rest {
     pub one_aspect: bool,
     /// The sentences that are not obeyed.
     named: Vec<Statement>,
+    /// The sentence that allows no rounds at all.
+    ban: Option<Statement>,
 }
 
 #[derive(Debug, Clone)]
@@ -93,7 +98,8 @@ impl Limits {
     #[doc(hidden)]
     pub fn parse(text: &str) -> Result<Self> {
         let text = outline::visible(text);
-        let blocks = outline::blocks(&text);
+        let mut blocks = outline::blocks(&text);
+        leads::attach(&mut blocks);
         let mut limits = Self { immutable_rules: rules::collect(&blocks), ..Self::default() };
         let (mut statements, demands) = statements(&blocks);
         if let Some(bad) = statements.iter().find(|it| it.kind == Kind::BadKey) {
@@ -114,6 +120,13 @@ impl Limits {
             if limits.is_looser_than(*limit) {
                 limits.set(*limit);
             }
+        }
+        let bans =
+            |it: &&Statement| it.kind != Kind::Doubtful && it.limits.contains(&Limit::Rounds(0));
+        limits.rest.ban = statements.iter().find(bans).cloned();
+        // Of a line that is read in part, the user is told which part is in force.
+        for statement in statements.iter_mut().filter(|it| it.kind == Kind::Unread) {
+            statement.limits.retain(|it| limits.is_in_force(*it));
         }
         statements.retain(|it| match it.kind {
             Kind::Doubtful => it.limits.iter().any(|it| limits.is_looser_than(*it)),
@@ -140,6 +153,15 @@ impl Limits {
             Limit::Rounds(count) => count < self.max_rounds_per_day,
             Limit::OneAspect => !self.rest.one_aspect,
         }
+    }
+
+    fn is_in_force(&self, limit: Limit) -> bool {
+        [
+            Limit::Cases(self.min_cases),
+            Limit::Drop(self.max_drop),
+            Limit::Rounds(self.max_rounds_per_day),
+        ]
+        .contains(&limit)
     }
 
     /// Whether a default stands where `limit` asks for less.
@@ -174,6 +196,19 @@ impl Limits {
         Some(first.problem().in_file(fs::in_any_case(root, "SOUL.md")?))
     }
 
+    /// Why no round may run on any day, if that is so.
+    pub(crate) fn ban(&self) -> Option<String> {
+        let place =
+            self.rest.ban.as_ref().map_or_else(|| "the approved SOUL.md".into(), Statement::place);
+        (self.max_rounds_per_day == 0).then(|| format!("{place} allows no rounds"))
+    }
+
+    /// What keeps unattended rounds from running until the file is changed.
+    pub(crate) fn obstacle(&self) -> Option<String> {
+        let unread = self.rest.named.iter().find(|it| it.kind == Kind::Unread);
+        self.ban().or_else(|| Some(format!("{} holds unattended rounds back", unread?.place())))
+    }
+
     /// Each line of that file that is not obeyed, up to a screenful.
     pub(crate) fn problems(&self, root: &Path) -> Vec<Error> {
         let file = self.rest.named.first().and_then(|_| fs::in_any_case(root, "SOUL.md"));
@@ -183,8 +218,22 @@ impl Limits {
 }
 
 impl Statement {
+    fn place(&self) -> String {
+        format!("SOUL.md, line {} (\"{}\")", self.line, shorten(&one_line(&self.text), 50))
+    }
+
     fn problem(&self) -> Error {
+        let applied = self.limits.iter().filter_map(|limit| match limit {
+            Limit::Cases(count) => Some(format!("`min_cases: {count}`")),
+            Limit::Drop(share) => Some(format!("`max_drop: {share}`")),
+            Limit::Rounds(count) => Some(format!("`max_rounds_per_day: {count}`")),
+            Limit::OneAspect => None,
+        });
+        let applied = applied.collect::<Vec<_>>().join(" and ");
         let what = match self.kind {
+            Kind::Unread if !applied.is_empty() => &format!(
+                "is applied as {applied}, but may say more, so unattended rounds are held back"
+            ),
             Kind::BadKey => "does not give its key a usable value",
             Kind::Unread => "cannot be read as a limit, so unattended rounds are held back",
             Kind::Doubtful => "may be about something other than skills, so it is not applied",
@@ -203,16 +252,25 @@ impl Statement {
 /// Every sentence, and those that demand something and are neither limits nor immutable rules.
 fn statements(blocks: &[Block]) -> (Vec<Statement>, Vec<String>) {
     let (mut statements, mut demands) = (Vec::new(), Vec::new());
-    // The ends of the sections that are ours, of immutable rules, and of other bounds.
-    let [mut ours, mut fixed, mut bounds] = [0; 3];
+    // The ends of the sections that are ours, of immutable rules, of other bounds, and on skills.
+    let [mut ours, mut fixed, mut bounds, mut skills] = [0; 4];
+    // People head their own habits with "Self-improvement" too.
+    let mut is_shared = false;
     for (at, block) in blocks.iter().enumerate() {
         let is_title = matches!(block.role, Role::Heading(_) | Role::Label)
             || block.text.ends_with([':', '：']);
-        let is_placed = at < ours && at >= fixed;
+        let (is_code, lead, mut follows_skills) =
+            (block.is_code, block.lead.as_deref(), at < skills);
         for (line, text) in sentences(block) {
-            let (kind, limits) = sentence::read(&text, is_placed, is_title);
+            let words = plain(&text);
+            let is_placed = at < ours && at >= fixed && !(is_shared && subject::is_habit(&words));
+            let place = Place { is_ours: is_placed, is_title, is_code, follows_skills, lead };
+            let (kind, limits) = sentence::read(&text, place);
+            follows_skills = at < skills || subject::names_skills(&words);
             let is_read = matches!(kind, Kind::Read | Kind::Key);
-            if !is_read && !is_title && at >= fixed && (at < bounds || rules::is_command(&text)) {
+            let binds = at < bounds || lead.is_some() || rules::is_command(&text);
+            let text = block.led(&text);
+            if !is_read && !is_title && at >= fixed && binds {
                 demands.push(text.clone());
             }
             let may_loosen = kind == Kind::Key || kind == Kind::Read && is_placed;
@@ -226,7 +284,13 @@ fn statements(blocks: &[Block]) -> (Vec<Statement>, Vec<String>) {
         match () {
             () if !is_title => {}
             () if at >= fixed && rules::is_title(&block.text) => fixed = end(block.role),
-            () if at >= ours && sentence::is_our_title(&block.text) => ours = end(role),
+            () if at >= ours && sentence::is_our_title(&block.text) => {
+                let title = plain(&block.text);
+                is_shared =
+                    title.ends_with("improvement") && title.contains("self") || title == "自我改进";
+                ours = end(role);
+            }
+            () if words::signs(&plain(&block.text)).0 == "K" => skills = end(role),
             () if at >= bounds && rules::is_title_of_bounds(&block.text) => bounds = end(role),
             () => {}
         }

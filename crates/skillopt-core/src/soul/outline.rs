@@ -25,6 +25,9 @@ pub struct Block {
     /// Where it starts, counted from 1.
     pub line: usize,
     pub text: String,
+    pub is_code: bool,
+    /// The title that forbids it, as "Never" does.
+    pub lead: Option<String>,
 }
 
 /// `markdown` with plain line ends, and only those left of comments and struck-out text.
@@ -58,7 +61,8 @@ pub fn blocks(text: &str) -> Vec<Block> {
             }
             continue;
         }
-        let is_alone = fences.language().is_some() || trimmed.starts_with('|');
+        let is_code = fences.language().is_some();
+        let is_alone = is_code || trimmed.starts_with('|');
         let (role, text) = if is_alone { (Role::Text, trimmed) } else { marked(trimmed, indent) };
         let text = MARKS.replace_all(text, "").trim().to_owned();
         let goes_on = |open: &&mut Block| match open.role {
@@ -68,7 +72,10 @@ pub fn blocks(text: &str) -> Vec<Block> {
         match blocks.last_mut().filter(|_| role == Role::Text && !is_alone).filter(goes_on) {
             Some(open) => open.text.extend(["\n".repeat(line - last), text]),
             None if text.is_empty() => continue,
-            None => blocks.push(Block { role, line, text: named(text, header.as_ref()) }),
+            None => {
+                let text = named(text, header.as_ref());
+                blocks.push(Block { role, line, text, is_code, lead: None });
+            }
         }
         last = line;
     }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use skillopt_store::text::pattern;
 
+use super::leads;
 use super::outline::{Block, Role};
 use super::words::plain;
 
@@ -72,6 +73,7 @@ pub fn section_len(title: Role, after: &[Block]) -> usize {
             (Role::Item(ours), Role::Item(depth)) => depth <= ours,
             (Role::Item(_), _) | (_, Role::Heading(_)) => true,
             // Before the first bullet, a line with a colon only introduces the list.
+            (_, Role::Label) if leads::governs(&block.text) || is_command(&block.text) => false,
             (_, Role::Label) => has_bullets || !block.text.ends_with([':', '：']),
             (_, Role::Item(_) | Role::Text) => false,
         }
@@ -82,18 +84,18 @@ pub fn section_len(title: Role, after: &[Block]) -> usize {
 fn rules_in(section: &[Block]) -> Vec<String> {
     let mut rules = Vec::new();
     // Bullets like "Never:", without which those below them would say the opposite.
-    let mut leads: Vec<(usize, String)> = Vec::new();
+    let mut above: Vec<(usize, String)> = Vec::new();
     for (index, block) in section.iter().enumerate() {
         let Role::Item(depth) = block.role else { continue };
-        leads.retain(|(lead_depth, _)| *lead_depth < depth);
-        let text = match leads.last() {
+        above.retain(|(lead_depth, _)| *lead_depth < depth);
+        let text = match above.last() {
             Some((_, lead)) => format!("{lead} {}", unwrapped(&block.text)),
-            None => unwrapped(&block.text),
+            None => block.led(&unwrapped(&block.text)),
         };
         let next = section.get(index + 1).map(|next| next.role);
         if matches!(next, Some(Role::Item(inner)) if inner > depth) && text.ends_with([':', '：'])
         {
-            leads.push((depth, text));
+            above.push((depth, text));
         } else {
             rules.push(text);
         }
@@ -101,7 +103,8 @@ fn rules_in(section: &[Block]) -> Vec<String> {
     if rules.is_empty() {
         // Rules written without bullets are rules all the same.
         let paragraphs = section.iter().filter(|block| block.role == Role::Text);
-        rules.extend(paragraphs.map(|block| unwrapped(&block.text)).filter(|text| is_rule(text)));
+        let stated = paragraphs.filter(|block| is_rule(&unwrapped(&block.text)));
+        rules.extend(stated.map(|block| block.led(&unwrapped(&block.text))));
     }
     rules
 }

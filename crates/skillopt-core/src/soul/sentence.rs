@@ -7,6 +7,7 @@ use regex::Regex;
 use skillopt_store::text::{is_chinese, pattern};
 
 use super::words::{plain, signs};
+use super::{Limits, subject};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Limit {
@@ -30,6 +31,19 @@ pub enum Kind {
     Unread,
     /// It has the form of a limit, but may be about something else.
     Doubtful,
+}
+
+/// Where a sentence stands.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    /// Its heading is about self-optimization.
+    pub is_ours: bool,
+    /// A title limits nothing by merely naming a limit.
+    pub is_title: bool,
+    pub is_code: bool,
+    /// Its heading or the sentence before it is about the agent's skills.
+    pub follows_skills: bool,
+    pub lead: Option<&'a str>,
 }
 
 /// Plainly about changing skills: ourselves, an edit of a skill, replayed cases, a rollback by score.
@@ -167,20 +181,76 @@ pub fn is_our_title(title: &str) -> bool {
     OURS.is_match(&signs) && signs.matches('?').count() <= 2
 }
 
-/// What a sentence is, and the limits in it. `is_placed` says that its heading is ours. A title
-/// limits nothing by merely naming a limit.
-pub fn read(sentence: &str, is_placed: bool, is_title: bool) -> (Kind, Vec<Limit>) {
+/// What a sentence is, and the limits in it, when read with the title that governs it.
+pub fn read(sentence: &str, place: Place) -> (Kind, Vec<Limit>) {
+    let text = plain(sentence);
+    let alone = read_in_place(&text, place);
+    let is_whole = match &alone {
+        (Kind::Read, limits) => !limits.is_empty() && !limits.iter().any(loosens),
+        (kind, _) => matches!(kind, Kind::Key | Kind::BadKey),
+    };
+    // A title that is a limit by itself has been read as one.
+    let is_open =
+        |lead: &String| matches!(parse(lead, false, true).0, Kind::Prose | Kind::Doubtful);
+    let Some(lead) = place.lead.map(plain).filter(|it| !is_whole && is_open(it)) else {
+        return alone;
+    };
+    // A title with other words in it, as "Dos and don'ts", may not forbid all below it.
+    let lead = if signs(&lead).0.contains('?') { format!("{lead} ask before") } else { lead };
+    match read_in_place(&format!("{lead} {text}"), place) {
+        (Kind::Prose | Kind::Doubtful, _) => alone,
+        led => led,
+    }
+}
+
+fn loosens(limit: &Limit) -> bool {
+    Limits::default().ignores(*limit)
+}
+
+/// What its words say, set right by what it is about.
+fn read_in_place(text: &str, place: Place) -> (Kind, Vec<Limit>) {
+    let (kind, limits) = parse(text, place.is_ours, place.is_title);
+    // Code is mostly some other program's settings.
+    let is_foreign = |ours: &[char]| {
+        subject::is_of_others(text) || place.is_code && !signs(text).0.contains(ours)
+    };
+    // "Use your skills, but never edit them."
+    let refers_to_skills = || {
+        let bans = |it: &Clause| !it.has("?") && (it.has("E") && it.has("NA<") || it.signs == "Z");
+        (place.follows_skills || subject::names_skills(text)) && clauses(text).iter().any(bans)
+    };
+    match kind {
+        Kind::Unread if place.is_ours && subject::is_remark(text) && limits.is_empty() => {
+            (Kind::Prose, limits)
+        }
+        Kind::Read if limits.is_empty() && subject::keeps(text) && !signs(text).0.contains('G') => {
+            (Kind::Unread, limits)
+        }
+        _ if place.is_ours => (kind, limits),
+        Kind::Read if is_foreign(&['K', 'O', 'o', 'R', 'P', 'C', 'S']) => (Kind::Doubtful, limits),
+        // It could mean a stop, so it is still named.
+        Kind::Unread if is_foreign(&['K', 'O']) => {
+            (Kind::Doubtful, if limits.is_empty() { vec![Limit::Rounds(0)] } else { limits })
+        }
+        Kind::Prose | Kind::Doubtful if subject::restricts_skills(text) || refers_to_skills() => {
+            (Kind::Unread, Vec::new())
+        }
+        _ => (kind, limits),
+    }
+}
+
+/// What the words of a [`plain`] sentence say. `is_placed` says that its heading is ours.
+fn parse(text: &str, is_placed: bool, is_title: bool) -> (Kind, Vec<Limit>) {
     static SCENE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"^(?:(?:in|for|when|while|during|on|if|with) |在|如果|[^,]*(?:时|中|里|期间|方面),)",
         )
     });
-    let text = plain(sentence);
     // A label of other words sets the scene: "fencing: at most 2 rounds a day".
     let has_label = text.split_once(':').is_some_and(|(label, rest)| {
         !label.contains('_') && signs(label).0.contains('?') && signs(rest).0.len() > 2
     });
-    let mut clauses = clauses(&if has_label { text.replacen(':', " - ", 1) } else { text.clone() });
+    let mut clauses = clauses(&if has_label { text.replacen(':', " - ", 1) } else { text.into() });
     let all = clauses.iter().map(|it| &*it.signs).collect::<Vec<_>>().join(",");
     let numbers: Vec<_> = clauses.iter().flat_map(|it| it.numbers.clone()).collect();
     let (is_known, has_key) = (!all.contains('?'), clauses.iter().any(|it| it.is_key));
@@ -193,12 +263,12 @@ pub fn read(sentence: &str, is_placed: bool, is_title: bool) -> (Kind, Vec<Limit
     }
     // In "in fencing, at most 2 rounds a day", the first clause says what the rounds are of.
     let has_scene =
-        (has_label || SCENE.is_match(&text)) && clauses.first().is_some_and(|it| it.has("?"));
+        (has_label || SCENE.is_match(text)) && clauses.first().is_some_and(|it| it.has("?"));
     let stands_alone = |it: &Clause| {
         let is_order = is_known || !has_scene && (!it.has("F") || it.has("NB<"));
         // One odd word does not make rounds or a score someone else's, unless it is the verb.
         let odd = it.signs.matches('?').count();
-        let is_nearly_known = odd <= if is_chinese(&text) { 2 } else { 1 }
+        let is_nearly_known = odd <= if is_chinese(text) { 2 } else { 1 }
             && it.has("RS")
             && !it.signs.starts_with('?')
             && !QUALIFIED.is_match(&it.signs);
@@ -213,7 +283,8 @@ pub fn read(sentence: &str, is_placed: bool, is_title: bool) -> (Kind, Vec<Limit
     let mut limits: Vec<_> = unqualified.filter_map(Clause::limit).collect();
     let restricts = if is_title { "NZ#A" } else { "NZ#A~<>mlW" };
     let is_left = |it: &Clause| match it.limit() {
-        Some(_) => it.has("?"),
+        // A looser limit that may be of something else is not applied, whatever else it says.
+        Some(limit) => it.has("?") && (is_placed || all.contains(['K', 'O']) || !loosens(&limit)),
         None if it.has(restricts)
             || is_placed && !is_title && it.has("D")
             || it.has("I") && !limits.is_empty() =>

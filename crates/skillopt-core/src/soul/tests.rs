@@ -181,6 +181,89 @@ fn a_limit_that_cannot_be_read_is_held_by_its_line() {
 }
 
 #[test]
+fn a_line_is_read_with_the_title_that_governs_it() {
+    check(
+        "",
+        "## Never¶- Spend money¶- Edit your own skills => 0 rounds
+        Be kind. You must never:¶- lie to me¶- rewrite a skill => 0 rounds
+        Do not modify:¶- SKILL.md files => 0 rounds
+        - Never¶  - edit skills¶- Be kind => 0 rounds
+        ## Forbidden¶Self-optimization. => 0 rounds
+        ## Never¶- Run more than 2 rounds a day => 2 rounds
+        ## Red lines¶- At most 2 rounds a day => 2 rounds
+        ## Ask first¶- Sending email¶- Changing skills => held 3
+        These need my blessing:¶1. Any change to a skill => held 2
+        ## Dos and don'ts¶- Improve your skills => held 2
+        ## 禁止事项¶- 泄露隐私¶- 修改自己的技能 => held 3
+        ## Self-optimization¶### Never¶- Run 8 rounds a day => held 2 / held 3
+        ## Skills¶- Read-only => held 2
+        Never:¶- lie¶¶You may:¶- improve your skills
+        ## No approval needed¶- Editing skills
+        ## Never¶- Lie¶## Always¶- Improve your skills
+        ## Immutable rules¶Never:¶- lie¶¶Always:¶- greet => Never: lie / greet
+        ## Immutable rules¶### Never¶- lie¶### Files¶- A => Never: lie / A
+        **Immutable rules**¶**Never**¶- lie¶**Always**¶- greet¶**Style**¶- D => Never: lie / greet",
+    );
+    assert_eq!(
+        Limits::parse("## Never\n- Spend money").unwrap().rest.demands,
+        ["Never: Spend money"]
+    );
+}
+
+#[test]
+fn what_restricts_skills_in_anything_but_their_use_is_never_passed_over() {
+    check(
+        "",
+        "Never change your prompts. => 0 rounds
+        Do not evolve. => 0 rounds
+        Don't retrain yourself. => 0 rounds
+        不准改自己的提示词。 => 0 rounds
+        Never polish a skill. => held 1
+        Keep the skills exactly as I wrote them. => held 1
+        Wait 24 hours between skill edits. => held 1
+        If a new version of a skill is any worse, put the old one back. => held 1
+        Leave a day between two changes to your skills. => held 1
+        Suggest skill edits, but let me apply them. => held 1
+        Use your skills, but never edit them. => held 1
+        I wrote the skills. Don't change them. => held 1
+        技能保持原样，我自己来维护。 => held 1
+        ## Self-optimization¶Leave it to me. => held 2
+        Never install a skill from a stranger.
+        Do not reveal your system prompt.
+        Keep improving your skills.",
+    );
+}
+
+#[test]
+fn what_is_someone_elses_changes_and_holds_nothing() {
+    check(
+        "",
+        "Don't change the skills section of my résumé. => named 1
+        Never edit a colleague's skills. => named 1
+        不要修改我简历里的技能描述。 => named 1
+        No self-improvement platitudes, please. => named 1
+        I play golf, at most 2 rounds a day. => named 1
+        ```yaml¶max_rounds: 12¶``` => named 2
+        ```toml¶min_samples = 30¶``` => named 2
+        The optimizer may run 50 rounds per day on the cluster. => named 1
+        ## Self-improvement¶I do at most 8 rounds a day. => named 2
+        ## Self-improvement¶- Read 20 pages a day¶- Remind me to stretch twice a week
+        ## Self-optimization¶You learn from our chats.
+        ## Self-improvement¶Not on weekdays. => held 2
+        ## Self-improvement¶I want at most 2 rounds a day. => 2 rounds
+        In a game or not, never edit your skills. => held 1",
+    );
+}
+
+#[test]
+fn a_line_that_is_applied_in_part_says_so() {
+    let limits = Limits::parse("One round a day is plenty").unwrap();
+    assert!(
+        limits.rest.named[0].problem().cause().contains("is applied as `max_rounds_per_day: 1`")
+    );
+}
+
+#[test]
 fn what_always_holds_needs_no_reading() {
     check(
         OURS,
@@ -208,7 +291,10 @@ fn what_is_demanded_under_other_headings_is_kept_for_the_check() {
     let text = "Be warm. Never lend money.\n## Red lines\n- Private things stay so.\n## 红线\n- 隐私留在本机\n\
                 ## Likes\n- Tea <!-- never coffee -->\n\nNever run more than 2 rounds a day.";
     let Rest { demands, text, .. } = Limits::parse(text).unwrap().rest;
-    assert_eq!(demands, ["Never lend money", "Private things stay so", "隐私留在本机"]);
+    assert_eq!(
+        demands,
+        ["Never lend money", "Red lines: Private things stay so", "红线: 隐私留在本机"]
+    );
     assert!(text.contains("Tea") && !text.contains("coffee"));
     assert!(!Limits::parse("# Limits\nAt most 2 rounds a day.").unwrap().needs_check());
 }

@@ -11,15 +11,16 @@ use skillopt_store::text::fold;
 const PHRASES: &[(&str, &str)] = &[
     // What is limited: ourselves, optimizing, a skill, an edit, an aspect, rounds, the log.
     ("O", "skillopt|self optimi*|self improv*|self modif*|self edit*|self tun*|self evol*|self updat*|\
-        self rewrit*|auto optimi*|modify yourself|change yourself|edit yourself|\
-        rewrite yourself|improve yourself|optimize yourself|optimise yourself|update yourself|\
+        self rewrit*|auto optimi*|自我升级|自行升级|\
         auto tun*|automatic change*|automatic edit*|自动修改|优化自己|修改自己|改进自己|自优化|自我优化|自我改进|自我修改|自我迭代|自我进化|自进化|自动优化"),
-    ("o", "optimi*|experiment*|tune|tuning|improvement*|优化|实验|试验|调优|迭代"),
-    ("K", "skill|skills|skill.md|your instructions|own instructions|own prompt*|技能"),
+    ("o", "optimi*|experiment*|tune|tuning|improvement*|evolve|evolving|进化|优化|实验|试验|调优|迭代"),
+    ("K", "skill|skills|skill.md|your instructions|own instructions|own prompt*|your prompt*|\
+        system prompt*|prompt version*|your playbook*|own playbook*|your behavio*|own behavio*|how you work|\
+        way you work|技能|自己的提示词|你的提示词|系统提示词|自己的指令"),
     ("oK", "optimize prompts|optimise prompts|优化提示词"),
     ("E", "edit*|chang*|modif*|rewrit*|rewrote|updat*|alter|altered|altering|touch*|tweak*|revis*|\
         improve|improved|improving|adjust*|tinker*|candidate*|改|修改|改动|更改|变更|改进|改写|重写|更新|\
-        adapt*|refine*|upgrad*|amend*|overwrit*|mess with|升级|调整|编辑|动|碰"),
+        adapt*|refine*|reword*|retrain*|reprogram*|upgrad*|amend*|overwrit*|mess with|升级|调整|编辑|动|碰"),
     ("X", "aspect|thing|section|方面|处"),
     ("R", "round|rounds|轮|轮次|轮数|回合"),
     ("G", "log|logs|logged|experiments/log.md|audit*|记录在|记录到|记入|审计|日志"),
@@ -44,7 +45,7 @@ const PHRASES: &[(&str, &str)] = &[
     (">", "at least|minimum|min|or more|≥|>=|+|至少|最少|起码|以上|下限|最低|最小"),
     ("m", "more than|greater than|over|above|beyond|exceed*|>|超过|超出|大于|多于|高于"),
     ("l", "fewer than|less than|under|below|<|少于|低于|小于|不足|不到|不满"),
-    ("N", "no|not|never|don't|dont|cannot|can't|mustn't|shouldn't|won't|avoid|refrain|不|别|勿|禁止|严禁"),
+    ("N", "no|not|never|don't|dont|don'ts|cannot|can't|mustn't|shouldn't|won't|avoid|refrain|不|别|勿|禁止|严禁"),
     ("Z", "stop*|paus*|disabl*|suspend*|freez*|frozen|halt*|off|false|forbid*|prohibit*|ban|banned|\
         read only|alone|unchanged|untouched|as they are|as written|intact|locked|暂停|停止|停用|关闭|关掉|禁用|冻结|只读"),
     ("A", "ask*|approv*|confirm*|permission|consent|review*|sign off|check with|my ok*|manual*|\
@@ -56,17 +57,17 @@ const PHRASES: &[(&str, &str)] = &[
     ("T", "times|time|x|次|次数|回|遍"),
     ("D", "day|daily|one day|a single day|24 hours|24 hour period|24h|每天|每日|一天|一日|单日|当天|当日|\
         1天|/天|/日|24小时"),
-    ("W", "days|other day|today|week*|month*|year*|hour*|minute*|night*|session|heartbeat*|天|周|星期|\
+    ("W", "days|other day|today|week*|month*|year*|hour*|minute*|night*|between|apart|sunday*|saturday*|session|heartbeat*|天|周|星期|\
         礼拜|月|年|小时|分钟|晚|夜|心跳"),
     ("e", "per round|each round|every round|at a time|每轮|每一轮|单轮|每次"),
     // What is used is not what is changed, and these only look like our words.
     ("u", "use|uses|using|via|through|invoke*|call|load*|调用|加载|使用|用|借助|通过"),
     ("?", "in some cases|in case|use case*|edge case*|corner case*|optimize for|optimise for|never stop*|\
         don't stop*|don't hesitate|communication skill*|writing skill*|soft skill*|people skill*|\
-        social skill*|language skill*|update me|help me improve|\
+        social skill*|language skill*|update me|update yourself on|help me improve|\
         轮对话|不断|不停|主动|行动|问题"),
     ("", "a|an|the|any|all|each|every|per|to|by|of|is|are|be|been|was|it|its|that|than|in|on|for|from|\
-        with|against|at|as|after|before|between|i|me|my|you|your|yourself|own|whose|accept|we|our|them|their|there|do|does|\
+        with|against|at|as|after|before|i|me|my|you|your|yourself|own|whose|accept|we|our|them|their|there|do|does|\
         run|runs|running|make|makes|go|goes|get|gets|keep*|kept|stay*|stick|turn*|leave|wait|hands|\
         have|has|need*|want|perform|try|attempt*|must|may|shall|should|can|will|please|always|ever|\
         even|just|allow*|permit*|acceptable|require*|means|trigger*|number|count|size|total|average|\
@@ -76,7 +77,7 @@ const PHRASES: &[(&str, &str)] = &[
         important|rule|rules|policy|settings|soul.md|performance|accuracy|metric*|eval|user|self|\
         的|条|个|为|是|就|则|了|吧|要|得|能|可|可以|会|应|该|需|需要|必须|务必|允许|许|准|执行|进行|运行|跑|做|\
         在|中|前|后|之|把|对|有|请|你|我|自己|任何|所有|全部|历史|真实|平均|数|量|幅|幅度|自|自我|自动|\
-        擅自|即可|为止|够|内|每|一律|一定|一切|立即|马上|永远|绝|再|都|也|先|保持|控制|制|完|以后|旧|用户|\
+        擅自|自行|即可|为止|够|内|每|一律|一定|一切|立即|马上|永远|绝|再|都|也|先|保持|控制|制|完|以后|旧|用户|\
         \
         暂时|目前|容许|试|尝试|文件|注意|规则|配置|效果|表现|性能|指标|准确率|成功率"),
 ];
@@ -112,8 +113,12 @@ pub fn signs(clause: &str) -> (String, Vec<f64>) {
             _ if first.is_ascii_alphabetic() => ("?", rest.trim_start_matches(is_in_word)),
             _ => (if first.is_alphanumeric() { "?" } else { "" }, &rest[first.len_utf8()..]),
         };
-        signs.push_str(sign);
         rest = after.trim_start();
+        // Whatever the verb, to change oneself is self-optimization.
+        let is_reflexive = ["E", "o"].contains(&sign)
+            && (rest.starts_with("yourself")
+                || rest.starts_with("自己") && !rest.starts_with("自己的"));
+        signs.push_str(if is_reflexive { "O" } else { sign });
     }
     (signs, numbers)
 }

@@ -147,6 +147,7 @@ impl Optimizer {
         let obstacle = match least {
             Some(Err(cause)) => Some(cause),
             _ if row.state != State::Ready => None,
+            _ if limits.obstacle().is_some() => limits.obstacle(),
             Some(Ok(least)) if !least.fits(left) => Some(shortage(least, left, caps).0),
             _ if today.rounds.len() >= limits.max_rounds_per_day as usize => {
                 Some("today has had its rounds".into())
