@@ -139,11 +139,6 @@ impl Document {
         Some(section.start + found.start()..section.start + found.end())
     }
 
-    /// The frontmatter that `text` starts with, with its markers, or nothing.
-    pub fn frontmatter_of(text: &str) -> &str {
-        &text[Self::none().with_text(text.into()).outline().frontmatter.clone()]
-    }
-
     /// The `description` in its frontmatter. Hosts also take one that is not valid YAML.
     pub fn description(&self) -> String {
         let front = &self.text[self.outline.frontmatter.clone()];

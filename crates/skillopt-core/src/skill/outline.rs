@@ -1,25 +1,15 @@
-//! Where a skill's frontmatter, sections and blocks lie, as byte ranges of its text.
+//! Where a skill's frontmatter and sections lie, as byte ranges of its text.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Options, Parser, Tag};
 use regex::Regex;
+use skillopt_store::markdown::{self, Kind};
 use skillopt_store::text::words;
 
 use super::protect;
 use crate::pattern;
 
-/// After each fence that is never closed, the rest of the text is parsed anew.
-const MAX_OPEN_FENCES: usize = 20;
-
-static FRONTMATTER: LazyLock<Regex> = LazyLock::new(|| {
-    // Closed by its marker or, failing that, by the end of its `key: value` lines.
-    pattern(
-        r"(?mR)\A\s*---[ \t]*\r?\n(?:(?s:.*?)^(?:---|\.\.\.)[ \t]*(?:\r?\n|\z)|(?:(?:[\w-]+:|[ \t]).*\r?\n)+)",
-    )
-});
 /// A line of the self-optimization section's YAML.
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -54,24 +44,24 @@ pub struct Outline {
 
 impl Outline {
     pub fn of(text: &str) -> Self {
-        let start = FRONTMATTER.find(text).map_or(0, |found| found.end());
-        let mut sections = vec![Section::new(String::new(), 0, start..start)];
-        let mut markers = Vec::new();
-        let fed = with_line_feeds(text);
-        let plain = with_plain_heading_spaces(&fed);
-        let read = |from, _| read_blocks(&plain, from, &mut sections, &mut markers);
-        (0..=MAX_OPEN_FENCES).try_fold(start, read);
+        let outline = markdown::Outline::of(text);
+        let (mut sections, markers) = read_sections(&outline);
         let ends: Vec<_> = sections.iter().skip(1).map(|next| next.range.start).collect();
         for (section, end) in sections.iter_mut().zip(ends.into_iter().chain([text.len()])) {
             section.range.end = end;
         }
-        markers.iter().for_each(|marker| protect::mark(&fed, marker, &mut sections));
+        markers.iter().for_each(|marker| protect::mark(&outline.text, marker, &mut sections));
         let tuning = sections.iter().enumerate().filter(|(_, section)| section.is_tuning());
         let tuning = tuning.map(|(at, section)| {
             let next = sections[at + 1..].iter().find(|next| next.level <= section.level);
             section.range.start..next.map_or(text.len(), |next| next.range.start)
         });
-        Self { frontmatter: 0..start, tuning: tuning.collect(), sections, listed: Vec::new() }
+        Self {
+            frontmatter: outline.frontmatter,
+            tuning: tuning.collect(),
+            sections,
+            listed: Vec::new(),
+        }
     }
 
     /// The parts that measure or describe the skill, in order. No edit may touch them.
@@ -131,78 +121,37 @@ pub(super) fn is_tuning_title(title: &str) -> bool {
     TITLE.is_match(&words(title).concat())
 }
 
-/// A lone CR ends a line in Markdown, so it must for us. Every offset stays as it is.
-pub(super) fn with_line_feeds(text: &str) -> Cow<'_, str> {
-    if text.split('\r').skip(1).all(|rest| rest.starts_with('\n')) {
-        return text.into();
-    }
-    let parts: Vec<_> = text.split("\r\n").map(|part| part.replace('\r', "\n")).collect();
-    parts.join("\r\n").into()
-}
-
-/// Markdown sees no heading where a no-break or full-width space follows the `#`, but its author
-/// does. Every offset stays as it is.
-fn with_plain_heading_spaces(text: &str) -> Cow<'_, str> {
-    static ODD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(#{1,6})([\u00a0\u3000])"));
-    if !text.contains("#\u{a0}") && !text.contains("#\u{3000}") {
-        return text.into();
-    }
-    ODD.replace_all(text, |it: &regex::Captures<'_>| it[1].to_owned() + &" ".repeat(it[2].len()))
-}
-
-/// Adds the sections from `from` on. A fence that is never closed would hide the rest of the file,
-/// though its author and its readers see headings there, so this says where to go on after one.
-fn read_blocks(
-    text: &str,
-    from: usize,
-    sections: &mut Vec<Section>,
-    markers: &mut Vec<Range<usize>>,
-) -> Option<usize> {
-    let mut depth = 0;
-    for (event, range) in Parser::new_ext(&text[from..], Options::ENABLE_TABLES).into_offset_iter()
-    {
-        let range = from + range.start..from + range.end;
-        let line_start = || text[..range.start].rfind('\n').map_or(0, |at| at + 1).max(from);
-        let current = sections.last_mut()?;
-        let known = markers.len();
-        if matches!(event, Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_)) {
-            markers.extend(protect::markers(text, range.clone()));
-        }
-        let ends_list = !matches!(event, Event::Rule | Event::Start(Tag::Heading { .. }));
-        if depth == 0 && ends_list && markers.len() == known {
-            current.last_item = None;
-        }
-        match &event {
-            Event::Start(Tag::Item) if depth == 1 => current.last_item = Some(line_start()),
-            Event::Start(Tag::Heading { level, .. }) if depth == 0 => {
+/// The sections, each ending with its heading for now, and where the markers of protection are.
+fn read_sections(outline: &markdown::Outline) -> (Vec<Section>, Vec<Range<usize>>) {
+    let (text, start) = (&outline.text, outline.frontmatter.end);
+    let mut current = Section::new(String::new(), 0, start..start);
+    let (mut sections, mut markers) = (Vec::new(), Vec::new());
+    for part in &outline.parts {
+        let range = part.range.clone();
+        match part.kind {
+            Kind::Block => current.last_item = None,
+            Kind::Item => current.last_item = Some(outline.line_start(part)),
+            Kind::Html | Kind::InnerHtml => {
+                let known = markers.len();
+                markers.extend(protect::markers(text, range));
+                current.last_item.take_if(|_| part.kind == Kind::Html && markers.len() == known);
+            }
+            Kind::Heading(level) => {
                 let source = text[range.clone()].lines().next().unwrap_or_default();
                 // Bare YAML has `# comments`, and may stand above a `---` rule.
                 let is_yaml = SETTING.is_match(source)
-                    || (*level as usize == 1 && SETTING.is_match(&text[range.end..]));
+                    || (level == 1 && SETTING.is_match(&text[range.end..]));
                 if !(current.is_tuning() && is_yaml) {
                     let title =
                         protect::without_markers(source).trim_matches(['#', ' ', '\t']).to_owned();
-                    sections.push(Section::new(title, *level as usize, line_start()..range.end));
+                    let next = Section::new(title, level, outline.line_start(part)..range.end);
+                    sections.push(std::mem::replace(&mut current, next));
                 }
             }
-            Event::Start(Tag::CodeBlock(kind)) if depth == 0 && kind.is_fenced() => {
-                let source = &text[range.clone()];
-                let (opening, rest) = source.split_once('\n').unwrap_or((source, ""));
-                let fence =
-                    &opening[..opening.find(|c| c != '`' && c != '~').unwrap_or(opening.len())];
-                if !rest.lines().next_back().is_some_and(|last| last.trim().starts_with(fence)) {
-                    return Some(range.end - rest.len());
-                }
-            }
-            _ => {}
-        }
-        match event {
-            Event::Start(_) => depth += 1,
-            Event::End(_) => depth -= 1,
-            _ => {}
         }
     }
-    None
+    sections.push(current);
+    (sections, markers)
 }
 
 #[cfg(test)]

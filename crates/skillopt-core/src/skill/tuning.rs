@@ -7,7 +7,7 @@ use serde::Deserialize;
 use skillopt_store::text::{fold, words};
 
 use super::Outline;
-use super::outline::{is_tuning_title, with_line_feeds};
+use super::outline::is_tuning_title;
 use crate::config::{from_yaml, score};
 use crate::metric::{self, Method, Metric, MetricSpec};
 use crate::{Error, Result, pattern};
@@ -36,7 +36,7 @@ struct Yaml {
 
 impl Tuning {
     pub(super) fn read(text: &str, outline: &Outline) -> Result<Self> {
-        let text = &*with_line_feeds(text);
+        let text = &*skillopt_store::markdown::with_line_feeds(text);
         let line_of = |offset: usize| text[..offset].matches('\n').count() + 1;
         let section = match outline.tuning.as_slice() {
             [] => {

@@ -8,6 +8,7 @@ use serde_json::json;
 use skillopt_core::{Case, Document, Guard, Job, guards};
 use skillopt_model::client::{FieldKind, Shape};
 use skillopt_model::prompt;
+use skillopt_store::markdown::frontmatter;
 use skillopt_store::text::{count, one_line, shorten};
 use skillopt_store::{Error, Result};
 
@@ -90,9 +91,7 @@ impl Analyst<'_> {
             self.or_skip(written.map(|one| vec![one]).map_err(Error::from), harvest)?
         {
             let body = Document::from_bytes(instructions.as_bytes());
-            let own_front = body
-                .as_ref()
-                .map_or(0, |body| skillopt_core::Document::frontmatter_of(body.text()).len());
+            let own_front = body.as_ref().map_or(0, |body| frontmatter(body.text()).len());
             let description = json!(one_line(&shorten(&description, 1_000)));
             let body = instructions[own_front..].trim();
             skill.skill_content =

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 pub use skillopt_store::markdown::without_bullet;
-use skillopt_store::markdown::{BULLET, Fences};
+use skillopt_store::markdown::{BULLET, Fences, frontmatter};
 use skillopt_store::text::{fold, is_han};
 
 pub use self::insert::with_bullet;
@@ -144,7 +144,7 @@ fn heading(line: &str) -> Option<&str> {
 
 /// The lines outside frontmatter, code blocks and comments, each with its place.
 fn prose(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let mut offset = skillopt_core::Document::frontmatter_of(text).len();
+    let mut offset = frontmatter(text).len();
     let (mut fences, mut in_comment) = (Fences::default(), false);
     text[offset..].split_inclusive('\n').filter_map(move |line| {
         offset += line.len();

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use skillopt_core::Document;
 use skillopt_store::config::from_yaml;
+use skillopt_store::markdown::frontmatter;
 use skillopt_store::text::one_line;
 
 use super::{Action, Item, MemoryUpdate, NewSkill, UserUpdate};
@@ -219,7 +220,7 @@ impl NewSkill {
         }
         let document = Document::from_bytes(self.skill_content.as_bytes());
         let document = document.map_err(|e| e.cause().to_owned())?;
-        let front = Document::frontmatter_of(document.text());
+        let front = frontmatter(document.text());
         let yaml = front.trim().trim_start_matches("---").trim_end_matches("---");
         let Front { name, description } = from_yaml(yaml, "")
             .map_err(|e| format!("its frontmatter cannot be read: {}", e.cause()))?;

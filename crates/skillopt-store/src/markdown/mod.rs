@@ -1,9 +1,12 @@
-//! What the line-by-line readers of Markdown share.
+//! The outline of a Markdown text, and what its line-by-line readers share.
+
+mod outline;
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+pub use self::outline::{Kind, Outline, Part, frontmatter, with_line_feeds};
 use crate::text::pattern;
 
 /// A list item's bullet or number, with the space around it.
