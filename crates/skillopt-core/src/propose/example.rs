@@ -1,7 +1,6 @@
 //! A fault as the proposer reads it.
 
 use serde::Serialize;
-use serde_json::{Value, json};
 use skillopt_eval::action::quoted;
 use skillopt_eval::{Scored, Step, own_calls};
 use skillopt_store::redact::Redactor;
@@ -94,53 +93,4 @@ impl Example {
 fn listed<'a>(calls: impl IntoIterator<Item = &'a ToolCall>) -> String {
     let each = calls.into_iter().map(|call| shorten(&quoted(call), CALL_CHARS).into_owned());
     each.collect::<Vec<_>>().join("\n")
-}
-
-/// The faults as wrong and right answers side by side, if a check found them all against known
-/// answers. A user's own words say more than that, so a complaint rules this form out.
-pub(super) fn contrasts(examples: &[Example]) -> Option<Vec<Value>> {
-    let contrasts = examples.iter().map(|case| {
-        (case.feedback_from == "grader_said" && !case.expected.is_empty()).then(|| {
-            let [request, answer, expected] =
-                [&case.request, &case.answer, &case.expected].map(|text| short(text, 160));
-            json!({"request": request, "answer": answer, "expected": expected})
-        })
-    });
-    contrasts.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
-}
-
-#[cfg(test)]
-mod tests {
-    use skillopt_model::prompt;
-
-    use super::*;
-
-    fn fault(expected: &str, feedback_from: &'static str) -> Example {
-        let request = "What is\n2 + 2?".into();
-        Example {
-            request,
-            answer: "Five.".into(),
-            expected: expected.into(),
-            feedback_from,
-            ..Example::default()
-        }
-    }
-
-    #[test]
-    fn a_small_model_sees_wrong_answers_beside_the_right_ones() {
-        let cases = contrasts(&[fault("4", "grader_said")]);
-        let values = json!({"language": "", "skill": "Add up.", "cases": cases, "failed": []});
-        let messages = prompt::render(include_str!("../../prompts/propose-answers.md"), &values);
-        assert_eq!(
-            messages.last().unwrap().content,
-            "Instruction: Add up.\n\nRequest: What is 2 + 2?\nWrong: Five.\nRight: 4"
-        );
-    }
-
-    #[test]
-    fn a_complaint_or_a_fault_with_no_right_answer_rules_that_out() {
-        assert_eq!(contrasts(&[fault("4", "grader_said"), fault("4", "user_said")]), None);
-        assert_eq!(contrasts(&[fault("4", "grader_said"), fault("", "grader_said")]), None);
-        assert_eq!(contrasts(&[]), None);
-    }
 }

@@ -1,7 +1,6 @@
-//! Asks a model what is wrong with a skill, and for one edit that mends it.
+//! Asks a model what is wrong with a skill, and for one edit that fixes it.
 
 mod example;
-mod labels;
 
 use serde::Deserialize;
 use serde_json::json;
@@ -12,12 +11,10 @@ use skillopt_model::session::{Seed, Session};
 use skillopt_store::text::{estimate_tokens, is_chinese, one_line, shorten};
 
 pub use self::example::Example;
-use self::example::contrasts;
-pub use self::labels::labels;
+use crate::evidence::Evidence;
 use crate::guard::USUAL_GROWTH_CHARS;
 use crate::history::{Finished, History};
 use crate::metric::Method;
-use crate::round::Subject;
 use crate::skill::Edit;
 use crate::{Document, Failure, Job, Metric, Outcome, Result, Spent};
 
@@ -31,14 +28,19 @@ const REPLY_TOKENS: usize = 100;
 const COMPACT_TOKENS: usize = 250;
 
 /// The likely cost of one draft from so many faults.
-pub fn estimate(session: &Session, subject: &Subject, faults: usize) -> Result<Spent> {
+pub fn estimate(
+    session: &Session,
+    live: &Document,
+    evidence: &Evidence,
+    faults: usize,
+) -> Result<Spent> {
     let size = |case: &crate::Case| {
         (case.input.len() + case.output.len() + 200 * case.tool_calls.len() + 200) / 4
     };
-    let examples = subject.evidence.cases().take(faults).map(|it| size(it).min(EXAMPLE_TOKENS));
+    let examples = evidence.cases().take(faults).map(|it| size(it).min(EXAMPLE_TOKENS));
     let input = match session.profile(Job::Proposer)?.compact {
         true => COMPACT_TOKENS,
-        false => FRAME_TOKENS / 2 + estimate_tokens(subject.live.text()) + examples.sum::<usize>(),
+        false => FRAME_TOKENS / 2 + estimate_tokens(live.text()) + examples.sum::<usize>(),
     };
     session.estimate(Job::Proposer, input, REPLY_TOKENS)
 }
@@ -64,8 +66,6 @@ pub struct Proposer<'a> {
     /// What should hold and where, if a finding says so.
     pub need: Option<&'a (String, Step)>,
     pub examples: Vec<Example>,
-    /// All the right answers, if they are few.
-    pub labels: Vec<String>,
     /// Fixes that have helped elsewhere.
     pub advice: Vec<String>,
 }
@@ -114,15 +114,6 @@ impl Proposer<'_> {
             let earlier = recalled.iter().filter_map(|round| self.setback(round));
             let failed: Vec<_> =
                 drafts.last().cloned().into_iter().chain(earlier).take(2).collect();
-            if let Some(cases) = contrasts(&self.examples) {
-                let skill = short(&skill, 600);
-                let values =
-                    json!({"language": language, "skill": skill, "cases": cases, "failed": failed});
-                return Ok(prompt::render(
-                    include_str!("../../prompts/propose-answers.md"),
-                    &values,
-                ));
-            }
             let values = json!({"language": language, "complaints": complaints, "failed": failed});
             return Ok(prompt::render(include_str!("../../prompts/propose-compact.md"), &values));
         }
@@ -195,9 +186,6 @@ impl Proposer<'_> {
         compact: bool,
         seed: Seed,
     ) -> Result<Idea, Failure> {
-        if compact && let Some(idea) = self.draft_labels(turn, seed).await? {
-            return Ok(idea);
-        }
         let texts = |shape: Shape, names: &[&str]| {
             names.iter().fold(shape, |shape, name| shape.field(*name, FieldKind::Text))
         };

@@ -12,7 +12,7 @@ use super::plan::{Fitted, SCREEN_CASES};
 use super::rare::MEETS_NEED;
 use super::source::{Candidate, repeats};
 use crate::guard::{Change, Doubt, Refusal, bare, owner_of_file};
-use crate::propose::{Example, Idea, Proposer, labels};
+use crate::propose::{Example, Idea, Proposer};
 use crate::skill::doubles_step;
 use crate::{Document, Failure, Guard, advice, stats};
 
@@ -43,14 +43,13 @@ impl Experiment<'_> {
         &self,
         fitted: &Fitted,
     ) -> Result<Option<(Candidate, Option<Refusal>)>, Failure> {
-        let Subject { skill, live, metrics, evidence, limits, .. } = self.subject;
+        let Subject { skill, live, metrics, limits, .. } = self.subject;
         let proposer = Proposer {
             session: self.session,
             rules: &limits.immutable_rules,
             history: self.history,
             need: self.source.need(),
             examples: self.examples().await?,
-            labels: labels(evidence.cases(), live.text()),
             advice: advice::waiting(skill, self.history),
             live,
             metrics,

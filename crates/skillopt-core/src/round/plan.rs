@@ -62,7 +62,7 @@ impl Optimizer {
         let proposes = source.origin == Origin::Proposed;
         let mut draft = Spent::default();
         if proposes {
-            draft = propose::estimate(session, subject, split.seen.len())?;
+            draft = propose::estimate(session, &subject.live, evidence, split.seen.len())?;
         }
         if self.checks_rules(subject) {
             draft = draft.plus(guard::estimate_rules(session, limits)?);
