@@ -7,9 +7,9 @@ use skillopt_eval::action::is_change;
 use skillopt_store::redact::Redactor;
 use skillopt_store::text::{count, digest, one_line};
 
-use crate::history::Finished;
+use crate::history::{Finished, History, PATIENCE};
 use crate::metric::Method;
-use crate::{Case, Metric};
+use crate::{Case, Metric, Origin, Outcome};
 
 /// A round draws from so many of the newest tasks, or from twice `min_cases`.
 const POOL: usize = 200;
@@ -113,6 +113,15 @@ impl Evidence {
         // Cases may be imported late, and retention keeps their number from growing.
         let later = self.cases().filter(|case| case.timestamp > round.report.timestamp);
         later.count().max(self.count.saturating_sub(round.case_count))
+    }
+
+    /// Whether these very cases have had all the rounds that they can bear, on one finding or on none.
+    pub fn is_exhausted(&self, history: &History, finding: Option<&String>) -> bool {
+        let same = history.finished().filter(|round| round.evidence == self.digest);
+        let own = same.filter(|it| {
+            it.report.origin != Origin::Candidate && it.report.finding.as_ref() == finding
+        });
+        own.filter(|round| round.report.outcome != Outcome::Failed).count() >= PATIENCE
     }
 
     /// The task of the turn with this index.

@@ -90,6 +90,7 @@ mod rank;
 mod records;
 mod remeasure;
 mod replay;
+mod report;
 mod round;
 mod running;
 mod settle;
@@ -112,9 +113,7 @@ pub mod model {
 }
 
 pub use async_trait::async_trait;
-pub use calibrate::{
-    Agreement, Calibration, Disagreement, JudgeAccuracy, MetricSeparation, PairTally, Separation,
-};
+pub use calibrate::{Calibration, Disagreement, JudgeAccuracy, PairTally};
 pub use case::{
     Case, Cases, Deleted, Intervention, InterventionKind, Labelled, Reaction, Selection, Signal,
     SignalSource, Speaker, Task, ToolCall, Traces, Turn, loads_any, parse_time, read_cases,
@@ -126,14 +125,17 @@ pub use eval::{Eval, Evaluation, Measure, MetricMeasure};
 pub use findings::{Finding, FindingKind, FindingState, Findings, Quote};
 pub use guard::Guard;
 pub use heartbeat::{Heartbeat, Held, Pulse, Trouble};
-pub use history::{Action, Decision, Effect, History, Remeasured, Rewrite};
+pub use history::{
+    Action, Agreement, Decision, Effect, History, MetricSeparation, Remeasured, Rewrite, Separation,
+};
 pub use import::{CaseSource, ImportReport, REPLAY_FOLDER_PREFIX, REPLAY_MARK};
 pub use metric::Metric;
 pub use models::Models;
 pub use optimizer::Optimizer;
 pub use rank::Rates;
 pub use replay::{Replayer, Trial};
-pub use round::{Harm, MetricChange, Origin, Outcome, Plan, Reason, Report, Round, Unanswered};
+pub use report::{Harm, MetricChange, Origin, Outcome, Plan, Reason, Report, Unanswered};
+pub use round::Round;
 pub use running::Running;
 pub use settle::Settled;
 pub use skill::{Document, Skill};

@@ -8,10 +8,10 @@ use rand::seq::SliceRandom;
 use skillopt_store::text::{count, one_line, shorten};
 
 pub use pairs::{JudgeAccuracy, PairTally};
-pub use report::{Agreement, Calibration, Disagreement, Finding, MetricSeparation, Separation};
+pub use report::{Calibration, Disagreement};
 pub(crate) use weights::config as metrics_as_toml;
 
-use crate::history::{Event, Yardstick, rounded};
+use crate::history::{Agreement, Event, MetricSeparation, Separation, Yardstick, rounded};
 use crate::metric::Method;
 use crate::replay::Harness;
 use crate::round::Subject;

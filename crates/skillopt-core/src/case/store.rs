@@ -10,7 +10,7 @@ use skillopt_store::fs::{self, Lock};
 use skillopt_store::journal::{self, Line};
 
 use super::{Case, own, reader};
-use crate::round::{answer_files, discard_work};
+use crate::history::{answer_files, discard_work};
 use crate::{Error, ErrorKind, Result, Skill};
 
 /// More bad lines than this are only counted.

@@ -46,8 +46,7 @@ impl Optimizer {
 
 /// A failed measurement backs off like a failed round.
 pub(super) fn report_of(failure: &Failure) -> Report {
-    let mut report = Report::default();
-    report.fail_with(failure);
+    let mut report = Report::from_failure(failure);
     if failure.is_over_budget() {
         report.outcome = Outcome::Skipped;
     }

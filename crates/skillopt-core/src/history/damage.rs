@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use serde::Deserialize;
 use skillopt_store::journal;
 
-use super::{Entry, Event, FORMAT, History, Keep};
+use super::{Entry, Event, History, Keep, format};
 use crate::{Document, Error, ErrorKind, Outcome, Result};
 
 /// A line that cannot be read.
@@ -17,25 +16,14 @@ pub(super) struct Damage {
 }
 
 pub(super) fn read(path: &Path) -> Result<(Vec<Entry>, Vec<Damage>)> {
-    #[derive(Deserialize)]
-    struct Versioned<T> {
-        v: u64,
-        #[serde(flatten)]
-        entry: T,
-    }
     let (mut entries, mut damage) = (Vec::new(), Vec::new());
     journal::scan(path, |line| {
-        let parsed = line.parse::<Versioned<Entry>>();
-        let version = parsed.as_ref().map(|it| it.v);
-        let version = version.or_else(|_| line.parse::<Versioned<()>>().map(|it| it.v));
-        if let Some(newer) = version.ok().filter(|&v| v > FORMAT) {
-            return Err(Error::newer_format(newer, FORMAT).at_line(line.number));
-        }
         let is_whole = |entry: &Entry| match &entry.event {
             Event::Finished(it) => it.swap.is_some() == (it.report.outcome == Outcome::Kept),
             _ => true,
         };
-        match parsed.map(|it| it.entry) {
+        match format::parse(&line) {
+            Err(newer) if newer.kind() == ErrorKind::NewerFormat => return Err(newer),
             Ok(entry) if is_whole(&entry) => entries.push(entry),
             other => {
                 let error = other.err().unwrap_or_else(|| Error::invalid("the line is damaged"));
@@ -50,7 +38,7 @@ pub(super) fn read(path: &Path) -> Result<(Vec<Entry>, Vec<Damage>)> {
 
 /// Puts back each write whose own line is lost. The `writing` line before it has the whole event,
 /// and the next version that was seen live, or else `live`, tells whether it took place.
-pub(super) fn mend(
+pub(super) fn restore_lost_writes(
     entries: &mut Vec<Entry>,
     damage: &mut [Damage],
     live: impl Fn() -> Option<String>,

@@ -3,9 +3,8 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Baseline, Remeasured, Rewrite, Yardstick};
-use crate::calibrate::Finding;
-use crate::guard::Change;
+use super::{Baseline, Ending, Finding, Remark, Remeasured, Rewrite, Yardstick};
+use crate::guard::bare;
 use crate::{Document, Report, Result, Skill};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -82,6 +81,15 @@ impl Event {
         }
     }
 
+    /// The round that it records, or is about to.
+    pub(super) fn finished_mut(&mut self) -> Option<&mut Finished> {
+        match self {
+            Self::Finished(finished) => Some(finished),
+            Self::Writing { then, .. } => then.finished_mut(),
+            _ => None,
+        }
+    }
+
     /// Our write of `SKILL.md`, if it was one.
     pub fn swap(&self) -> Option<&Swap> {
         match self {
@@ -95,8 +103,12 @@ impl Event {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Finished {
-    #[serde(flatten)]
+    /// Its summary, hint and notes are made from `ending` and `remarks` when the line is read.
+    #[serde(flatten, serialize_with = "super::format::without_words")]
     pub report: Report,
+    pub ending: Ending,
+    pub remarks: Vec<Remark>,
+    pub change: ChangedLines,
     /// The write that made the edit live.
     pub swap: Option<Swap>,
     /// The scores that the round leaves for the live version and for a proven candidate.
@@ -117,21 +129,27 @@ impl Finished {
     pub fn round(&self) -> u32 {
         self.report.round.unwrap_or(0)
     }
+}
 
-    /// The lines that the edit added and removed, as its diff has them.
-    pub fn change(&self) -> Change {
-        let diff = self.report.diff.as_deref().unwrap_or_default();
-        let marked = |mark| diff.lines().filter_map(move |line| line.strip_prefix(mark));
-        let only = |mark, other| {
-            let moved = |line: &str| {
-                marked(other).any(|o| crate::guard::bare(o) == crate::guard::bare(line))
-            };
-            marked(mark)
-                .filter(|line| !line.trim().is_empty() && !moved(line))
-                .collect::<Vec<_>>()
-                .join("\n")
+/// The lines that an edit added and removed, without those that are blank or only moved.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ChangedLines {
+    pub added: String,
+    pub removed: String,
+}
+
+impl ChangedLines {
+    pub fn new<'a, I: Iterator<Item = &'a str> + Clone>(added: I, removed: I) -> Self {
+        let only = |these: &I, others: &I| {
+            let is_moved = |line| others.clone().any(|other| bare(other) == bare(line));
+            let lines = these.clone().filter(|line| !line.trim().is_empty() && !is_moved(line));
+            lines.collect::<Vec<_>>().join("\n")
         };
-        Change { added: only('+', '-'), removed: only('-', '+'), ..Change::default() }
+        Self { added: only(&added, &removed), removed: only(&removed, &added) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty() && self.removed.is_empty()
     }
 }
 

@@ -2,19 +2,16 @@
 //! scores and all that an undo needs stay.
 
 use std::collections::HashSet;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
 use skillopt_store::text::words;
 use skillopt_store::{fs, journal};
 
-use super::{Entry, Event, FORMAT, Finished, History, Keep, log};
-use crate::{Case, Error, Origin, Result, Skill};
-
-/// The fields of a round in which a model may retell a case.
-const RETOLD: [&str; 4] = ["need", "check", "diagnosis", "hypothesis"];
-const REMOVED: &str = "The details were removed with a deleted case.";
+use super::format::{self, FORMAT, Versioned};
+use super::log::{self, Lost};
+use super::wording::REMOVED;
+use super::{ChangedLines, Ending, Entry, Event, Finished, History, Keep, Remark, answers};
+use crate::{Case, Error, ErrorKind, Origin, Outcome, Reason, Result, Skill};
 
 /// The rounds that lose something.
 #[derive(Default)]
@@ -44,19 +41,19 @@ impl Skill {
         // A history that was set aside is read by nothing, so it is not spared.
         let others = std::fs::read_dir(self.experiments_dir()).into_iter().flatten().flatten();
         for other in others.map(|entry| entry.path()).filter(|it| is_set_aside_journal(it)) {
-            let texts = rewrite(&other, &Losses::default(), false)?;
-            self.logs().try_for_each(|path| log::remove(&path, &texts, REMOVED))?;
-            rewrite(&other, &Losses::default(), true)?;
+            let (cleared, lost) = without(&other, &Losses::default())?;
+            self.logs().try_for_each(|path| log::remove(&path, &lost, REMOVED))?;
+            fs::write_atomic(&other, &cleared)?;
         }
         let Some(since) = history.finished().find(knew).map(Finished::round) else { return Ok(()) };
         let losses = history.losses(since, ids, for_each_case)?;
 
         // The journal goes last, since a deletion that is cut short needs it to find the rest.
-        let texts = rewrite(&self.journal_file(), &losses, false)?;
-        self.logs().try_for_each(|path| log::remove(&path, &texts, REMOVED))?;
+        let (_, lost) = without(&self.journal_file(), &losses)?;
+        self.logs().try_for_each(|path| log::remove(&path, &lost, REMOVED))?;
         for lost in history.finished().filter(|round| losses.edits.contains(&round.round())) {
             // An actor repeats what its skill says.
-            fs::remove(&crate::round::answer_file(self, lost.round()))?;
+            fs::remove(&answers::file(self, lost.round()))?;
             let versions = lost.report.candidate_version.iter();
             let mut unused = versions.filter(|version| !history.needs_version(version));
             unused.try_for_each(|version| fs::remove(&self.version_file(version)))?;
@@ -69,7 +66,7 @@ impl Skill {
             journal::append_versioned(&self.journal_file(), FORMAT, &entry)?;
         }
         fs::remove(&self.recap_file())?;
-        rewrite(&self.journal_file(), &losses, true)?;
+        fs::write_atomic(&self.journal_file(), &without(&self.journal_file(), &losses)?.0)?;
         fs::remove_leftovers(&self.experiments_dir())
     }
 
@@ -112,7 +109,7 @@ impl History {
                 && it.report.origin != Origin::Candidate
                 && !is_live.contains(&it.round())
         });
-        let drafts: Vec<_> = drafts.map(|it| (it.round(), words(&it.change().added))).collect();
+        let drafts: Vec<_> = drafts.map(|it| (it.round(), words(&it.change.added))).collect();
         let reasons = self.decisions().filter(|it| it.action != super::Action::Accepted);
         let reasons: Vec<_> = reasons.map(|it| (it.round, words(&it.why))).collect();
         let mut rare: HashSet<_> =
@@ -139,63 +136,64 @@ impl History {
     }
 }
 
-/// Gives the texts that the journal at `path` loses, and if it is `for_real` takes them out.
-fn rewrite(path: &Path, losses: &Losses, is_for_real: bool) -> Result<Vec<String>> {
-    let (mut out, mut texts) = (Vec::new(), Vec::new());
+/// The journal at `path` without its `losses`, and what those were. Nothing is written.
+fn without(path: &Path, losses: &Losses) -> Result<(Vec<u8>, Lost)> {
+    let (mut out, mut lost) = (Vec::new(), Lost::default());
     journal::scan(path, |line| {
-        let written = match line.parse::<Value>() {
-            Ok(mut entry) => {
-                let is_intent = entry["event"] == "writing";
-                losses.clear(if is_intent { &mut entry["then"] } else { &mut entry }, &mut texts);
-                writeln!(out, "{entry}")
-            }
+        let cleared = format::parse(&line)
+            .map(|mut entry| losses.clear(&mut entry.event, &mut lost).then_some(entry));
+        match cleared {
+            Ok(Some(entry)) => serde_json::to_writer(&mut out, &Versioned { v: FORMAT, entry })
+                .map_err(|e| Error::io("rewrite", path, &e.into()))?,
+            Ok(None) => out.extend(line.bytes.unwrap_or_default()),
+            Err(newer) if newer.kind() == ErrorKind::NewerFormat => return Err(newer),
             // It could say anything. It stays a damaged line, which an undo takes heed of.
-            Err(_) => writeln!(out, "{{\"damaged\""),
-        };
-        written.map_err(|e| Error::io("rewrite", path, &e))
+            Err(_) => out.extend(b"{\"damaged\""),
+        }
+        out.push(b'\n');
+        Ok(())
     })?;
-    if is_for_real {
-        fs::write_atomic(path, &out)?;
-    }
-    Ok(texts)
+    Ok((out, lost))
 }
 
 impl Losses {
-    fn clear(&self, event: &mut Value, texts: &mut Vec<String>) {
-        let round = event["round"].as_u64().unwrap_or(0) as u32;
-        if let Some(Value::String(why)) =
-            event.get_mut("why").filter(|_| self.reasons.contains(&round))
-        {
-            texts.push(std::mem::replace(why, REMOVED.into()));
-        }
-        let Some(fields) =
-            event.as_object_mut().filter(|it| it.get("event").is_some_and(|e| e == "finished"))
-        else {
-            return;
-        };
-        if round < self.since {
-            return;
-        }
-        let mut lose = |field: &str, rest: Value| {
-            let lost = fields.get_mut(field).map(|value| std::mem::replace(value, rest));
-            let all = lost.iter().flat_map(|it| it.as_array().map_or(vec![it], Vec::from_iter));
-            texts.extend(all.filter_map(Value::as_str).map(String::from));
-        };
-        RETOLD.into_iter().for_each(|field| lose(field, Value::Null));
-        lose("notes", Value::from(vec![REMOVED]));
-        if self.edits.contains(&round) {
-            ["diff", "candidate_version"].into_iter().for_each(|field| lose(field, Value::Null));
-            lose("near_miss", false.into());
-        }
-        // Our own sentences quote only when they name what a guard or a check met.
-        for field in ["summary", "hint"] {
-            if let Some(Value::String(text)) = fields.get_mut(field)
-                && let Some(at) = text.find(['"', '“', '`', '('])
-                && (field == "summary" || !text[at..].starts_with("`skillopt "))
+    /// Moves to `lost` what the event loses, and gives whether it is one that loses anything.
+    fn clear(&self, event: &mut Event, lost: &mut Lost) -> bool {
+        match event {
+            Event::Writing { then, .. } => return self.clear(then, lost),
+            Event::Rejected { round, why } | Event::Undone { round, why, .. }
+                if self.reasons.contains(round) =>
             {
-                let verdict = text[..at].split([':', '.']).next().unwrap_or_default().to_owned();
-                texts.push(std::mem::replace(text, format!("{verdict}. {REMOVED}")));
+                lost.texts.push(std::mem::replace(why, REMOVED.into()));
             }
+            Event::Finished(round) if round.round() >= self.since => self.clear_round(round, lost),
+            _ => return false,
+        }
+        true
+    }
+
+    fn clear_round(&self, round: &mut Finished, lost: &mut Lost) {
+        let loses_edit = self.edits.contains(&round.round());
+        let Finished { report, ending, remarks, change, near_miss, .. } = round;
+        // In these a model may retell a case.
+        let retold =
+            [&mut report.need, &mut report.check, &mut report.diagnosis, &mut report.hypothesis];
+        lost.texts.extend(retold.into_iter().filter_map(Option::take));
+        lost.texts.append(&mut report.notes);
+        *remarks = vec![Remark::Removed];
+        // Of our own summaries, only a refusal's names what it met.
+        if report.reason == Reason::Guard {
+            lost.texts.push(report.summary.clone());
+            *ending = Ending::Refused { why: None, may_vouch: false };
+        }
+        // A failure's hint is its error's, and may quote whatever failed.
+        if report.outcome == Outcome::Failed {
+            *ending = Ending::Failed { hint: None };
+        }
+        if loses_edit {
+            lost.diffs.extend(report.diff.take());
+            (report.candidate_version, *change, *near_miss) =
+                (None, ChangedLines::default(), false);
         }
     }
 }

@@ -40,12 +40,19 @@ impl History {
     }
 }
 
-/// Puts `rest` in the place of each of `texts` that the log at `path` has of a round.
-pub(super) fn remove(path: &Path, texts: &[String], rest: &str) -> Result<()> {
+/// What rounds lose with a deleted case.
+#[derive(Default)]
+pub(super) struct Lost {
+    pub texts: Vec<String>,
+    pub diffs: Vec<String>,
+}
+
+/// Takes out of the log at `path` what it has of these, and leaves `rest` for each text.
+pub(super) fn remove(path: &Path, Lost { texts, diffs }: &Lost, rest: &str) -> Result<()> {
     let bytes = std::fs::read(path).map_err(|e| crate::Error::io("read", path, &e))?;
     let old = fs::decode(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes).into(), |it| it.0);
     let mut log = old.replace("\r\n", "\n");
-    for diff in texts.iter().filter(|text| text.starts_with("@@")) {
+    for diff in diffs {
         log = log.replace(&format!("diff\n{}\n", printable(diff.trim_end())), "diff\n");
     }
     let lost: HashSet<_> = texts.iter().map(|text| escaped(text)).collect();

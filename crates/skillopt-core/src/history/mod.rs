@@ -1,29 +1,41 @@
 //! A skill's journal, which is the truth, and what follows from it.
 
+mod answers;
 mod baseline;
+mod calibration;
 mod damage;
+mod ending;
 mod event;
 mod forget;
+mod format;
 mod log;
 mod recap;
 mod review;
 mod rewrite;
+mod unfinished;
+mod wording;
 mod writer;
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
+pub(crate) use answers::{answer_files, store_answers};
 pub(crate) use baseline::{Baseline, Yardstick, rounded};
-pub(crate) use event::{Entry, Event, Finished, Swap};
+pub use calibration::{Agreement, Finding, MetricSeparation, Separation};
+pub(crate) use ending::{Ending, Found, Gate, Remark, WhyStaged};
+pub(crate) use event::{ChangedLines, Entry, Event, Finished, Swap};
 pub(crate) use log::authors_part;
 pub use review::{Action, Decision};
 pub use rewrite::{Effect, Remeasured, Rewrite};
+pub(crate) use unfinished::{discard_work, work_dir};
 pub(crate) use writer::Writer;
 
-use crate::guard::{Change, bare};
+use crate::guard::bare;
 use crate::{Document, Error, ErrorKind, Origin, Outcome, Report, Result, Skill};
 
-const FORMAT: u64 = 1;
+/// So many rounds in a row may fail, and so many may run on one unchanged set of cases. Each has
+/// a small chance of keeping a useless edit, and those chances add up.
+pub(crate) const PATIENCE: usize = 3;
 
 /// All that has happened to a skill.
 #[derive(Debug, Clone)]
@@ -64,7 +76,9 @@ impl Skill {
         mut damage: Vec<damage::Damage>,
         cut: Option<recap::Cut>,
     ) -> History {
-        damage::mend(&mut entries, &mut damage, || Some(self.read().ok()?.version()));
+        damage::restore_lost_writes(&mut entries, &mut damage, || {
+            Some(self.read().ok()?.version())
+        });
         let mut is_unconfirmed = false;
         // After a crash around a write, the live file tells whether it happened.
         if let Some(Entry { at, event: Event::Writing { version, then } }) = entries.last().cloned()
@@ -210,7 +224,7 @@ impl History {
             self.keeps().into_iter().filter(|keep| keep.finished.report.origin != Origin::Prune);
         let (mut own, mut known) = (Vec::new(), HashSet::new());
         for keep in keeps {
-            let Change { added, removed, .. } = keep.finished.change();
+            let ChangedLines { added, removed } = &keep.finished.change;
             if removed.lines().all(|line| known.contains(bare(line))) {
                 known.extend(added.lines().map(|line| bare(line).to_owned()));
                 own.extend(added.lines().map(|line| (keep, bare(line).to_owned())));

@@ -10,9 +10,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use skillopt_store::{fs, journal};
 
-use super::{Entry, Event, FORMAT, Finished, History};
+use super::format::{self, FORMAT};
+use super::{Entry, Event, Finished, History, PATIENCE};
 use crate::guard::bare;
-use crate::status::PATIENCE;
 use crate::{Document, Error, Origin, Outcome, Result, Skill};
 
 /// So many of the latest rounds are kept whole.
@@ -22,6 +22,8 @@ const DUE_ENTRIES: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 struct Recap {
+    /// The journal's format, which its entries have.
+    v: u64,
     release: String,
     /// It stands for the journal's first so many bytes, which hold `covers` entries.
     bytes: u64,
@@ -45,25 +47,23 @@ impl Skill {
     }
 
     fn recapped(&self) -> Option<History> {
-        #[derive(Deserialize)]
-        struct Line {
-            v: u64,
-            #[serde(flatten)]
-            entry: Entry,
-        }
         let recap: Recap = serde_json::from_slice(&std::fs::read(self.recap_file()).ok()?).ok()?;
         let mut file = File::open(self.journal_file()).ok()?;
-        if recap.release != env!("CARGO_PKG_VERSION")
+        if recap.v != FORMAT
+            || recap.release != env!("CARGO_PKG_VERSION")
             || fs::seam(&mut file, recap.bytes).ok()? != recap.seam
         {
             return None;
         }
         let cut = Cut { carried: recap.entries.len(), covers: recap.covers };
         let mut entries = recap.entries;
+        entries
+            .iter_mut()
+            .filter_map(|it| it.event.finished_mut())
+            .for_each(Finished::put_in_words);
         // Whatever is wrong with a line, the whole journal's reader will say.
         let read = journal::for_each_line(file, |line| {
-            let line = line.parse::<Line>().ok().filter(|line| line.v <= FORMAT);
-            entries.push(line.ok_or(io::ErrorKind::InvalidData)?.entry);
+            entries.push(format::parse(&line).map_err(io::Error::other)?);
             io::Result::Ok(())
         });
         read.ok()?;
@@ -95,7 +95,10 @@ impl History {
         let (bytes, seam) = end.map_err(|e| Error::io("read", &path, &e))?;
         let (release, covers) = (env!("CARGO_PKG_VERSION").into(), covers + newer);
         let entries = self.lasting_entries(&self.skill.read()?);
-        fs::write_json(&self.skill.recap_file(), &Recap { release, bytes, covers, seam, entries })
+        fs::write_json(
+            &self.skill.recap_file(),
+            &Recap { v: FORMAT, release, bytes, covers, seam, entries },
+        )
     }
 
     fn lasting_entries(&self, live: &Document) -> Vec<Entry> {
@@ -144,13 +147,11 @@ impl History {
         for (keep, line) in self.lines_ever_owned().iter().rev() {
             if lines.contains(line) {
                 rounds.insert(keep.round());
-                lines
-                    .extend(keep.finished.change().removed.lines().map(|old| bare(old).to_owned()));
+                lines.extend(keep.finished.change.removed.lines().map(|old| bare(old).to_owned()));
             }
         }
         for (_, line) in self.own_lines(live) {
-            let questions =
-                |it: &Finished| it.change().removed.lines().any(|old| bare(old) == line);
+            let questions = |it: &Finished| it.change.removed.lines().any(|old| bare(old) == line);
             rounds.extend(latest(1, &|it| it.report.origin == Origin::Prune && questions(it)));
         }
         rounds
@@ -160,8 +161,8 @@ impl History {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::guard::unified_diff;
-    use crate::history::{Swap, Writer};
+    use crate::guard::{Change, unified_diff};
+    use crate::history::{ChangedLines, Swap, Writer};
     use crate::{Report, Workspace};
 
     struct Shop {
@@ -203,7 +204,10 @@ mod tests {
                 ..Report::default()
             };
             let swap = (outcome == Outcome::Kept).then(|| Swap::new(&live, &text));
-            let event = Event::Finished(Box::new(Finished { report, swap, ..Finished::default() }));
+            let Change { added, removed, .. } = Change::between(&live, &text);
+            let change = ChangedLines { added, removed };
+            let event =
+                Event::Finished(Box::new(Finished { report, swap, change, ..Finished::default() }));
             match outcome {
                 Outcome::Kept => writer.swap(&live, &text, event).unwrap(),
                 _ => writer.append(event).unwrap(),

@@ -96,7 +96,7 @@ impl History {
         let dropped: Vec<_> =
             self.rewrites().into_iter().flat_map(|it| it.dropped_rounds).collect();
         let mut rounds = self.finished().filter(|round| dropped.contains(&round.round()));
-        rounds.any(|round| similarity(bare(&round.change().added), bare(&change.added)) >= 0.5)
+        rounds.any(|round| similarity(bare(&round.change.added), bare(&change.added)) >= 0.5)
     }
 
     fn is_as_rewritten(&self) -> bool {

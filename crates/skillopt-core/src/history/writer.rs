@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use skillopt_store::fs::{self, Lock};
 use skillopt_store::journal;
 
-use super::{Entry, Event, FORMAT, History};
-use crate::round::discard_work;
+use super::format::FORMAT;
+use super::{Entry, Event, History, discard_work};
 use crate::{Document, Error, ErrorKind, Result, Skill, Workspace};
 
 /// A skill's history, under the skill's lock.

@@ -13,7 +13,7 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-pub use crate::calibrate::Finding;
+pub use crate::history::Finding;
 pub use crate::round::Running;
 pub use crate::status::survey::{DAYS_SHOWN, Day, Glance, Survey, Surveyor};
 pub use chats::{Chats, Pair};

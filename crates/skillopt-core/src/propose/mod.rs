@@ -148,7 +148,7 @@ impl Proposer<'_> {
 
     /// A rule that did not stay, in one line for a small model.
     fn setback(&self, round: &Finished) -> Option<String> {
-        let rule = one_line(crate::guard::bare(&round.change().added));
+        let rule = one_line(crate::guard::bare(&round.change.added));
         match self.history.overruled(round.round()) {
             Some(why) => Some(format!("{rule} ({})", short(why, 200))),
             None => (round.report.outcome == Outcome::RolledBack).then_some(rule),
@@ -157,14 +157,14 @@ impl Proposer<'_> {
 
     /// What an earlier round tried and how that went, metric by metric.
     fn recall(&self, round: &Finished) -> String {
-        let (report, change) = (&round.report, round.change());
+        let (report, change) = (&round.report, &round.change);
         let mut lines = vec![format!(
             "Round {}. {}",
             round.round(),
             report.hypothesis.as_deref().unwrap_or_default()
         )];
-        for (label, text) in [("Removed", change.removed), ("Added", change.added)] {
-            lines.extend((!text.is_empty()).then(|| format!("{label}: {}", shorten(&text, 400))));
+        for (label, text) in [("Removed", &change.removed), ("Added", &change.added)] {
+            lines.extend((!text.is_empty()).then(|| format!("{label}: {}", shorten(text, 400))));
         }
         lines.push(report.summary.clone());
         let moves = report.metrics.iter();

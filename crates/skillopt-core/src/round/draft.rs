@@ -7,14 +7,17 @@ use skillopt_model::session::{Culprit, Next};
 use skillopt_store::text::{count, is_chinese, is_han, one_line, shorten, similarity, words};
 
 use super::Subject;
-use super::experiment::Experiment;
+use super::context::Context;
+use super::edit::NotedEdit;
 use super::plan::{Fitted, SCREEN_CASES};
 use super::rare::MEETS_NEED;
 use super::source::{Candidate, repeats};
+use super::verdict::End;
 use crate::guard::{Change, Doubt, Refusal, bare, owner_of_file};
+use crate::history::{Ending, Writer};
 use crate::propose::{Example, Idea, Proposer};
 use crate::skill::doubles_step;
-use crate::{Document, Failure, Guard, advice, stats};
+use crate::{Document, Failure, Guard, Outcome, Reason, advice, stats};
 
 /// So many attempts may be lost to drafts that are unusable, refused or repeated.
 const SPARE_ATTEMPTS: usize = 2;
@@ -36,10 +39,27 @@ struct Screened {
     lapse: Option<String>,
 }
 
-impl Experiment<'_> {
+/// The edit that is fit for the gate: the one that the round was given, or the proposer's.
+pub(super) async fn find_edit(
+    context: &Context<'_>,
+    fitted: &Fitted,
+    writer: &Writer<'_>,
+) -> Result<NotedEdit, Box<End>> {
+    let found = match &context.source.candidate {
+        Some(given) => Some((given.clone(), None)),
+        None => context.propose(fitted).await?,
+    };
+    match found {
+        Some((edit, None)) => Ok(context.note(&edit, Some(writer))?),
+        Some((edit, Some(refusal))) => Err(context.refuse(&edit, &refusal, Some(writer))?.into()),
+        None => Err(End::new(Outcome::Skipped, Reason::NothingToImprove, Ending::NoFault).into()),
+    }
+}
+
+impl Context<'_> {
     /// The best of the drafts that are planned or, if guards refused them all, one of those with its
     /// refusal. `None` if the cases show no fault.
-    pub(super) async fn propose(
+    async fn propose(
         &self,
         fitted: &Fitted,
     ) -> Result<Option<(Candidate, Option<Refusal>)>, Failure> {

@@ -1,31 +1,28 @@
 //! One round: pick a skill, find an edit, guard it, compare both versions, keep or roll back.
+//! `stages` lists the steps in order.
 
-mod answers;
+mod context;
 mod draft;
-mod experiment;
+mod edit;
 mod needs;
 mod plan;
 mod rare;
-mod report;
+mod reading;
+mod record;
 mod resume;
 mod source;
+mod stages;
 mod start;
 mod subject;
 mod trail;
 mod trial;
 mod verdict;
 
-use skillopt_store::text::count;
-
-pub(crate) use answers::{answer_files, file as answer_file};
 pub(crate) use plan::shortage;
-pub use report::{Harm, MetricChange, Origin, Outcome, Plan, Reason, Report, Unanswered};
-pub(crate) use resume::discard_work;
 pub(crate) use subject::Subject;
 pub use trail::Running;
 
-use crate::history::{History, Writer};
-use crate::{Document, Limits, Mode, Optimizer, Result, Skill, SkillStatus, State};
+use crate::{Document, Error, Optimizer, Reason, Report, Result, Skill};
 
 /// What to run a round on, and how.
 #[derive(Debug, Clone, Default)]
@@ -103,8 +100,7 @@ impl Optimizer {
             round.skill = Some(self.skill_of_finding(id)?.name().into());
         }
         let limits = self.workspace.limits()?;
-        let mut notes = Vec::new();
-        let unread = limits.unread(self.workspace.root());
+        let (root, mut notes) = (self.workspace.root(), Vec::new());
         if round.candidate.is_none() && !round.dry_run {
             let undone = self.watch_before_round(round.skill.as_deref()).await;
             notes.extend(
@@ -113,117 +109,79 @@ impl Optimizer {
                     .map(|d| format!("Round {} of {} was undone. {}", d.round, d.skill, d.why)),
             );
         }
-        let skill = match &round.skill {
-            Some(name) => Ok(self.workspace.skill(name)?),
-            None => match &self.workspace.skills().skills[..] {
-                [only] if round.candidate.is_some() => Ok(only.clone()),
-                _ => self.pick()?,
-            },
-        };
-        let skill = match unread {
-            Some(unread) if round.unattended => {
-                let held = skip(
-                    Reason::UnreadLimit,
-                    &unread.to_string(),
-                    unread.hint().unwrap_or_default(),
-                );
-                Err(Report { skill: round.skill.clone(), ..held })
-            }
-            _ => {
-                notes.extend(
-                    limits.problems(self.workspace.root()).iter().map(|it| format!("{it}.")),
-                );
-                skill
+        let skill = self.skill_for(&round)?;
+        let report = if let Some(unread) = limits.unread(root).filter(|_| round.unattended) {
+            let hint = unread.hint().unwrap_or_default();
+            let held = Report::skipped(Reason::UnreadLimit, &unread.to_string(), hint);
+            Report { skill: round.skill, ..held }
+        } else {
+            notes.extend(limits.problems(root).iter().map(|it| format!("{it}.")));
+            match skill {
+                Ok(skill) => {
+                    let (name, mut this) = (skill.name().to_owned(), self.clone());
+                    this.workspace.hold_day();
+                    let report = this.run(skill, &round, limits).await.or_else(Stop::report)?;
+                    Report { skill: Some(name), ..report }
+                }
+                Err(reason) => Report::skipped(
+                    reason,
+                    "no skill is ready for a round",
+                    "`skillopt status` says what each waits for",
+                ),
             }
         };
-        let mut report = match skill {
-            Ok(skill) => {
-                let name = skill.name().to_owned();
-                let mut this = self.clone();
-                this.workspace.hold_day();
-                Report { skill: Some(name), ..this.round_on(skill, &round, limits).await? }
-            }
-            Err(skipped) => skipped,
-        };
-        report.notes.splice(0..0, notes);
+        let report = Report { notes: [notes, report.notes].concat(), ..report };
         if let Err(error) = self.workspace.note_success(&report) {
             tracing::warn!("{error}");
         }
         Ok(report)
     }
 
-    /// The worst skill that is ready, or the report that there is none.
-    fn pick(&self) -> Result<Result<Skill, Report>> {
-        let skills = self.status()?.skills;
-        // If none can run, the round of the worst says what stands in the way.
-        let first = |state| skills.iter().find(|row| row.state == state);
-        if let Some(row) = first(State::Ready).or(first(State::Blocked)) {
-            let complaints = count(row.complaints, "complaint");
-            self.step(format!("Picked {}: {complaints} in {}", row.name, count(row.cases, "case")));
-            return self.workspace.skill(&row.name).map(Ok);
+    /// The skill that the round is on, or why none is ready.
+    fn skill_for(&self, round: &Round) -> Result<Result<Skill, Reason>> {
+        match &round.skill {
+            Some(name) => self.workspace.skill(name).map(Ok),
+            None => match &self.workspace.skills().skills[..] {
+                [only] if round.candidate.is_some() => Ok(Ok(only.clone())),
+                _ => self.pick_skill(),
+            },
         }
-        let is_excluded = |row: &SkillStatus| row.state == State::Excluded;
-        let (excluded, skills): (Vec<_>, Vec<_>) = skills.into_iter().partition(is_excluded);
-        let all = |state| !skills.is_empty() && skills.iter().all(|row| row.state == state);
-        let wanting =
-            skills.iter().any(|row| row.state == State::TooFewCases && row.complaints > 0);
-        let reason = match () {
-            () if skills.is_empty() && !excluded.is_empty() => Reason::Excluded,
-            () if all(State::Observing) => Reason::ObserveMode,
-            () if wanting || all(State::TooFewCases) => Reason::TooFewCases,
-            () => Reason::NothingToImprove,
-        };
-        Ok(Err(skip(
-            reason,
-            "no skill is ready for a round",
-            "`skillopt status` says what each waits for",
-        )))
     }
 
-    async fn round_on(&self, skill: Skill, round: &Round, limits: Limits) -> Result<Report> {
-        let mode = self.workspace.mode(&skill);
-        if !mode.has_rounds() {
-            let hint = "set `mode` to \"review\" or \"auto\" in skillopt.toml";
-            return Ok(match mode {
-                Mode::Exclude => skip(Reason::Excluded, "the mode is `exclude`", hint),
-                _ => skip(Reason::ObserveMode, "the mode is `observe`", hint),
-            });
-        }
-        let (writer, history): (_, History) = if round.dry_run {
-            (None, skill.recent_history()?)
-        } else {
-            let Some(writer) = Writer::try_open(&self.workspace, &skill)? else {
-                return Ok(skip(
-                    Reason::Busy,
-                    "another round is running on this skill",
-                    "wait for it",
-                ));
-            };
-            let history = writer.history.clone();
-            (Some(writer), history)
-        };
-        let subject = self.subject(skill, limits)?;
-        let Subject { evidence, limits, live, .. } = &subject;
-        let staged = history.staged().filter(|it| it.baseline_version == Some(live.version()));
-        if round.unattended && staged.is_some() {
-            // A win would take its place, and a person would accept an edit that they never read.
-            let why = "an edit waits for its owner's review";
-            return Ok(skip(Reason::Busy, why, "a round can run once that is decided"));
-        }
-        if evidence.count < limits.min_cases {
-            let why = format!("a round needs {}", evidence.shortfall(limits.min_cases));
-            return Ok(skip(
-                Reason::TooFewCases,
-                &why,
-                "add cases with `skillopt import` or `skillopt record`",
-            ));
-        }
-        self.start(subject, &history, writer, round).await
+    /// Finds a command or a host that would fail every replay of the skill.
+    pub(crate) fn check_programs(&self, skill: &str) -> Result<()> {
+        self.check_commands(Some(skill)).and_then(|()| self.check_replayer())
     }
 }
 
-fn skip(reason: Reason, why: &str, hint: &str) -> Report {
-    let mut report = Report { hint: Some(hint.into()), ..Report::default() };
-    report.end(Outcome::Skipped, reason, format!("Skipped: {why}."));
-    report
+/// Why a round goes no further, with nothing in the journal to say so.
+enum Stop {
+    /// It is skipped, or failed before it began.
+    Report(Box<Report>),
+    Error(Error),
+}
+
+impl Stop {
+    fn report(self) -> Result<Report> {
+        match self {
+            Self::Report(report) => Ok(*report),
+            Self::Error(error) => Err(error),
+        }
+    }
+}
+
+impl From<Report> for Stop {
+    fn from(report: Report) -> Self {
+        Self::Report(Box::new(report))
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+fn skip(reason: Reason, why: &str, hint: &str) -> Stop {
+    Report::skipped(reason, why, hint).into()
 }

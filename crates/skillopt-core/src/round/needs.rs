@@ -2,17 +2,29 @@
 
 use skillopt_eval::{Need, Untestable};
 
-use super::Origin;
-use super::experiment::Experiment;
+use super::context::Context;
+use super::verdict::End;
 use crate::findings::{Checks, Group};
-use crate::{Failure, Job};
+use crate::history::Ending;
+use crate::{Failure, Job, Origin, Outcome, Reason};
 
 /// A text that its owner supplied is held to so many of the open findings.
 const FOR_A_CANDIDATE: usize = 3;
 
-impl Experiment<'_> {
+/// Has every later replay judged on the needs. Gives the check of the round's own, in words.
+pub(super) async fn hold_replays_to(context: &Context<'_>) -> Result<Option<String>, Box<End>> {
+    let needs = context.needs().await?.map_err(|Untestable(why)| {
+        End::new(Outcome::Skipped, Reason::CannotTell, Ending::Untestable { why: why.into() })
+    })?;
+    let own = needs.first().filter(|_| context.source.finding().is_some());
+    let check = own.map(|need| context.for_the_log(&need.check_in_words()));
+    context.evaluator.hold_to(needs);
+    Ok(check)
+}
+
+impl Context<'_> {
     /// The round's own need first, then those of earlier keeps, which an edit must not undo.
-    pub(super) async fn needs(&self) -> Result<Result<Vec<Need>, Untestable>, Failure> {
+    async fn needs(&self) -> Result<Result<Vec<Need>, Untestable>, Failure> {
         if !self.evaluator.checks_needs() {
             return Ok(Ok(Vec::new()));
         }
@@ -52,7 +64,7 @@ impl Experiment<'_> {
         let shown = faulty.iter().chain(repaired.iter().map(|(cut, _)| cut));
         let sources = self.subject.readings.sources(&group.id);
         let cases: Vec<_> = shown.map(|cut| &cut.case.id).chain(sources).cloned().collect();
-        let judge = self.optimizer.models.get(Job::Judge)?;
+        let judge = self.models.get(Job::Judge)?;
         if let Some(need) = checks.tried(&group.id, &cases, judge.name()) {
             return Ok(Ok(need.clone()));
         }

@@ -3,12 +3,17 @@
 use skillopt_eval::gate::default_max_pairs;
 use skillopt_eval::{Cut, Evaluator, Focus};
 use skillopt_model::budget::Amount;
-use skillopt_model::session::Session;
+use skillopt_model::session::{Checkpoint, Seed, Session};
 
-use super::source::Source;
-use super::{Origin, Plan, Subject};
+use super::context::Context;
+use super::source::{self, Source};
+use super::{Round, Stop, Subject, skip};
 use crate::config::Budget;
-use crate::{Job, Optimizer, Result, Spent, findings, guard, propose};
+use crate::history::History;
+use crate::replay::Harness;
+use crate::{
+    Job, Models, Optimizer, Origin, Plan, Reason, Report, Result, Spent, findings, guard, propose,
+};
 
 /// Unless its cap was raised, a round goes past so many tokens only to reach a first verdict.
 const USUAL_TOKENS: u64 = 400_000;
@@ -49,54 +54,96 @@ pub struct Fitted {
     pub for_drafts: u64,
 }
 
+/// The fullest plan that the caps allow. `programs` tells whether its commands can be started: a
+/// mistyped one is found before it can use up one of the day's rounds.
+pub(super) fn fit(context: &Context<'_>, programs: Result<()>) -> Result<Fitted, Stop> {
+    if let Err(error) = programs {
+        return Err(
+            Report { failure_lasts: true, ..Report::failed(Reason::ReplayFailed, &error) }.into()
+        );
+    }
+    let Context { workspace, models, subject, source, session, evaluator, .. } = context;
+    let (drafts, caps) = (workspace.config.round.drafts, &workspace.config.budget);
+    let quote = quote(subject, source, session, evaluator, models, drafts)?;
+    // What an interrupted run has paid for is part of the plan, and is not paid for again.
+    let left = session.remaining()? + session.checkpoint().spent().amount();
+    quote.fit(left, caps, context.earlier).ok_or_else(|| {
+        let (why, hint) = shortage(quote.least(), left, caps);
+        skip(Reason::Budget, &why, hint)
+    })
+}
+
 impl Optimizer {
-    /// It is an error if a model that the round needs is not set.
-    pub(super) fn quote(
+    /// The room that the barest round on the skill takes, if it has anything to work on. The error
+    /// is what would keep that round from starting.
+    pub(crate) fn least_round(
         &self,
         subject: &Subject,
-        source: &Source,
-        session: &Session,
-        evaluator: &Evaluator<'_>,
-    ) -> Result<Quote> {
-        let (Subject { evidence, limits, .. }, split) = (subject, &source.split);
-        let proposes = source.origin == Origin::Proposed;
-        let mut draft = Spent::default();
-        if proposes {
-            draft = propose::estimate(session, &subject.live, evidence, split.seen.len())?;
+        history: &History,
+    ) -> Option<Result<Amount>> {
+        let mut source = source::choose(subject, history, &Round::worst(), false, Seed(0)).ok()?;
+        if self.can_read() {
+            source.unread = subject.groups(history).unread;
         }
-        if self.checks_rules(subject) {
-            draft = draft.plus(guard::estimate_rules(session, limits)?);
-        }
-        let sample: Vec<_> =
-            split.gate.iter().copied().step_by(split.gate.len().div_ceil(SAMPLE).max(1)).collect();
-        let cases = evidence.pick(&sample, source.step());
-        let cuts = match (&source.candidate, source.step()) {
-            (_, Some(step)) => evaluator.cuts(&cases, Focus::Step(step)),
-            (Some(new), _) => {
-                evaluator.cuts(&cases, Focus::Change([subject.live.text(), new.text.text()]))
-            }
-            // The step is not known yet, and a call costs more than an answer.
-            _ => cases.iter().map(|case| evaluator.fitted(Cut::dearest(case))).collect(),
-        };
-        let replay = evaluator.estimate_replay(&cuts)?;
-        let mut once = findings::estimate_reading(session, subject, &source.unread)?;
-        if evaluator.checks_needs() && (source.step().is_some() || !source.unread.is_empty()) {
-            once = once.plus(evaluator.estimate_need(&cuts[..cuts.len().min(split.seen.len())])?);
-        }
-        let seen = if proposes { split.seen.len() } else { 0 };
-        Ok(Quote {
-            drafts: if proposes { self.workspace.config.round.drafts } else { 0 },
-            probes: if source.lead.is_none() { seen } else { 0 },
-            gate_cases: split.gate.len(),
-            min_cases: limits.min_cases,
-            is_slow: session.profile(Job::Actor).is_ok_and(|profile| profile.compact),
-            headroom: session.headroom(if replay.calls > 0 { replay } else { draft }),
-            seen,
-            replay,
-            draft,
-            once,
-        })
+        let Subject { skill, live, metrics, evidence, .. } = subject;
+        let (session, harness) =
+            (self.session(Checkpoint::default()), Harness::new(self, skill, [live, live]));
+        let evaluator = harness.evaluator(&session, metrics, &evidence.turns);
+        let drafts = self.workspace.config.round.drafts;
+        Some(
+            quote(subject, &source, &session, &evaluator, &self.models, drafts)
+                .map(|it| it.least()),
+        )
     }
+}
+
+/// It is an error if a model that the round needs is not set.
+fn quote(
+    subject: &Subject,
+    source: &Source,
+    session: &Session,
+    evaluator: &Evaluator<'_>,
+    models: &Models,
+    drafts: usize,
+) -> Result<Quote> {
+    let (Subject { evidence, limits, .. }, split) = (subject, &source.split);
+    let proposes = source.origin == Origin::Proposed;
+    let mut draft = Spent::default();
+    if proposes {
+        draft = propose::estimate(session, &subject.live, evidence, split.seen.len())?;
+    }
+    if subject.checks_rules(models) {
+        draft = draft.plus(guard::estimate_rules(session, limits)?);
+    }
+    let sample: Vec<_> =
+        split.gate.iter().copied().step_by(split.gate.len().div_ceil(SAMPLE).max(1)).collect();
+    let cases = evidence.pick(&sample, source.step());
+    let cuts = match (&source.candidate, source.step()) {
+        (_, Some(step)) => evaluator.cuts(&cases, Focus::Step(step)),
+        (Some(new), _) => {
+            evaluator.cuts(&cases, Focus::Change([subject.live.text(), new.text.text()]))
+        }
+        // The step is not known yet, and a call costs more than an answer.
+        _ => cases.iter().map(|case| evaluator.fitted(Cut::dearest(case))).collect(),
+    };
+    let replay = evaluator.estimate_replay(&cuts)?;
+    let mut once = findings::estimate_reading(session, subject, &source.unread)?;
+    if evaluator.checks_needs() && (source.step().is_some() || !source.unread.is_empty()) {
+        once = once.plus(evaluator.estimate_need(&cuts[..cuts.len().min(split.seen.len())])?);
+    }
+    let seen = if proposes { split.seen.len() } else { 0 };
+    Ok(Quote {
+        drafts: if proposes { drafts } else { 0 },
+        probes: if source.lead.is_none() { seen } else { 0 },
+        gate_cases: split.gate.len(),
+        min_cases: limits.min_cases,
+        is_slow: session.profile(Job::Actor).is_ok_and(|profile| profile.compact),
+        headroom: session.headroom(if replay.calls > 0 { replay } else { draft }),
+        seen,
+        replay,
+        draft,
+        once,
+    })
 }
 
 impl Quote {

@@ -5,7 +5,7 @@ use skillopt_eval::gate::Verdict;
 use skillopt_eval::{Compared, Cut, Scored};
 use skillopt_store::text::count;
 
-use super::experiment::Experiment;
+use super::context::Context;
 use super::plan::SCREEN_CASES;
 use crate::metric::Method;
 use crate::{Document, Failure};
@@ -16,19 +16,19 @@ const HARDLY_BROKEN: f64 = 0.9;
 const HARMLESS: f64 = 0.01;
 /// On the evidence, the edit must meet the need this well, and better by this much.
 pub(super) const MEETS_NEED: f64 = 0.75;
-const MENDS: f64 = 0.5;
+const FIXES: f64 = 0.5;
 /// A single faulty step is replayed so many times under each version.
 const FEWEST_REPLAYS: usize = 2;
 
 /// What replaying the cases that had the fault showed.
 pub(super) enum OnEvidence {
-    /// The edit mends it, in so many cases.
-    Mended(usize),
+    /// The edit fixes it, in so many cases.
+    Fixed(usize),
     /// The live version did not make the mistake again.
     NotReproduced,
 }
 
-impl Experiment<'_> {
+impl Context<'_> {
     /// The place of the metric that holds replays to the round's need, if it has one.
     pub(super) fn need_metric(&self) -> Option<usize> {
         let at = self.subject.metrics.iter().position(|it| matches!(it.method(), Method::Need));
@@ -48,7 +48,7 @@ impl Experiment<'_> {
     }
 
     /// How `edited` does on the evidence, if the fault is rare and the rest is unharmed.
-    pub(super) async fn mends_rare_fault(
+    pub(super) async fn try_on_evidence(
         &self,
         edited: &Document,
         Compared { comparison, .. }: &Compared,
@@ -82,7 +82,7 @@ impl Experiment<'_> {
         Ok(match () {
             () if old >= MEETS_NEED => Some(OnEvidence::NotReproduced),
             () => {
-                (new >= MEETS_NEED && new - old >= MENDS).then_some(OnEvidence::Mended(cuts.len()))
+                (new >= MEETS_NEED && new - old >= FIXES).then_some(OnEvidence::Fixed(cuts.len()))
             }
         })
     }

@@ -1,6 +1,5 @@
 //! Lets a round that was killed go on where it stopped.
 
-use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -10,8 +9,8 @@ use skillopt_store::text::digest;
 
 use super::{Round, Subject};
 use crate::case::safe_id;
-use crate::history::{Event, History, Writer};
-use crate::{Case, Job, Optimizer, Result, Skill, metric};
+use crate::history::{Event, History, Writer, discard_work, work_dir};
+use crate::{Case, Job, Optimizer, Result, Skill, Workspace, metric};
 use skillopt_model::session::{Checkpoint, Seed};
 
 const FORMAT: u64 = 1;
@@ -32,32 +31,17 @@ struct Begun {
     cases: std::collections::BTreeSet<String>,
 }
 
-/// Holds models' answers to cases, so it lies beside them.
-pub(super) fn work_dir(skill: &Skill) -> PathBuf {
-    skill.eval_dir().join("running")
-}
-
-/// Removes what an unfinished round has paid for.
-pub fn discard_work(skill: &Skill) -> Result<()> {
-    match std::fs::remove_dir_all(work_dir(skill)) {
-        Err(e) if e.kind() != std::io::ErrorKind::NotFound => {
-            Err(crate::Error::io("remove", &work_dir(skill), &e))
-        }
-        _ => Ok(()),
-    }
-}
-
-impl Identity {
-    /// The interrupted round, if this one is the same experiment, and else a new one.
-    pub fn of(
-        optimizer: &Optimizer,
-        subject: &mut Subject,
+impl Optimizer {
+    /// The interrupted round with the cases that it had, if this is the same experiment, and else
+    /// a new round.
+    pub(super) fn identify(
+        &self,
+        subject: Subject,
         history: &History,
         round: &Round,
-    ) -> Self {
-        let config = &optimizer.workspace.config;
-        let models =
-            Job::ALL.map(|job| optimizer.models.get(job).ok().map(|m| m.name().to_owned()));
+    ) -> (Identity, Subject) {
+        let config = &self.workspace.config;
+        let models = Job::ALL.map(|job| self.models.get(job).ok().map(|m| m.name().to_owned()));
         let setup = digest([json!([
             subject.live.version(),
             round.candidate.as_ref().map(crate::Document::version),
@@ -66,30 +50,31 @@ impl Identity {
             config.replay.command.as_ref().map(|command| &command.0),
             config.replay.host.map(|host| host.name()),
             models,
-            scripts(optimizer, subject),
+            scripts(self, &subject),
         ])
         .to_string()]);
         let interrupted = history.interrupted().filter(|(_, seed, earlier)| {
             *earlier == setup && round.seed.is_none_or(|asked| asked == *seed)
         });
         if let Some((number, seed, _)) = interrupted
-            && let Some(begun) = as_when_begun(optimizer, subject)
+            && let Some(begun) = as_when_begun(self, &subject)
         {
-            *subject = begun;
-            return Self { number, seed: Seed(seed), setup, is_resumed: true };
+            return (Identity { number, seed: Seed(seed), setup, is_resumed: true }, begun);
         }
         let seed = round.seed.map_or_else(Seed::random, Seed);
-        Self { number: history.next_round(), seed, setup, is_resumed: false }
+        (Identity { number: history.next_round(), seed, setup, is_resumed: false }, subject)
     }
+}
 
+impl Identity {
     /// The round's name in the workspace's ledger.
     pub fn ledger_id(&self, skill: &Skill) -> String {
         format!("{} {} {}", skill.name(), self.number, self.seed.0)
     }
 
-    pub fn checkpoint(&self, optimizer: &Optimizer, skill: &Skill) -> Result<Checkpoint> {
+    pub fn checkpoint(&self, workspace: &Workspace, skill: &Skill) -> Result<Checkpoint> {
         let path = work_dir(skill).join(format!("{}.jsonl", self.number));
-        Checkpoint::open(path, optimizer.workspace.redactor.clone())
+        Checkpoint::open(path, workspace.redactor.clone())
     }
 
     /// Makes room for a new round's checkpoint, and journals its start.
@@ -107,7 +92,7 @@ impl Identity {
     }
 }
 
-/// When each file that a command names was last changed. Mending a script after killing a round
+/// When each file that a command names was last changed. Fixing a script after killing a round
 /// is common, and answers from before and after that must not be compared.
 fn scripts(optimizer: &Optimizer, subject: &Subject) -> Vec<SystemTime> {
     let words = optimizer.commands(&subject.metrics).flatten();

@@ -5,15 +5,14 @@ use skillopt_eval::Step;
 use skillopt_model::session::Seed;
 use skillopt_store::text::similarity;
 
-use super::{Origin, Outcome, Round, Subject};
+use super::{Round, Stop, Subject, skip};
 use crate::evidence::{Evidence, FEWEST_SEEN, Split};
 use crate::findings::{Group, Groups, Moment};
 use crate::guard::{Change, bare};
 use crate::history::{Finished, History};
 use crate::metric::Method;
 use crate::skill::Edit;
-use crate::status::is_exhausted;
-use crate::{Document, FindingState, Result};
+use crate::{Document, FindingState, Origin, Outcome, Reason, Result};
 
 /// The proposer reads so many tasks of a finding at most, and so many of other faults.
 const MOST_SEEN: [usize; 2] = [12, 6];
@@ -51,6 +50,11 @@ impl Source {
         self.lead.as_ref()?.need.as_ref()
     }
 
+    /// The id of the finding that the edit is for.
+    pub fn finding(&self) -> Option<&String> {
+        self.lead.as_ref().filter(|lead| lead.need.is_some()).map(|lead| &lead.id)
+    }
+
     pub fn step(&self) -> Option<&Step> {
         self.lead.as_ref()?.step()
     }
@@ -66,18 +70,20 @@ impl Source {
 
 /// The source of this round's edit, or why there is nothing to try. If the round `will_read`, the
 /// moments that a reading may make findings of count as leads.
-pub fn choose(
+pub(super) fn choose(
     subject: &Subject,
     history: &History,
     round: &Round,
     will_read: bool,
     seed: Seed,
-) -> Result<Source, &'static str> {
+) -> Result<Source, Stop> {
     let (Subject { live, evidence, limits, .. }, groups) = (subject, subject.groups(history));
     let unread = if will_read { groups.unread.clone() } else { Vec::new() };
     let named = round.finding.as_ref().map(|id| groups.named(id).cloned());
     let named = named
-        .map(|it| it.ok_or("that turned out to be no finding, or has been dealt with"))
+        .map(|it| {
+            it.ok_or_else(|| nothing("that turned out to be no finding, or has been dealt with"))
+        })
         .transpose()?;
     let ready = |origin, text, hypothesis: String, lead, split| {
         let candidate = Some(Candidate { text, diagnosis: None, hypothesis });
@@ -86,23 +92,25 @@ pub fn choose(
     let without = |seen: &[String]| evidence.without(seen, limits.min_cases);
     if let Some(text) = &round.candidate {
         if text.version() == live.version() {
-            return Err("the candidate is the live version");
+            return Err(nothing("the candidate is the live version"));
         }
         let hypothesis = "The supplied text is better.".into();
         return ready(Origin::Candidate, text.clone(), hypothesis, named, without(&[]));
     }
     if !live.has_open_section() {
-        return Err("every section is protected");
+        return Err(nothing("every section is protected"));
     }
     if named.as_ref().is_some_and(|it| it.state == FindingState::Fixed) {
-        return Err("an edit for that finding was kept, and it has not come back");
+        return Err(nothing("an edit for that finding was kept, and it has not come back"));
     }
     let is_free = named.is_none();
     let is_perfect = is_perfect(subject, history);
     let lead = named.or_else(|| lead(subject, history, &groups, will_read, is_perfect));
     let finding = lead.as_ref().filter(|lead| lead.need.is_some()).map(|lead| &lead.id);
-    if unread.is_empty() && is_exhausted(history, evidence, finding) {
-        return Err("these cases have had their rounds, and more would find gains by chance");
+    if unread.is_empty() && evidence.is_exhausted(history, finding) {
+        return Err(nothing(
+            "these cases have had their rounds, and more would find gains by chance",
+        ));
     }
     if let Some((earlier, text)) = near_miss(subject, history).filter(|_| is_free) {
         let hypothesis = earlier.report.hypothesis.clone().unwrap_or_default();
@@ -125,8 +133,12 @@ pub fn choose(
                 evidence.split(to_show(lead.as_ref(), tests, evidence, seed), limits.min_cases);
             Ok(Source { origin: Origin::Proposed, candidate: None, lead, split, unread })
         }
-        _ => Err("there is no open complaint"),
+        _ => Err(nothing("there is no open complaint")),
     }
+}
+
+fn nothing(why: &str) -> Stop {
+    skip(Reason::NothingToImprove, why, "new cases may change that")
 }
 
 /// The finding whose turn it is, or else the complaints that name no need.
@@ -208,7 +220,7 @@ fn prunable(history: &History, live: &Document, evidence: &Evidence) -> Option<(
         let mut prunes =
             history.finished().rev().filter(|round| round.report.origin == Origin::Prune);
         let questioned =
-            prunes.find(|round| round.change().removed.lines().any(|l| bare(l) == first));
+            prunes.find(|round| round.change.removed.lines().any(|l| bare(l) == first));
         let is_due = keep.finished.report.origin != Origin::Candidate
             && evidence.new_since(questioned.unwrap_or(keep.finished)) >= RULE_TENURE;
         let drop = |text: Document, (_, line): &(_, String)| {
@@ -227,7 +239,7 @@ pub fn repeats(history: &History, evidence: &Evidence, change: &Change) -> Optio
             || history.overruled(round.round()).is_some()
     });
     let mut same = rejected.filter(|round| {
-        let earlier = round.change();
+        let earlier = &round.change;
         !earlier.is_empty()
             && alike(&earlier.added, &change.added)
             && alike(&earlier.removed, &change.removed)

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use skillopt_store::fs::Lock;
 use skillopt_store::journal;
 
-use super::resume::work_dir;
+use crate::history::work_dir;
 use crate::{Optimizer, Progress, Skill};
 use skillopt_model::session::lock;
 
@@ -63,10 +63,10 @@ impl Trail {
     }
 
     /// The round counts as alive for as long as the result is held.
-    pub fn begin(&self, optimizer: &Optimizer, skill: &Skill, round: u32) -> Option<Lock> {
+    pub fn begin(&self, skill: &Skill, round: u32, at: DateTime<Utc>) -> Option<Lock> {
         let held = Lock::wait(&work_dir(skill).join(LOCK)).ok()?;
         *lock(&self.0) = Some(work_dir(skill).join(FILE));
-        self.write(&Line::Began { round, at: optimizer.workspace.now() });
+        self.write(&Line::Began { round, at });
         Some(held)
     }
 

@@ -6,23 +6,38 @@ use skillopt_eval::{Compared, Focus, Scored, Terms};
 use skillopt_store::text::count;
 
 use super::Subject;
-use super::experiment::Experiment;
+use super::context::Context;
+use super::edit::NotedEdit;
 use super::plan::Fitted;
+use super::verdict::End;
 use crate::guard::Change;
-use crate::history::Baseline;
+use crate::history::{Baseline, store_answers};
 use crate::{Document, Failure, FindingKind, ScoredAnswer, metric, stats};
 
 /// An answer with this score leaves nothing to complain of.
-const MENDED: f64 = 0.95;
+const FIXED: f64 = 0.95;
 /// An edit that surely gains this much would have won with any luck, so winning flatters it little.
 const BY_FAR: f64 = 0.1;
 
-impl Experiment<'_> {
-    pub(super) async fn compare(
-        &self,
-        edited: &Document,
-        fitted: &Fitted,
-    ) -> Result<Compared, Failure> {
+/// An edit's text, and how it did against the live version.
+pub(super) struct Trial {
+    pub text: Document,
+    pub compared: Compared,
+}
+
+/// Replays both versions until the gate has a verdict, and stores the answers behind it.
+pub(super) async fn run_gate(
+    context: &Context<'_>,
+    edit: &NotedEdit,
+    fitted: &Fitted,
+) -> Result<Trial, Box<End>> {
+    let compared = context.compare(&edit.text, fitted).await?;
+    store_answers(context.workspace, &context.subject.skill, context.number, &compared.answers)?;
+    Ok(Trial { text: edit.text.clone(), compared })
+}
+
+impl Context<'_> {
+    async fn compare(&self, edited: &Document, fitted: &Fitted) -> Result<Compared, Failure> {
         let Subject { live, evidence, limits, .. } = self.subject;
         let prunes = self.guards.only_drops_own_lines(&Change::between(live, edited));
         let rules = Rules {
@@ -35,7 +50,7 @@ impl Experiment<'_> {
             (self.source.step(), [live, edited].map(|it| self.harness.text(it)));
         let terms = Terms { rules, step, max_tokens: fitted.allowance, seed: self.seed };
         let cases = evidence.pick(&self.source.split.gate, step);
-        skillopt_eval::compare(self.evaluator, [&old, &new], &cases, terms).await
+        skillopt_eval::compare(&self.evaluator, [&old, &new], &cases, terms).await
     }
 
     /// A version's score in the gate: the live one's on `side` 0, and the candidate's on 1.
@@ -47,7 +62,7 @@ impl Experiment<'_> {
     ) -> Baseline {
         let (found, metrics) = (&compared.comparison, &self.subject.metrics);
         let means: Vec<_> = found.metrics.iter().map(|both| both[side]).collect();
-        let (interval, models) = (found.score_intervals[side], &self.optimizer.models);
+        let (interval, models) = (found.score_intervals[side], self.models);
         Baseline::new(version.version(), metrics, &means, interval, found.cases, models)
     }
 
@@ -85,7 +100,7 @@ impl Experiment<'_> {
         let scored: Vec<_> = results.into_iter().flatten().collect();
         let totals: Vec<_> = scored.iter().map(|one| self.evaluator.total(one)).collect();
         let (means, (_, interval)) = (Scored::means(&scored), stats::mean_interval(&totals));
-        let models = &self.optimizer.models;
+        let models = self.models;
         (2 * scored.len() >= cuts.len()).then(|| {
             Baseline::new(winner.version(), metrics, &means, interval, scored.len(), models)
         })
@@ -95,19 +110,19 @@ impl Experiment<'_> {
     /// whose cases it now answers well.
     pub(super) fn dealt_with(&self, compared: &Compared) -> Vec<String> {
         let Subject { metrics, evidence, moments, .. } = self.subject;
-        let is_mended = |turn: usize| {
+        let is_fixed = |turn: usize| {
             let answers = compared.side(true).filter(|it| it.case == evidence.turns[turn].id);
             let totals = answers.map(|answer| metric::weighted(metrics, &values(answer)));
-            totals.reduce(f64::min).is_some_and(|least| least >= MENDED)
+            totals.reduce(f64::min).is_some_and(|least| least >= FIXED)
         };
-        let mended =
-            moments.iter().filter(|it| it.kind == FindingKind::Correction && is_mended(it.turn));
+        let fixed =
+            moments.iter().filter(|it| it.kind == FindingKind::Correction && is_fixed(it.turn));
         let own = match &self.source.lead {
             Some(lead) if lead.need.is_some() => lead.moments.iter().collect(),
             _ => self.source.shown(evidence),
         };
         let ids: std::collections::BTreeSet<_> =
-            own.into_iter().chain(mended).map(|it| it.id.clone()).collect();
+            own.into_iter().chain(fixed).map(|it| it.id.clone()).collect();
         ids.into_iter().collect()
     }
 }

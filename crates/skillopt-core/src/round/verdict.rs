@@ -1,123 +1,159 @@
-//! Puts what the gate found into the report, in plain words.
+//! From what the gate found to the round's end: keep, stage or roll back.
 
-use skillopt_eval::Compared;
 use skillopt_eval::gate::{Cause, Verdict};
-use skillopt_store::text::count;
+use skillopt_model::session::Failure;
 
-use super::source::Source;
-use super::{Harm, MetricChange, Outcome, Reason, Report, Subject, Unanswered};
+use super::context::Context;
+use super::edit::NotedEdit;
+use super::plan::Fitted;
+use super::rare::OnEvidence;
+use super::trial::Trial;
 use crate::evidence::is_test;
-use crate::history::rounded;
+use crate::guard::Change;
+use crate::history::{Baseline, Ending, Found, Gate, Remark, WhyStaged, Yardstick};
+use crate::{Document, Error, Guard, Mode, Origin, Outcome, Reason, Report};
 
-pub const OVERLAP: &str = "Too few cases to keep them apart: the proposer's and the gate's \
-                           overlapped, so a gain may not carry over to new cases.";
+/// How a round that began has ended.
+#[derive(Clone, Default)]
+pub(super) struct End {
+    pub outcome: Outcome,
+    pub reason: Reason,
+    pub ending: Ending,
+    pub remark: Option<Remark>,
+    pub refused: Option<(NotedEdit, Guard)>,
+    pub winner: Option<Winner>,
+    pub error: Option<Error>,
+    /// Whether trying again would meet the same failure.
+    pub failure_lasts: bool,
+}
 
-/// Fills in the scores, and ends the report as a rollback unless [`win`] follows.
-pub fn fill(report: &mut Report, compared: &Compared, subject: &Subject, source: &Source) {
-    let comparison = &compared.comparison;
-    let (before, after, [low, high]) =
-        (comparison.baseline, comparison.candidate, comparison.interval);
-    (report.baseline_score, report.candidate_score) = (Some(rounded(before)), Some(rounded(after)));
-    report.interval = Some(comparison.interval.map(rounded));
-    let rows = subject.metrics.iter().zip(&comparison.metrics).map(|(metric, both)| MetricChange {
-        name: metric.name().to_owned(),
-        weight: rounded(metric.weight()),
-        baseline_score: rounded(both[0]),
-        candidate_score: rounded(both[1]),
-    });
-    report.metrics = rows.collect();
-    let [baseline, candidate] =
-        [false, true].map(|side| compared.side(side).map(|it| it.answer.unanswered).sum());
-    report.unanswered_tool_calls = Unanswered { baseline, candidate };
-    report.cases = comparison.cases;
-    let cases = subject.evidence.pick(&source.split.gate, source.step());
-    let harmed = comparison.harmed.iter().map(|harm| Harm {
-        case: cases[harm.case].id.clone(),
-        metric: subject.metrics[harm.metric].name().into(),
-    });
-    report.harmed = harmed.collect();
-    if compared.was_cut_short {
-        report.notes.push("The round's budget ended the replays early.".into());
+/// An edit that is kept or staged.
+#[derive(Clone)]
+pub(super) struct Winner {
+    pub text: Document,
+    pub baseline: Baseline,
+    /// Its score, if it is proven.
+    pub measured_score: Option<f64>,
+    /// The moments that it deals with.
+    pub moments: Vec<String>,
+}
+
+impl End {
+    pub fn new(outcome: Outcome, reason: Reason, ending: Ending) -> Self {
+        Self { outcome, reason, ending, ..Self::default() }
     }
 
-    // What was shown, and no more: a step is not a finished task.
-    let better = if compared.is_stepwise { "a better next step" } else { "a better answer" };
-    let real = if cases.iter().any(|case| is_test(case)) { "" } else { "real " };
-    let aimed = match source.step() {
-        Some(_) => "the cases where the need applies",
-        None => "the cases that users complained of",
-    };
-    let finding = match comparison.cause {
-        Cause::GainProven => format!("the edit gives {better}, by more than chance can explain"),
-        Cause::ComplaintsFixed => format!("the edit gives {better} in {aimed}, and the rest hold"),
-        Cause::NoLossProven => "the skill does as well without that rule".into(),
-        Cause::BeyondMaxDrop => {
-            format!(
-                "the measured score fell by more than the {}% allowed",
-                rounded(subject.limits.max_drop * 100.0)
-            )
-        }
-        Cause::MetricWrecked(at) => {
-            format!("the edit wrecks the metric {}", subject.metrics[at].name())
-        }
-        Cause::PraisedWrecked => "the edit wrecks the cases that users praised".into(),
-        Cause::ComplaintsWrecked => format!("the edit makes {aimed} worse"),
-        Cause::NoDifference => "the edit made no difference".into(),
-        _ if comparison.verdict == Verdict::Worse => "the edit does harm".into(),
-        _ => "the difference could be chance".to_owned(),
-    };
-    report.summary = format!(
-        "{finding}. The score went from {before:.2} to {after:.2} on {} {real}cases; the true \
-         change is likely between {low:+.2} and {high:+.2}.",
-        comparison.cases
-    );
-    if comparison.verdict != Verdict::Better {
-        let reason =
-            if comparison.verdict == Verdict::Worse { Reason::Worse } else { Reason::Unproven };
-        report.end(Outcome::RolledBack, reason, format!("Rolled back: {}", report.summary));
+    pub fn failed(Report { reason, hint, error, failure_lasts, .. }: Report) -> Self {
+        Self { error, failure_lasts, ..Self::new(Outcome::Failed, reason, Ending::Failed { hint }) }
     }
 }
 
-/// Ends the report of a proven edit.
-pub fn win(report: &mut Report, why_staged: Option<String>) {
-    let name = report.skill.clone().unwrap_or_default();
-    if let Some(why) = why_staged {
-        report.end(
-            Outcome::Staged,
-            Reason::Better,
-            format!("Staged for review: {}", report.summary),
-        );
-        report.notes.push(format!("It is not live yet, because {why}."));
-        report.hint = Some(review(&name));
+impl From<Failure> for Box<End> {
+    fn from(failure: Failure) -> Self {
+        End::failed(Report::from_failure(&failure)).into()
+    }
+}
+
+impl From<Error> for Box<End> {
+    fn from(error: Error) -> Self {
+        Failure::from(error).into()
+    }
+}
+
+pub(super) async fn decide(
+    context: &Context<'_>,
+    trial: &Trial,
+    fitted: &Fitted,
+) -> Result<End, Box<End>> {
+    let (Trial { text, compared, .. }, gate) = (trial, gate(context, trial));
+    let verdict = compared.comparison.verdict;
+    if verdict == Verdict::Better {
+        return Ok(win(context, trial, gate, context.measure_afresh(text, compared, fitted).await));
+    }
+    let reason = if verdict == Verdict::Worse { Reason::Worse } else { Reason::Unproven };
+    let rolled_back = |gate| End::new(Outcome::RolledBack, reason, Ending::Gated(gate));
+    Ok(match context.try_on_evidence(text, compared).await? {
+        None => rolled_back(gate),
+        Some(OnEvidence::NotReproduced) => End {
+            remark: Some(Remark::NotReproduced),
+            ..rolled_back(Gate { not_reproduced: true, ..gate })
+        },
+        Some(OnEvidence::Fixed(fixed_cases)) => End {
+            winner: Some(Winner {
+                text: text.clone(),
+                baseline: context.gate_score(text, compared, 1),
+                measured_score: None,
+                moments: context.dealt_with(compared),
+            }),
+            ..End::new(Outcome::Staged, Reason::Suggested, Ending::Suggested { fixed_cases })
+        },
+    })
+}
+
+fn gate(Context { subject, source, .. }: &Context<'_>, Trial { compared, .. }: &Trial) -> Gate {
+    let found = match compared.comparison.cause {
+        Cause::GainProven => Found::Gain,
+        Cause::ComplaintsFixed => Found::GainWhereAimed,
+        Cause::NoLossProven => Found::NoLoss,
+        Cause::BeyondMaxDrop => Found::BeyondMaxDrop(subject.limits.max_drop),
+        Cause::MetricWrecked(at) => Found::MetricWrecked(subject.metrics[at].name().into()),
+        Cause::PraisedWrecked => Found::PraisedWrecked,
+        Cause::ComplaintsWrecked => Found::WreckedWhereAimed,
+        Cause::NoDifference => Found::NoDifference,
+        _ if compared.comparison.verdict == Verdict::Worse => Found::Loss,
+        _ => Found::Chance,
+    };
+    Gate {
+        found,
+        is_stepwise: compared.is_stepwise,
+        has_need: source.step().is_some(),
+        has_tests: subject
+            .evidence
+            .pick(&source.split.gate, source.step())
+            .into_iter()
+            .any(is_test),
+        not_reproduced: false,
+    }
+}
+
+fn win(context: &Context<'_>, trial: &Trial, gate: Gate, fresh: Option<Baseline>) -> End {
+    let baseline = fresh.unwrap_or_else(|| context.gate_score(&trial.text, &trial.compared, 1));
+    let (measured_score, staged) = (Some(baseline.score), why_staged(context, trial));
+    let outcome = if staged.is_some() { Outcome::Staged } else { Outcome::Kept };
+    End {
+        remark: staged.map(Remark::Staged),
+        winner: Some(Winner {
+            text: trial.text.with_score(measured_score),
+            baseline,
+            measured_score,
+            moments: context.dealt_with(&trial.compared),
+        }),
+        ..End::new(outcome, Reason::Better, Ending::Gated(gate))
+    }
+}
+
+fn why_staged(context: &Context<'_>, Trial { text, compared }: &Trial) -> Option<WhyStaged> {
+    let Context { subject, source, history, .. } = context;
+    let is_proposed = source.origin != Origin::Candidate;
+    Some(if !compared.comparison.harmed.is_empty() {
+        WhyStaged::Harm
+    } else if let Ok(Some(doubt)) = context.guard(text) {
+        WhyStaged::Doubt(context.for_the_log(&doubt.to_string()))
+    } else if let Some(why) = context.guards.reservation().filter(|_| !context.vouched) {
+        WhyStaged::Doubt(why.into())
+    } else if context.has_unchecked_rules() {
+        WhyStaged::RulesUnchecked
+    } else if context.workspace.mode(&subject.skill) == Mode::Review {
+        WhyStaged::ReviewMode
+    } else if history.runs_against_users(&Yardstick::new(&subject.metrics, context.models)) {
+        WhyStaged::MetricsAgainstUsers
+    } else if is_proposed && history.was_taken_out(&Change::between(&subject.live, text)) {
+        WhyStaged::TakenOutBefore
+    } else if is_proposed && source.lead.as_ref().is_some_and(|lead| lead.is_single_remark()) {
+        WhyStaged::SingleRemark
+    } else if context.unattended && source.split.overlapped {
+        WhyStaged::Overlapped
     } else {
-        report.end(Outcome::Kept, Reason::Better, format!("Kept: {}", report.summary));
-        report.hint = Some(format!("`skillopt rollback {name}` undoes it"));
-    }
-}
-
-/// Says why a rolled back edit could show no gain, which is no fault of the edit's.
-pub fn not_reproduced(report: &mut Report) {
-    let (name, round) = (report.skill.as_deref().unwrap_or_default(), report.round.unwrap_or(0));
-    report.hint = Some(format!(
-        "`skillopt diff {name} --round {round}` shows the edit, if you want to make it yourself"
-    ));
-    let note = "The live version did not make the mistake again, not even in the cases that had \
-                it, so no edit could show a gain. Another round on these cases is unlikely to.";
-    report.notes.push(note.into());
-}
-
-/// Ends the report of an edit that mends its own evidence, in so many cases, and harms no other.
-pub fn suggest(report: &mut Report, mended: usize) {
-    let summary = format!(
-        "Staged as a suggestion: the edit mends the {} in which the fault showed, and does no harm \
-         in {} others. The fault hardly comes up in those, so a gain is not proven.",
-        count(mended, "case"),
-        report.cases
-    );
-    report.end(Outcome::Staged, Reason::Suggested, summary);
-    report.hint = Some(review(report.skill.as_deref().unwrap_or_default()));
-}
-
-fn review(name: &str) -> String {
-    format!("`skillopt accept {name}` makes it live; `skillopt reject {name}` drops it")
+        return None;
+    })
 }

@@ -1,6 +1,7 @@
 //! Every skill's standing, worst first, and whether it is ready for a round.
 
 mod cache;
+mod pick;
 pub(crate) mod survey;
 
 use chrono::TimeDelta;
@@ -12,19 +13,13 @@ pub(crate) use self::cache::Standing;
 use self::cache::{Cache, Problem};
 use crate::evidence::Evidence;
 use crate::findings::Readings;
-use crate::history::{Finished, History, Yardstick};
+use crate::history::{Finished, History, PATIENCE, Yardstick};
 use crate::rank::{Rates, Reactions};
 use crate::round::{Subject, shortage};
 use crate::{
     Document, Error, FindingState, Job, Limits, Mode, Optimizer, Origin, Outcome, Pulse, Result,
     Rewrite, Skill,
 };
-
-/// So many rounds in a row may fail, and so many may run on one unchanged set of cases. Each has
-/// a small chance of keeping a useless edit, and those chances add up.
-pub(crate) const PATIENCE: usize = 3;
-
-const READY: &str = "ready";
 
 /// A workspace at a glance.
 #[derive(Debug, Clone, Serialize)]
@@ -155,7 +150,7 @@ impl Optimizer {
             _ => self.check_programs(&row.name).err().map(|error| error.cause().into()),
         };
         if let Some(obstacle) = obstacle {
-            (row.state, row.note) = (State::Blocked, row.note.replacen(READY, &obstacle, 1));
+            row.set_state(State::Blocked, obstacle);
         }
         row
     }
@@ -259,7 +254,7 @@ impl Optimizer {
         let is_new_complaint =
             |case: &crate::Case| case.is_complaint() && case.timestamp > last_round;
         let is_current = |round: &&crate::Report| round.baseline_version == Some(live.version());
-        (row.state, row.note) = if workspace.mode(skill) == Mode::Observe {
+        let (state, headline) = if workspace.mode(skill) == Mode::Observe {
             (State::Observing, "only recording".into())
         } else if let Some(staged) = history.staged().filter(is_current) {
             let round = staged.round.unwrap_or(0);
@@ -275,9 +270,9 @@ impl Optimizer {
             (State::AtTarget, "at its target score".into())
         } else if self.is_stuck(&history, evidence) {
             (State::Waiting, "waits for new cases".into())
-        } else if let Ok(least) = self.least_round(&subject, &history) {
+        } else if let Some(least) = self.least_round(&subject, &history) {
             standing.least = Some(least.map_err(|error| error.cause().into()));
-            (State::Ready, READY.into())
+            (State::Ready, "ready".into())
         } else if groups.unread.is_empty() {
             (State::Content, "no open complaints".into())
         } else {
@@ -286,7 +281,7 @@ impl Optimizer {
         };
         row.needs_review = history.runs_against_users(&yardstick);
         (row.protected, row.rewrite) = (live.protected_titles(), history.live_rewrite());
-        row.add_remarks();
+        row.set_state(state, headline);
         let is_untried = |id: &String| history.rounds().all(|it| it.finding.as_ref() != Some(id));
         standing.has_news =
             has_news(&history, live, evidence) || groups.open().any(|it| is_untried(&it.id));
@@ -307,28 +302,30 @@ impl Optimizer {
         let lost =
             |round: &&Finished| !matches!(round.report.outcome, Outcome::Kept | Outcome::Staged);
         (last.len() == PATIENCE && last.iter().all(lost) && last[0].evidence == evidence.digest)
-            || is_exhausted(
-                history,
-                evidence,
-                last.first().and_then(|it| it.report.finding.as_ref()),
-            )
+            || evidence
+                .is_exhausted(history, last.first().and_then(|it| it.report.finding.as_ref()))
     }
 }
 
 impl SkillStatus {
-    fn add_remarks(&mut self) {
-        if self.needs_review {
-            self.note += "; its metrics run against its users, so wins wait for review";
-        }
-        if let Some(rewrite) = &self.rewrite {
-            self.note +=
-                &rewrite.measured.as_ref().map_or("; rewritten, not measured".into(), |m| {
-                    format!("; rewritten: {} ({:.2} to {:.2})", m.effect, m.old_score, m.new_score)
-                });
-        }
-        if !self.protected.is_empty() {
-            self.note += &format!("; protected: {}", self.protected.join(", "));
-        }
+    /// Gives it a state, and a note that starts with `headline`.
+    fn set_state(&mut self, state: State, headline: String) {
+        let review = "its metrics run against its users, so wins wait for review";
+        let rewrite = self.rewrite.as_ref().map(|rewrite| match &rewrite.measured {
+            Some(m) => {
+                format!("rewritten: {} ({:.2} to {:.2})", m.effect, m.old_score, m.new_score)
+            }
+            None => "rewritten, not measured".into(),
+        });
+        let protected = format!("protected: {}", self.protected.join(", "));
+        let parts = [
+            Some(headline),
+            self.needs_review.then(|| review.into()),
+            rewrite,
+            (!self.protected.is_empty()).then_some(protected),
+        ];
+        (self.state, self.note) =
+            (state, parts.into_iter().flatten().collect::<Vec<_>>().join("; "));
     }
 }
 
@@ -342,17 +339,4 @@ fn has_news(history: &History, live: &Document, evidence: &Evidence) -> bool {
     last.evidence != evidence.digest
         || !met.contains(&&Some(live.version()))
         || history.overruled(last.round()).is_some()
-}
-
-/// Whether these very cases have had all the rounds that they can bear, on one finding or on none.
-pub(crate) fn is_exhausted(
-    history: &History,
-    evidence: &Evidence,
-    finding: Option<&String>,
-) -> bool {
-    let same = history.finished().filter(|round| round.evidence == evidence.digest);
-    let own = same.filter(|it| {
-        it.report.origin != Origin::Candidate && it.report.finding.as_ref() == finding
-    });
-    own.filter(|round| round.report.outcome != Outcome::Failed).count() >= PATIENCE
 }

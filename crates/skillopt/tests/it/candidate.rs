@@ -253,9 +253,9 @@ fn after_a_crash_around_the_write_the_journal_agrees_with_the_file() {
 #[test]
 fn a_newer_journal_is_refused_untouched() {
     let sandbox = sandbox(SKILL);
-    sandbox.write(".skillopt/skills/news/experiments/journal.jsonl", "{\"v\":2}\n");
+    sandbox.write(".skillopt/skills/news/experiments/journal.jsonl", "{\"v\":3}\n");
     assert!(try_text(&sandbox, &level(0.9))["hint"].as_str().unwrap().contains("upgrade"));
-    assert_eq!(sandbox.read(".skillopt/skills/news/experiments/journal.jsonl"), "{\"v\":2}\n");
+    assert_eq!(sandbox.read(".skillopt/skills/news/experiments/journal.jsonl"), "{\"v\":3}\n");
 }
 
 #[test]

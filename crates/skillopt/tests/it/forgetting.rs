@@ -64,6 +64,37 @@ fn an_edit_that_was_undone_goes_with_the_case_that_it_repeats_and_so_does_the_re
 }
 
 #[test]
+fn a_refusal_that_quotes_a_deleted_case_goes_from_a_journal_of_either_version() {
+    let (sandbox, server) = (Sandbox::with_cases(15, 7), script::server());
+    sandbox.record("news", [json!({"id": "private", "input": "What is new on Zebrapox?"})]);
+    let why = "it names Zebrapox";
+    let words =
+        json!({"v": 1, "round": 1, "summary": format!("Refused before any replay: {why}.")});
+    let data =
+        json!({"v": 2, "round": 2, "ending": {"kind": "refused", "why": why, "may_vouch": false}});
+    let lines = [words, data].map(|mut line| {
+        let shared = json!({
+            "at": "2026-01-01T00:00:00Z", "event": "finished", "outcome": "rolled_back",
+            "reason": "guard", "guard": "planted", "seen": ["private"], "notes": ["On Zebrapox."],
+        });
+        line.as_object_mut().unwrap().extend(shared.as_object().unwrap().clone());
+        format!("{line}\n")
+    });
+    sandbox.write(".skillopt/skills/news/experiments/journal.jsonl", lines.concat());
+    sandbox.use_model(&server, "");
+    assert_eq!(sandbox.json(&["round", "news"])["outcome"], "kept");
+    assert_eq!(sandbox.read(".skillopt/skills/news/experiments/log.md").matches(why).count(), 2);
+
+    sandbox.run(&["cases", "delete", "news", "private"]).ok();
+    assert_eq!(files_with(&sandbox, MARKER), [""; 0]);
+    let log = sandbox.json(&["log", "news"]);
+    let refused = log["rounds"].as_array().unwrap().iter().filter(|it| it["guard"] == "planted");
+    assert_eq!(refused.count(), 2, "{log}");
+    sandbox.run(&["rollback", "news"]).ok();
+    assert_eq!(sandbox.read("skills/news/SKILL.md"), SKILL);
+}
+
+#[test]
 fn an_earlier_turn_that_only_quotes_a_deleted_case_goes_too() {
     let sandbox = Sandbox::with_cases(0, 0);
     let request = "Where can Zebrapox be treated near here?";

@@ -80,6 +80,19 @@ impl Reason {
             _ => Self::Error,
         }
     }
+
+    pub(crate) fn failure_summary(self) -> String {
+        let why = match self {
+            Self::SkillChanged => {
+                "the skill was changed while the round ran, and that change stays"
+            }
+            Self::ReplayFailed => "replays or metric commands did not succeed",
+            Self::ModelFailed => "a model gave no usable reply",
+            Self::Budget => "the spending cap was reached before a verdict",
+            _ => "a file could not be read or written",
+        };
+        format!("Failed: {why}.")
+    }
 }
 
 /// Where a round's edit came from.
@@ -244,11 +257,12 @@ impl Report {
     /// The report of a round that `error` kept from starting.
     #[doc(hidden)]
     pub fn from_error(skill: Option<&str>, error: &Error) -> Self {
-        let mut report = Self { skill: skill.map(Into::into), ..Self::default() };
-        report.fail(Reason::of(error), error);
-        report.summary = format!("Failed: {}.", error.cause());
-        report.failure_lasts = true;
-        report
+        Self {
+            skill: skill.map(Into::into),
+            summary: format!("Failed: {}.", error.cause()),
+            failure_lasts: true,
+            ..Self::failed(Reason::of(error), error)
+        }
     }
 
     /// What the round took, and the seed that repeats it, in one line.
@@ -260,32 +274,30 @@ impl Report {
         )
     }
 
-    pub(crate) fn end(&mut self, outcome: Outcome, reason: Reason, summary: impl Into<String>) {
-        (self.outcome, self.reason, self.summary) = (outcome, reason, summary.into());
+    pub(crate) fn skipped(reason: Reason, why: &str, hint: &str) -> Self {
+        let (summary, hint) = (format!("Skipped: {why}."), Some(hint.into()));
+        Self { outcome: Outcome::Skipped, reason, summary, hint, ..Self::default() }
     }
 
-    /// Ends the report with a failed replay or model call.
-    pub(crate) fn fail_with(&mut self, failure: &Failure) {
+    /// The report of a failed replay or model call.
+    pub(crate) fn from_failure(failure: &Failure) -> Self {
         let reason = match failure.culprit() {
             Culprit::Program => Reason::ReplayFailed,
             _ => Reason::of(failure.error()),
         };
-        self.fail(reason, failure.error());
-        self.failure_lasts = failure.next() == Next::Stop && reason != Reason::Budget;
+        let failure_lasts = failure.next() == Next::Stop && reason != Reason::Budget;
+        Self { failure_lasts, ..Self::failed(reason, failure.error()) }
     }
 
-    pub(crate) fn fail(&mut self, reason: Reason, error: &Error) {
-        let summary = match reason {
-            Reason::SkillChanged => {
-                "the skill was changed while the round ran, and that change stays"
-            }
-            Reason::ReplayFailed => "replays or metric commands did not succeed",
-            Reason::ModelFailed => "a model gave no usable reply",
-            Reason::Budget => "the spending cap was reached before a verdict",
-            _ => "a file could not be read or written",
-        };
-        self.end(Outcome::Failed, reason, format!("Failed: {summary}."));
-        (self.error, self.hint) = (Some(error.clone()), error.hint().map(Into::into));
+    pub(crate) fn failed(reason: Reason, error: &Error) -> Self {
+        Self {
+            outcome: Outcome::Failed,
+            reason,
+            summary: reason.failure_summary(),
+            error: Some(error.clone()),
+            hint: error.hint().map(Into::into),
+            ..Self::default()
+        }
     }
 }
 

@@ -14,7 +14,7 @@ fn dir(skill: &Skill) -> PathBuf {
     skill.eval_dir().join("answers")
 }
 
-pub fn file(skill: &Skill, round: u32) -> PathBuf {
+pub(super) fn file(skill: &Skill, round: u32) -> PathBuf {
     dir(skill).join(format!("{round}.jsonl"))
 }
 
@@ -31,7 +31,7 @@ impl Skill {
     }
 }
 
-pub(super) fn store(
+pub fn store_answers(
     workspace: &Workspace,
     skill: &Skill,
     round: u32,
