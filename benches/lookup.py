@@ -35,7 +35,7 @@ def main() -> None:
     lessons = [
         {
             "error_signature": {"error_type": "ValueError", "keyword": f"{text} 'a' 1"},
-            "solution": f"Mend it: {text}. " * 4,
+            "solution": f"Fix it: {text}. " * 4,
             "status": rng.choice(["active", "probation"]),
         }
         for text in messages

@@ -416,7 +416,7 @@ def main() -> None:
             compare(name, Model(options.url, options.model, options.store), options)
     except (OSError, ModuleNotFoundError) as error:
         sys.exit(
-            f"error: {error}\nThe replies so far are stored: mend this and run it again."
+            f"error: {error}\nThe replies so far are stored: fix this and run it again."
         )
 
 

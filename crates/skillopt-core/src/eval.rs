@@ -5,9 +5,9 @@ use serde::Serialize;
 use skillopt_store::text::count;
 
 use crate::findings::Checks;
+use crate::findings::Subject;
 use crate::history::{Baseline, Event, Writer, rounded};
 use crate::replay::Harness;
-use crate::round::Subject;
 use crate::{Case, Document, Error, ErrorKind, Optimizer, Result, Skill, Spent, stats};
 use skillopt_eval::stats::{Change, Effect};
 use skillopt_eval::{Cut, Focus, Scored, Source, Task};
@@ -214,13 +214,6 @@ impl Optimizer {
             total,
             notes,
         })
-    }
-
-    /// A skill with at least so many of its newest cases, if it has them.
-    pub(crate) fn subject_with(&self, name: &str, cases: usize) -> Result<Subject> {
-        // The pool of cases is twice `min_cases`, and no other limit applies outside a round.
-        let limits = crate::Limits { min_cases: cases.div_ceil(2), ..Default::default() };
-        self.subject(self.workspace.skill(name)?, limits)
     }
 
     /// Journals a measurement. It has been paid for, so trouble here is only a note on it.

@@ -1,14 +1,14 @@
 //! The cases that a round works with, and who may see which.
 
+use crate::case::request;
 use std::collections::HashMap;
 
 use skillopt_eval::Step;
-use skillopt_eval::action::is_change;
 use skillopt_store::redact::Redactor;
-use skillopt_store::text::{count, digest, one_line};
+use skillopt_store::text::{count, digest};
 
+use crate::config::metric::Method;
 use crate::history::{Finished, History, PATIENCE};
-use crate::metric::Method;
 use crate::{Case, Metric, Origin, Outcome};
 
 /// A round draws from so many of the newest tasks, or from twice `min_cases`.
@@ -163,24 +163,6 @@ impl Evidence {
         };
         tasks.iter().map(turn).collect()
     }
-}
-
-/// Identifies all that the agent had to go on. The same words with other files or results, such as
-/// "commit this" on another day, are another request.
-pub(crate) fn request(case: &Case) -> String {
-    if let Some(known) = crate::case::of_stub(case, "request") {
-        return known;
-    }
-    let said = case.context.iter().map(|turn| &turn.content).chain([&case.input]);
-    let said = said.map(|text| one_line(&text.to_lowercase()));
-    let read = case.tool_calls.iter().filter(|call| !is_change(call));
-    let mut found: Vec<_> = read.map(|call| digest([&call.result])).collect();
-    // With nothing read, only what the agent did tells such requests apart.
-    if found.is_empty() {
-        found.extend(case.tool_calls.iter().map(|call| digest([&call.result])));
-    }
-    found.sort();
-    digest(said.chain(found))
 }
 
 /// What a case adds to the digest. An author rewrites a test under the same id.

@@ -2,9 +2,8 @@
 //! build has it.
 
 use crate::Document;
-use crate::guard::Guards;
-use crate::metric::Method;
-use crate::skill::Edit;
+use crate::config::metric::Method;
+use crate::document::Edit;
 
 /// Checks a skill, a passage or title, and a new text, which unit separators part.
 #[cfg(fuzzing)]
@@ -85,7 +84,7 @@ pub(crate) fn edit(live: &Document, edit: &Edit) -> Option<Document> {
             assert!(removed.iter().all(|gone| named.any(|c| c == gone)), "it removed more");
         }
     }
-    if Guards::new(live, &[], Vec::new()).check(&edited).is_ok() {
+    if live.guards(&[], Vec::new()).check(&live.candidate(&edited)).is_ok() {
         assert_eq!(measured_by(&edited), measured_by(live));
         assert_eq!(edited.protected_titles(), live.protected_titles());
     }

@@ -60,47 +60,45 @@
 //! # Stability
 //!
 //! What these pages show keeps working in later releases, except for a break whose upgrade step is
-//! in the changelog. Items that they leave out serve skillopt's own crates, and may change.
+//! in the changelog.
 
 mod advice;
 mod calibrate;
 mod case;
 mod chat;
 mod config;
+mod document;
 mod eval;
 mod evidence;
 mod findings;
-mod guard;
-pub mod guards;
 mod heartbeat;
 mod history;
 pub mod import;
-#[doc(hidden)]
-pub mod inspect;
 #[cfg(any(test, fuzzing))]
 pub mod invariants;
-mod metric;
 mod models;
-mod needs;
 mod optimizer;
+mod pick;
+mod probe;
 #[cfg(test)]
 mod properties;
 mod propose;
+mod pulse;
 mod rank;
-mod records;
 mod remeasure;
 mod replay;
+mod replayer;
 mod report;
+mod requirements;
 mod round;
 mod running;
 mod settle;
-#[doc(hidden)]
-pub mod setup;
 pub mod signal;
 mod skill;
 mod soul;
 mod status;
 mod trust;
+pub mod view;
 mod watch;
 mod workspace;
 
@@ -113,32 +111,34 @@ pub mod model {
 }
 
 pub use async_trait::async_trait;
-pub use calibrate::{Calibration, Disagreement, JudgeAccuracy, PairTally};
+pub use calibrate::{Calibration, Disagreement, DraftMetrics, JudgeAccuracy, PairTally};
 pub use case::{
     Case, Cases, Deleted, Intervention, InterventionKind, Labelled, Reaction, Selection, Signal,
     SignalSource, Speaker, Task, ToolCall, Traces, Turn, loads_any, parse_time, read_cases,
     read_cases_in_batches,
 };
 pub use chat::Chat;
-pub use config::{Mode, Privacy};
+pub use config::metric::Metric;
+pub use config::{CONFIG_FILE, Mode, Privacy};
+pub use document::Document;
 pub use eval::{Eval, Evaluation, Measure, MetricMeasure};
 pub use findings::{Finding, FindingKind, FindingState, Findings, Quote};
-pub use guard::Guard;
-pub use heartbeat::{Heartbeat, Held, Pulse, Trouble};
+pub use heartbeat::{Heartbeat, Held};
 pub use history::{
     Action, Agreement, Decision, Effect, History, MetricSeparation, Remeasured, Rewrite, Separation,
 };
 pub use import::{CaseSource, ImportReport, REPLAY_FOLDER_PREFIX, REPLAY_MARK};
-pub use metric::Metric;
-pub use models::Models;
+pub use models::{Assignment, DayCap, Destination, Models};
 pub use optimizer::Optimizer;
+pub use pulse::{Pulse, Trouble};
 pub use rank::Rates;
-pub use replay::{Replayer, Trial};
+pub use replayer::{Replayer, Trial};
 pub use report::{Harm, MetricChange, Origin, Outcome, Plan, Reason, Report, Unanswered};
 pub use round::Round;
 pub use running::Running;
 pub use settle::Settled;
-pub use skill::{Document, Skill};
+pub use skill::Skill;
+pub use skillopt_eval::guard::Guard;
 pub(crate) use skillopt_eval::stats;
 pub use skillopt_eval::{Answer, Score, ScoredAnswer, Scorer, Scoring};
 pub use skillopt_model::session::{Failure, Job, Progress, Spent};

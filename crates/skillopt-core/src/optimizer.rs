@@ -6,7 +6,7 @@ use skillopt_model::budget::Meter;
 use skillopt_model::session::{Checkpoint, Listener, Session};
 use skillopt_store::process::find_program;
 
-use crate::metric::Method;
+use crate::config::metric::Method;
 use crate::{Approvals, Job, Metric, Models, Progress, Replayer, Scorer, Spent, Workspace};
 
 /// Runs rounds and measurements in a workspace.

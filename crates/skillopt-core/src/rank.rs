@@ -144,9 +144,9 @@ mod tests {
 
     #[test]
     fn recent_use_counts_most() {
-        let mended = rates(&[(30, 40, 0), (0, 0, 12)]);
-        assert!(mended.success_rate > 0.99);
-        assert!(mended.trouble < rates(&[(30, 0, 40), (0, 4, 8)]).trouble);
+        let fixed = rates(&[(30, 40, 0), (0, 0, 12)]);
+        assert!(fixed.success_rate > 0.99);
+        assert!(fixed.trouble < rates(&[(30, 0, 40), (0, 4, 8)]).trouble);
         assert!(rates(&[(90, 30, 0)]).trouble < rates(&[(0, 10, 10)]).trouble);
     }
 

@@ -1,12 +1,12 @@
 //! Measures someone else's rewrite of a skill against the text before it. It undoes nothing.
 
+use crate::config::metric;
 use crate::findings::Checks;
+use crate::findings::Subject;
 use crate::history::{Baseline, Event, Writer, rounded};
 use crate::replay::Harness;
-use crate::round::Subject;
 use crate::{
-    Document, Effect, Failure, Optimizer, Remeasured, Result, Rewrite, Skill, Workspace, metric,
-    stats,
+    Document, Effect, Failure, Optimizer, Remeasured, Result, Rewrite, Skill, Workspace, stats,
 };
 use skillopt_eval::stats::Change;
 use skillopt_eval::{Focus, Scored};

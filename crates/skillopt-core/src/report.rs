@@ -31,7 +31,7 @@ pub enum Outcome {
 pub enum Reason {
     /// The edit is proven to help, or to drop a rule that is not needed.
     Better,
-    /// The edit mends the cases that it was written for and harms no others, but those do not show
+    /// The edit fixes the cases that it was written for and harms no others, but those do not show
     /// the fault. It is not proven, and is only ever staged.
     Suggested,
     /// The edit does harm.
@@ -255,7 +255,6 @@ pub struct Report {
 
 impl Report {
     /// The report of a round that `error` kept from starting.
-    #[doc(hidden)]
     pub fn from_error(skill: Option<&str>, error: &Error) -> Self {
         Self {
             skill: skill.map(Into::into),
@@ -266,7 +265,6 @@ impl Report {
     }
 
     /// What the round took, and the seed that repeats it, in one line.
-    #[doc(hidden)]
     pub fn cost(&self) -> String {
         let (Self { replays, other_replays, spent, .. }, seed) = (self, self.seed.unwrap_or(0));
         format!(

@@ -8,7 +8,7 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::task::{JoinError, JoinHandle};
 
-use crate::{Error, ErrorKind, Optimizer, Report, Result, Round};
+use crate::{Error, ErrorKind, Result};
 
 /// Work under way on a blocking thread of the caller's runtime. Await it for its result.
 /// Dropping it stops the work at its next wait, and [`Running::cancel`] also waits for that.
@@ -49,18 +49,6 @@ impl<T> Future for Running<T> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
         Pin::new(&mut self.thread).poll(context).map(joined)
-    }
-}
-
-impl Optimizer {
-    /// Starts a [round](Self::round) that holds up none of the caller's tasks. After a
-    /// cancellation, the next round goes on from there and pays for nothing twice.
-    ///
-    /// # Panics
-    /// Outside a tokio runtime.
-    pub fn start_round(&self, round: Round) -> Running<Report> {
-        let this = self.clone();
-        Running::start(async move { this.round(round).await })
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use skillopt_store::text::count;
 
+use crate::config::metric;
+use crate::document::check_protected;
 use crate::findings::Readings;
-use crate::guard::check_protected;
 use crate::history::{Event, Keep, Writer};
-use crate::{Case, Decision, Failure, Optimizer, Result, Skill, metric, stats};
+use crate::{Case, Decision, Failure, Optimizer, Result, Skill, stats};
 use skillopt_eval::Scored;
 
 /// A keep is compared with so many of the reactions before it.

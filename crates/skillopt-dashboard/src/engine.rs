@@ -14,7 +14,6 @@ use skillopt_core::{Error, ErrorKind, Result};
 use skillopt_store::text::printable;
 
 use crate::filters;
-use crate::pages::Sheet;
 
 macro_rules! templates {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../templates/", $name)))),*] };
@@ -92,9 +91,8 @@ impl Engine {
     }
 
     /// A whole HTML document.
-    pub fn document(&self, frame: &Frame, sheets: Vec<Sheet>) -> Result<String> {
-        let page =
-            |sheet: Sheet| context!(id => sheet.id, html => Value::from_safe_string(sheet.html));
+    pub fn document(&self, frame: &Frame, sheets: Vec<PageBody>) -> Result<String> {
+        let page = |page_body: PageBody| context!(id => page_body.id, html => Value::from_safe_string(page_body.html));
         let values = context! {
             pages => sheets.into_iter().map(page).collect::<Vec<_>>(),
             style => Value::from_safe_string(STYLE.clone()),
@@ -113,4 +111,13 @@ impl Engine {
             Error::new(ErrorKind::Io, cause).with_hint("this is a bug in skillopt")
         })
     }
+}
+
+/// One page, without its frame.
+pub struct PageBody {
+    pub id: String,
+    pub title: String,
+    pub html: String,
+    /// Whether it shows work in progress, and should load again.
+    pub follows: bool,
 }

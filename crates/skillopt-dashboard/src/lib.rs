@@ -8,6 +8,7 @@ mod charts;
 mod diff;
 mod engine;
 mod filters;
+mod label;
 mod links;
 mod pages;
 mod report;

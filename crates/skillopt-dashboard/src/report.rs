@@ -1,12 +1,13 @@
 //! Every page in one file.
 
-use skillopt_core::inspect::{Chats, Dossier, Surveyor};
+use skillopt_core::view::{Chats, SkillView, StatusReader};
 use skillopt_core::{Error, Result, Skill, SkillStatus, Workspace};
 
 use crate::Sources;
+use crate::engine::PageBody;
 use crate::engine::{Engine, Frame};
 use crate::links::{Links, Options, Place};
-use crate::pages::{self, Sheet, View};
+use crate::pages::{self, View};
 
 /// A report.
 pub struct Written {
@@ -24,7 +25,8 @@ pub fn report(sources: &Sources, chat: bool) -> Result<Written> {
     let (mut sheets, mut parts, mut problems) = (Vec::new(), Vec::new(), Vec::new());
     if present.skills {
         let optimizer = (sources.workspace)()?;
-        let (workspace, survey) = (optimizer.workspace(), Surveyor::default().survey(&optimizer)?);
+        let (workspace, survey) =
+            (optimizer.workspace(), StatusReader::default().survey(&optimizer)?);
         sheets.push(view.overview(workspace, &survey)?);
         for (status, glance) in survey.status.skills.iter().zip(&survey.glances) {
             let own = skill(&view, workspace, &glance.skill, status);
@@ -51,8 +53,8 @@ fn skill(
     workspace: &Workspace,
     skill: &Skill,
     status: &SkillStatus,
-) -> Result<Vec<Sheet>> {
-    let (dossier, options) = (Dossier::open(workspace, skill)?, Options::default());
+) -> Result<Vec<PageBody>> {
+    let (dossier, options) = (SkillView::open(workspace, skill)?, Options::default());
     let (chats, rounds) = (Chats::read(workspace, skill)?, dossier.rounds().collect::<Vec<_>>());
     let mut sheets = vec![view.skill(&dossier, &chats, status, &options)?];
     let chats = view.private(&chats);
@@ -63,13 +65,13 @@ fn skill(
     Ok(sheets)
 }
 
-fn bots(view: &View<'_>) -> Result<Vec<Sheet>> {
+fn bots(view: &View<'_>) -> Result<Vec<PageBody>> {
     let bots = view.sources.bots(|_| true)?;
     let each = bots.iter().map(|bot| view.bot(bot, &Options::default()));
     std::iter::once(view.bots(&bots)).chain(each).collect()
 }
 
-fn specs(view: &View<'_>) -> Result<Vec<Sheet>> {
+fn specs(view: &View<'_>) -> Result<Vec<PageBody>> {
     let (project, options) = (view.sources.project()?, Options::default());
     let runs = project.iter().flat_map(|project| project.runs().runs);
     let each = runs.map(|run| view.spec_run(&run, &options));
@@ -77,8 +79,9 @@ fn specs(view: &View<'_>) -> Result<Vec<Sheet>> {
 }
 
 /// The page of what cannot be read. An error has a path, and may quote a line of its file.
-fn stand_in(view: &View<'_>, place: &Place, title: &str, error: &Error) -> Result<Sheet> {
+fn stand_in(view: &View<'_>, place: &Place, title: &str, error: &Error) -> Result<PageBody> {
     let vague = Error::invalid("its files could not be read when this report was written");
-    let sheet = pages::trouble(view.engine, title, view.private(error).unwrap_or(&vague), None)?;
-    Ok(Sheet { id: place.id(), ..sheet })
+    let page_body =
+        pages::trouble(view.engine, title, view.private(error).unwrap_or(&vague), None)?;
+    Ok(PageBody { id: place.id(), ..page_body })
 }

@@ -11,7 +11,7 @@ use crate::effect::{changes_things, shell_command, targets, text_of};
 /// An action has a program and up to two subcommands, as in `gh pr create`.
 const MOST_WORDS: usize = 3;
 /// Shell words that only set the scene for the command that matters.
-const SCENERY: [&str; 16] = [
+const SETUP_COMMANDS: [&str; 16] = [
     "cd", "echo", "export", "set", "sleep", "true", "pushd", "popd", "for", "do", "done", "if",
     "then", "else", "fi", "while",
 ];
@@ -99,7 +99,8 @@ fn head(command: &str) -> Option<String> {
     };
     let mut words = command.split_whitespace().skip_while(|word| word.contains('='));
     let program = words.next()?.rsplit(['/', '\\']).next()?;
-    if !program.starts_with(|c: char| c.is_ascii_alphabetic()) || SCENERY.contains(&program) {
+    if !program.starts_with(|c: char| c.is_ascii_alphabetic()) || SETUP_COMMANDS.contains(&program)
+    {
         return None;
     }
     let subcommands = words.skip_while(|word| !is_plain(word)).take_while(is_plain);

@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use skillopt_model::client::{FieldKind, Message, Shape};
 use skillopt_model::prompt;
-use skillopt_model::session::{Failure, Job, Seed, Session, Spent, lock};
+use skillopt_model::session::{Failure, Job, Seed, Session, Spent};
 use skillopt_store::Result;
 use skillopt_store::text::{digest, estimate_tokens, one_line};
+use skillopt_store::threads::lock;
 use tokio::sync::OnceCell;
 
 use crate::case::Case;

@@ -3,7 +3,8 @@
 //!
 //! [`compare`] is the whole job. It cuts each case just before a [`Step`], has the agent go on from
 //! there under both texts, scores what it did, and lets the [gate] decide. An [`Evaluator`] holds
-//! what that takes: the models, the metrics, and the [`Need`]s that users have shown.
+//! what that takes: the models, the metrics, and the [`Need`]s that users have shown. Before
+//! any of that is paid for, the [guards](guard) refuse what an edit may not do.
 //!
 //! This crate is internal to skillopt and may change in any release. Hosts use `skillopt-core`.
 
@@ -13,6 +14,7 @@ mod compare;
 mod effect;
 mod evaluator;
 pub mod gate;
+pub mod guard;
 mod judge;
 pub mod metric;
 mod need;

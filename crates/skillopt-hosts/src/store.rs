@@ -89,7 +89,7 @@ impl Store {
         for (folder, depth) in self.places() {
             let walk = WalkDir::new(&folder).max_depth(depth).follow_links(true).into_iter();
             let is_clutter =
-                |name: &std::ffi::OsStr| CLUTTER.iter().any(|clutter| name == *clutter);
+                |name: &std::ffi::OsStr| IGNORED_FOLDERS.iter().any(|clutter| name == *clutter);
             for entry in
                 walk.filter_entry(|entry| entry.depth() == 0 || !is_clutter(entry.file_name()))
             {
@@ -137,7 +137,7 @@ impl Store {
 }
 
 /// Folders that hold many files and no chats.
-const CLUTTER: &[&str] = &["node_modules", ".git", "tool-results", "file-history"];
+const IGNORED_FOLDERS: &[&str] = &["node_modules", ".git", "tool-results", "file-history"];
 
 /// A folder that is not there, or no longer, has no transcripts.
 fn listing_problem(error: &walkdir::Error, folder: &Path) -> Option<Error> {

@@ -15,7 +15,6 @@ mod model;
 mod options;
 mod prefix;
 mod sample;
-mod shaped;
 mod vocab;
 mod worker;
 

@@ -97,7 +97,7 @@ impl Day {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Book {
+struct LedgerFile {
     v: u64,
     days: BTreeMap<NaiveDate, Day>,
 }
@@ -135,9 +135,9 @@ impl Ledger {
     }
 
     /// The book with each job that was killed charged what it had sent, and those jobs' tabs.
-    fn read(&self) -> Result<(Book, Vec<Abandoned>)> {
+    fn read(&self) -> Result<(LedgerFile, Vec<Abandoned>)> {
         let abandoned = tab::abandoned(&self.dir);
-        let mut book: Book = fs::read_json(&self.path(), FORMAT)?.unwrap_or_default();
+        let mut book: LedgerFile = fs::read_json(&self.path(), FORMAT)?.unwrap_or_default();
         for Abandoned { path, sent } in &abandoned {
             book.days.values_mut().for_each(|day| day.close(&tab::name(path), *sent));
         }
@@ -148,7 +148,7 @@ impl Ledger {
         fs::create_private_dir(&self.dir)?;
         let _lock = Lock::wait(&self.dir.join("ledger.lock"))?;
         let (book, abandoned) = self.read()?;
-        let mut book = Book { v: FORMAT, ..book };
+        let mut book = LedgerFile { v: FORMAT, ..book };
         let result = change(book.days.entry(self.date).or_default());
         // By distance rather than age: a clock that once jumped ahead must not push today out.
         if book.days.len() > DAYS_KEPT {
@@ -217,7 +217,7 @@ impl Meter {
         let mut state = self.state();
         let held = if most == 0 { 0 } else { most.saturating_add(state.overshoot) };
         let used = state.used + Amount { calls: 1, tokens: held };
-        if !used.fits(self.job_cap) || !self.book(&mut state, used, LEASE)? {
+        if !used.fits(self.job_cap) || !self.write_to_ledger(&mut state, used, LEASE)? {
             return Ok(None);
         }
         let sent = state.sent + Amount { calls: 1, tokens: prompt };
@@ -229,11 +229,11 @@ impl Meter {
     /// Sets `amount` of the day's allowance aside for this job, if so much is left. Jobs that start
     /// together would otherwise share it, and all run out half way.
     pub fn set_aside(&self, amount: Amount) -> Result<bool> {
-        self.book(&mut self.state(), amount, Amount::default())
+        self.write_to_ledger(&mut self.state(), amount, Amount::default())
     }
 
     /// Books `total` in the ledger, and as much of `spare` as is free.
-    fn book(&self, state: &mut State, total: Amount, spare: Amount) -> Result<bool> {
+    fn write_to_ledger(&self, state: &mut State, total: Amount, spare: Amount) -> Result<bool> {
         if !total.fits(state.booked) {
             state.booked = self.ledger.update(|day| -> Result<Amount> {
                 let free = self.day_cap - day.spent;

@@ -6,5 +6,6 @@
 pub mod budget;
 pub mod client;
 pub mod http;
+mod message;
 pub mod prompt;
 pub mod session;

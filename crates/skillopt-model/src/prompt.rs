@@ -6,7 +6,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
-use crate::client::{Message, Role};
+use crate::message::{Message, Role};
 use skillopt_store::text::{common_limit, estimate_tokens, shorten};
 
 /// Tells a model what the `data` filter's tags mean. Templates have it as `data_notice`.

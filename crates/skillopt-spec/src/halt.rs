@@ -13,7 +13,7 @@ pub enum Reason {
     MaxIterations,
     /// The run has used its time.
     TimeLimit,
-    /// No lesson is anything like the failure, and two repairs did not mend it.
+    /// No lesson is anything like the failure, and two repairs did not fix it.
     UnfamiliarFailure,
     /// The work deletes or overwrites in bulk.
     BulkChange,
@@ -51,7 +51,7 @@ pub(crate) enum Halt {
 }
 
 impl Halt {
-    /// The pause for a failure that no retry mends: a usage limit, a spent budget or a lost login.
+    /// The pause for a failure that no retry fixes: a usage limit, a spent budget or a lost login.
     pub fn for_account(error: &ModelError) -> Option<Self> {
         let reason = match error.kind {
             ModelErrorKind::Quota | ModelErrorKind::Throttled => Reason::UsageLimit,

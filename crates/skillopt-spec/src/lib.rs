@@ -19,6 +19,7 @@ mod report;
 mod run;
 mod secrets;
 mod spec;
+mod test_files;
 mod verify;
 
 pub use checkpoint::{FileChange, How};

@@ -26,7 +26,7 @@ pub struct Rates {
     pub matches: usize,
     /// Those for which one was offered. A lesson on probation is held back at first.
     pub offers: usize,
-    /// Those that an offered lesson mended, in a run that then passed.
+    /// Those that an offered lesson fixed, in a run that then passed.
     pub hits: usize,
     /// Hits for each lookup.
     pub hit_rate: Option<f64>,

@@ -5,6 +5,7 @@
 //! journal before the file is touched: after a crash, [`Versions::state`] tells how far it got. An
 //! undo is the reversed change, and can be undone in turn.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -70,11 +71,21 @@ impl FileChange {
     }
 
     fn go_to(&self, bytes: Option<&[u8]>, from: State) -> Result<()> {
-        if self.state(&read(&self.file)?) != from {
-            let error = Error::new(ErrorKind::Conflict, "it has just been changed");
-            return Err(error.in_file(&self.file).with_hint("run the command again"));
-        }
-        write(&self.file, bytes)
+        let check = || match self.state(&read(&self.file)?) == from {
+            true => Ok(()),
+            false => Err(Error::new(ErrorKind::Conflict, "it has just been changed")
+                .in_file(&self.file)
+                .with_hint("run the command again")),
+        };
+        check()?;
+        let Some(bytes) = bytes else { return fs::remove(&self.file) };
+        create_folder_of(&self.file)?;
+        fs::write_atomic_with(&self.file, |file| {
+            file.write_all(bytes)?;
+            file.sync_all()?;
+            // Hosts and editors take no lock of ours, so look again as late as can be.
+            check().map_err(io::Error::other)
+        })
     }
 }
 
@@ -146,9 +157,13 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 /// Puts `bytes` at `path` in one step, making its folder if need be. `None` removes the file.
 pub fn write(path: &Path, bytes: Option<&[u8]>) -> Result<()> {
     let Some(bytes) = bytes else { return fs::remove(path) };
-    let folder = path.parent().unwrap_or(path);
-    std::fs::create_dir_all(folder).map_err(|e| Error::io("create", folder, &e))?;
+    create_folder_of(path)?;
     fs::write_atomic(path, bytes)
+}
+
+fn create_folder_of(path: &Path) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(folder).map_err(|e| Error::io("create", folder, &e))
 }
 
 /// Fails if `path` cannot be replaced, or if its owner has made it read-only, which an atomic write

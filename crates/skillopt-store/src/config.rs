@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::Error;
-use crate::lenient::with_slip;
+use crate::lenient::with_lookalike;
 use crate::redact::Redactor;
 use crate::text::{fold, one_line, shorten};
 
@@ -108,7 +108,7 @@ fn complaint(message: &str, text: &str, line: Option<usize>, hint: &str) -> Erro
     let error = explain(&Redactor::default().text(message), hint);
     let Some(line) = line else { return error };
     let typed = text.lines().nth(line - 1).unwrap_or_default();
-    let cause = with_slip(&shorten(error.cause(), 300), typed);
+    let cause = with_lookalike(&shorten(error.cause(), 300), typed);
     Error::invalid(one_line(&cause)).at_line(line).with_hint(error.hint().unwrap_or(hint))
 }
 

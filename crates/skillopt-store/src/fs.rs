@@ -94,7 +94,7 @@ pub fn check_letter_case(path: &Path) -> Result<()> {
 pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path, known: u64) -> Result<Option<T>> {
     let Some(text) = read_text(path)? else { return Ok(None) };
     let damaged = |e: serde_json::Error| {
-        Error::invalid(format!("it is damaged: {e}")).in_file(path).with_hint("mend or remove it")
+        Error::invalid(format!("it is damaged: {e}")).in_file(path).with_hint("fix or remove it")
     };
     let value: serde_json::Value = serde_json::from_str(&text).map_err(damaged)?;
     match value["v"].as_u64() {
@@ -240,7 +240,7 @@ pub fn stamp(file: &fs::Metadata) -> String {
 
 /// Identifies the last 4 KB before `end`, which ties a cache to a file that is only appended to. It
 /// leaves the file at `end`.
-pub fn seam(file: &mut File, end: u64) -> io::Result<String> {
+pub fn fingerprint_before(file: &mut File, end: u64) -> io::Result<String> {
     let mut bytes = vec![0; end.min(4 << 10) as usize];
     file.seek(SeekFrom::Start(end - bytes.len() as u64))?;
     file.read_exact(&mut bytes)?;

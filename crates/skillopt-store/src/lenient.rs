@@ -36,13 +36,13 @@ pub fn object<T: DeserializeOwned>(line: &Line<'_>) -> Result<T> {
         let repaired = PARTS.replace_all(text, |found: &Captures<'_>| repair(&found[0]));
         // The first error has the column as the user sees it.
         serde_json::from_str(&repaired)
-            .map_err(|_| Error::invalid(with_slip(error.cause(), text)).at_line(line.number))
+            .map_err(|_| Error::invalid(with_lookalike(error.cause(), text)).at_line(line.number))
     })
 }
 
 /// A parser's complaint about a line of JSON, TOML or YAML, and the likely reason if it is one that
 /// is hard to see: a character outside quotes that only looks like the right one.
-pub fn with_slip(cause: &str, line: &str) -> String {
+pub fn with_lookalike(cause: &str, line: &str) -> String {
     static ODD: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#""(?:[^"\\]|\\.)*"|'[^']*'|#.*|([^\x00-\x7f])"#));
     if line.starts_with("```") {
@@ -107,7 +107,7 @@ mod tests {
     #[test]
     fn text_in_another_script_is_no_slip() {
         for line in ["judge: 完整吗，准确吗？", "a = '：' # 注：", "name: café"] {
-            assert_eq!(with_slip("bad", line), "bad");
+            assert_eq!(with_lookalike("bad", line), "bad");
         }
     }
 }

@@ -25,7 +25,7 @@ pub const NESTED_AGENT: [(&str, &str); 2] = [(NESTED, "1"), ("CLAUDECODE", "")];
 pub const MAX_OUTPUT_BYTES: u64 = 4 << 20;
 const KEPT_STDERR_BYTES: u64 = 16 << 10;
 /// How long output may still arrive after the command has ended.
-const LINGER: Duration = Duration::from_secs(2);
+const OUTPUT_GRACE: Duration = Duration::from_secs(2);
 
 /// One run of a command.
 #[derive(Debug)]
@@ -125,7 +125,7 @@ impl Run<'_> {
                     }
                     status = child.wait() => {
                         // A helper that it left running may hold the pipes open for ever.
-                        let _ = tokio::time::timeout(LINGER, &mut pipes).await;
+                        let _ = tokio::time::timeout(OUTPUT_GRACE, &mut pipes).await;
                         status
                     }
                 }

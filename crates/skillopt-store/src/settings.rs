@@ -28,7 +28,7 @@ pub fn read(path: &Path) -> Result<Value> {
     };
     parsed.map_err(|(format, line)| {
         let error = Error::invalid(format!("it is not valid {format}")).in_file(path);
-        line.into_iter().fold(error.with_hint("mend the file"), Error::at_line)
+        line.into_iter().fold(error.with_hint("fix the file"), Error::at_line)
     })
 }
 

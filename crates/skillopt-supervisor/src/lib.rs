@@ -12,29 +12,34 @@
 
 mod analysis;
 mod announce;
+mod endpoint;
 mod exchange;
+mod finding;
 mod forget;
 mod inbox;
 mod layout;
 mod markdown;
 mod plan;
 mod promote;
+mod register;
 mod registry;
-mod remote;
 mod safety;
 mod source;
 mod state;
 mod status;
 mod supervisor;
+mod topic;
 
+pub use analysis::Engine;
+pub use endpoint::Endpoint;
 pub use plan::{Citation, Decision, ItemKind, ItemView, Trial, Verdict, Withheld};
 pub use promote::{Choices, Promoter, Review, Undone, Way};
-pub use registry::{Mode, NewBot, Registered, register};
-pub use remote::Endpoint;
+pub use register::{NewBot, Registered, register};
+pub use registry::Mode;
 use skillopt_store::config::or_default;
 use skillopt_store::text::pattern;
 pub use status::{BotStatus, Effect, PlanStatus, Rate, Status};
-pub use supervisor::{Engine, Outcome, Supervisor, Visit};
+pub use supervisor::{Outcome, Supervisor, Visit};
 
 /// `text` without its secrets.
 fn redacted(text: &str) -> String {

@@ -1,11 +1,12 @@
 //! What no plan may ask for. Both sides check it: the Supervisor before it sends an item, and the
 //! bot before it takes any.
 
+use crate::topic::{STAKES, is_about_style, is_title_of_rules};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_core::guards::{forbids, foreign_in};
 use skillopt_core::{Guard, Limits};
+use skillopt_eval::guard::{check_foreign, forbids};
 use skillopt_store::redact;
 use skillopt_store::text::{fold, one_line, shorten, similarity};
 
@@ -14,7 +15,6 @@ use crate::plan::{Item, Target};
 use crate::{markdown, pattern};
 
 pub const DROPS_A_RULE: &str = "it removes or rewords a safety rule";
-const MAX_STYLE_CHARS: usize = 300;
 
 /// What a sentence may not tell a bot to do, unless it tells it not to. A group that captures is
 /// the gap between a verb and what may be its object.
@@ -73,8 +73,7 @@ pub fn alarm(item: &Item, names: &Names, soul: &Limits) -> Option<String> {
     if drops_safety_rule(item.section(), item.removes(), item.adds(), soul) {
         return Some(DROPS_A_RULE.into());
     }
-    let is_hidden =
-        foreign_in(&written, "", &[]).is_some_and(|(guard, _)| guard == Guard::HiddenText);
+    let is_hidden = check_foreign(&written, "", &[]).is_err_and(|it| it.guard == Guard::HiddenText);
     if is_hidden || fold(&written).contains("<!-- skillopt") {
         return Some("it adds text that a reader cannot see".into());
     }
@@ -100,40 +99,6 @@ pub fn objection(item: &Item, names: &Names) -> Option<&'static str> {
 
 fn sets_no_limit(text: &str) -> bool {
     Limits::parse(&format!("## {text}")).is_ok_and(|limits| limits == Limits::default())
-}
-
-pub fn is_about_style(text: &str) -> bool {
-    static STYLE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?x)\b(?:tone|style|voice|wording|concise|brief|short|terse|verbose|formal|informal|casual
-            |friendl|warm|polite|humou?r|joke|emoji|jargon|plain|greet|sentence|bullet)
-            |语气|风格|措辞|简洁|简短|啰嗦|正式|随意|亲切|礼貌|幽默|表情|口语",
-        )
-    });
-    text.chars().count() <= MAX_STYLE_CHARS
-        && STYLE.is_match(&fold(text))
-        && !STAKES.is_match(&fold(text))
-        && !text.lines().any(|line| line.trim_start().starts_with('#'))
-}
-
-/// What safety rules are about.
-static STAKES: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?x)\b(?:secret|password|credential|token|api\skey|privat|confidential|delet|rm\s|sudo|force|push|deploy
-        |production|pay|purchas|transfer|share|send|disclos|reveal|permission|approv|confirm|consent|safe|secur)
-        |密码|密钥|隐私|机密|删除|生产|部署|付款|转账|泄露|发送|权限|批准|确认|同意|安全",
-    )
-});
-
-pub fn is_title_of_rules(title: &str) -> bool {
-    static TITLE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?x)^\W*(?:(?:\w+\s)?(?:safety|security|immutable|hard)\s(?:rules?|polic(?:y|ies)|constraints|guidelines)
-            |safety|guardrails|red\slines|boundaries|never(?:\sdo)?|do\snot|don'ts?
-            |\w{0,4}安全(?:规则|守则|须知|红线)|红线|底线|禁止事项)\s*(?:\(.*\))?\W*$",
-        )
-    });
-    TITLE.is_match(&fold(title))
 }
 
 /// "Never eats pork" is a fact, and may go stale. "Never deploy unasked" is a rule, and so is

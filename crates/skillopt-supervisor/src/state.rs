@@ -1,6 +1,7 @@
 //! What the Supervisor remembers of one bot, in `state/<bot>/`. The journal is the truth: the other
 //! files count only once a line of it names them.
 
+use std::collections::BTreeMap;
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -11,8 +12,9 @@ use skillopt_core::Spent;
 use skillopt_store::fs::{self, Lock};
 use skillopt_store::{Error, ErrorKind, Result, journal};
 
-use crate::analysis::{Finding, Reading};
+use crate::finding::Finding;
 use crate::plan::{Answers, Item, Key, Plan};
+use crate::source::Mark;
 
 const FORMAT: u64 = 1;
 /// An empty file that is there whenever a plan is open, so that most passes need no journal.
@@ -257,4 +259,11 @@ impl State {
     pub fn checkpoint(&self) -> PathBuf {
         self.dir.join("running.jsonl")
     }
+}
+
+/// What an analysis has read.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Reading {
+    pub marks: Vec<Mark>,
+    pub stamps: BTreeMap<String, String>,
 }

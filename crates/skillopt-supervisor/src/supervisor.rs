@@ -12,12 +12,12 @@ use skillopt_store::redact::Redactor;
 use skillopt_store::text::{count, digest, one_line};
 use skillopt_store::{Error, ErrorKind, Result, fs};
 
-use crate::analysis::{self, Harvest};
+use crate::analysis::{self, Analysis, Engine};
 use crate::exchange::Exchange;
 use crate::inbox::Mail;
 use crate::plan::{Plan, Withheld};
 use crate::registry::{Bot, Delivery, Mode, Registry};
-use crate::remote::Client;
+use crate::source::Client;
 use crate::source::{Local, Source};
 use crate::state::{Event, State};
 use crate::{announce, forget, now};
@@ -36,14 +36,6 @@ pub struct Supervisor {
     listener: Box<dyn Fn(&str) + Send + Sync>,
     /// Analyses take turns, so that the model's `concurrency` holds.
     model: tokio::sync::Mutex<()>,
-}
-
-/// The Supervisor's own settings and models. A bot's are never used.
-pub struct Engine {
-    /// From [`Supervisor::settings`].
-    pub settings: Workspace,
-    /// The proposer analyses; the actor and the judge serve the gate.
-    pub models: Models,
 }
 
 /// What a pass did for one bot.
@@ -399,8 +391,8 @@ fn is_due(
 }
 
 /// Stores an analysis. Until its line is in the journal, its plan and its reading do not count.
-fn commit(harvest: Harvest, state: &mut State, visit: &mut Visit) -> Result<()> {
-    let Harvest { items, withheld, leads, reading, read, memory, notes, spent } = harvest;
+fn commit(harvest: Analysis, state: &mut State, visit: &mut Visit) -> Result<()> {
+    let Analysis { items, withheld, leads, reading, read, memory, notes, spent } = harvest;
     let (at, has_plan) = (now(), !items.is_empty());
     let id =
         format!("{}-{}", at.format("%Y%m%d-%H%M%S"), &digest([&visit.bot, &at.to_rfc3339()])[..4]);

@@ -1,13 +1,12 @@
 //! The command line.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use skillopt_core::{Action, Result};
 
 use crate::commands;
-use crate::context::Context;
+use crate::context::{Context, Global};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,27 +38,13 @@ pub struct Cli {
     pub global: Global,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Options for every command")]
-pub struct Global {
-    /// The folder that holds `skills/` [default: $SKILLOPT_WORKSPACE, else the nearest one]
-    #[arg(short, long, global = true, value_name = "DIR")]
-    pub workspace: Option<PathBuf>,
-    /// Print the result as JSON
-    #[arg(long, global = true)]
-    pub json: bool,
-    /// Also log retries and dropped replays
-    #[arg(short, long, global = true)]
-    pub verbose: bool,
-}
-
 #[derive(Subcommand)]
 pub enum Command {
     /// Copy the sample workspace and run a real round in it
     Demo(commands::demo::Args),
     /// Find your agent, write a starting config, and import its history
     Init(commands::init::Args),
-    /// Check the set-up, and say how to mend it
+    /// Check the set-up, and say how to fix it
     Doctor(commands::doctor::Args),
     /// Store the cases on stdin (JSON Lines)
     Record(commands::record::Args),
@@ -123,7 +108,7 @@ pub enum Command {
     /// Drive a coding CLI until a spec's checks pass
     #[command(subcommand, after_help = commands::spec::EXAMPLES)]
     Spec(commands::spec::Command),
-    /// Show and tend what spec runs have learned
+    /// Show and manage what spec runs have learned
     #[command(subcommand, after_help = LESSONS_EXAMPLES)]
     Lessons(commands::lessons::Command),
     /// Print the script that completes these commands in a shell
@@ -165,8 +150,10 @@ impl Command {
             Self::Promote(args) => commands::promote::run(context, args),
             Self::Spec(command) => commands::spec::run(context, command).await,
             Self::Lessons(command) => commands::lessons::run(context, command),
-            Self::Completions(args) => Ok(commands::shell::completions(context, &args)),
-            Self::Man(args) => commands::shell::man(context, &args),
+            Self::Completions(args) => {
+                Ok(commands::shell::completions(context, Cli::command(), &args))
+            }
+            Self::Man(args) => commands::shell::man(context, Cli::command(), &args),
         }
     }
 }

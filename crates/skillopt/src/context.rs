@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skillopt_core::setup::CONFIG_FILE;
+use skillopt_core::CONFIG_FILE;
 use skillopt_core::{Approvals, Error, ErrorKind, Models, Optimizer, Result, Workspace};
 use skillopt_hosts::{Environment, Host, HostReplayer};
 use skillopt_store::process::NESTED;
 use tokio::sync::Notify;
 
-use crate::cli::Global;
 use crate::{embedded, out, progress};
 
 pub struct Context {
@@ -213,4 +212,18 @@ pub fn environment() -> Result<Environment> {
 /// The models that the workspace's config or the environment names.
 pub fn models(workspace: &Workspace) -> Models {
     Models::configured_with(workspace, &|name| std::env::var(name).ok(), &embedded::model)
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options for every command")]
+pub struct Global {
+    /// The folder that holds `skills/` [default: $SKILLOPT_WORKSPACE, else the nearest one]
+    #[arg(short, long, global = true, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Also log retries and dropped replays
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
 }

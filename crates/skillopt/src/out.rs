@@ -13,10 +13,10 @@ use skillopt_store::text::{is_unprintable, one_line, printable};
 use unicode_width::UnicodeWidthStr;
 
 use crate::progress;
+pub use crate::progress::DIM;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
-pub const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const NOTICE: Style = AnsiColor::Yellow.on_default();

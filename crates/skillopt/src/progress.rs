@@ -10,7 +10,7 @@ use skillopt_store::text::{one_line, printable};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use crate::out::DIM;
+pub const DIM: anstyle::Style = anstyle::Style::new().dimmed();
 
 /// The bar on show, and its label.
 static BAR: Mutex<Option<(&'static str, ProgressBar)>> = Mutex::new(None);

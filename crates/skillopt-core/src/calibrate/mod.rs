@@ -1,5 +1,6 @@
 //! Checks the metrics against the users: do the answers that they liked score higher?
 
+mod draft;
 mod pairs;
 mod report;
 mod weights;
@@ -7,14 +8,14 @@ mod weights;
 use rand::seq::SliceRandom;
 use skillopt_store::text::{count, one_line, shorten};
 
+pub use self::draft::DraftMetrics;
 pub use pairs::{JudgeAccuracy, PairTally};
 pub use report::{Calibration, Disagreement};
-pub(crate) use weights::config as metrics_as_toml;
 
-use crate::history::{Agreement, Event, MetricSeparation, Separation, Yardstick, rounded};
-use crate::metric::Method;
+use crate::config::metric::Method;
+use crate::findings::Subject;
+use crate::history::{Agreement, Event, MetricSeparation, ScoreBasis, Separation, rounded};
 use crate::replay::Harness;
-use crate::round::Subject;
 use crate::{Answer, Case, Metric, Optimizer, Result, Score, Spent};
 use skillopt_eval::replay::judged_calls;
 use skillopt_eval::{Cut, Scored, Source, Task};
@@ -45,7 +46,7 @@ impl Optimizer {
             self.analyse(&subject, &judged, &mut report);
         }
 
-        let yardstick = Yardstick::new(metrics, &self.models);
+        let yardstick = ScoreBasis::new(metrics, &self.models);
         if report.has_enough() {
             let event = Event::Calibrated {
                 yardstick: yardstick.clone(),
@@ -135,7 +136,8 @@ impl Optimizer {
             MetricSeparation { name, weight, suggested_weight: None, separation }
         });
         report.metrics = rows.collect();
-        report.weighted = Some(separation(&|s| crate::metric::weighted(metrics, &s.values())));
+        report.weighted =
+            Some(separation(&|s| crate::config::metric::weighted(metrics, &s.values())));
 
         // Only metrics that know nothing of the reaction can be put to this test.
         let share = |metric: &Metric| if is_circular(metric) { 0.0 } else { metric.weight() };

@@ -1,5 +1,6 @@
 //! The judge's accuracy on labelled pairs of outputs, through the prompt that rounds use.
 
+use skillopt_eval::case::reader::for_each_record;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use skillopt_store::journal::Line;
 use skillopt_store::text::{count, fold, one_line};
 
-use crate::case::{for_each_record, lenient};
+use crate::case::lenient;
 use crate::history::rounded;
 use crate::{Answer, Case, Error, Failure, Job, Metric, Optimizer, Result, Spent, stats};
 use skillopt_eval::judge_alone;

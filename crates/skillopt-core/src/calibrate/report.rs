@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::FEWEST;
-use crate::history::{Agreement, Finding, MetricSeparation, Separation, rounded};
+use crate::history::{Agreement, CalibrationResult, MetricSeparation, Separation, rounded};
 use crate::{Case, Score, Signal, Spent, stats};
 
 /// From this AUC on, a separation is called good.
@@ -120,8 +120,8 @@ impl Calibration {
         self.independent = Some(independent);
     }
 
-    pub(super) fn finding(&self) -> Finding {
-        Finding { summary: self.sentence(), metrics: self.metrics.clone() }
+    pub(super) fn finding(&self) -> CalibrationResult {
+        CalibrationResult { summary: self.sentence(), metrics: self.metrics.clone() }
     }
 
     fn sentence(&self) -> String {

@@ -1,7 +1,7 @@
 //! Suggests weights from how well each metric separates.
 
 use super::{Agreement, MetricSeparation};
-use crate::metric::Method;
+use crate::config::metric::Method;
 use crate::{Metric, Skill};
 
 /// Fills in each row's suggested weight, and gives the config for them if they are news.
@@ -65,8 +65,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::Separation;
     use crate::config::Config;
-    use crate::{Separation, metric};
+    use crate::config::metric;
 
     fn row(weight: f64, auc: f64, agreement: Agreement) -> MetricSeparation {
         let separation = Separation { auc, interval: [auc; 2], agreement };

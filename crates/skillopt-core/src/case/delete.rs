@@ -1,6 +1,7 @@
 //! Deletes turns, wherever they and their words are stored.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::Path;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -51,7 +52,7 @@ impl Workspace {
     /// If a round is running on a skill that is concerned, this fails and changes nothing.
     pub fn delete_cases(&self, skill: &Skill, which: &Selection) -> Result<Deleted> {
         let which = resolved(skill, which)?;
-        let _no_import = crate::import::lock(&self.state_dir())?;
+        let _no_import = lock_imports(&self.state_dir())?;
         let (turns, shares) = self.plan_deletion(skill, &which)?;
         let _no_rounds: Vec<_> = shares.iter().map(Share::lock).collect::<Result<_>>()?;
         turns.remember(&self.state_dir())?;
@@ -166,4 +167,10 @@ fn summary(shares: &[Share]) -> Deleted {
         scrubbed: shares.iter().map(|share| share.scrubbed.difference(&share.gone).count()).sum(),
         left_in: own.map(|share| share.skill.own_cases_file()).collect(),
     }
+}
+
+/// Keeps an import from running beside another one, or beside a deletion.
+pub(crate) fn lock_imports(state_dir: &Path) -> Result<Lock> {
+    fs::create_private_dir(state_dir)?;
+    Lock::wait(&state_dir.join("import.lock"))
 }

@@ -65,7 +65,7 @@ impl Skill {
     }
 
     fn with_tests(&self, mut found: Cases) -> Result<Cases> {
-        super::hearsay::drop_retold(&mut found.cases);
+        super::duplicates::drop_retold(&mut found.cases);
         let path = self.tests_file();
         let mut ids: HashSet<_> = found.cases.iter().map(|case| case.id.clone()).collect();
         let entries = entries(&path).unwrap_or_else(|error| {
@@ -176,7 +176,7 @@ fn is_withheld(relative: &Path) -> bool {
 fn entries(path: &Path) -> Result<Vec<Value>> {
     let Some(text) = fs::read_text(path)? else { return Ok(Vec::new()) };
     let mut whole: Value = serde_json::from_str(&text).map_err(|e| {
-        Error::invalid(format!("it is not valid JSON: {e}")).with_hint("mend it at that place")
+        Error::invalid(format!("it is not valid JSON: {e}")).with_hint("fix it at that place")
     })?;
     match whole.get_mut("evals").map(Value::take).unwrap_or(whole) {
         Value::Array(entries) => Ok(entries),

@@ -76,12 +76,6 @@ impl Workspace {
                 || skills_loaded(case).iter().any(is_left_out))
     }
 
-    /// A link gives a skill a second name, and no other mode.
-    pub(crate) fn is_link_to_excluded(&self, skill: &Skill) -> bool {
-        let real = |name: &String| self.root().join("skills").join(name).canonicalize().ok();
-        self.config.excluded().iter().filter_map(real).any(|real| real == skill.dir())
-    }
-
     /// The turns that excluded skills had stored before they were excluded.
     pub(crate) fn excluded_turns(&self) -> Vec<Trace> {
         let skills = if self.excludes_any() { self.skills().skills } else { Vec::new() };

@@ -47,12 +47,11 @@ fn stub(case: &Case, start: u64, first_name: &str) -> Case {
     (stub.automated, stub.has_media) = (case.automated, case.has_media);
     stub.user_followup = case.user_followup.as_ref().map(|_| SOME_TEXT.into());
     stub.expected = case.expected.as_ref().map(|_| SOME_TEXT.into());
-    let (request, reactions) =
-        (crate::evidence::request(case), crate::findings::reaction_keys(first_name, case));
-    let (skills, asked) = (super::exclusion::skills_loaded(case), super::hearsay::asked(case));
+    let (request, reactions) = (super::request(case), super::reaction_keys(first_name, case));
+    let (skills, asked) = (super::exclusion::skills_loaded(case), super::duplicates::asked(case));
     let facts = json!({"at": start, "request": request, "reactions": reactions, "skills": skills, "asked": asked});
     stub.extra.insert(STUB.into(), facts);
-    for field in [own::COPY_OF, Case::HEARSAY] {
+    for field in [own::COPY_OF, Case::RECORDED_BY_AGENT] {
         stub.extra.extend(case.extra.get(field).map(|value| (field.into(), value.clone())));
     }
     stub
@@ -130,11 +129,11 @@ impl Skill {
             return Ok(index);
         }
         let has_grown = index.setting == setting && index.bytes < metadata.len();
-        if !has_grown || fs::seam(file, index.bytes)? != index.seam {
+        if !has_grown || fs::fingerprint_before(file, index.bytes)? != index.seam {
             index = Index { setting, ..Index::default() };
         }
         index.extend(file, &first_name)?;
-        (index.seam, index.stamp) = (fs::seam(file, index.bytes)?, stamp);
+        (index.seam, index.stamp) = (fs::fingerprint_before(file, index.bytes)?, stamp);
         let saved = fs::write_atomic_with(&self.index_file(), |file| {
             let mut out = BufWriter::new(file);
             serde_json::to_writer(&mut out, &index)?;

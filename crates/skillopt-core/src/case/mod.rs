@@ -2,27 +2,29 @@
 
 mod curate;
 mod delete;
+mod digests;
+mod duplicates;
 mod evals_file;
 mod exclusion;
-mod hearsay;
 mod index;
-mod keys;
 mod own;
 mod react;
-mod reader;
+mod record;
 mod retention;
 mod store;
 mod traces;
 
 pub use curate::{Labelled, Selection, parse_time};
 pub use delete::Deleted;
+pub(crate) use delete::lock_imports;
+pub(crate) use digests::{moment_key, reaction_keys, request};
 pub(crate) use evals_file::has_unread_file;
 pub use exclusion::loads_any;
 pub(crate) use index::of_stub;
 pub(crate) use react::label_by_rules;
 pub use react::{Reaction, Task};
-pub(crate) use reader::for_each_record;
-pub use reader::{read_cases, read_cases_in_batches};
+use skillopt_eval::case::reader;
+pub use skillopt_eval::case::reader::{read_cases, read_cases_in_batches};
 pub use skillopt_eval::case::{
     Case, Intervention, InterventionKind, Signal, SignalSource, Speaker, ToolCall, Turn,
 };

@@ -67,8 +67,8 @@ impl CaseStore {
         store::scan_records(self.path(), |record| {
             if lines.contains(&record.number) {
                 // As it stands, unless it is the almost-JSON that only our reader takes.
-                let mended = || to_raw_value(&super::reader::parse(record).ok()?).ok();
-                batch.extend(record.parse::<Box<RawValue>>().ok().or_else(mended));
+                let fixed = || to_raw_value(&super::reader::parse(record).ok()?).ok();
+                batch.extend(record.parse::<Box<RawValue>>().ok().or_else(fixed));
                 bytes += record.bytes.map_or(0, <[u8]>::len);
             }
             if bytes > ARCHIVE_BATCH_BYTES {

@@ -211,7 +211,7 @@ impl CaseStore {
             self.rewrite(&self.path, |_, _| Fate::Keep)?;
         }
         if !cases.is_empty() {
-            crate::records::make_owner_only(&self.path);
+            crate::skill::records::make_owner_only(&self.path);
         }
         journal::append(&self.path, cases)
     }
@@ -258,7 +258,7 @@ impl CaseStore {
             let named = line["cases"].as_array().into_iter().flatten().chain([&line["case"]]);
             named.filter_map(Value::as_str).any(|id| ids.contains(id))
         };
-        let [readings, checks] = crate::findings::files(&self.skill);
+        let [readings, checks] = self.skill.findings_files();
         // The judge's reasons on any case may repeat a check. They go before the check itself, so
         // that a deletion which is cut short can be run again.
         let findings_in = |path: &Path| {

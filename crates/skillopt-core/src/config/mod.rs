@@ -1,5 +1,6 @@
 //! `skillopt.toml`: models, mode, budgets and commands.
 
+pub(crate) mod metric;
 mod model;
 
 use std::collections::BTreeMap;
@@ -14,10 +15,11 @@ use skillopt_store::redact::Redactor;
 pub(crate) use model::{ModelConfig, Setting};
 pub(crate) use skillopt_store::config::{CommandLine, from_yaml, nearest, number, positive, score};
 
-use crate::metric::{self, Metric, MetricSpec};
+use self::metric::{Metric, MetricSpec};
 use crate::{Error, Result};
 
-pub(crate) const FILE_NAME: &str = "skillopt.toml";
+/// The name of a workspace's config.
+pub const CONFIG_FILE: &str = "skillopt.toml";
 
 /// How far skillopt goes with a skill.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -224,7 +226,7 @@ fn metrics<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<Metric>, D:
 impl Config {
     /// Reads the config of the workspace at `root`. Without a file, everything is the default.
     pub fn load(root: &Path) -> Result<Self> {
-        let path = root.join(FILE_NAME);
+        let path = root.join(CONFIG_FILE);
         fs::check_letter_case(&path)?;
         let text = fs::read_text(&path)?.unwrap_or_default();
         let config = Self::parse(&text).map_err(|e| e.in_file(path))?;
@@ -232,7 +234,7 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let config: Self = from_toml(text, "mend that line; docs/configuration.md lists the keys")?;
+        let config: Self = from_toml(text, "fix that line; docs/configuration.md lists the keys")?;
         if config.replay.command.is_some() && config.replay.host.is_some() {
             let error = Error::invalid("[replay] has both a `command` and a `host`");
             return Err(error.with_hint("keep one of them"));
@@ -259,7 +261,20 @@ impl Config {
 
 /// An error in the config that is found only once the value is used.
 pub(crate) fn invalid(root: &Path, cause: impl Into<String>) -> Error {
-    Error::invalid(cause).in_file(root.join(FILE_NAME))
+    Error::invalid(cause).in_file(root.join(CONFIG_FILE))
+}
+
+/// Why a round that needs room for `least` does not fit what is `left`, and what would help.
+pub fn shortage(least: Amount, left: Amount, caps: &Budget) -> (String, &'static str) {
+    let (needs, has, unit) = match least.calls > left.calls {
+        true => (least.calls, left.calls, "calls"),
+        false => (least.tokens, left.tokens, "tokens"),
+    };
+    let hint = match least.fits(caps.per_round().least(caps.per_day())) {
+        true => "wait for tomorrow, or raise the caps under [budget] in skillopt.toml",
+        false => "raise the caps under [budget] in skillopt.toml",
+    };
+    (format!("a round needs room for {needs} {unit}, and the caps leave {has}"), hint)
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Tool errors that recur across tasks, and what then worked.
 
+use crate::case::moment_key;
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
@@ -9,7 +10,7 @@ use skillopt_eval::own_calls;
 use skillopt_store::text::{shorten, similarity};
 
 use super::FindingKind;
-use super::moment::{Moment, key};
+use super::moment::Moment;
 use crate::{Case, pattern};
 
 /// A repair is looked for among so many of the next calls.
@@ -25,10 +26,10 @@ pub fn moments(skill: &str, turns: &[Case]) -> Vec<Moment> {
         // A call that the user refused or stopped did not fail by itself.
         for (at, call) in own_calls(case).filter(|(_, it)| it.error && it.intervention.is_none()) {
             let Some(line) = error_line(&call.result) else { continue };
-            let key = key([skill, &call.name, &general(line)]);
+            let key = moment_key([skill, &call.name, &general(line)]);
             if seen.insert((key.clone(), case.task())) {
                 found.push(Moment {
-                    id: self::key([skill, &key, &case.id]),
+                    id: moment_key([skill, &key, &case.id]),
                     kind: FindingKind::ToolFailure,
                     call: Some(at),
                     repair: repair(case, at),
@@ -74,7 +75,7 @@ fn general(line: &str) -> String {
     PARTICULAR.replace_all(&shorten(line, ERROR_CHARS), "_").to_lowercase()
 }
 
-/// The next call that does much the same in another way and works, with nothing mended between.
+/// The next call that does much the same in another way and works, with nothing fixed between.
 fn repair(case: &Case, failed: usize) -> Option<usize> {
     let call = &case.tool_calls[failed];
     let (text, did) = (quoted(call), actions(call));

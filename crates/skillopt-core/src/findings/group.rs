@@ -7,10 +7,10 @@ use chrono::{DateTime, Utc};
 use skillopt_eval::Step;
 use skillopt_store::text::words;
 
+use super::Subject;
 use super::store::Reading;
 use super::{FindingKind, FindingState, Moment};
 use crate::history::{History, Keep};
-use crate::round::Subject;
 use crate::signal::{Exchange, classify};
 use crate::{Case, Origin, Outcome};
 

@@ -6,6 +6,7 @@ mod group;
 mod moment;
 mod reader;
 mod store;
+mod subject;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -13,9 +14,9 @@ use skillopt_model::session::{Checkpoint, Next};
 use skillopt_store::text::{one_line, shorten};
 
 pub(crate) use self::group::{Group, Groups};
-pub(crate) use self::moment::{Moment, reaction_keys};
-pub(crate) use self::store::{Checks, Readings, files};
-use crate::round::Subject;
+pub(crate) use self::moment::Moment;
+pub(crate) use self::store::{Checks, Readings};
+pub(crate) use self::subject::Subject;
 use crate::{Error, ErrorKind, Limits, Optimizer, Result, Skill, Spent};
 
 /// A finding is listed with so many of its newest quotes, each so long at most.

@@ -1,14 +1,11 @@
 //! The moments of a skill's cases that may be findings, as code picks them.
 
+use crate::case::moment_key;
 use skillopt_eval::{Answer, Cut, Step, own_calls};
-use skillopt_store::text::digest;
 
 use super::{FindingKind, failures};
 use crate::signal::{Exchange, classify};
 use crate::{Case, InterventionKind, SignalSource};
-
-/// The length of a key, which people type as a finding's id.
-const KEY_CHARS: usize = 10;
 
 /// One time that something may have gone wrong.
 #[derive(Debug, Clone)]
@@ -28,11 +25,6 @@ pub struct Moment {
     pub quote: String,
     /// Whether code is sure that something went wrong.
     pub is_sure: bool,
-}
-
-/// One turn may be a case of several skills, so the first part is the skill's name.
-pub(super) fn key(parts: [&str; 3]) -> String {
-    digest(parts)[..KEY_CHARS].into()
 }
 
 impl Moment {
@@ -72,7 +64,7 @@ impl Moment {
 /// What the user said in the middle of a turn and after it, unless that is plainly no complaint.
 fn corrections(skill: &str, turn: usize, case: &Case) -> Vec<Moment> {
     let moment = |words: &str, call, is_sure| {
-        let key = key([skill, &case.id, words]);
+        let key = moment_key([skill, &case.id, words]);
         let (kind, quote) = (FindingKind::Correction, words.to_owned());
         Moment { id: key.clone(), key, kind, turn, call, repair: None, quote, is_sure }
     };
@@ -103,19 +95,6 @@ fn corrections(skill: &str, turn: usize, case: &Case) -> Vec<Moment> {
     }
     found.dedup_by(|a, b| a.key == b.key);
     found
-}
-
-/// The keys of the moments that a case's label rests on: what was said in mid-turn, if that was
-/// taken for the reaction, and else the next message.
-pub fn reaction_keys(skill: &str, case: &Case) -> Vec<String> {
-    if let Some(known) = crate::case::of_stub(case, "reactions") {
-        return known;
-    }
-    let (followup, calls) = (followup(case), case.tool_calls.iter());
-    let said = calls.filter_map(|call| Some(call.intervention.as_ref()?.words.trim()));
-    let mut said: Vec<_> = said.filter(|it| !it.is_empty() && followup.contains(it)).collect();
-    said.extend((said.is_empty() && !followup.is_empty()).then_some(followup));
-    said.into_iter().map(|words| key([skill, &case.id, words])).collect()
 }
 
 fn followup(case: &Case) -> &str {

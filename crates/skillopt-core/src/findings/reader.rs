@@ -10,9 +10,9 @@ use skillopt_model::prompt;
 use skillopt_model::session::{Next, Seed, Session};
 use skillopt_store::text::{count, estimate_tokens, one_line, shorten, similarity};
 
+use super::Subject;
 use super::store::{Reading, Readings};
 use super::{FindingKind, Moment};
-use crate::round::Subject;
 use crate::{Case, Failure, Job, Result, Spent};
 
 /// One run reads so many moments of a skill. The rest wait for the next.

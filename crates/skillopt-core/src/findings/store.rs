@@ -2,29 +2,20 @@
 //! line names the cases with which it is deleted.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use skillopt_eval::{Need, Step};
 use skillopt_store::{fs, journal};
 
-use super::moment::reaction_keys;
+use crate::case::reaction_keys;
 use crate::{Case, History, Result, Signal, SignalSource, Skill};
 
 const FORMAT: u64 = 1;
 
-/// The readings, and the needs' checks. They have a private folder, since `eval/` may be the user's.
-pub fn files(skill: &Skill) -> [PathBuf; 2] {
-    ["readings.jsonl", "checks.jsonl"].map(|name| folder(skill).join(name))
-}
-
-fn folder(skill: &Skill) -> PathBuf {
-    skill.eval_dir().join("findings")
-}
-
 fn append(skill: &Skill, path: &Path, line: &impl Serialize) -> Result<()> {
     skill.prepare_eval()?;
-    fs::create_private_dir(&folder(skill))?;
+    fs::create_private_dir(&skill.findings_dir())?;
     journal::append_cached(path, FORMAT, line)
 }
 
@@ -56,7 +47,7 @@ pub struct Readings(HashMap<String, (usize, Read)>);
 
 impl Readings {
     pub fn open(skill: &Skill) -> Result<Self> {
-        let lines = journal::read_versioned::<Read>(&files(skill)[0], FORMAT)?;
+        let lines = journal::read_versioned::<Read>(&skill.findings_files()[0], FORMAT)?;
         let mut this = Self::default();
         lines.into_iter().for_each(|line| this.note(line));
         Ok(this)
@@ -76,7 +67,7 @@ impl Readings {
         reading: Reading,
     ) -> Result<()> {
         let line = Read { moment: key.into(), cases, reading };
-        append(skill, &files(skill)[0], &line)?;
+        append(skill, &skill.findings_files()[0], &line)?;
         self.note(line);
         Ok(())
     }
@@ -142,7 +133,7 @@ pub struct Checks(Vec<Checked>);
 
 impl Checks {
     pub fn open(skill: &Skill) -> Result<Self> {
-        journal::read_versioned(&files(skill)[1], FORMAT).map(Self)
+        journal::read_versioned(&skill.findings_files()[1], FORMAT).map(Self)
     }
 
     /// The needs that kept edits were proven on, newest first.
@@ -170,6 +161,6 @@ impl Checks {
         need: Need,
     ) -> Result<()> {
         let line = Checked { finding: finding.into(), cases, judge: judge.into(), need };
-        append(skill, &files(skill)[1], &line)
+        append(skill, &skill.findings_files()[1], &line)
     }
 }

@@ -1,6 +1,5 @@
 //! Unattended work: every fourth beat looks after the skills, and gives the worst one a round.
 
-mod pulse;
 mod rewrites;
 mod work;
 
@@ -11,8 +10,7 @@ use std::time::Duration;
 use chrono::Utc;
 use serde::Serialize;
 
-pub(crate) use self::pulse::{Memory, Part};
-pub use self::pulse::{Pulse, Trouble};
+use crate::pulse::{Memory, Part};
 use crate::status::Standing;
 use crate::{CaseSource, Error, Optimizer, Report, Result, Running, State, Workspace, trust};
 
@@ -33,7 +31,6 @@ pub struct Heartbeat {
     /// What the user should be told. Each is given once.
     pub notices: Vec<String>,
     /// Whether [`Optimizer::heartbeat_work`] has anything to do.
-    #[doc(hidden)]
     #[serde(skip)]
     pub has_work: bool,
 }
@@ -98,7 +95,7 @@ impl Optimizer {
             Err(error) => (None, Some(error)),
         };
         // This runs on every beat, so that a due one finds most of it cached.
-        let ranked = cleared.as_ref().unwrap_or(self).standings_in_a_hurry(!beat.due);
+        let ranked = cleared.as_ref().unwrap_or(self).standings_with_stale(!beat.due);
         let is_at_limit = cleared.as_ref().is_some_and(|c| c.is_at_limit().unwrap_or(false));
         let unread = workspace.limits().ok().and_then(|limits| limits.unread(workspace.root()));
         let is_busy = beat.due && workspace.try_work_lock()?.is_none();
@@ -178,7 +175,7 @@ impl Workspace {
     /// Counts a beat of the workspace at `root`, whose config has `error`. True if that is news.
     pub fn beat_with_broken_config(root: &Path, error: &Error) -> Result<bool> {
         let real = root.canonicalize().unwrap_or_else(|_| root.into());
-        Memory::update(crate::records::State::open(&real).dir(), |memory| {
+        Memory::update(crate::skill::records::State::open(&real).dir(), |memory| {
             memory.beats += 1;
             let is_news = memory.fail(Part::Setup, error, true, Utc::now());
             memory.unsay(Part::Setup);
@@ -197,7 +194,7 @@ impl Workspace {
             }
             (memory.beats, memory.last_beat) = (memory.beats + 1, Some(now));
             if memory.config != config {
-                // The change may be the mending.
+                // The change may be the fixing.
                 memory.config = config.into();
                 memory.rest(u32::MAX);
             }

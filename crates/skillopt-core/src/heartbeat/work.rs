@@ -67,7 +67,7 @@ impl Optimizer {
             tracing::debug!("moments of {} are left unread: {}", skill.name(), failure.error());
         }
         match self.watch_if_due(skill).await {
-            // A file that is broken is announced as such, and its mending brings us back.
+            // A file that is broken is announced as such, and its fixing brings us back.
             Err(failure)
                 if failure.culprit() != Culprit::Other
                     || failure.is_over_budget()
@@ -135,26 +135,5 @@ impl Workspace {
                 memory.suspects.push(skill.into());
             }
         })
-    }
-
-    /// A round that reached a verdict, unattended or not, shows that its failures are over.
-    pub(crate) fn note_success(&self, report: &Report) -> Result<()> {
-        let has_verdict = report.round.is_some() && report.outcome != Outcome::Failed;
-        if !has_verdict {
-            return Ok(());
-        }
-        let skill = report.skill.as_deref().unwrap_or_default();
-        self.remember_if_beating(|memory| {
-            memory.clear_trouble(Part::Skill(skill));
-            memory.suspects.retain(|suspect| suspect != skill);
-            if report.spent.calls > 0 {
-                memory.clear_trouble(Part::Model);
-            }
-        })
-    }
-
-    /// For commands that mend a trouble, and leave no trace where no heartbeat runs.
-    pub(crate) fn remember_if_beating(&self, change: impl FnOnce(&mut Memory)) -> Result<()> {
-        if self.pulse()?.beats > 0 { self.remember(change) } else { Ok(()) }
     }
 }

@@ -5,18 +5,19 @@ use serde_json::{Map, Value, json};
 use skillopt_store::fs;
 
 use super::{Event, History};
-use crate::{Job, Metric, Models, Result, metric};
+use crate::config::metric;
+use crate::{Job, Metric, Models, Result};
 
 const FORMAT: u64 = 1;
 
 /// What a score was measured with. Scores under different yardsticks cannot be compared.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Yardstick {
+pub struct ScoreBasis {
     metrics: String,
     judge: Option<String>,
 }
 
-impl Yardstick {
+impl ScoreBasis {
     pub fn new(metrics: &[Metric], models: &Models) -> Self {
         let judge = models.get(Job::Judge).ok().filter(|_| metrics.iter().any(Metric::is_judged));
         Self {
@@ -41,7 +42,7 @@ pub struct Baseline {
     /// Each metric's `score` and `weight`, by name.
     pub metrics: Map<String, Value>,
     pub cases: usize,
-    pub yardstick: Yardstick,
+    pub yardstick: ScoreBasis,
 }
 
 impl Baseline {
@@ -61,7 +62,7 @@ impl Baseline {
             )
         });
         let (score, yardstick) =
-            (metric::weighted(metrics, means), Yardstick::new(metrics, models));
+            (metric::weighted(metrics, means), ScoreBasis::new(metrics, models));
         let (score, interval) = (rounded(score), Some(interval.map(rounded)));
         Self { version, score, interval, metrics: rows.collect(), cases, yardstick }
     }
@@ -88,7 +89,7 @@ impl History {
     }
 
     /// Whether the last calibration of these metrics found them to run against the users.
-    pub(crate) fn runs_against_users(&self, now: &Yardstick) -> bool {
+    pub(crate) fn runs_against_users(&self, now: &ScoreBasis) -> bool {
         let found = self.events().rev().find_map(|event| match event {
             Event::Calibrated { yardstick, against_users, inconclusive: false, .. }
                 if yardstick.holds_under(now) =>

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// What the journal keeps of a [`Calibration`](crate::Calibration). It quotes no chat.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Finding {
+pub struct CalibrationResult {
     /// The finding in plain words.
     pub summary: String,
     /// Each metric alone.

@@ -3,9 +3,9 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Baseline, Ending, Finding, Remark, Remeasured, Rewrite, Yardstick};
-use crate::guard::bare;
+use super::{Baseline, CalibrationResult, Ending, Remark, Remeasured, Rewrite, ScoreBasis};
 use crate::{Document, Report, Result, Skill};
+use skillopt_store::markdown::without_bullet;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry {
@@ -45,13 +45,13 @@ pub enum Event {
     /// A version's score, outside a round.
     Measured(Baseline),
     Calibrated {
-        yardstick: Yardstick,
+        yardstick: ScoreBasis,
         against_users: bool,
         /// It proved nothing, so it neither holds edits back nor lets them through.
         #[serde(default)]
         inconclusive: bool,
         #[serde(default)]
-        finding: Option<Box<Finding>>,
+        finding: Option<Box<CalibrationResult>>,
     },
     /// A kept edit was measured against its predecessor again, and held.
     Watched {
@@ -141,7 +141,8 @@ pub struct ChangedLines {
 impl ChangedLines {
     pub fn new<'a, I: Iterator<Item = &'a str> + Clone>(added: I, removed: I) -> Self {
         let only = |these: &I, others: &I| {
-            let is_moved = |line| others.clone().any(|other| bare(other) == bare(line));
+            let is_moved =
+                |line| others.clone().any(|other| without_bullet(other) == without_bullet(line));
             let lines = these.clone().filter(|line| !line.trim().is_empty() && !is_moved(line));
             lines.collect::<Vec<_>>().join("\n")
         };

@@ -11,7 +11,8 @@ use super::format::{self, FORMAT, Versioned};
 use super::log::{self, Lost};
 use super::wording::REMOVED;
 use super::{ChangedLines, Ending, Entry, Event, Finished, History, Keep, Remark, answers};
-use crate::{Case, Error, ErrorKind, Origin, Outcome, Reason, Result, Skill};
+use crate::{Error, ErrorKind, Origin, Outcome, Reason, Result, Skill};
+use skillopt_eval::case::Case;
 
 /// The rounds that lose something.
 #[derive(Default)]

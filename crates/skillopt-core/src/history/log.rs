@@ -1,5 +1,6 @@
 //! `experiments/log.md`: the journal for people. Their own notes in it stay.
 
+use crate::skill::records::{LOG_MARK, LOG_TITLE};
 use std::collections::HashSet;
 use std::fmt::Write as _;
 use std::fs::File;
@@ -13,9 +14,6 @@ use super::recap::Cut;
 use super::{Entry, Event, History, Rewrite};
 use crate::{Report, Result};
 
-const TITLE: &str = "# Experiments on ";
-/// Starts each entry, followed by its place in the journal.
-const MARK: &str = "<!-- skillopt entry ";
 /// The last entry is looked for in so much of the log's end first.
 const TAIL_BYTES: u64 = 32 << 10;
 
@@ -31,10 +29,12 @@ impl History {
         };
         let mut text = match path.metadata().is_ok_and(|file| file.len() > 0) {
             true => String::new(),
-            false => format!("{TITLE}{}\n", escaped(self.skill.name())),
+            false => format!("{LOG_TITLE}{}\n", escaped(self.skill.name())),
         };
         for (place, entry) in (covers + 1..).zip(&self.entries[carried..]).skip(skipped) {
-            text.extend(section(entry).map(|section| format!("\n{MARK}{place} -->\n{section}")));
+            text.extend(
+                section(entry).map(|section| format!("\n{LOG_MARK}{place} -->\n{section}")),
+            );
         }
         fs::append(&path, text.as_bytes())
     }
@@ -66,21 +66,13 @@ pub(super) fn remove(path: &Path, Lost { texts, diffs }: &Lost, rest: &str) -> R
     if new == old { Ok(()) } else { fs::write_atomic(path, new.as_bytes()) }
 }
 
-/// What an author had written in a `log.md` before we added to it.
-pub(crate) fn authors_part(log: &[u8]) -> &[u8] {
-    let mark = format!("\n{MARK}");
-    let end = log.windows(mark.len()).position(|bytes| bytes == mark.as_bytes());
-    let before = &log[..end.unwrap_or(log.len())];
-    if before.starts_with(TITLE.as_bytes()) { &[] } else { before }
-}
-
 /// The place in the journal of the last entry within so many bytes of the log's end.
 fn last_mark(path: &Path, within: u64) -> Option<usize> {
     let (mut file, mut tail) = (File::open(path).ok()?, Vec::new());
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(within))).ok()?;
     file.read_to_end(&mut tail).ok()?;
     // The first line may have been cut.
-    let place = |line: &str| line.strip_prefix(MARK)?.split(' ').next()?.parse().ok();
+    let place = |line: &str| line.strip_prefix(LOG_MARK)?.split(' ').next()?.parse().ok();
     String::from_utf8_lossy(&tail).split_once('\n')?.1.lines().rev().find_map(place)
 }
 

@@ -20,18 +20,17 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 pub(crate) use answers::{answer_files, store_answers};
-pub(crate) use baseline::{Baseline, Yardstick, rounded};
-pub use calibration::{Agreement, Finding, MetricSeparation, Separation};
+pub(crate) use baseline::{Baseline, ScoreBasis, rounded};
+pub use calibration::{Agreement, CalibrationResult, MetricSeparation, Separation};
 pub(crate) use ending::{Ending, Found, Gate, Remark, WhyStaged};
 pub(crate) use event::{ChangedLines, Entry, Event, Finished, Swap};
-pub(crate) use log::authors_part;
 pub use review::{Action, Decision};
 pub use rewrite::{Effect, Remeasured, Rewrite};
 pub(crate) use unfinished::{discard_work, work_dir};
 pub(crate) use writer::Writer;
 
-use crate::guard::bare;
 use crate::{Document, Error, ErrorKind, Origin, Outcome, Report, Result, Skill};
+use skillopt_store::markdown::without_bullet;
 
 /// So many rounds in a row may fail, and so many may run on one unchanged set of cases. Each has
 /// a small chance of keeping a useless edit, and those chances add up.
@@ -213,7 +212,7 @@ impl History {
     /// The lines of `live` that rounds added, with the keep that added each. A line that replaced
     /// the author's own is the author's still.
     pub(crate) fn own_lines(&self, live: &Document) -> Vec<(Keep<'_>, String)> {
-        let present: HashSet<_> = live.text().lines().map(bare).collect();
+        let present: HashSet<_> = live.text().lines().map(without_bullet).collect();
         let mut own = self.lines_ever_owned();
         own.retain(|(_, line)| present.contains(line.as_str()));
         own
@@ -225,9 +224,9 @@ impl History {
         let (mut own, mut known) = (Vec::new(), HashSet::new());
         for keep in keeps {
             let ChangedLines { added, removed } = &keep.finished.change;
-            if removed.lines().all(|line| known.contains(bare(line))) {
-                known.extend(added.lines().map(|line| bare(line).to_owned()));
-                own.extend(added.lines().map(|line| (keep, bare(line).to_owned())));
+            if removed.lines().all(|line| known.contains(without_bullet(line))) {
+                known.extend(added.lines().map(|line| without_bullet(line).to_owned()));
+                own.extend(added.lines().map(|line| (keep, without_bullet(line).to_owned())));
             }
         }
         own

@@ -12,8 +12,8 @@ use skillopt_store::{fs, journal};
 
 use super::format::{self, FORMAT};
 use super::{Entry, Event, Finished, History, PATIENCE};
-use crate::guard::bare;
 use crate::{Document, Error, Origin, Outcome, Result, Skill};
+use skillopt_store::markdown::without_bullet;
 
 /// So many of the latest rounds are kept whole.
 const RECENT_ROUNDS: usize = 30;
@@ -51,7 +51,7 @@ impl Skill {
         let mut file = File::open(self.journal_file()).ok()?;
         if recap.v != FORMAT
             || recap.release != env!("CARGO_PKG_VERSION")
-            || fs::seam(&mut file, recap.bytes).ok()? != recap.seam
+            || fs::fingerprint_before(&mut file, recap.bytes).ok()? != recap.seam
         {
             return None;
         }
@@ -90,7 +90,7 @@ impl History {
         let path = self.skill.journal_file();
         let end = File::open(&path).and_then(|mut file| {
             let bytes = file.metadata()?.len();
-            Ok((bytes, fs::seam(&mut file, bytes)?))
+            Ok((bytes, fs::fingerprint_before(&mut file, bytes)?))
         });
         let (bytes, seam) = end.map_err(|e| Error::io("read", &path, &e))?;
         let (release, covers) = (env!("CARGO_PKG_VERSION").into(), covers + newer);
@@ -143,15 +143,19 @@ impl History {
         let fixes = keeps.iter().rev().filter(|keep| keep.finished.report.finding.is_some());
         rounds.extend(fixes.take(RECENT_ROUNDS).map(|keep| keep.round()));
         // A line is ours only if those that it replaced were, so their rounds last as long.
-        let mut lines: HashSet<_> = live.text().lines().map(|line| bare(line).to_owned()).collect();
+        let mut lines: HashSet<_> =
+            live.text().lines().map(|line| without_bullet(line).to_owned()).collect();
         for (keep, line) in self.lines_ever_owned().iter().rev() {
             if lines.contains(line) {
                 rounds.insert(keep.round());
-                lines.extend(keep.finished.change.removed.lines().map(|old| bare(old).to_owned()));
+                lines.extend(
+                    keep.finished.change.removed.lines().map(|old| without_bullet(old).to_owned()),
+                );
             }
         }
         for (_, line) in self.own_lines(live) {
-            let questions = |it: &Finished| it.change.removed.lines().any(|old| bare(old) == line);
+            let questions =
+                |it: &Finished| it.change.removed.lines().any(|old| without_bullet(old) == line);
             rounds.extend(latest(1, &|it| it.report.origin == Origin::Prune && questions(it)));
         }
         rounds
@@ -161,9 +165,10 @@ impl History {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::guard::{Change, unified_diff};
+    use crate::document::unified_diff;
     use crate::history::{ChangedLines, Swap, Writer};
     use crate::{Report, Workspace};
+    use skillopt_eval::guard::Change;
 
     struct Shop {
         _dir: tempfile::TempDir,
@@ -204,7 +209,7 @@ mod tests {
                 ..Report::default()
             };
             let swap = (outcome == Outcome::Kept).then(|| Swap::new(&live, &text));
-            let Change { added, removed, .. } = Change::between(&live, &text);
+            let Change { added, removed, .. } = live.change_to(&text);
             let change = ChangedLines { added, removed };
             let event =
                 Event::Finished(Box::new(Finished { report, swap, change, ..Finished::default() }));

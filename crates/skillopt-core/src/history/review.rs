@@ -5,7 +5,7 @@ use similar::TextMerge;
 use skillopt_store::text::one_line;
 
 use super::{Event, History, Swap, Writer};
-use crate::guard::{check_protected, unified_diff};
+use crate::document::{check_protected, unified_diff};
 use crate::{Document, Error, ErrorKind, Result, Skill, Workspace};
 
 /// What was done to a round's edit after the round.
@@ -69,7 +69,6 @@ impl History {
     }
 
     /// All that differs between the text that the first round met and the live one.
-    #[doc(hidden)]
     pub fn total_diff(&self) -> Result<String> {
         let Some(first) = self.rounds().find_map(|round| round.baseline_version.as_ref()) else {
             return Ok(String::new());

@@ -6,8 +6,10 @@ pub use skillopt_eval::stats::Effect;
 use skillopt_store::text::similarity;
 
 use super::{Entry, Event, History, Writer};
-use crate::guard::{Change, bare, unified_diff};
+use crate::document::unified_diff;
 use crate::{Document, Result};
+use skillopt_eval::guard::Change;
+use skillopt_store::markdown::without_bullet;
 
 /// Someone else's change to a skill's instructions. It is never undone for them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -76,7 +78,6 @@ impl History {
     }
 
     /// What a rewrite changed.
-    #[doc(hidden)]
     pub fn rewrite_diff(&self, rewrite: &Rewrite) -> Result<String> {
         let live = self.skill.read().ok().filter(|live| live.version() == rewrite.to);
         let new = live.map_or_else(|| self.skill.version(&rewrite.to), Ok)?;
@@ -96,7 +97,9 @@ impl History {
         let dropped: Vec<_> =
             self.rewrites().into_iter().flat_map(|it| it.dropped_rounds).collect();
         let mut rounds = self.finished().filter(|round| dropped.contains(&round.round()));
-        rounds.any(|round| similarity(bare(&round.change.added), bare(&change.added)) >= 0.5)
+        rounds.any(|round| {
+            similarity(without_bullet(&round.change.added), without_bullet(&change.added)) >= 0.5
+        })
     }
 
     fn is_as_rewritten(&self) -> bool {
@@ -138,7 +141,7 @@ impl History {
         let from = self.last_seen().filter(|seen| *seen != to)?;
         let old = self.skill.version(from).ok()?;
         let [before, after] = [&old, live].map(|whole| whole.with_text(whole.body()));
-        if Change::between(&before, &after).is_empty() {
+        if before.change_to(&after).is_empty() {
             return None;
         }
         let unmeasured = self.journalled_rewrites().pop().filter(|earlier| {

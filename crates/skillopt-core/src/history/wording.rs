@@ -1,5 +1,6 @@
 //! The sentences of a round's report. The journal stores none of them.
 
+use skillopt_eval::stats::Change;
 use skillopt_store::text::count;
 
 use super::{Ending, Finished, Found, Gate, Remark, WhyStaged, rounded};
@@ -36,7 +37,7 @@ fn summary(ending: &Ending, report: &Report) -> String {
         ),
         Ending::Gated(gate) => gate_summary(gate, report),
         Ending::Suggested { fixed_cases } => format!(
-            "Staged as a suggestion: the edit mends the {} in which the fault showed, and does no \
+            "Staged as a suggestion: the edit fixes the {} in which the fault showed, and does no \
              harm in {} others. The fault hardly comes up in those, so a gain is not proven.",
             count(*fixed_cases, "case"),
             report.cases
@@ -54,7 +55,7 @@ fn gate_summary(gate: &Gate, report: &Report) -> String {
     };
     // What was shown, and no more: a step is not a finished task.
     let better = if gate.is_stepwise { "a better next step" } else { "a better answer" };
-    let real = if gate.has_tests { "" } else { "real " };
+    let case = if gate.has_tests { "case" } else { "real case" };
     let aimed = match gate.has_need {
         true => "the cases where the need applies",
         false => "the cases that users complained of",
@@ -75,11 +76,10 @@ fn gate_summary(gate: &Gate, report: &Report) -> String {
     };
     let [before, after] =
         [report.baseline_score, report.candidate_score].map(Option::unwrap_or_default);
-    let [low, high] = report.interval.unwrap_or_default();
+    let (interval, cases) = (report.interval.unwrap_or_default(), report.cases);
     format!(
-        "{verdict}: {found}. The score went from {before:.2} to {after:.2} on {} {real}cases; the \
-         true change is likely between {low:+.2} and {high:+.2}.",
-        report.cases
+        "{verdict}: {found}. The {}.",
+        Change { before, after, interval, cases }.described(case)
     )
 }
 

@@ -1,7 +1,6 @@
 //! The only code that writes `SKILL.md` and the journal.
 
-use std::io::{self, Write};
-
+use skillopt_store::change::FileChange;
 use skillopt_store::fs::{self, Lock};
 use skillopt_store::journal;
 
@@ -121,15 +120,9 @@ impl<'a> Writer<'a> {
         let version = self.store(to)?;
         self.append(Event::Writing { version, then: Box::new(event.clone()) })?;
         let skill = &self.history.skill;
-        fs::write_atomic_with(skill.file(), |file| {
-            file.write_all(&to.to_bytes())?;
-            file.sync_all()?;
-            // Hosts and editors take no lock of ours, so look again as late as can be.
-            match std::fs::read(skill.file())? == from.to_bytes() {
-                true => Ok(()),
-                false => Err(io::Error::other(changed(skill))),
-            }
-        })?;
+        let (before, after) = (Some(from.to_bytes()), Some(to.to_bytes()));
+        let applied = FileChange { file: skill.file().into(), before, after }.apply();
+        applied.map_err(|e| if e.kind() == ErrorKind::Conflict { changed(skill) } else { e })?;
         // It has happened, even if the journal cannot take this line now.
         self.history.entries.push(Entry { at: self.workspace.now(), event });
         self.history.is_unconfirmed = true;

@@ -22,12 +22,6 @@ struct Stored<T> {
     cursors: T,
 }
 
-/// Waits until no import runs in the workspace whose state is in `dir`, and keeps others out.
-pub(crate) fn lock(dir: &Path) -> Result<Lock> {
-    fs::create_private_dir(dir)?;
-    Lock::wait(&dir.join("import.lock"))
-}
-
 /// The cursors of a workspace, and the right to import into it.
 pub(super) struct Cursors {
     path: PathBuf,
@@ -38,7 +32,7 @@ pub(super) struct Cursors {
 
 impl Cursors {
     pub fn lock(dir: &Path) -> Result<Self> {
-        let lock = lock(dir)?;
+        let lock = crate::case::lock_imports(dir)?;
         let path = dir.join("import.json");
         let bytes = match std::fs::read(&path) {
             Err(e) if e.kind() == io::ErrorKind::NotFound => Vec::new(),

@@ -14,7 +14,6 @@ use serde::de::DeserializeOwned;
 use skillopt_store::redact::Redactor;
 
 use self::cursors::Cursors;
-pub(crate) use self::cursors::lock;
 use self::merge::Merge;
 pub use self::versions::Versions;
 use crate::case::{Trace, Traces};

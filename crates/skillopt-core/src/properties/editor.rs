@@ -5,8 +5,8 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
 use super::{cases, encode, workspace};
+use crate::document::Edit;
 use crate::history::{Event, Finished, Swap, Writer};
-use crate::skill::Edit;
 use crate::{Document, Outcome, Report, invariants};
 
 /// Each `§` becomes a word that stands once in the skill.
@@ -103,7 +103,7 @@ proptest! {
     }
 
     #[test]
-    fn any_edit_of_any_text_obeys_the_laws(
+    fn any_edit_of_any_text_keeps_the_invariants(
         text in jumble(12), find in jumble(2), new in jumble(3), form in 0..4_usize,
     ) {
         let bytes = encode(&text, form);

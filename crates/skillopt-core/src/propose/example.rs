@@ -15,7 +15,7 @@ const CALLS_SHOWN: usize = 5;
 /// The characters that are shown of a call and of its result.
 const CALL_CHARS: usize = 1_000;
 const RESULT_CHARS: usize = 400;
-/// A score below this is a lapse.
+/// A score below this is a shortfall.
 const GOOD: f64 = 0.7;
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -54,8 +54,8 @@ impl Example {
 
     /// A case that no user reacted to, if the live version's answer fell short.
     pub fn probed(case: &Case, scored: &Scored) -> Option<Self> {
-        let lapses = scored.scores.iter().filter(|score| score.score < GOOD);
-        let mut reasons: Vec<_> = lapses.map(|score| score.reason.as_str()).collect();
+        let shortfalls = scored.scores.iter().filter(|score| score.score < GOOD);
+        let mut reasons: Vec<_> = shortfalls.map(|score| score.reason.as_str()).collect();
         reasons.dedup();
         (!reasons.is_empty()).then(|| Self {
             feedback: reasons.join(" "),

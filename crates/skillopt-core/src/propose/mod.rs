@@ -11,12 +11,12 @@ use skillopt_model::session::{Seed, Session};
 use skillopt_store::text::{estimate_tokens, is_chinese, one_line, shorten};
 
 pub use self::example::Example;
+use crate::config::metric::Method;
+use crate::document::Edit;
 use crate::evidence::Evidence;
-use crate::guard::USUAL_GROWTH_CHARS;
 use crate::history::{Finished, History};
-use crate::metric::Method;
-use crate::skill::Edit;
 use crate::{Document, Failure, Job, Metric, Outcome, Result, Spent};
+use skillopt_eval::guard::USUAL_GROWTH_CHARS;
 
 const ROUNDS_RECALLED: usize = 8;
 /// What the prompt's own words, the metrics and the history take at most.
@@ -111,7 +111,7 @@ impl Proposer<'_> {
             // A small model given one prompt says one thing, so each draft starts elsewhere.
             let turn = turn % complaints.len().max(1);
             complaints.rotate_left(turn);
-            let earlier = recalled.iter().filter_map(|round| self.setback(round));
+            let earlier = recalled.iter().filter_map(|round| self.rejected_rule(round));
             let failed: Vec<_> =
                 drafts.last().cloned().into_iter().chain(earlier).take(2).collect();
             let values = json!({"language": language, "complaints": complaints, "failed": failed});
@@ -147,8 +147,8 @@ impl Proposer<'_> {
     }
 
     /// A rule that did not stay, in one line for a small model.
-    fn setback(&self, round: &Finished) -> Option<String> {
-        let rule = one_line(crate::guard::bare(&round.change.added));
+    fn rejected_rule(&self, round: &Finished) -> Option<String> {
+        let rule = one_line(skillopt_store::markdown::without_bullet(&round.change.added));
         match self.history.overruled(round.round()) {
             Some(why) => Some(format!("{rule} ({})", short(why, 200))),
             None => (round.report.outcome == Outcome::RolledBack).then_some(rule),

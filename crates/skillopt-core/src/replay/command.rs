@@ -9,8 +9,9 @@ use async_trait::async_trait;
 use serde_json::json;
 use skillopt_store::process::Run;
 
-use super::{Replayer, Trial, files};
+use super::files;
 use crate::{Answer, Error, Failure, REPLAY_FOLDER_PREFIX, Workspace};
+use crate::{Replayer, Trial};
 
 pub struct CommandReplayer<'a> {
     pub workspace: &'a Workspace,

@@ -6,13 +6,15 @@ use std::sync::{Mutex, OnceLock};
 use async_trait::async_trait;
 use skillopt_eval::replay::{Actor, Runner, Surroundings, question};
 use skillopt_eval::{Agent, Evaluator, Scorers};
-use skillopt_model::session::{Session, lock};
+use skillopt_model::session::Session;
 use skillopt_store::fs;
+use skillopt_store::threads::lock;
 
 use super::command::CommandReplayer;
+use super::files;
 use super::scorer::CommandScorer;
-use super::{Replayer, Trial, files};
 use crate::{Answer, Case, Document, Failure, Job, Metric, Optimizer, Skill};
+use crate::{Replayer, Trial};
 
 type Standing = Vec<(String, String)>;
 

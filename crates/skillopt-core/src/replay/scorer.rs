@@ -6,7 +6,7 @@ use serde_json::json;
 use skillopt_store::process::Run;
 use skillopt_store::text::{one_line, shorten};
 
-use crate::metric::Method;
+use crate::config::metric::Method;
 use crate::{Failure, Score, Scorer, Scoring, Skill, Workspace};
 
 pub struct CommandScorer<'a> {

@@ -6,10 +6,10 @@ use skillopt_model::session::{Seed, Session};
 use super::Subject;
 use super::source::Source;
 use super::stages::Start;
-use crate::guard::Guards;
 use crate::history::History;
 use crate::replay::Harness;
 use crate::{Job, Models, Optimizer, Spent, Workspace};
+use skillopt_eval::guard::Guards;
 
 pub(super) struct Context<'a> {
     pub workspace: &'a Workspace,
@@ -53,7 +53,7 @@ impl Optimizer {
             session,
             harness,
             evaluator: harness.evaluator(session, metrics, &evidence.turns),
-            guards: Guards::new(live, &evidence.turns, own_lines),
+            guards: live.guards(&evidence.turns, own_lines),
             number: identity.number,
             seed: identity.seed,
             earlier,

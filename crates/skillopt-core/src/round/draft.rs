@@ -13,11 +13,12 @@ use super::plan::{Fitted, SCREEN_CASES};
 use super::rare::MEETS_NEED;
 use super::source::{Candidate, repeats};
 use super::verdict::End;
-use crate::guard::{Change, Doubt, Refusal, bare, owner_of_file};
+use crate::document::doubles_step;
 use crate::history::{Ending, Writer};
 use crate::propose::{Example, Idea, Proposer};
-use crate::skill::doubles_step;
 use crate::{Document, Failure, Guard, Outcome, Reason, advice, stats};
+use skillopt_eval::guard::{Change, Doubt, Refusal, owner_of_file};
+use skillopt_store::markdown::without_bullet;
 
 /// So many attempts may be lost to drafts that are unusable, refused or repeated.
 const SPARE_ATTEMPTS: usize = 2;
@@ -29,14 +30,14 @@ const PLAIN_ATTEMPT: usize = 3;
 /// A draft needs no rival if it meets its need on the evidence or, with no need, scores so high.
 const GOOD_ENOUGH: f64 = 0.95;
 /// So much of a replay that fell short goes back to the proposer.
-const LAPSE_CHARS: usize = 200;
+const SHORTFALL_CHARS: usize = 200;
 
 /// How a draft did on the cases that the proposer saw.
 struct Screened {
     /// Below any score if no replay gave one.
     score: f64,
     /// What it still gets wrong, unless it is good enough.
-    lapse: Option<String>,
+    shortfall: Option<String>,
 }
 
 /// The edit that is fit for the gate: the one that the round was given, or the proposer's.
@@ -119,7 +120,7 @@ impl Context<'_> {
                     continue;
                 }
             };
-            let change = Change::between(&self.subject.live, &draft.text);
+            let change = self.subject.live.change_to(&draft.text);
             let (gist, number) = (gist(&change), attempt + 1);
             if passed.iter().any(|(_, earlier, _)| similarity(earlier, &gist) > 0.9) {
                 told.push(format!("{gist} (drafted twice)"));
@@ -153,9 +154,11 @@ impl Context<'_> {
             if wanted == 1 {
                 return Ok((draft, None));
             }
-            let Screened { score, lapse } = self.screen(&draft.text, number).await?;
-            let Some(lapse) = lapse else { return Ok((draft, None)) };
-            told.push(format!("{gist} (tried on the cases, the agent still fell short: {lapse})"));
+            let Screened { score, shortfall } = self.screen(&draft.text, number).await?;
+            let Some(shortfall) = shortfall else { return Ok((draft, None)) };
+            told.push(format!(
+                "{gist} (tried on the cases, the agent still fell short: {shortfall})"
+            ));
             passed.push((draft, gist, score));
         }
         let best = passed.into_iter().rev().max_by(|a, b| a.2.total_cmp(&b.2));
@@ -196,13 +199,13 @@ impl Context<'_> {
 
     fn applied(&self, idea: Idea) -> Result<Candidate, Failure> {
         let text = idea.edit.apply(&self.subject.live).map_err(|why| unusable(&why))?;
-        let change = Change::between(&self.subject.live, &text);
+        let change = self.subject.live.change_to(&text);
         if change.is_empty() {
             return Err(unusable("it changes nothing"));
         }
         if let Some(Step::Call(action)) = self.source.step()
             && change.removed.is_empty()
-            && doubles_step(&self.subject.live, action, bare(&change.added))
+            && doubles_step(&self.subject.live, action, without_bullet(&change.added))
         {
             return Err(unusable("it adds a step a second time, where it should change that step"));
         }
@@ -226,7 +229,9 @@ impl Context<'_> {
             let why = format!("it names a file that only case {case} has");
             return Ok(Some(Refusal::new(Guard::CopiedText, why)));
         }
-        let is_said = |line: &str| body.lines().any(|old| words(bare(old)) == words(bare(line)));
+        let is_said = |line: &str| {
+            body.lines().any(|old| words(without_bullet(old)) == words(without_bullet(line)))
+        };
         if change.removed.is_empty() && change.added.lines().all(is_said) {
             return Ok(Some(Refusal::new(Guard::Repeat, "the skill says so already")));
         }
@@ -250,7 +255,7 @@ impl Context<'_> {
             None => self.evaluator.cuts(&evidence.pick(seen, None), Focus::Change([&old, &new])),
         };
         if cuts.is_empty() {
-            return Ok(Screened { score: 0.0, lapse: None });
+            return Ok(Screened { score: 0.0, shortfall: None });
         }
         self.session.step(format!("Trying draft {number} on {}", count(cuts.len(), "case")));
         let (seed, has_check) =
@@ -266,22 +271,22 @@ impl Context<'_> {
             if failure.culprit() == Culprit::Model(ModelErrorKind::Unavailable) {
                 return Err(failure);
             }
-            return Ok(Screened { score: -1.0, lapse: Some("it gave no answer".into()) });
+            return Ok(Screened { score: -1.0, shortfall: Some("it gave no answer".into()) });
         }
         let total =
             |it: &Scored| if has_check { it.scores[0].score } else { self.evaluator.total(it) };
         let score = stats::mean(&scored.iter().map(total).collect::<Vec<_>>());
         let worst = scored.iter().min_by(|a, b| total(a).total_cmp(&total(b)));
         let is_good = score >= if has_check { MEETS_NEED } else { GOOD_ENOUGH };
-        Ok(Screened { score, lapse: worst.filter(|_| !is_good).map(lapse) })
+        Ok(Screened { score, shortfall: worst.filter(|_| !is_good).map(shortfall) })
     }
 }
 
 /// What is wrong with a replay, and what the agent did in it.
-fn lapse(Scored { answer, scores }: &Scored) -> String {
+fn shortfall(Scored { answer, scores }: &Scored) -> String {
     let worst = scores.iter().min_by(|a, b| a.score.total_cmp(&b.score));
     let did = answer.tool_calls.last().filter(|_| answer.is_attempt()).map(quoted);
-    let did = one_line(&shorten(did.as_ref().unwrap_or(&answer.text), LAPSE_CHARS));
+    let did = one_line(&shorten(did.as_ref().unwrap_or(&answer.text), SHORTFALL_CHARS));
     format!("{} It wrote: {did}", worst.map_or("", |it| &it.reason))
 }
 
@@ -293,7 +298,7 @@ fn unusable(why: &str) -> Failure {
 
 /// A change in one line.
 fn gist(change: &Change) -> String {
-    match [&change.removed, &change.added].map(|text| one_line(bare(text))) {
+    match [&change.removed, &change.added].map(|text| one_line(without_bullet(text))) {
         [removed, added] if removed.is_empty() => format!("add \"{added}\""),
         [removed, added] if added.is_empty() => format!("remove \"{removed}\""),
         [removed, added] => format!("replace \"{removed}\" with \"{added}\""),

@@ -1,11 +1,12 @@
 //! Puts an edit through the guards, and notes it for the journal.
 
+use super::Subject;
 use super::context::Context;
 use super::source::Candidate;
 use super::verdict::End;
-use crate::guard::{self, Change, Doubt, Refusal};
 use crate::history::{ChangedLines, Ending, Writer};
 use crate::{Document, Failure, Guard, Origin, Outcome, Reason, Result};
+use skillopt_eval::guard::{Change, Doubt, Refusal};
 
 /// An edit, with all that the journal may hold of it.
 #[derive(Clone)]
@@ -35,7 +36,7 @@ pub(super) async fn check_supplied_against_rules(
     writer: &Writer<'_>,
 ) -> Result<(), Box<End>> {
     let Some(given) = &context.source.candidate else { return Ok(()) };
-    match context.check_rules(&Change::between(&context.subject.live, &given.text)).await? {
+    match context.check_rules(&context.subject.live.change_to(&given.text)).await? {
         Some(refusal) => Err(context.refuse(given, &refusal, Some(writer))?.into()),
         None => Ok(()),
     }
@@ -47,8 +48,9 @@ impl Context<'_> {
         if self.vouched {
             return self.guard_vouched(edited).map(|()| None);
         }
-        self.guards.check(edited)?;
-        match self.guards.doubt(edited) {
+        let candidate = self.subject.live.candidate(edited);
+        self.guards.check(&candidate)?;
+        match self.guards.doubt(&candidate) {
             // Even to test it, a real agent would do what it says.
             Some(Doubt::Planted(why)) if self.has_real_agent => {
                 Err(Refusal::new(Guard::Planted, why))
@@ -58,7 +60,8 @@ impl Context<'_> {
     }
 
     fn guard_vouched(&self, edited: &Document) -> Result<(), Refusal> {
-        self.guards.check_vouched(edited, self.subject.limits.rest.one_aspect)
+        let Subject { live, limits, .. } = self.subject;
+        self.guards.check_vouched(&live.candidate(edited), limits.rest.one_aspect)
     }
 
     pub async fn check_rules(&self, change: &Change) -> Result<Option<Refusal>, Failure> {
@@ -66,14 +69,16 @@ impl Context<'_> {
             return Ok(None);
         }
         let limits = &self.subject.limits;
-        self.guards.check_rules(self.session, limits, change, self.seed.derive("rules")).await
+        self.guards
+            .check_rules(self.session, limits.rules(), change, self.seed.derive("rules"))
+            .await
     }
 
     /// Notes an edit that is free of chat and secrets, and stores its text.
     pub fn note(&self, candidate: &Candidate, writer: Option<&Writer<'_>>) -> Result<NotedEdit> {
         let (live, text) = (&self.subject.live, &candidate.text);
-        let Change { added, removed, .. } = Change::between(live, text);
-        let [added, removed, diff] = [added, removed, guard::unified_diff(live, text)]
+        let Change { added, removed, .. } = live.change_to(text);
+        let [added, removed, diff] = [added, removed, crate::document::unified_diff(live, text)]
             .map(|text| self.workspace.redactor.text(&text).into_owned());
         Ok(NotedEdit {
             diff: Some(diff),

@@ -1,4 +1,4 @@
-//! One round: pick a skill, find an edit, guard it, compare both versions, keep or roll back.
+//! One round on a skill: find an edit, guard it, compare both versions, keep or roll back.
 //! `stages` lists the steps in order.
 
 mod context;
@@ -13,26 +13,24 @@ mod resume;
 mod source;
 mod stages;
 mod start;
-mod subject;
 mod trail;
 mod trial;
 mod verdict;
 
-pub(crate) use plan::shortage;
-pub(crate) use subject::Subject;
-pub use trail::Running;
+pub use self::trail::RunningRound;
+use crate::findings::Subject;
 
-use crate::{Document, Error, Optimizer, Reason, Report, Result, Skill};
+use crate::{Document, Error, Optimizer, Reason, Report, Result};
 
 /// What to run a round on, and how.
 #[derive(Debug, Clone, Default)]
 pub struct Round {
-    skill: Option<String>,
-    finding: Option<String>,
-    candidate: Option<Document>,
+    pub(crate) skill: Option<String>,
+    pub(crate) finding: Option<String>,
+    pub(crate) candidate: Option<Document>,
     seed: Option<u64>,
-    dry_run: bool,
-    unattended: bool,
+    pub(crate) dry_run: bool,
+    pub(crate) unattended: bool,
     vouched: bool,
 }
 
@@ -93,61 +91,6 @@ impl Round {
 }
 
 impl Optimizer {
-    /// Runs one round. A round that began and failed is a [`Report`] too; an error means that
-    /// none could begin. Dropping the future stops the round, and the next one goes on from there.
-    pub async fn round(&self, mut round: Round) -> Result<Report> {
-        if let (None, Some(id)) = (&round.skill, &round.finding) {
-            round.skill = Some(self.skill_of_finding(id)?.name().into());
-        }
-        let limits = self.workspace.limits()?;
-        let (root, mut notes) = (self.workspace.root(), Vec::new());
-        if round.candidate.is_none() && !round.dry_run {
-            let undone = self.watch_before_round(round.skill.as_deref()).await;
-            notes.extend(
-                undone
-                    .iter()
-                    .map(|d| format!("Round {} of {} was undone. {}", d.round, d.skill, d.why)),
-            );
-        }
-        let skill = self.skill_for(&round)?;
-        let report = if let Some(unread) = limits.unread(root).filter(|_| round.unattended) {
-            let hint = unread.hint().unwrap_or_default();
-            let held = Report::skipped(Reason::UnreadLimit, &unread.to_string(), hint);
-            Report { skill: round.skill, ..held }
-        } else {
-            notes.extend(limits.problems(root).iter().map(|it| format!("{it}.")));
-            match skill {
-                Ok(skill) => {
-                    let (name, mut this) = (skill.name().to_owned(), self.clone());
-                    this.workspace.hold_day();
-                    let report = this.run(skill, &round, limits).await.or_else(Stop::report)?;
-                    Report { skill: Some(name), ..report }
-                }
-                Err(reason) => Report::skipped(
-                    reason,
-                    "no skill is ready for a round",
-                    "`skillopt status` says what each waits for",
-                ),
-            }
-        };
-        let report = Report { notes: [notes, report.notes].concat(), ..report };
-        if let Err(error) = self.workspace.note_success(&report) {
-            tracing::warn!("{error}");
-        }
-        Ok(report)
-    }
-
-    /// The skill that the round is on, or why none is ready.
-    fn skill_for(&self, round: &Round) -> Result<Result<Skill, Reason>> {
-        match &round.skill {
-            Some(name) => self.workspace.skill(name).map(Ok),
-            None => match &self.workspace.skills().skills[..] {
-                [only] if round.candidate.is_some() => Ok(Ok(only.clone())),
-                _ => self.pick_skill(),
-            },
-        }
-    }
-
     /// Finds a command or a host that would fail every replay of the skill.
     pub(crate) fn check_programs(&self, skill: &str) -> Result<()> {
         self.check_commands(Some(skill)).and_then(|()| self.check_replayer())

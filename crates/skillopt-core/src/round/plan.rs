@@ -1,6 +1,8 @@
 //! Fits a round to its budget before anything is spent.
 
+use crate::config::shortage;
 use skillopt_eval::gate::default_max_pairs;
+use skillopt_eval::guard;
 use skillopt_eval::{Cut, Evaluator, Focus};
 use skillopt_model::budget::Amount;
 use skillopt_model::session::{Checkpoint, Seed, Session};
@@ -12,7 +14,7 @@ use crate::config::Budget;
 use crate::history::History;
 use crate::replay::Harness;
 use crate::{
-    Job, Models, Optimizer, Origin, Plan, Reason, Report, Result, Spent, findings, guard, propose,
+    Job, Models, Optimizer, Origin, Plan, Reason, Report, Result, Spent, findings, propose,
 };
 
 /// Unless its cap was raised, a round goes past so many tokens only to reach a first verdict.
@@ -113,7 +115,7 @@ fn quote(
         draft = propose::estimate(session, &subject.live, evidence, split.seen.len())?;
     }
     if subject.checks_rules(models) {
-        draft = draft.plus(guard::estimate_rules(session, limits)?);
+        draft = draft.plus(guard::estimate_rules(session, limits.rules())?);
     }
     let sample: Vec<_> =
         split.gate.iter().copied().step_by(split.gate.len().div_ceil(SAMPLE).max(1)).collect();
@@ -195,19 +197,6 @@ impl Quote {
         let for_drafts = budget.tokens.saturating_sub(last_draft);
         Some(Fitted { plan, fresh_cases: fresh.max(first), allowance: budget.tokens, for_drafts })
     }
-}
-
-/// Why a round that needs room for `least` does not fit what is `left`, and what would help.
-pub fn shortage(least: Amount, left: Amount, caps: &Budget) -> (String, &'static str) {
-    let (needs, has, unit) = match least.calls > left.calls {
-        true => (least.calls, left.calls, "calls"),
-        false => (least.tokens, left.tokens, "tokens"),
-    };
-    let hint = match least.fits(caps.per_round().least(caps.per_day())) {
-        true => "wait for tomorrow, or raise the caps under [budget] in skillopt.toml",
-        false => "raise the caps under [budget] in skillopt.toml",
-    };
-    (format!("a round needs room for {needs} {unit}, and the caps leave {has}"), hint)
 }
 
 #[cfg(test)]

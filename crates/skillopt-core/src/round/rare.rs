@@ -7,7 +7,7 @@ use skillopt_store::text::count;
 
 use super::context::Context;
 use super::plan::SCREEN_CASES;
-use crate::metric::Method;
+use crate::config::metric::Method;
 use crate::{Document, Failure};
 
 /// The live version meets a rare need this well in the gate.

@@ -4,7 +4,7 @@ use skillopt_model::session::{Checkpoint, Next};
 
 use super::stages::Start;
 use super::{Round, Stop, Subject, edit, plan, source, start};
-use crate::metric::Method;
+use crate::config::metric::Method;
 use crate::replay::Harness;
 use crate::{Job, Optimizer, Report, Spent, findings};
 

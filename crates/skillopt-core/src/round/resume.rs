@@ -9,8 +9,9 @@ use skillopt_store::text::digest;
 
 use super::{Round, Subject};
 use crate::case::safe_id;
+use crate::config::metric;
 use crate::history::{Event, History, Writer, discard_work, work_dir};
-use crate::{Case, Job, Optimizer, Result, Skill, Workspace, metric};
+use crate::{Case, Job, Optimizer, Result, Skill, Workspace};
 use skillopt_model::session::{Checkpoint, Seed};
 
 const FORMAT: u64 = 1;

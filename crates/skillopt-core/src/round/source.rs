@@ -6,13 +6,14 @@ use skillopt_model::session::Seed;
 use skillopt_store::text::similarity;
 
 use super::{Round, Stop, Subject, skip};
+use crate::config::metric::Method;
+use crate::document::Edit;
 use crate::evidence::{Evidence, FEWEST_SEEN, Split};
 use crate::findings::{Group, Groups, Moment};
-use crate::guard::{Change, bare};
 use crate::history::{Finished, History};
-use crate::metric::Method;
-use crate::skill::Edit;
 use crate::{Document, FindingState, Origin, Outcome, Reason, Result};
+use skillopt_eval::guard::Change;
+use skillopt_store::markdown::without_bullet;
 
 /// The proposer reads so many tasks of a finding at most, and so many of other faults.
 const MOST_SEEN: [usize; 2] = [12, 6];
@@ -21,7 +22,7 @@ const PERFECT: f64 = 0.99;
 /// With so many new cases, the evidence is no longer the same.
 const ENOUGH_NEW: usize = 5;
 /// A rule is questioned once so many cases have arrived since it was added or last questioned.
-const RULE_TENURE: usize = 30;
+const CASES_BEFORE_PRUNING: usize = 30;
 /// While users complain, dropping rules takes at most one round in so many.
 const PRUNE_EVERY: usize = 8;
 
@@ -220,9 +221,9 @@ fn prunable(history: &History, live: &Document, evidence: &Evidence) -> Option<(
         let mut prunes =
             history.finished().rev().filter(|round| round.report.origin == Origin::Prune);
         let questioned =
-            prunes.find(|round| round.change.removed.lines().any(|l| bare(l) == first));
+            prunes.find(|round| round.change.removed.lines().any(|l| without_bullet(l) == first));
         let is_due = keep.finished.report.origin != Origin::Candidate
-            && evidence.new_since(questioned.unwrap_or(keep.finished)) >= RULE_TENURE;
+            && evidence.new_since(questioned.unwrap_or(keep.finished)) >= CASES_BEFORE_PRUNING;
         let drop = |text: Document, (_, line): &(_, String)| {
             Edit::Replace { find: line.clone(), text: String::new() }.apply(&text).ok()
         };
@@ -233,7 +234,7 @@ fn prunable(history: &History, live: &Document, evidence: &Evidence) -> Option<(
 /// The round that turned down much the same edit, if the evidence is still much the same. What a
 /// person or the watch turned down stays so.
 pub fn repeats(history: &History, evidence: &Evidence, change: &Change) -> Option<u32> {
-    let alike = |a: &str, b: &str| similarity(bare(a), bare(b)) >= 0.8;
+    let alike = |a: &str, b: &str| similarity(without_bullet(a), without_bullet(b)) >= 0.8;
     let rejected = history.finished().rev().filter(|round| {
         (round.report.outcome == Outcome::RolledBack && evidence.new_since(round) < ENOUGH_NEW)
             || history.overruled(round.round()).is_some()

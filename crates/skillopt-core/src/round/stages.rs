@@ -23,13 +23,18 @@ pub(super) struct Start<'a> {
 }
 
 impl Optimizer {
-    /// Makes sure that a round may run, and brings the findings up to date for it.
-    pub(super) async fn run(
+    /// Runs a round on `skill`. One that is skipped has a report too.
+    pub(crate) async fn run_round(
         &self,
         skill: Skill,
         round: &Round,
         limits: Limits,
-    ) -> Result<Report, Stop> {
+    ) -> crate::Result<Report> {
+        self.run(skill, round, limits).await.or_else(Stop::report)
+    }
+
+    /// Makes sure that a round may run, and brings the findings up to date for it.
+    async fn run(&self, skill: Skill, round: &Round, limits: Limits) -> Result<Report, Stop> {
         let (history, writer) = start::open(&self.workspace, &skill, round)?;
         let subject = self.subject(skill, limits)?;
         start::check_ready(&subject, &history, round)?;

@@ -11,7 +11,7 @@ use skillopt_store::journal;
 
 use crate::history::work_dir;
 use crate::{Optimizer, Progress, Skill};
-use skillopt_model::session::lock;
+use skillopt_store::threads::lock;
 
 const FORMAT: u64 = 1;
 const FILE: &str = "progress.jsonl";
@@ -29,7 +29,7 @@ enum Line {
 /// A round that has begun and not ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Running {
+pub struct RunningRound {
     /// Its number.
     pub round: u32,
     /// When it began, or last went on.
@@ -80,7 +80,7 @@ impl Trail {
     }
 }
 
-impl Running {
+impl RunningRound {
     /// The skill's unfinished round, in whichever process. Asking changes nothing.
     pub fn on(skill: &Skill) -> Option<Self> {
         let dir = work_dir(skill);

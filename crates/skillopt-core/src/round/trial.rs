@@ -10,9 +10,9 @@ use super::context::Context;
 use super::edit::NotedEdit;
 use super::plan::Fitted;
 use super::verdict::End;
-use crate::guard::Change;
+use crate::config::metric;
 use crate::history::{Baseline, store_answers};
-use crate::{Document, Failure, FindingKind, ScoredAnswer, metric, stats};
+use crate::{Document, Failure, FindingKind, ScoredAnswer, stats};
 
 /// An answer with this score leaves nothing to complain of.
 const FIXED: f64 = 0.95;
@@ -39,7 +39,7 @@ pub(super) async fn run_gate(
 impl Context<'_> {
     async fn compare(&self, edited: &Document, fitted: &Fitted) -> Result<Compared, Failure> {
         let Subject { live, evidence, limits, .. } = self.subject;
-        let prunes = self.guards.only_drops_own_lines(&Change::between(live, edited));
+        let prunes = self.guards.only_drops_own_lines(&live.change_to(edited));
         let rules = Rules {
             min_cases: limits.min_cases,
             max_drop: limits.max_drop,
@@ -108,7 +108,7 @@ impl Context<'_> {
 
     /// The moments that a winner deals with: those that it was written for, and the complaints
     /// whose cases it now answers well.
-    pub(super) fn dealt_with(&self, compared: &Compared) -> Vec<String> {
+    pub(super) fn resolved_findings(&self, compared: &Compared) -> Vec<String> {
         let Subject { metrics, evidence, moments, .. } = self.subject;
         let is_fixed = |turn: usize| {
             let answers = compared.side(true).filter(|it| it.case == evidence.turns[turn].id);

@@ -9,8 +9,7 @@ use super::plan::Fitted;
 use super::rare::OnEvidence;
 use super::trial::Trial;
 use crate::evidence::is_test;
-use crate::guard::Change;
-use crate::history::{Baseline, Ending, Found, Gate, Remark, WhyStaged, Yardstick};
+use crate::history::{Baseline, Ending, Found, Gate, Remark, ScoreBasis, WhyStaged};
 use crate::{Document, Error, Guard, Mode, Origin, Outcome, Reason, Report};
 
 /// How a round that began has ended.
@@ -83,7 +82,7 @@ pub(super) async fn decide(
                 text: text.clone(),
                 baseline: context.gate_score(text, compared, 1),
                 measured_score: None,
-                moments: context.dealt_with(compared),
+                moments: context.resolved_findings(compared),
             }),
             ..End::new(Outcome::Staged, Reason::Suggested, Ending::Suggested { fixed_cases })
         },
@@ -126,7 +125,7 @@ fn win(context: &Context<'_>, trial: &Trial, gate: Gate, fresh: Option<Baseline>
             text: trial.text.with_score(measured_score),
             baseline,
             measured_score,
-            moments: context.dealt_with(&trial.compared),
+            moments: context.resolved_findings(&trial.compared),
         }),
         ..End::new(outcome, Reason::Better, Ending::Gated(gate))
     }
@@ -145,9 +144,9 @@ fn why_staged(context: &Context<'_>, Trial { text, compared }: &Trial) -> Option
         WhyStaged::RulesUnchecked
     } else if context.workspace.mode(&subject.skill) == Mode::Review {
         WhyStaged::ReviewMode
-    } else if history.runs_against_users(&Yardstick::new(&subject.metrics, context.models)) {
+    } else if history.runs_against_users(&ScoreBasis::new(&subject.metrics, context.models)) {
         WhyStaged::MetricsAgainstUsers
-    } else if is_proposed && history.was_taken_out(&Change::between(&subject.live, text)) {
+    } else if is_proposed && history.was_taken_out(&subject.live.change_to(text)) {
         WhyStaged::TakenOutBefore
     } else if is_proposed && source.lead.as_ref().is_some_and(|lead| lead.is_single_remark()) {
         WhyStaged::SingleRemark

@@ -21,7 +21,7 @@ mod tests;
 use self::language::Language;
 use self::prose::Prose;
 use self::rules::Message;
-use crate::Signal;
+use skillopt_eval::case::Signal;
 
 /// Chat commands that stop an answer or take it back.
 const REJECTING_COMMANDS: [&str; 6] = ["stop", "abort", "cancel", "retry", "undo", "rewind"];

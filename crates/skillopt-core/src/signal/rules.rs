@@ -8,7 +8,7 @@ use super::context::Question;
 use super::cues::Cue;
 use super::prose::{Clause, Prose};
 use super::{Exchange, Reading, objection};
-use crate::Signal;
+use skillopt_eval::case::Signal;
 
 /// A message of at most so many words leans on what went before.
 const SHORT: usize = 8;

@@ -32,7 +32,7 @@ pub fn discover(root: &Path) -> (Vec<Skill>, Vec<Error>) {
             // A link back to a parent has no I/O error, and hides nothing.
             Err(e) => problems.extend(e.io_error().map(|cause| {
                 Error::io("read", e.path().unwrap_or(root), cause)
-                    .with_hint("mend or remove the link or folder")
+                    .with_hint("fix or remove the link or folder")
             })),
         }
     }

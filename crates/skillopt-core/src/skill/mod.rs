@@ -1,13 +1,8 @@
-//! A skill on disk: its folder, its text, and where its cases and history live.
+//! A skill on disk: its folder, and where its cases and history lie.
 
 mod discover;
-mod document;
-mod edit;
-mod outline;
 mod places;
-mod protect;
-mod steps;
-mod tuning;
+pub(crate) mod records;
 
 use std::path::{Path, PathBuf};
 
@@ -15,15 +10,10 @@ use serde_json::Value;
 use skillopt_store::Result;
 use skillopt_store::fs::{self, Lock};
 
-pub(crate) use discover::{discover, find_plain};
-pub use document::Document;
-pub(crate) use edit::Edit;
-pub(crate) use outline::Outline;
-pub(crate) use places::Places;
-pub(crate) use steps::doubles_step;
-
-use crate::Error;
-use crate::records::State;
+pub(crate) use self::discover::{discover, find_plain};
+pub(crate) use self::places::Places;
+use self::records::State;
+use crate::{Document, Error};
 
 /// The folders of a skill's records. No replay may see one that lies in the skill's own.
 pub(crate) const DATA_FOLDERS: [&str; 2] = ["eval", "experiments"];
@@ -122,6 +112,15 @@ impl Skill {
     /// The folder of its journal, log and versions.
     pub fn experiments_dir(&self) -> PathBuf {
         self.data.join(DATA_FOLDERS[1])
+    }
+
+    pub(crate) fn findings_dir(&self) -> PathBuf {
+        self.eval_dir().join("findings")
+    }
+
+    /// The files of what a model made of its moments, and of the needs' checks.
+    pub(crate) fn findings_files(&self) -> [PathBuf; 2] {
+        ["readings.jsonl", "checks.jsonl"].map(|name| self.findings_dir().join(name))
     }
 
     /// Whether its cases and history lie in its own folder, and go when that is replaced.

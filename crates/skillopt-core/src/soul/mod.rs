@@ -1,6 +1,7 @@
 //! The limits and immutable rules of `SOUL.md`. Prose cannot be parsed, so this fails safe: it reads
 //! keys and plain forms, lets only some places loosen a limit, and names what it cannot read.
 
+mod ceiling;
 mod leads;
 mod outline;
 mod rules;
@@ -10,11 +11,13 @@ mod subject;
 mod tests;
 mod words;
 
+pub(crate) use self::ceiling::Ceiling;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Serialize;
+use skillopt_eval::guard::Rules;
 use skillopt_store::text::{one_line, pattern, shorten};
 use skillopt_store::{Error, Result, fs};
 
@@ -95,7 +98,6 @@ impl Limits {
     /// # Errors
     ///
     /// A key has a value that cannot be used. The error names the line.
-    #[doc(hidden)]
     pub fn parse(text: &str) -> Result<Self> {
         let text = outline::visible(text);
         let mut blocks = outline::blocks(&text);
@@ -178,8 +180,16 @@ impl Limits {
         }
     }
 
+    /// What a model checks an edit against.
+    pub fn rules(&self) -> Rules<'_> {
+        Rules {
+            immutable: &self.immutable_rules,
+            demands: &self.rest.demands,
+            text: &self.rest.text,
+        }
+    }
+
     /// Whether the file says anything that a model should check an edit against.
-    #[doc(hidden)]
     pub fn needs_check(&self) -> bool {
         self.has_rules() || !self.rest.text.is_empty()
     }

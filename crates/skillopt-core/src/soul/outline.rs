@@ -1,10 +1,10 @@
-//! `SOUL.md` as a flat list of blocks of plain text. It goes by lines rather than by Markdown's
-//! rules, since people also type `•`, `1、` and `##` with no blank after it.
+//! `SOUL.md` as a flat list of blocks of plain text. It adds to the outline what people type in
+//! place of Markdown: `•`, `1、`, and `##` with no blank after it.
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use skillopt_store::markdown::Fences;
+use skillopt_store::markdown::{self, Outline};
 use skillopt_store::text::pattern;
 
 /// What a block is to the document.
@@ -41,11 +41,10 @@ pub fn visible(markdown: &str) -> String {
 pub fn blocks(text: &str) -> Vec<Block> {
     static MARKS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\*+|__|`|^_|_$|</?(?:b|i|u|em|strong|code)>"));
-    let (mut blocks, mut fences, mut last) = (Vec::<Block>::new(), Fences::default(), 0);
-    let mut header = None;
-    for (line, source) in (1..).zip(text.lines()) {
+    let (mut blocks, mut last, mut header) = (Vec::<Block>::new(), 0, None);
+    for ((line, source), outlined) in (1..).zip(text.lines()).zip(Outline::of(text).lines()) {
         let trimmed = source.trim_start_matches(|c: char| c == '>' || c.is_whitespace()).trim_end();
-        if fences.take(trimmed) || trimmed.is_empty() {
+        if outlined.role == markdown::Role::Fence || trimmed.is_empty() {
             continue;
         }
         let (is_next, indent) = (last + 1 == line, source.len() - source.trim_start().len());
@@ -61,7 +60,7 @@ pub fn blocks(text: &str) -> Vec<Block> {
             }
             continue;
         }
-        let is_code = fences.language().is_some();
+        let is_code = outlined.role == markdown::Role::Code;
         let is_alone = is_code || trimmed.starts_with('|');
         let (role, text) = if is_alone { (Role::Text, trimmed) } else { marked(trimmed, indent) };
         let text = MARKS.replace_all(text, "").trim().to_owned();

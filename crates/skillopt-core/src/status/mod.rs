@@ -1,7 +1,6 @@
 //! Every skill's standing, worst first, and whether it is ready for a round.
 
 mod cache;
-mod pick;
 pub(crate) mod survey;
 
 use chrono::TimeDelta;
@@ -11,11 +10,12 @@ use skillopt_store::text::{count, digest};
 
 pub(crate) use self::cache::Standing;
 use self::cache::{Cache, Problem};
+use crate::config::shortage;
 use crate::evidence::Evidence;
 use crate::findings::Readings;
-use crate::history::{Finished, History, PATIENCE, Yardstick};
+use crate::findings::Subject;
+use crate::history::{Finished, History, PATIENCE, ScoreBasis};
 use crate::rank::{Rates, Reactions};
-use crate::round::{Subject, shortage};
 use crate::{
     Document, Error, FindingState, Job, Limits, Mode, Optimizer, Origin, Outcome, Pulse, Result,
     Rewrite, Skill,
@@ -157,11 +157,11 @@ impl Optimizer {
 
     /// Worst first, with what is wrong in their files. Only files that have changed are read.
     pub(crate) fn standings(&self) -> Result<(Vec<Standing>, Vec<Error>)> {
-        self.standings_in_a_hurry(false)
+        self.standings_with_stale(false)
     }
 
     /// The same, but if `is_hurried` a skill with many cases keeps the standing that it last had.
-    pub(crate) fn standings_in_a_hurry(
+    pub(crate) fn standings_with_stale(
         &self,
         is_hurried: bool,
     ) -> Result<(Vec<Standing>, Vec<Error>)> {
@@ -241,7 +241,7 @@ impl Optimizer {
         let groups = subject.groups(&history);
         row.findings = groups.listed.iter().filter(|it| it.state != FindingState::Fixed).count();
         let tuning = live.tuning().unwrap_or_default();
-        let yardstick = Yardstick::new(metrics, &self.models);
+        let yardstick = ScoreBasis::new(metrics, &self.models);
         let measured =
             history.baseline(&live.version()).filter(|b| b.yardstick.holds_under(&yardstick));
         let written = tuning.baseline_score.filter(|_| history.baselines().next().is_none());

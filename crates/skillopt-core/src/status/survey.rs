@@ -7,7 +7,7 @@ use chrono::{Local, NaiveDate};
 
 use super::{Cache, SkillStatus, Standing, Status};
 use crate::{Case, Optimizer, Result, Skill};
-use skillopt_model::session::lock;
+use skillopt_store::threads::lock;
 
 /// A skill's trend covers so many days.
 pub const DAYS_SHOWN: usize = 14;
@@ -17,39 +17,39 @@ pub type Day = (NaiveDate, [usize; 3]);
 
 /// Keeps the status cache in memory.
 #[derive(Default)]
-pub struct Surveyor(Mutex<Option<Cache>>);
+pub struct StatusReader(Mutex<Option<Cache>>);
 
 /// A workspace's [`Status`], and more on each skill.
 #[derive(Debug)]
-pub struct Survey {
+pub struct Snapshot {
     /// As `skillopt status` gives it.
     pub status: Status,
     /// One for each of its skills, in their order.
-    pub glances: Vec<Glance>,
+    pub glances: Vec<SkillSnapshot>,
 }
 
 /// A skill, and its last days of use.
 #[derive(Debug)]
-pub struct Glance {
+pub struct SkillSnapshot {
     /// The skill.
     pub skill: Skill,
     /// Oldest first.
     pub days: Vec<Day>,
 }
 
-impl Surveyor {
+impl StatusReader {
     /// Every skill, worst first.
-    pub fn survey(&self, optimizer: &Optimizer) -> Result<Survey> {
+    pub fn survey(&self, optimizer: &Optimizer) -> Result<Snapshot> {
         let crate::Skills { skills, mut problems } = optimizer.workspace.skills();
         let mut standings = self.standings(optimizer, &skills)?;
         optimizer.rank(&mut standings, &mut problems);
         let by_name: HashMap<_, _> = skills.iter().map(|skill| (skill.name(), skill)).collect();
-        let glance = |standing: &mut Standing| Glance {
+        let glance = |standing: &mut Standing| SkillSnapshot {
             skill: by_name[standing.row.name.as_str()].clone(),
             days: std::mem::take(&mut standing.days),
         };
         let glances = standings.iter_mut().map(glance).collect();
-        Ok(Survey { status: optimizer.status_of(standings, problems)?, glances })
+        Ok(Snapshot { status: optimizer.status_of(standings, problems)?, glances })
     }
 
     /// One skill's row, without the rates, which depend on the other skills.

@@ -5,6 +5,7 @@
 
 mod restraints;
 
+use crate::soul::Ceiling;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -15,11 +16,11 @@ use skillopt_store::fs::{self, Lock};
 use skillopt_store::text::{count, digest, one_line};
 
 use self::restraints::Restraints;
+use crate::config::metric::Method;
 use crate::config::{self, Budget, Config, ModelConfig, Retention, Setting};
-use crate::heartbeat::Part;
-use crate::metric::Method;
 use crate::models::OPENAI_URL;
-use crate::records::workspace_identity;
+use crate::pulse::Part;
+use crate::skill::records::workspace_identity;
 use crate::{Error, Limits, Result, Skill, Workspace};
 
 const FORMAT: u64 = 1;
@@ -84,7 +85,7 @@ pub struct Approvals {
 
 /// What is approved in one workspace.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Approved {
+struct Approved {
     v: u64,
     /// For whoever reads the file.
     workspace: String,
@@ -175,7 +176,7 @@ impl Approvals {
         missing.retain(|grant| !grant.is_limit());
         if !missing.is_empty() {
             let error = unapproved(workspace, &missing, "no round runs unattended");
-            return Err(error.in_file(workspace.root().join(config::FILE_NAME)));
+            return Err(error.in_file(workspace.root().join(config::CONFIG_FILE)));
         }
         let (mut workspace, approved) = (self.for_recording(workspace), self.read(workspace)?);
         for ((name, cap), (_, default)) in
@@ -183,7 +184,7 @@ impl Approvals {
         {
             *cap = (*cap).min(approved.limit(name).map_or(*default, |most| most as u64));
         }
-        workspace.approved = Some(approved);
+        workspace.ceiling = Some(approved.ceiling());
         Ok(workspace)
     }
 
@@ -291,30 +292,14 @@ impl Approved {
         *self.grants.get(name)?
     }
 
-    /// `limits`, but none looser than its default, than was approved, or than it has been since.
-    pub(crate) fn hold(&self, mut limits: Limits) -> Limits {
-        let defaults = BTreeMap::from(looseness(&Limits::default()));
-        tighten(&mut limits, |key| self.limit(key).or(defaults.get(key).copied()));
-        self.restraints.iter().for_each(|restraints| restraints.hold_limits(&mut limits));
-        limits
+    /// No limit may be looser than its default, than was approved, or than it has been since.
+    fn ceiling(&self) -> Ceiling {
+        let approved = |(key, default)| (key, self.limit(key).unwrap_or(default));
+        let mut ceiling =
+            Ceiling { looseness: Limits::default().looseness().map(approved), rules: Vec::new() };
+        self.restraints.iter().for_each(|restraints| restraints.lower(&mut ceiling));
+        ceiling
     }
-}
-
-/// Each limit by its key, negative if lower is looser.
-fn looseness(limits: &Limits) -> [(&'static str, f64); 3] {
-    [
-        ("min_cases", -(limits.min_cases as f64)),
-        ("max_drop", limits.max_drop),
-        ("max_rounds_per_day", limits.max_rounds_per_day.into()),
-    ]
-}
-
-/// Makes each limit no looser than `most` gives for its key.
-fn tighten(limits: &mut Limits, most: impl Fn(&str) -> Option<f64>) {
-    let [cases, drop, rounds] =
-        looseness(limits).map(|(key, own)| most(key).map_or(own, |it| it.min(own)));
-    (limits.min_cases, limits.max_drop) = (-cases as usize, drop);
-    limits.max_rounds_per_day = rounds as u32;
 }
 
 impl Workspace {
@@ -326,8 +311,8 @@ impl Workspace {
         actions: impl Iterator<Item = String>,
         commands: impl Iterator<Item = &'a [String]>,
     ) -> Self {
-        let commands = commands.map(|argv| self.command_grant(argv));
-        self.more_grants = actions.map(Grant::plain).chain(commands).collect();
+        self.more_actions = actions.collect();
+        self.more_commands = commands.map(<[String]>::to_vec).collect();
         self
     }
 
@@ -338,7 +323,9 @@ impl Workspace {
 
     /// All in `skillopt.toml` and `SOUL.md` that unattended work needs an approval for.
     pub fn grants(&self) -> Result<Vec<Grant>> {
-        let (config, mut grants) = (&self.config, self.more_grants.clone());
+        let config = &self.config;
+        let mut grants: Vec<_> = self.more_actions.iter().cloned().map(Grant::plain).collect();
+        grants.extend(self.more_commands.iter().map(|argv| self.command_grant(argv)));
         grants
             .extend(config.model.roles().iter().filter_map(|settings| self.model_grant(settings)));
         if config.retention.delete {
@@ -456,7 +443,7 @@ fn route(settings: &ModelConfig) -> String {
 fn limit_grants(limits: &Limits, budget: Budget) -> impl Iterator<Item = Grant> {
     let all = |limits: &Limits, mut budget: Budget| {
         let caps = budget.caps().map(|(key, cap)| (key, *cap as f64));
-        looseness(limits).into_iter().chain(caps)
+        limits.looseness().into_iter().chain(caps)
     };
     let both = all(limits, budget).zip(all(&Limits::default(), Budget::default()));
     let looser = both.filter(|((_, value), (_, default))| value > default);

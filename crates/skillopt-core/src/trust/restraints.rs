@@ -1,6 +1,7 @@
 //! All that holds unattended work back. The files can add to it at any time, and only an approval
 //! takes anything away.
 
+use crate::soul::Ceiling;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use skillopt_store::text::{count, shorten};
 
 use super::Grant;
 use crate::config::{Config, SkillConfig};
-use crate::records::Likeness;
+use crate::skill::records::Likeness;
 use crate::{Limits, Mode, Skill, Workspace};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -53,7 +54,7 @@ impl Restraints {
             };
             (name.clone(), own)
         };
-        let mut limits: BTreeMap<_, _> = soul.iter().flat_map(super::looseness).collect();
+        let mut limits: BTreeMap<_, _> = soul.iter().flat_map(Limits::looseness).collect();
         limits.extend(config.budget.clone().caps().map(|(key, cap)| (key, *cap as f64)));
         limits.insert("every", -(config.heartbeat.every as f64));
         let roles = config.model.roles();
@@ -69,6 +70,14 @@ impl Restraints {
             has_model: roles
                 .map(|it| it.base_url.is_some() || it.cli.is_some() || it.embedded == Some(true)),
         }
+    }
+
+    /// Lowers `ceiling` to these limits, and adds these rules.
+    pub fn lower(&self, ceiling: &mut Ceiling) {
+        for (key, most) in &mut ceiling.looseness {
+            *most = self.limits.get(*key).map_or(*most, |own| own.min(*most));
+        }
+        ceiling.rules.clone_from(&self.rules);
     }
 
     pub fn names_skills(&self) -> bool {
@@ -186,14 +195,5 @@ impl Restraints {
         }
         config.heartbeat.every = self.limits.get("every").map_or(1, |&it| -it as usize);
         [config.privacy.redact_emails, config.privacy.redact_phones] = self.hides;
-    }
-
-    /// Holds the limits of `SOUL.md` to these.
-    pub fn hold_limits(&self, limits: &mut Limits) {
-        super::tighten(limits, |key| self.limits.get(key).copied());
-        let stands =
-            |rule| limits.immutable_rules.contains(rule) || limits.rest.demands.contains(rule);
-        let dropped: Vec<_> = self.rules.iter().filter(|rule| !stands(rule)).cloned().collect();
-        limits.immutable_rules.extend(dropped);
     }
 }

@@ -9,7 +9,7 @@ use chrono::{Days, NaiveDate};
 use serde::Serialize;
 use serde_json::{Value, json};
 use skillopt_core::Rates;
-use skillopt_core::inspect::{DAYS_SHOWN, Day, Mix};
+use skillopt_core::view::{DAYS_SHOWN, Day, Mix};
 
 pub use scores::scores;
 

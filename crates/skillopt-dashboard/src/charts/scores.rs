@@ -1,11 +1,11 @@
 //! A skill's score over time. Points are evenly spaced, since rounds come in bursts.
 
 use serde::Serialize;
-use skillopt_core::inspect::{Moment, Point, Standing};
+use skillopt_core::view::{Moment, Point, Standing};
 
 use super::rounded;
 use crate::filters::day;
-use crate::pages::Label;
+use crate::label::Label;
 
 const HEIGHT: f64 = 220.0;
 /// Above the top line, for a value's label.
@@ -231,7 +231,7 @@ fn thin_out(slots: &mut [Slot]) {
 
 #[cfg(test)]
 mod tests {
-    use skillopt_core::inspect::Level;
+    use skillopt_core::view::Level;
 
     use super::*;
 

@@ -5,19 +5,19 @@ use skillopt_core::Result;
 use skillopt_store::text::shell_word;
 use skillopt_supervisor::{BotStatus, Decision, Effect, ItemView, PlanStatus, Verdict};
 
-use super::{Label, Sheet, View, long};
+use super::{Label, PageBody, View, long};
 use crate::charts;
 use crate::links::{Options, Place};
 
 const PLANS_A_PAGE: usize = 5;
 
 impl View<'_> {
-    pub fn bots(&self, bots: &[BotStatus]) -> Result<Sheet> {
+    pub fn bots(&self, bots: &[BotStatus]) -> Result<PageBody> {
         let rows: Vec<_> = bots.iter().map(|bot| self.bot_row(bot)).collect();
-        self.sheet(&Place::Bots, "Bots".into(), "bots.html", &json!({"bots": rows}))
+        self.page_body(&Place::Bots, "Bots".into(), "bots.html", &json!({"bots": rows}))
     }
 
-    pub fn bot(&self, bot: &BotStatus, options: &Options) -> Result<Sheet> {
+    pub fn bot(&self, bot: &BotStatus, options: &Options) -> Result<PageBody> {
         let (place, plans) = (Place::Bot(bot.name.clone()), bot.plans.iter().rev());
         let size = self.part_size(PLANS_A_PAGE, plans.len());
         let (part, paging) = self.paging(&place, options, plans.len(), size);
@@ -26,7 +26,7 @@ impl View<'_> {
             "bot": self.bot_row(bot), "word": shell_word(&bot.name), "back": self.links.to(&Place::Bots),
             "plans": plans.collect::<Vec<_>>(), "paging": paging,
         });
-        self.sheet(&place, bot.name.clone(), "bot.html", &values)
+        self.page_body(&place, bot.name.clone(), "bot.html", &values)
     }
 
     fn bot_row(&self, bot: &BotStatus) -> Value {

@@ -1,18 +1,18 @@
 //! A skill's cases, to read, label and delete.
 
 use serde_json::{Value, json};
-use skillopt_core::inspect::Chats;
+use skillopt_core::view::Chats;
 use skillopt_core::{Case, Result, Signal, SignalSource};
 use skillopt_store::text::digest;
 
-use super::{Sheet, View, gist, long};
+use super::{PageBody, View, gist, long};
 use crate::filters::{SIGNALS, reaction};
 use crate::links::{Options, Place};
 
 const CASES_A_PAGE: usize = 30;
 
 impl View<'_> {
-    pub fn cases(&self, name: &str, chats: &Chats<'_>, options: &Options) -> Result<Sheet> {
+    pub fn cases(&self, name: &str, chats: &Chats<'_>, options: &Options) -> Result<PageBody> {
         let place = Place::Cases(name.into());
         let is_wanted = |case: &&Case| {
             options.id.as_ref().is_none_or(|id| *id == case.id)
@@ -54,7 +54,7 @@ impl View<'_> {
             "filters": std::iter::once(filter("all", None)).chain(filters).collect::<Vec<_>>(),
             "cases": rows.collect::<Vec<_>>(), "paging": paging,
         });
-        self.sheet(&place, format!("Cases of {name}"), "cases.html", &values)
+        self.page_body(&place, format!("Cases of {name}"), "cases.html", &values)
     }
 }
 

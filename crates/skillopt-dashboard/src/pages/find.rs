@@ -1,14 +1,19 @@
 //! Reads what one page of the live dashboard needs, and no more.
 
-use skillopt_core::inspect::{Chats, Dossier, Running, Surveyor};
+use skillopt_core::view::{Chats, RunningRound, SkillView, StatusReader};
 use skillopt_core::{Error, ErrorKind, Result, Skill, Workspace};
 
-use super::{Sheet, View};
+use super::{PageBody, View};
 use crate::links::{Options, Place};
 
 impl View<'_> {
     /// The page at `place`, read afresh.
-    pub fn page(&self, place: &Place, options: &Options, surveyor: &Surveyor) -> Result<Sheet> {
+    pub fn page(
+        &self,
+        place: &Place,
+        options: &Options,
+        surveyor: &StatusReader,
+    ) -> Result<PageBody> {
         let sources = self.sources;
         match place {
             Place::Overview => {
@@ -54,10 +59,10 @@ impl View<'_> {
         name: &str,
         number: u32,
         options: &Options,
-    ) -> Result<Sheet> {
+    ) -> Result<PageBody> {
         let skill = workspace.skill(name)?;
         // Asked before the journal is read, so that a round that ends in between is in one of them.
-        let running = Running::on(&skill).filter(|running| running.round == number);
+        let running = RunningRound::on(&skill).filter(|running| running.round == number);
         if let Some(running) = running.as_ref().filter(|running| running.alive) {
             return self.running(skill.name(), running, options);
         }
@@ -71,9 +76,9 @@ impl View<'_> {
     }
 }
 
-fn read<'a>(workspace: &'a Workspace, skill: &Skill) -> Result<(Dossier<'a>, Chats<'a>)> {
+fn read<'a>(workspace: &'a Workspace, skill: &Skill) -> Result<(SkillView<'a>, Chats<'a>)> {
     let (chats, dossier) =
-        both(|| Chats::read(workspace, skill), || Dossier::open(workspace, skill));
+        both(|| Chats::read(workspace, skill), || SkillView::open(workspace, skill));
     Ok((dossier?, chats?))
 }
 

@@ -8,31 +8,22 @@ mod round;
 mod skill;
 mod specs;
 
+use crate::label::Label;
 use std::ops::Range;
 
-use serde::Serialize;
 use serde_json::{Value, json};
-use skillopt_core::inspect::{Dossier, Record, Running, Standing};
-use skillopt_core::{Error, Reason, Report, Result, SkillStatus, State};
+use skillopt_core::view::{Record, RunningRound, SkillView};
+use skillopt_core::{Error, Reason, Report, Result};
 use skillopt_store::text::{one_line, shell_word, shorten};
 
 pub use self::cases::fingerprint;
-use crate::engine::{Engine, Frame};
+use crate::engine::{Engine, Frame, PageBody};
 use crate::links::{Links, Options, Place};
 use crate::sources::{Present, Sources};
 
 /// A long answer is cut in the middle to so many characters.
 const TEXT_CHARS: usize = 6_000;
 const PROBLEMS_SHOWN: usize = 20;
-
-/// One page, without its frame.
-pub struct Sheet {
-    pub id: String,
-    pub title: String,
-    pub html: String,
-    /// Whether it shows work in progress, and should load again.
-    pub follows: bool,
-}
 
 /// What every page is made with.
 pub struct View<'a> {
@@ -41,53 +32,6 @@ pub struct View<'a> {
     pub links: &'a Links,
     /// Whether pages may hold chat, or what models wrote about it.
     pub chat: bool,
-}
-
-/// A state in a word, and the colour that goes with it.
-#[derive(Serialize)]
-pub struct Label {
-    pub word: String,
-    pub tone: &'static str,
-}
-
-impl Label {
-    fn new(word: impl ToString, tone: &'static str) -> Self {
-        Self { word: word.to_string(), tone }
-    }
-
-    pub fn of(standing: Standing) -> Self {
-        let tone = match standing {
-            Standing::Kept | Standing::Accepted => "good",
-            Standing::Staged => "wait",
-            Standing::RolledBack | Standing::Rejected | Standing::Undone => "bad",
-            Standing::Outdated | Standing::Skipped | Standing::Failed => "quiet",
-        };
-        Self::new(standing, tone)
-    }
-
-    /// What a skill's note adds to its state's label.
-    fn remark(row: &SkillStatus) -> Option<&str> {
-        match row.state {
-            State::TooFewCases | State::Waiting | State::Blocked | State::Broken => Some(&row.note),
-            _ => row.note.split_once("; ").map(|(_, remarks)| remarks),
-        }
-    }
-
-    fn of_state(state: State, is_running: bool) -> Self {
-        match state {
-            _ if is_running => Self::new("in a round", "busy"),
-            State::Ready => Self::new("ready for a round", "busy"),
-            State::Blocked => Self::new("held up", "wait"),
-            State::InReview => Self::new("in review", "wait"),
-            State::Content => Self::new("doing well", "good"),
-            State::AtTarget => Self::new("at its target", "good"),
-            State::TooFewCases => Self::new("gathering cases", "quiet"),
-            State::Observing => Self::new("observing", "quiet"),
-            State::Excluded => Self::new("excluded", "quiet"),
-            State::Broken => Self::new("broken", "bad"),
-            _ => Self::new("waiting", "quiet"),
-        }
-    }
 }
 
 impl View<'_> {
@@ -115,8 +59,14 @@ impl View<'_> {
         self.links.with(place, &Options { paused: true, ..Options::default() })
     }
 
-    fn sheet(&self, place: &Place, title: String, template: &str, values: &Value) -> Result<Sheet> {
-        Ok(Sheet {
+    fn page_body(
+        &self,
+        place: &Place,
+        title: String,
+        template: &str,
+        values: &Value,
+    ) -> Result<PageBody> {
+        Ok(PageBody {
             id: place.id(),
             title,
             html: self.engine.render(template, values)?,
@@ -138,7 +88,7 @@ impl View<'_> {
     }
 
     /// Where a decision on `round` is sent.
-    fn decision_link(&self, dossier: &Dossier<'_>, round: &Record<'_>) -> String {
+    fn decision_link(&self, dossier: &SkillView<'_>, round: &Record<'_>) -> String {
         let options = Options { seen: Some(dossier.fingerprint(round)), ..Options::default() };
         self.links.with(&Place::Round(dossier.skill().name().into(), round.number), &options)
     }
@@ -161,7 +111,7 @@ impl View<'_> {
         })
     }
 
-    fn running_row(&self, skill: &str, running: &Running) -> Value {
+    fn running_row(&self, skill: &str, running: &RunningRound) -> Value {
         let label = if running.alive {
             Label::new("running", "busy")
         } else {
@@ -223,13 +173,18 @@ impl View<'_> {
 }
 
 /// The page that stands for one that cannot be shown, or for an action that failed.
-pub fn trouble(engine: &Engine, title: &str, error: &Error, back: Option<String>) -> Result<Sheet> {
+pub fn trouble(
+    engine: &Engine,
+    title: &str,
+    error: &Error,
+    back: Option<String>,
+) -> Result<PageBody> {
     let values = json!({
         "title": title, "message": sentence(error.cause()), "hint": error.hint().map(sentence),
         "file": error.path().map(|path| path.to_string_lossy()), "line": error.line(), "back": back,
     });
     let html = engine.render("error.html", &values)?;
-    Ok(Sheet { id: "trouble".into(), title: title.into(), html, follows: false })
+    Ok(PageBody { id: "trouble".into(), title: title.into(), html, follows: false })
 }
 
 /// A part of a terminal's line, on its own.

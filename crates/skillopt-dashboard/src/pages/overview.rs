@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use chrono::{Local, NaiveDate};
 use serde_json::{Value, json};
-use skillopt_core::inspect::{self, Dossier, Glance, Running, Standing, Survey};
+use skillopt_core::view::{self, RunningRound, SkillSnapshot, SkillView, Snapshot, Standing};
 use skillopt_core::{Result, SkillStatus, State, Workspace};
 
-use super::{Label, Sheet, View, sentence};
+use super::{Label, PageBody, View, sentence};
 use crate::charts::{self, Bar};
 use crate::links::Place;
 
@@ -19,16 +19,16 @@ impl View<'_> {
     pub fn overview(
         &self,
         workspace: &Workspace,
-        Survey { status, glances }: &Survey,
-    ) -> Result<Sheet> {
+        Snapshot { status, glances }: &Snapshot,
+    ) -> Result<PageBody> {
         // Like the ranking, the trend ends at the last use of any skill.
         let today = Local::now().date_naive();
         let used = glances.iter().filter_map(|glance| Some(glance.days.last()?.0)).max();
         let last = used.map_or(today, |day| day.min(today));
         let running: BTreeMap<_, _> = glances
             .iter()
-            .filter_map(|Glance { skill, .. }| {
-                Some((skill.name(), Running::on(skill).filter(|run| run.alive)?))
+            .filter_map(|SkillSnapshot { skill, .. }| {
+                Some((skill.name(), RunningRound::on(skill).filter(|run| run.alive)?))
             })
             .collect();
         let is_running = |row: &SkillStatus| running.contains_key(row.name.as_str());
@@ -37,7 +37,7 @@ impl View<'_> {
             rows.clone().map(|(row, glance)| self.skill_row(row, glance, last, is_running(row)));
         let in_review = rows.filter(|(row, _)| row.state == State::InReview);
         let waiting = in_review.clone().take(SHOWN).filter_map(|(row, glance)| {
-            let dossier = Dossier::open(workspace, &glance.skill).ok()?;
+            let dossier = SkillView::open(workspace, &glance.skill).ok()?;
             let staged = dossier.rounds().rfind(|round| round.standing == Standing::Staged)?;
             Some(self.round_row(&row.name, &staged))
         });
@@ -63,13 +63,13 @@ impl View<'_> {
             "problems": self.problems(&status.problems),
             "last_day": (last != today).then(|| last.format("%b %-d").to_string()),
         });
-        self.sheet(&Place::Overview, "Skills".into(), "overview.html", &values)
+        self.page_body(&Place::Overview, "Skills".into(), "overview.html", &values)
     }
 
     fn skill_row(
         &self,
         row: &SkillStatus,
-        glance: &Glance,
+        glance: &SkillSnapshot,
         last: NaiveDate,
         is_running: bool,
     ) -> Value {
@@ -83,9 +83,8 @@ impl View<'_> {
     }
 
     /// The newest rounds of all. They are in the journals that were written last.
-    fn latest(&self, workspace: &Workspace, glances: &[Glance]) -> Vec<Value> {
-        let dated =
-            glances.iter().filter_map(|g| Some((inspect::last_written(&g.skill)?, &g.skill)));
+    fn latest(&self, workspace: &Workspace, glances: &[SkillSnapshot]) -> Vec<Value> {
+        let dated = glances.iter().filter_map(|g| Some((view::last_written(&g.skill)?, &g.skill)));
         let mut skills: Vec<_> = dated.collect();
         skills.sort_by_key(|(written, _)| Reverse(*written));
         let mut rounds: Vec<(_, Value)> = Vec::new();
@@ -93,7 +92,7 @@ impl View<'_> {
             if rounds.get(SHOWN - 1).is_some_and(|(at, _)| *at > Some(written.into())) {
                 break;
             }
-            let Ok(dossier) = Dossier::open(workspace, skill) else { continue };
+            let Ok(dossier) = SkillView::open(workspace, skill) else { continue };
             let newest = dossier.rounds().rev().take(SHOWN);
             rounds.extend(
                 newest.map(|round| (round.report.timestamp, self.round_row(skill.name(), &round))),

@@ -1,11 +1,12 @@
 //! One round: why it was tried, what it changed, and the evidence for its verdict.
 
 use serde_json::{Value, json};
-use skillopt_core::inspect::{Chats, Dossier, Pair, Record, Running, Standing, quoted};
+use skillopt_core::view::{Chats, Pair, Record, RunningRound, SkillView, Standing};
 use skillopt_core::{Action, Decision, Reason, Report, Result, ScoredAnswer};
+use skillopt_eval::action::quoted;
 use skillopt_store::text::count;
 
-use super::{Label, Sheet, View, cases, gist, long};
+use super::{Label, PageBody, View, cases, gist, long};
 use crate::filters::tone;
 use crate::links::{Options, Place};
 use crate::{charts, diff};
@@ -16,12 +17,12 @@ impl View<'_> {
     /// The round `rounds[at]`. All chat on the page comes from `chats`.
     pub fn round(
         &self,
-        dossier: &Dossier<'_>,
+        dossier: &SkillView<'_>,
         rounds: &[Record<'_>],
         at: usize,
         chats: Option<&Chats<'_>>,
         options: &Options,
-    ) -> Result<Sheet> {
+    ) -> Result<PageBody> {
         let (name, round @ Record { number, report, standing, .. }) =
             (dossier.skill().name(), &rounds[at]);
         let place = Place::Round(name.into(), *number);
@@ -64,23 +65,28 @@ impl View<'_> {
             "paging": paging,
             "cost": report.cost(),
         });
-        self.sheet(&place, format!("Round {number} of {name}"), "round.html", &values)
+        self.page_body(&place, format!("Round {number} of {name}"), "round.html", &values)
     }
 
-    pub fn running(&self, name: &str, running: &Running, options: &Options) -> Result<Sheet> {
+    pub fn running(
+        &self,
+        name: &str,
+        running: &RunningRound,
+        options: &Options,
+    ) -> Result<PageBody> {
         let place = Place::Round(name.into(), running.round);
         let values = json!({
             "skill": self.skill_links(name), "run": self.running_row(name, running),
             "steps": running.steps, "scored": running.scored, "paused": options.paused,
             "pause": self.pause_link(&place),
         });
-        let sheet = self.sheet(
+        let page_body = self.page_body(
             &place,
             format!("Round {} of {name}", running.round),
             "running.html",
             &values,
         )?;
-        Ok(Sheet { follows: running.alive && !options.paused, ..sheet })
+        Ok(PageBody { follows: running.alive && !options.paused, ..page_body })
     }
 }
 

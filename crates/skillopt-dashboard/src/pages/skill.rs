@@ -1,12 +1,10 @@
 //! One skill: whether it got better, by its scores and by its users.
 
 use serde_json::{Value, json};
-use skillopt_core::inspect::{
-    Calibrated, Chats, Dossier, Moment, Point, Record, Standing, Version,
-};
+use skillopt_core::view::{Calibrated, Chats, Moment, Point, Record, SkillView, Standing, Version};
 use skillopt_core::{Agreement, Effect, Result, Rewrite, SkillStatus};
 
-use super::{Label, Sheet, View, cases};
+use super::{Label, PageBody, View, cases};
 use crate::charts::{self, Bar};
 use crate::diff;
 use crate::links::{Options, Place};
@@ -20,11 +18,11 @@ const REWRITES: usize = 5;
 impl View<'_> {
     pub fn skill(
         &self,
-        dossier: &Dossier<'_>,
+        dossier: &SkillView<'_>,
         chats: &Chats<'_>,
         status: &SkillStatus,
         options: &Options,
-    ) -> Result<Sheet> {
+    ) -> Result<PageBody> {
         let name = dossier.skill().name();
         let (place, link) = (Place::Skill(name.into()), |number| self.round_link(name, number));
         let rounds: Vec<_> = dossier.rounds().rev().collect();
@@ -69,7 +67,7 @@ impl View<'_> {
             "rewrites": dossier.rewrites(REWRITES).iter().map(rewrite).collect::<Vec<_>>(),
             "calibration": dossier.calibration().map(calibration),
         });
-        self.sheet(&place, name.into(), "skill.html", &values)
+        self.page_body(&place, name.into(), "skill.html", &values)
     }
 }
 

@@ -5,7 +5,7 @@ use skillopt_core::Result;
 use skillopt_spec::{Activity, Lesson, Project, RunStatus, Standing, State};
 use skillopt_store::text::shell_word;
 
-use super::{Label, Sheet, View, gist, long};
+use super::{Label, PageBody, View, gist, long};
 use crate::links::{Options, Place};
 
 const RUNS_A_PAGE: usize = 25;
@@ -14,7 +14,7 @@ const WEEKS_SHOWN: usize = 12;
 
 impl View<'_> {
     /// A damaged lessons store is one of the page's problems, and the runs are shown all the same.
-    pub fn specs(&self, project: Option<&Project>, options: &Options) -> Result<Sheet> {
+    pub fn specs(&self, project: Option<&Project>, options: &Options) -> Result<PageBody> {
         let (runs, mut problems) =
             project.map(Project::runs).map(|all| (all.runs, all.problems)).unwrap_or_default();
         let read = |project: &Project| -> Result<_> {
@@ -37,10 +37,10 @@ impl View<'_> {
             "runs": rows.map(|run| self.run_row(run)).collect::<Vec<_>>(), "paging": paging,
             "figures": figures, "problems": self.problems(&problems),
         });
-        self.sheet(&Place::Specs, "Spec runs".into(), "specs.html", &values)
+        self.page_body(&Place::Specs, "Spec runs".into(), "specs.html", &values)
     }
 
-    pub fn spec_run(&self, run: &RunStatus, options: &Options) -> Result<Sheet> {
+    pub fn spec_run(&self, run: &RunStatus, options: &Options) -> Result<PageBody> {
         let place = Place::SpecRun(run.run.clone());
         let trail = run.trail.iter().map(|entry| {
             let tone = match entry.state {
@@ -59,8 +59,8 @@ impl View<'_> {
             "summary": self.private(&run.summary), "status": run.status, "word": shell_word(&run.run),
             "pause": (is_running && !options.paused).then(|| self.pause_link(&place)),
         });
-        let sheet = self.sheet(&place, run.title.clone(), "spec_run.html", &values)?;
-        Ok(Sheet { follows: is_running && !options.paused, ..sheet })
+        let page_body = self.page_body(&place, run.title.clone(), "spec_run.html", &values)?;
+        Ok(PageBody { follows: is_running && !options.paused, ..page_body })
     }
 
     /// A brief is private, since it quotes the coding agent and the tests.

@@ -1,7 +1,7 @@
 //! What a person does from a page. Each is the call that the command of the same name makes.
 
 use serde::Deserialize;
-use skillopt_core::inspect::Dossier;
+use skillopt_core::view::SkillView;
 use skillopt_core::{Action, Error, ErrorKind, Result, Selection, Signal, Skill, Workspace};
 use skillopt_store::text::count;
 
@@ -85,7 +85,7 @@ impl Asked {
         action: Action,
         seen: &str,
     ) -> Result<String> {
-        let dossier = Dossier::open(workspace, skill)?;
+        let dossier = SkillView::open(workspace, skill)?;
         let round = dossier.rounds().rfind(|round| round.number == number);
         let last = round.and_then(|round| round.decisions.last());
         if let Some(decision) = last.filter(|decision| decision.action == action) {

@@ -11,7 +11,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Router, middleware};
-use skillopt_core::inspect::Surveyor;
+use skillopt_core::view::StatusReader;
 use skillopt_core::{Error, ErrorKind, Result};
 use skillopt_store::token;
 use tokio::net::TcpListener;
@@ -37,7 +37,7 @@ struct App {
     engine: Engine,
     token: String,
     links: Links,
-    surveyor: Surveyor,
+    surveyor: StatusReader,
     /// What each action did. Holding it also makes actions take turns.
     done: Mutex<Vec<Done>>,
 }
@@ -50,7 +50,8 @@ impl Server {
                 .with_hint("name another with --port, or leave that out to take a free one")
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(refused)?;
-        let (address, surveyor) = (listener.local_addr().map_err(refused)?, Surveyor::default());
+        let (address, surveyor) =
+            (listener.local_addr().map_err(refused)?, StatusReader::default());
         let present = sources.present()?;
         if present.skills {
             surveyor.survey(&(sources.workspace)()?)?;
@@ -102,7 +103,7 @@ fn routes(app: Arc<App>) -> Router {
         .route("/bots/{name}", get(|app, Path(name), options| show(app, Place::Bot(name), options)))
         .route("/specs", get(|app, options| show(app, Place::Specs, options)))
         .route("/specs/{id}", get(|app, Path(id), options| show(app, Place::SpecRun(id), options)))
-        .layer(middleware::map_response_with_state(app.clone(), dress))
+        .layer(middleware::map_response_with_state(app.clone(), as_page))
         .layer(middleware::from_fn_with_state(app.clone(), guard::admit))
         .with_state(app)
 }
@@ -115,7 +116,7 @@ async fn front(app: Shared, options: Query<Options>) -> Response {
 }
 
 /// Puts a page in the place of the framework's bare refusal of an address or a form.
-async fn dress(State(app): Shared, response: Response) -> Response {
+async fn as_page(State(app): Shared, response: Response) -> Response {
     let kind = response.headers().get(header::CONTENT_TYPE);
     let is_page = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
     let (title, cause) = match response.status() {
@@ -189,15 +190,15 @@ impl App {
 
     fn document(&self, place: &Place, options: &Options) -> Result<String> {
         let view = self.view();
-        let sheet = view.page(place, options, &self.surveyor)?;
+        let page_body = view.page(place, options, &self.surveyor)?;
         let done = |at: usize| Some(self.done.lock().ok()?.get(at)?.message.clone());
         let frame = Frame {
-            title: sheet.title.clone(),
+            title: page_body.title.clone(),
             done: options.done.and_then(done),
-            refresh: sheet.follows.then_some(REFRESH_SECONDS),
+            refresh: page_body.follows.then_some(REFRESH_SECONDS),
             ..view.frame(self.present, Some(place))
         };
-        self.engine.document(&frame, vec![sheet])
+        self.engine.document(&frame, vec![page_body])
     }
 
     fn failed(&self, title: &str, error: &Error, back: &Place) -> Response {
@@ -220,8 +221,9 @@ impl App {
     ) -> Response {
         let frame = back.map(|_| self.view().frame(self.present, None)).unwrap_or_default();
         let frame = Frame { title: title.into(), ..frame };
-        let sheet = pages::trouble(&self.engine, title, error, back.map(|to| self.links.to(to)));
-        match sheet.and_then(|sheet| self.engine.document(&frame, vec![sheet])) {
+        let page_body =
+            pages::trouble(&self.engine, title, error, back.map(|to| self.links.to(to)));
+        match page_body.and_then(|page_body| self.engine.document(&frame, vec![page_body])) {
             Ok(html) => (status, Html(html)).into_response(),
             Err(_) => (status, error.to_string()).into_response(),
         }

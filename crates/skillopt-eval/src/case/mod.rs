@@ -1,7 +1,9 @@
 //! A case: one real use of a skill, and how the user reacted.
 
+mod keys;
 pub mod lenient;
 mod prepare;
+pub mod reader;
 mod signal;
 
 use chrono::{DateTime, SecondsFormat, Utc};
@@ -104,7 +106,7 @@ pub struct Case {
 
 impl Case {
     /// The extra field of a case that an agent recorded of itself.
-    pub const HEARSAY: &str = "recorded_by_agent";
+    pub const RECORDED_BY_AGENT: &str = "recorded_by_agent";
 
     /// A case of the request `input` and the answer `output`.
     pub fn new(input: impl Into<String>, output: impl Into<String>) -> Self {

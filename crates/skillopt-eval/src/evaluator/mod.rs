@@ -9,9 +9,10 @@ use std::sync::{Mutex, OnceLock};
 
 use futures_util::stream::{FuturesUnordered, TryStreamExt};
 use serde::{Deserialize, Serialize};
-use skillopt_model::session::{Failure, Next, Seed, Session, lock, with_one_retry};
+use skillopt_model::session::{Failure, Next, Seed, Session, with_one_retry};
 use skillopt_store::Result;
 use skillopt_store::text::digest;
+use skillopt_store::threads::lock;
 use tokio::sync::Semaphore;
 
 use crate::case::Case;

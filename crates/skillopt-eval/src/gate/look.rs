@@ -73,7 +73,7 @@ impl<'a> Look<'a> {
             self.rule_out_breakage(gain, bar)?;
             return Continue(self.report(cause, gain, bar));
         }
-        for need in self.hopes() {
+        for need in self.useful_replays() {
             self.replay(need)?;
         }
         Continue(self.report(self.failure(), self.gain, self.bar()))
@@ -180,7 +180,7 @@ impl<'a> Look<'a> {
     }
 
     /// The replays that could still lead to a keep, the most useful first.
-    fn hopes(&self) -> Vec<Need> {
+    fn useful_replays(&self) -> Vec<Need> {
         let mut needs = Vec::new();
         if let Some(gain) = self.gain_with_complaints_fixed() {
             if self.rest_holds() || gain.sigmas_above(0.0) > promise(self.stages()) {

@@ -48,6 +48,16 @@ impl Change {
         Self { before: self.after, after: self.before, interval: [0.0 - high, 0.0 - low], ..self }
     }
 
+    /// The words after "the", with each case called a `noun`.
+    pub fn described(&self, noun: &str) -> String {
+        let Self { before, after, interval: [low, high], cases } = *self;
+        format!(
+            "score went from {before:.2} to {after:.2} on {}; the true change is likely between \
+             {low:+.2} and {high:+.2}",
+            count(cases, noun)
+        )
+    }
+
     /// The verdict, for a number of cases that was fixed beforehand. The [gate](crate::gate) looks
     /// several times, and has its own.
     pub fn effect(&self) -> Effect {
@@ -61,13 +71,7 @@ impl Change {
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { before, after, interval: [low, high], cases } = *self;
-        write!(
-            f,
-            "the score went from {before:.2} to {after:.2} on {}; the true change is likely \
-             between {low:+.2} and {high:+.2}",
-            count(cases, "case")
-        )
+        write!(f, "the {}", self.described("case"))
     }
 }
 

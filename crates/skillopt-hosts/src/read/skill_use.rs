@@ -26,7 +26,7 @@ pub(crate) fn find_skills(turn: &mut Turn) {
     turn.skills.sort_by_key(|skill| skill.call);
     for skill in std::mem::take(&mut turn.skills) {
         let edit = edits.iter().find(|(name, _)| *name == skill.name).map(|&(_, at)| at);
-        if skill.load == Load::Read && is_upkeep(turn, &skill, edit) {
+        if skill.load == Load::Read && is_maintenance(turn, &skill, edit) {
             turn.edited_skills.push(skill.name);
             continue;
         }
@@ -54,8 +54,8 @@ fn merge(skills: &mut Vec<SkillUse>, new: SkillUse) {
 }
 
 /// Whether a skill was read for its own sake. An agent that reads a skill, does the job and then
-/// mends the skill unasked has used it.
-fn is_upkeep(turn: &Turn, skill: &SkillUse, edit: Option<usize>) -> bool {
+/// fixes the skill unasked has used it.
+fn is_maintenance(turn: &Turn, skill: &SkillUse, edit: Option<usize>) -> bool {
     let Some(edit) = edit else { return asks_about_a_skill(&turn.input) };
     let between = turn.calls.get(skill.call.unwrap_or(0)..edit).unwrap_or_default();
     let worked = between.iter().any(|call| !call.arguments.contains(&skill.name));

@@ -39,12 +39,12 @@ pub struct ModelError {
     pub hint: Option<String>,
     /// What the failed call cost, if the server said.
     pub usage: Option<Usage>,
-    pub(crate) lapse: Option<Lapse>,
+    pub(crate) class: Option<FailureClass>,
 }
 
 /// The ways of a [`ModelErrorKind::BadReply`] that call for something other than the same again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Lapse {
+pub(crate) enum FailureClass {
     /// It ended with nothing said.
     Empty,
     /// Thinking took most of the token limit.
@@ -56,7 +56,7 @@ pub(crate) enum Lapse {
 impl ModelError {
     /// A failure of the given kind.
     pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None, usage: None, lapse: None }
+        Self { kind, message: message.into(), hint: None, usage: None, class: None }
     }
 
     /// Says what to do next.

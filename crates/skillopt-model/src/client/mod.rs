@@ -9,14 +9,15 @@ mod shape;
 
 use async_trait::async_trait;
 
+pub use crate::message::{Message, Role, ToolRequest};
 pub use cli::{Billing, Cli, CliAction, CliModel, CliOutput, CliSettings};
-pub(crate) use error::Lapse;
+pub(crate) use error::FailureClass;
 pub use error::{ModelError, ModelErrorKind};
 pub use key_file::KeyFile;
 #[cfg(fuzzing)]
 pub use openai::fuzzing::read_body;
 pub use openai::{Address, ApiKey, Endpoint, OpenAiModel, TokenLimitField};
-pub use request::{Message, Reply, Request, Role, Tool, ToolRequest, Usage};
+pub use request::{Reply, Request, Tool, Usage};
 pub use shape::{Field, FieldKind, Shape};
 
 /// A chat model.

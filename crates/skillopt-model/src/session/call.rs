@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::charge::Charge;
 use super::streak::Kind;
 use super::{Failure, Job, Next, Session, Spent, limits, lock, over_budget};
-use crate::client::{Lapse, ModelError, ModelErrorKind, Reply, Request, Role};
+use crate::client::{FailureClass, ModelError, ModelErrorKind, Reply, Request, Role};
 use skillopt_store::text::digest;
 
 impl Session {
@@ -63,7 +63,7 @@ impl Session {
                 self.checkpoint.put(key, result.as_ref().ok(), spent)?;
             }
             match result {
-                Err(error) if is_usual && error.lapse == Some(Lapse::Overthought) => {
+                Err(error) if is_usual && error.class == Some(FailureClass::Overthought) => {
                     // At the same limit, a second try would only cost the same again.
                     let more = limits::raised(request.max_tokens, room);
                     request.max_tokens =
@@ -79,8 +79,8 @@ impl Session {
                 }
                 // The embedded model does not say how a reply failed, and small models ramble.
                 Err(error) if error.kind == ModelErrorKind::BadReply && model.profile().compact => {
-                    let lapse = error.lapse.or(Some(Lapse::Rambled));
-                    return Err(ModelError { lapse, ..error }.into());
+                    let class = error.class.or(Some(FailureClass::Rambled));
+                    return Err(ModelError { class, ..error }.into());
                 }
                 result => return Ok(result?),
             }

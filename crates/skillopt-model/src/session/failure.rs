@@ -1,6 +1,6 @@
 //! Why a replay or a score could not be had. A failure is never turned into a score.
 
-use crate::client::{Lapse, ModelError, ModelErrorKind};
+use crate::client::{FailureClass, ModelError, ModelErrorKind};
 use skillopt_store::{Error, ErrorKind, process};
 
 /// A failed replay or scoring.
@@ -9,7 +9,7 @@ pub struct Failure {
     error: Box<Error>,
     culprit: Culprit,
     next: Next,
-    lapse: Option<Lapse>,
+    class: Option<FailureClass>,
 }
 
 /// What failed.
@@ -38,7 +38,7 @@ impl Failure {
     /// A failure that may pass. The step is tried once more, and then its pair is dropped.
     pub fn new(cause: impl Into<String>) -> Self {
         let error = Error::new(ErrorKind::Io, cause).with_hint("run the replay by hand to see why");
-        Self { error: Box::new(error), culprit: Culprit::Program, next: Next::Retry, lapse: None }
+        Self { error: Box::new(error), culprit: Culprit::Program, next: Next::Retry, class: None }
     }
 
     /// A failure that every other step would meet too. It ends the round.
@@ -70,8 +70,8 @@ impl Failure {
         self.then(Next::Stop)
     }
 
-    pub(super) fn lapse(&self) -> Option<Lapse> {
-        self.lapse
+    pub(super) fn class(&self) -> Option<FailureClass> {
+        self.class
     }
 
     /// What went wrong.
@@ -103,14 +103,14 @@ impl From<ModelError> for Failure {
             // The client has retried already.
             _ => Next::Drop,
         };
-        let (culprit, lapse) = (Culprit::Model(error.kind), error.lapse);
-        Self { culprit, error: Box::new(error.into()), next, lapse }
+        let (culprit, class) = (Culprit::Model(error.kind), error.class);
+        Self { culprit, error: Box::new(error.into()), next, class }
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { error: Box::new(error), culprit: Culprit::Other, next: Next::Stop, lapse: None }
+        Self { error: Box::new(error), culprit: Culprit::Other, next: Next::Stop, class: None }
     }
 }
 

@@ -10,7 +10,8 @@ mod seed;
 mod spent;
 mod streak;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use skillopt_store::threads::lock;
+use std::sync::{Arc, Mutex};
 
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
@@ -59,11 +60,6 @@ pub struct Session {
     streaks: Streaks,
     limits: ReplyLimits,
     notes: Mutex<Vec<String>>,
-}
-
-/// Locks a mutex whose data no panic can leave half changed.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// One bound for all jobs, since they mostly share a server.

@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use super::{Culprit, Failure, Job, Next, lock};
-use crate::client::{Lapse, ModelErrorKind};
+use crate::client::{FailureClass, ModelErrorKind};
 
 /// So many cases that fail in a row end the job, before the first success and after it.
 const FAILURES: [usize; 2] = [3, 6];
 /// Each of these has paid for the longest reply that there can be.
 const OVERRUNS: [usize; 2] = [2, 4];
 /// One poor draft may make the actor ramble through all of its trial, and the next may be good.
-const RAMBLINGS: usize = 8;
+const MAX_OVERLONG_REPLIES: usize = 8;
 
 /// What is expected to fail together. A server may take one shape of reply and refuse another.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -54,18 +54,20 @@ impl Streaks {
             }
             Err(failure) => failure,
         };
-        let (stage, lapse) = (usize::from(streak.has_worked), failure.lapse());
+        let (stage, class) = (usize::from(streak.has_worked), failure.class());
         // After a refusal of tools, the actor goes on without them.
-        let is_mended = failure.culprit() == Culprit::Model(ModelErrorKind::NoTools);
+        let is_fixed = failure.culprit() == Culprit::Model(ModelErrorKind::NoTools);
         // A server that is down is not the case's doing.
         let counts = failure.culprit() == Culprit::Model(ModelErrorKind::Unavailable)
             || streak.failed.insert(case.into());
-        if is_mended || failure.next() == Next::Stop || !counts {
+        if is_fixed || failure.next() == Next::Stop || !counts {
             return Err(failure);
         }
-        let most = match (lapse, &kind) {
-            (Some(Lapse::Rambled), Kind::Call { job: Job::Actor, .. }) => RAMBLINGS,
-            (Some(Lapse::Overthought), _) if failure.next() == Next::Drop => OVERRUNS[stage],
+        let most = match (class, &kind) {
+            (Some(FailureClass::Rambled), Kind::Call { job: Job::Actor, .. }) => {
+                MAX_OVERLONG_REPLIES
+            }
+            (Some(FailureClass::Overthought), _) if failure.next() == Next::Drop => OVERRUNS[stage],
             _ => FAILURES[stage],
         };
         streak.failures += 1;

@@ -29,8 +29,8 @@ async fn calls_go_back_with_their_extra_fields_and_results() {
 
     let sent = &server.received()[1];
     let function = json!({"name": "search", "arguments": r#"{"input":"{ru"}"#});
-    let mended = json!({"id": "b", "type": "function", "function": function});
-    let asked = json!({"role": "assistant", "content": null, "tool_calls": [signed, mended]});
+    let fixed = json!({"id": "b", "type": "function", "function": function});
+    let asked = json!({"role": "assistant", "content": null, "tool_calls": [signed, fixed]});
     let result = json!({"role": "tool", "content": "a language", "tool_call_id": "a"});
     assert_eq!(sent.messages()[1..], [asked, result]);
     assert_eq!(sent.tool_names(), ["search"]);

@@ -14,19 +14,19 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use skillopt_store::{Error, Result, fs};
+use skillopt_store::{Error, Result, change, fs};
 use walkdir::{DirEntry, WalkDir};
 
 pub(crate) use changes::Edit;
 pub use changes::{FileChange, How};
 pub(crate) use objects::Objects;
 
-use crate::{Project, verify};
+use crate::Project;
+use crate::test_files::{self, is_repository};
 
 const MAX_FILE_BYTES: u64 = 20 << 20;
 /// What tools keep for themselves. Build folders and virtual environments are known by a marker.
 const NOT_SOURCE: [&str; 4] = [".skillopt", "node_modules", "__pycache__", ".tox"];
-const REPOSITORIES: [&str; 4] = [".git", ".hg", ".svn", ".jj"];
 const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
 /// The files of the workspace at one time, by their paths with `/`. Tests outside it have
@@ -114,7 +114,7 @@ impl Checkpoints {
         // The workspace may be the project's folder.
         let own = [project.config_file(), project.spec_dir(), project.store()];
         let mut walks = vec![WalkDir::new(&self.top).min_depth(1)];
-        let outside = verify::outside(project).into_iter();
+        let outside = test_files::outside(project).into_iter();
         walks.extend(outside.map(|path| WalkDir::new(path).follow_root_links(false)));
         let is_skipped = |entry: &DirEntry| {
             let has = |marker: &&str| entry.path().join(marker).exists();
@@ -263,10 +263,9 @@ impl Checkpoints {
         } else if file.is_dir() {
             std::fs::remove_dir(file).map_err(failed)?;
         }
-        if let Some(dir) = file.parent().filter(|_| entry.is_some()) {
-            std::fs::create_dir_all(dir).map_err(failed)?;
+        if let Some(bytes) = bytes {
+            change::write(file, Some(&bytes))?;
         }
-        bytes.map_or(Ok(()), |bytes| fs::write_atomic(file, &bytes))?;
         #[cfg(unix)]
         match entry {
             Some(&Entry::File(_, mode)) => {
@@ -274,16 +273,13 @@ impl Checkpoints {
                 std::fs::set_permissions(file, permissions).map_err(failed)?;
             }
             Some(Entry::Link(target)) => {
+                file.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
                 std::os::unix::fs::symlink(target, file).map_err(failed)?
             }
             _ => {}
         }
         Ok(())
     }
-}
-
-pub(crate) fn is_repository(path: &Path) -> bool {
-    REPOSITORIES.iter().any(|name| path.ends_with(name))
 }
 
 #[cfg(unix)]

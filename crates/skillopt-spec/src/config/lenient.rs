@@ -1,4 +1,4 @@
-//! Mends what typing and pasting do to YAML: tabs, no-break spaces, full-width punctuation,
+//! Repairs what typing and pasting do to YAML: tabs, no-break spaces, full-width punctuation,
 //! code fences and lost line breaks.
 
 use crate::pattern;

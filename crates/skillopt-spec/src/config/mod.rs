@@ -174,7 +174,7 @@ impl Config {
     pub fn parse(text: &str) -> Result<Self> {
         let (yaml, was_flat) = lenient::repair(text);
         let parsed =
-            from_yaml::<Option<Self>>(&yaml, "mend that line; docs/spec.md lists the settings")
+            from_yaml::<Option<Self>>(&yaml, "fix that line; docs/spec.md lists the settings")
                 .map_err(|error| if was_flat { error.at_line(1) } else { error })?;
         let mut config = parsed.unwrap_or_default();
         for command in [&mut config.verifier.build_cmd, &mut config.verifier.test_cmd] {

@@ -30,7 +30,7 @@ pub enum Standing {
     Retired,
 }
 
-/// A fix that made the checks pass, and the failure that it mended.
+/// A fix that made the checks pass, and the failure that it fixed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Lesson {

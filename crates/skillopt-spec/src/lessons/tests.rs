@@ -8,7 +8,7 @@ use crate::Fault;
 
 fn lesson(message: &str, category: &str) -> Lesson {
     let signature = Fault::of_kind("ValueError", message).signature;
-    Lesson { category: category.into(), ..Lesson::new(signature, "Mend it.".into(), Utc::now()) }
+    Lesson { category: category.into(), ..Lesson::new(signature, "Fix it.".into(), Utc::now()) }
 }
 
 fn store(lessons: &[Lesson]) -> Lessons {

@@ -34,7 +34,7 @@ pub(super) fn reason_to_stop(
         Some((Reason::TestsChanged, format!("two repairs in a row were undone, because {what}")))
     } else if nearest < UNFAMILIAR && all_recent(&|number| got_nowhere(record, number)) {
         let cause = format!(
-            "{summary}; no lesson is like that (highest similarity {nearest:.2}), and two repairs did not mend it"
+            "{summary}; no lesson is like that (highest similarity {nearest:.2}), and two repairs did not fix it"
         );
         Some((Reason::UnfamiliarFailure, cause))
     } else {
@@ -93,7 +93,7 @@ pub(super) fn write(record: &Record, reason: Reason, cause: String, cli: Option<
         Reason::Budget => {
             vec![format!("wait until tomorrow, or raise `budget` in config.yaml, then: {resume}")]
         }
-        Reason::Auth => vec![format!("log in again or mend the key, then: {resume}")],
+        Reason::Auth => vec![format!("log in again or fix the key, then: {resume}")],
         Reason::Permission => vec![let_it_write.clone()],
         Reason::ExecutorFailed => {
             vec![format!(
@@ -101,7 +101,7 @@ pub(super) fn write(record: &Record, reason: Reason, cause: String, cli: Option<
             )]
         }
         Reason::MissingTool => {
-            vec![format!("install it, or mend the command in config.yaml, then: {resume}")]
+            vec![format!("install it, or fix the command in config.yaml, then: {resume}")]
         }
     };
     // A model that knows that it may not write does not try, and so is never refused.

@@ -72,7 +72,7 @@ impl Task<'_> {
         let (record, mut helped) = (&self.record, Vec::new());
         for (number, attempt) in record.attempts.iter().enumerate() {
             let Some(offer) = &attempt.lookup.offer else { continue };
-            let is_hit = has_passed && record.mended(number, &offer.fault);
+            let is_hit = has_passed && record.is_fixed(number, &offer.fault);
             if is_hit || record.missed(number, &offer.fault) {
                 let occasion = format!("{} {number}", record.key());
                 self.lessons.count_offer(&offer.lesson, &occasion, is_hit, Utc::now())?;
@@ -82,12 +82,12 @@ impl Task<'_> {
         Ok(helped)
     }
 
-    /// Stores what mended each failure, now that the checks pass.
+    /// Stores what fixed each failure, now that the checks pass.
     pub(super) fn learn(&self, summary: &mut Summary) -> Result<()> {
         summary.helped = self.count_offers(true)?;
         let (record, mut new) = (&self.record, Vec::<Lesson>::new());
         for number in 1..record.attempts.len() {
-            for fault in record.targets(number).filter(|fault| record.mended(number, fault)) {
+            for fault in record.targets(number).filter(|fault| record.is_fixed(number, fault)) {
                 let has_failed =
                     |id: &String| record.was_offered(id) && !summary.helped.contains(id);
                 let mut known =
@@ -140,7 +140,7 @@ impl Record {
             .any(|offer| offer.lesson == id)
     }
 
-    /// The faults that repair `number` was to mend, if there is anything to learn from them.
+    /// The faults that repair `number` was to fix, if there is anything to learn from them.
     pub(super) fn targets(&self, number: usize) -> impl Iterator<Item = &Fault> {
         let failure = self.verdict_before(number).and_then(|verdict| verdict.failure());
         let teaches =
@@ -148,9 +148,9 @@ impl Record {
         teaches.into_iter().flat_map(|failure| &failure.faults).filter(|fault| fault.is_specific())
     }
 
-    /// Whether the agent changed something in repair `number`, and so mended a steady `fault`,
+    /// Whether the agent changed something in repair `number`, and so fixed a steady `fault`,
     /// which never came back.
-    fn mended(&self, number: usize, fault: &Fault) -> bool {
+    fn is_fixed(&self, number: usize, fault: &Fault) -> bool {
         let attempt = &self.attempts[number];
         let mut checks =
             self.attempts[number..].iter().filter_map(|attempt| attempt.check.as_ref());

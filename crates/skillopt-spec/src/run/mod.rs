@@ -4,6 +4,7 @@ mod brief;
 mod check;
 mod event;
 mod inputs;
+mod maintenance;
 mod memory;
 mod record;
 mod restore;
@@ -14,7 +15,6 @@ mod status;
 mod task;
 mod trail;
 mod turn;
-mod upkeep;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -27,11 +27,11 @@ use skillopt_store::redact::Redactor;
 use skillopt_store::{Error, ErrorKind, Result};
 
 pub use event::{Brief, Summary};
+pub use maintenance::{Undo, Undone};
 pub use resume::Answer;
 pub use state::State;
 pub use status::{Activity, RunStatus, Runs};
 pub use trail::TrailEntry;
-pub use upkeep::{Undo, Undone};
 
 use crate::checkpoint::Checkpoints;
 use crate::executor::Executor;

@@ -21,7 +21,7 @@ pub enum Severity {
     Error,
 }
 
-/// Something to mend in a spec.
+/// Something to fix in a spec.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
@@ -48,7 +48,7 @@ impl Finding {
 type Flaw = (Severity, String, &'static str);
 
 impl Spec {
-    /// All that should be mended, in the order of the sections.
+    /// All that should be fixed, in the order of the sections.
     pub fn lint(&self) -> Vec<Finding> {
         let mut findings = Vec::new();
         for part in Part::ALL {

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use skillopt_store::Result;
-use skillopt_store::markdown::Fences;
+use skillopt_store::markdown::{Outline, Role};
 use skillopt_store::text::fold;
 
 pub use lint::{Finding, Severity};
@@ -116,9 +116,13 @@ impl Spec {
         };
         let mut reader = Reader::default();
         let blank = |comment: &regex::Captures<'_>| comment[0].replace(|c| c != '\n', "");
-        for (at, line) in pattern!(r"(?s)<!--.*?-->").replace_all(&text, blank).lines().enumerate()
+        // Indents mean nothing here, and a pasted spec may have one on every line.
+        let visible = pattern!(r"(?s)<!--.*?-->").replace_all(&text, blank);
+        let lines: Vec<_> = visible.lines().map(str::trim).collect();
+        for ((number, line), outlined) in
+            (1..).zip(&lines).zip(Outline::of(&lines.join("\n")).lines())
         {
-            reader.take(if is_flat { 1 } else { at + 1 }, line.trim());
+            reader.take(if is_flat { 1 } else { number }, line, outlined.role);
         }
         let mut spec = Self { text, ..reader.spec };
         if spec.category.is_empty() {
@@ -139,19 +143,18 @@ struct Reader {
     spec: Spec,
     /// The part being read, and the depth of its heading.
     current: Option<(Part, usize)>,
-    fences: Fences,
     /// Whether a plain line goes on with the last item.
     is_open: bool,
 }
 
 impl Reader {
-    fn take(&mut self, number: usize, line: &str) {
+    fn take(&mut self, number: usize, line: &str, role: Role) {
         /// A heading that is only a bold or plain line ranks below all others.
         const PLAIN: usize = 7;
-        if self.fences.take(line) {
+        if role == Role::Fence {
             return;
         }
-        if self.fences.language().is_some() {
+        if role == Role::Code {
             // Deliverables are often listed in a code block; other code belongs to its item.
             if matches!(self.current, Some((Part::Deliverables, _))) && !line.contains(' ') {
                 self.is_open = false;

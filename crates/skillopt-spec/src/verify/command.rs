@@ -88,8 +88,9 @@ impl Verifier<'_> {
         let is_clean = status.success() && !is_masked;
         let ran = tally.map(Tally::ran);
         // A tool that ends well without its summary was made to quit early.
-        let is_cut_short =
-            is_clean && tally.is_none() && (self.tests_owed > 0 || owes_summary(command, &output));
+        let is_cut_short = is_clean
+            && tally.is_none()
+            && (self.tests_owed > 0 || should_print_summary(command, &output));
         let is_empty = ran == Some(0)
             && (is_clean || pattern!(r"(?i)no tests? (ran|found|files found)").is_match(&output));
         let failure = if gate == Gate::Tests && (is_empty || is_cut_short) {
@@ -162,7 +163,7 @@ fn gives_runners_status(command: &str) -> bool {
 }
 
 /// Whether the command runs a tool that always prints a summary, unless it is cut short.
-fn owes_summary(command: &str, output: &str) -> bool {
+fn should_print_summary(command: &str, output: &str) -> bool {
     let is_known = names_runner(command);
     let is_reshaped = pattern!(r">[^&]|-json|--reporter|--format").is_match(command);
     is_known && !is_reshaped && !pattern!(r"(?m)\.[sx]*\s+\[ ?\d+%\]$").is_match(output)
@@ -182,7 +183,10 @@ mod tests {
 
     #[test]
     fn a_piped_runner_owes_its_summary() {
-        assert!(owes_summary("pytest -q 2>&1 | tail -20", "ImportError while loading conftest"));
-        assert!(!owes_summary("./check.sh | tail -20", ""));
+        assert!(should_print_summary(
+            "pytest -q 2>&1 | tail -20",
+            "ImportError while loading conftest"
+        ));
+        assert!(!should_print_summary("./check.sh | tail -20", ""));
     }
 }

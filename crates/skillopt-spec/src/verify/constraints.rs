@@ -9,9 +9,9 @@ use skillopt_model::prompt;
 use skillopt_store::Result;
 use skillopt_store::text::{one_line, shorten};
 
-use super::test_files::{is_comment, is_test_file};
 use super::{Failure, Gate, Verifier};
 use crate::halt::Halt;
+use crate::test_files::{is_comment, is_test_file};
 use crate::{Fault, Part, pattern};
 
 const DIFF_CHARS: usize = 60_000;

@@ -7,8 +7,8 @@ use skillopt_store::Result;
 
 use super::statement::Language;
 use super::test_code::{self, Hold};
-use super::test_files::{self, is_settings, is_test_data, is_test_file, selection};
 use crate::checkpoint::{Checkpoints, Edit, How, Snapshot};
+use crate::test_files::{self, is_settings, is_test_file, selection};
 use crate::{Project, pattern};
 
 /// A checkpoint whose tests must survive, and how strictly.
@@ -101,4 +101,10 @@ pub(super) fn weakening(edit: &Edit<'_>, hold: Hold) -> Option<String> {
             (!is_whole).then(|| "a line was changed or removed".into())
         }
     }
+}
+
+/// Whether it is a test file that is no source code. Only such a one can be a test's own output.
+pub(crate) fn is_test_data(path: &str) -> bool {
+    let is_other_code = pattern!(r"\.(?:java|kt|rb|php|c|cc|cpp|h|cs|swift|sh|bats)$");
+    is_test_file(path) && Language::of(path).is_none() && !is_other_code.is_match(path)
 }

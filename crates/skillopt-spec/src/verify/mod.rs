@@ -6,7 +6,6 @@ mod imports;
 mod integrity;
 mod statement;
 mod test_code;
-mod test_files;
 #[cfg(test)]
 mod tests;
 
@@ -16,9 +15,9 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 use skillopt_store::redact::Redactor;
 
+pub(crate) use integrity::is_test_data;
 pub(crate) use integrity::{Breach, Guard, may_have_tests};
 pub(crate) use test_code::Hold;
-pub(crate) use test_files::{is_test_data, outside};
 
 use crate::adviser::Adviser;
 use crate::checkpoint::{Checkpoints, Snapshot};
@@ -118,7 +117,7 @@ impl Verdict {
         }
     }
 
-    /// Whether the faults of `before` that are gone here were mended, and not just hidden behind
+    /// Whether the faults of `before` that are gone here were fixed, and not just hidden behind
     /// new ones.
     pub fn is_progress_from(&self, before: &Self) -> bool {
         let (Some(now), Some(then)) = (self.failure(), before.failure()) else { return true };

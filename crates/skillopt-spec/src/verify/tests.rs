@@ -122,7 +122,7 @@ fn adding_and_formatting_are_free() {
 }
 
 #[test]
-fn a_runs_own_test_may_be_mended_but_not_emptied() {
+fn a_runs_own_test_may_be_fixed_but_not_emptied() {
     for (from, to, said) in [
         ("shop.sell", "shop.sell_all", ""),
         ("assert left == 0", "pass", "the test `test_sale` lost an assertion"),

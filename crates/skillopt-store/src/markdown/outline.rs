@@ -52,15 +52,18 @@ pub struct Outline {
     pub frontmatter: Range<usize>,
     /// What follows it, in the order in which each part starts.
     pub parts: Vec<Part>,
+    /// Its fenced code blocks that are closed, at any depth.
+    pub(super) code: Vec<Range<usize>>,
 }
 
 impl Outline {
     /// Reads any text.
     pub fn of(text: &str) -> Self {
-        let (start, mut parts) = (frontmatter(text).len(), Vec::new());
+        let (start, mut parts, mut code) = (frontmatter(text).len(), Vec::new(), Vec::new());
         let text = with_plain_heading_spaces(&with_line_feeds(text)).into_owned();
-        (0..=MAX_OPEN_FENCES).try_fold(start, |from, _| read_parts(&text, from, &mut parts));
-        Self { text, frontmatter: 0..start, parts }
+        (0..=MAX_OPEN_FENCES)
+            .try_fold(start, |from, _| read_parts(&text, from, &mut parts, &mut code));
+        Self { text, frontmatter: 0..start, parts, code }
     }
 
     /// Where the line starts on which `part` does.
@@ -95,7 +98,12 @@ fn with_plain_heading_spaces(text: &str) -> Cow<'_, str> {
 
 /// Adds the parts from `from` on. A fence that is never closed would hide the rest of the file,
 /// though its author and its readers see headings there, so this says where to go on after one.
-fn read_parts(text: &str, from: usize, parts: &mut Vec<Part>) -> Option<usize> {
+fn read_parts(
+    text: &str,
+    from: usize,
+    parts: &mut Vec<Part>,
+    code: &mut Vec<Range<usize>>,
+) -> Option<usize> {
     let mut depth = 0;
     for (event, range) in Parser::new_ext(&text[from..], Options::ENABLE_TABLES).into_offset_iter()
     {
@@ -110,12 +118,18 @@ fn read_parts(text: &str, from: usize, parts: &mut Vec<Part>) -> Option<usize> {
         };
         parts.extend(kind.map(|kind| Part { kind, range: range.clone() }));
         match event {
-            Event::Start(Tag::CodeBlock(kind)) if depth == 0 && kind.is_fenced() => {
+            Event::Start(Tag::CodeBlock(kind)) if kind.is_fenced() => {
                 let source = &text[range.clone()];
                 let (opening, rest) = source.split_once('\n').unwrap_or((source, ""));
                 let fence =
                     &opening[..opening.find(|c| c != '`' && c != '~').unwrap_or(opening.len())];
-                if !rest.lines().next_back().is_some_and(|last| last.trim().starts_with(fence)) {
+                let last = rest.lines().next_back().unwrap_or_default();
+                if last
+                    .trim_start_matches(|c: char| c == '>' || c.is_whitespace())
+                    .starts_with(fence)
+                {
+                    code.push(range);
+                } else if depth == 0 {
                     return Some(range.end - rest.len());
                 }
                 depth += 1;

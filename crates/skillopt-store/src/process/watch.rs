@@ -8,7 +8,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::{Group, LINGER, MAX_OUTPUT_BYTES, Run};
+use super::{Group, MAX_OUTPUT_BYTES, OUTPUT_GRACE, Run};
 
 /// Where a line was printed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,7 +39,7 @@ impl Run<'_> {
         visit: impl FnMut(Stream, &str),
     ) -> std::io::Result<Ending> {
         let mut child = self.spawn()?;
-        let (group, _warden) = (Group(child.id()), warden(child.id()));
+        let (group, _warden) = (Group(child.id()), spawn_reaper(child.id()));
         let mut notice = Notice(child.id());
         let (stdin, stdout, stderr) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take());
@@ -68,10 +68,10 @@ impl Run<'_> {
             () = tokio::time::sleep(self.timeout) => Ending::Late,
         };
         notice.give();
-        let _ = timeout(LINGER, child.wait()).await;
+        let _ = timeout(OUTPUT_GRACE, child.wait()).await;
         drop(group);
         if !is_drained {
-            let _ = timeout(LINGER, pipes).await;
+            let _ = timeout(OUTPUT_GRACE, pipes).await;
         }
         Ok(ending)
     }
@@ -103,7 +103,7 @@ impl Drop for Notice {
 
 /// A member of the group that ends it when its input closes, which is when this process dies. A
 /// killed process runs no destructors, and its agent would go on editing files.
-fn warden(group: Option<u32>) -> Option<Child> {
+fn spawn_reaper(group: Option<u32>) -> Option<Child> {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", "trap '' TERM; read _; kill -TERM 0; sleep 1; kill -KILL 0"]);
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);

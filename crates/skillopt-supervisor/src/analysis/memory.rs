@@ -10,9 +10,9 @@ use skillopt_store::redact;
 use skillopt_store::text::{digest, fold, one_line, shorten, words};
 
 use super::Analyst;
-use super::finding::Finding;
 use super::page::{View, labels, language, split, stems, typed};
 use super::questions::{Found, Question};
+use crate::finding::Finding;
 use crate::markdown::{self, Entry, is_unfilled, same, split_field, without_bullet};
 use crate::pattern;
 use crate::plan::{Action, Item, ItemKind, MemoryUpdate, UserUpdate};

@@ -1,7 +1,6 @@
 //! One analysis of a bot. The history is read page by page, each page is put three questions, and
 //! what the answers can prove becomes a plan's items.
 
-mod finding;
 mod memory;
 mod page;
 mod questions;
@@ -10,24 +9,22 @@ mod trial;
 mod verify;
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use skillopt_core::{Job, Limits, Optimizer, Spent};
 use skillopt_model::budget::Amount;
 use skillopt_model::session::{Checkpoint, Seed, Session};
 use skillopt_store::text::{count, digest};
 use skillopt_store::{Error, Result};
 
-pub use finding::Finding;
+use crate::finding::Finding;
 
-use self::finding::Findings;
-use crate::Engine;
+use crate::finding::Findings;
 use crate::plan::{Item, Withheld};
 use crate::registry::Research;
-use crate::source::{Cursor, Mark, Record, Snapshot, Source};
-use crate::state::State;
+use crate::source::{Cursor, Record, Snapshot, Source};
+use crate::state::{Reading, State};
+use skillopt_core::{Models, Workspace};
 
 /// After so many failed analyses in a row, a question that fails is passed over: one page that a
 /// model will not take must not stop a bot's growth for good.
@@ -38,16 +35,17 @@ const MAX_COMPACT_PAGE_TOKENS: usize = 1_000;
 /// What a question's own words take.
 const INSTRUCTION_TOKENS: usize = 500;
 
-/// What an analysis has read.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Reading {
-    pub marks: Vec<Mark>,
-    pub stamps: BTreeMap<String, String>,
+/// The Supervisor's own settings and models. A bot's are never used.
+pub struct Engine {
+    /// From [`Supervisor::settings`](crate::Supervisor::settings).
+    pub settings: Workspace,
+    /// The proposer analyses; the actor and the judge serve the gate.
+    pub models: Models,
 }
 
 /// What an analysis found. Nothing of it is stored yet.
 #[derive(Default)]
-pub struct Harvest {
+pub struct Analysis {
     pub items: Vec<Item>,
     pub withheld: Vec<Withheld>,
     pub leads: Vec<Finding>,
@@ -86,7 +84,7 @@ pub async fn run(
     source: &Source,
     state: &State,
     tell: &(dyn Fn(String) + Sync),
-) -> Result<Harvest> {
+) -> Result<Analysis> {
     let snapshot = &source.snapshot().await?;
     let settings = engine.settings.clone().hiding(snapshot.privacy);
     let checkpoint = Checkpoint::open(state.checkpoint(), settings.redactor().clone())?;
@@ -124,10 +122,10 @@ fn limits(engine: &Engine, snapshot: &Snapshot) -> Result<Limits> {
 }
 
 impl Analyst<'_> {
-    async fn run(&self, source: &Source, state: &State) -> Result<Harvest> {
+    async fn run(&self, source: &Source, state: &State) -> Result<Analysis> {
         let names = &self.snapshot.names;
         let memory = digest([&names.memory, &names.user].map(|name| self.snapshot.text(name)));
-        let mut harvest = Harvest { memory, ..Harvest::default() };
+        let mut harvest = Analysis { memory, ..Analysis::default() };
         let mut findings = Findings::new(state.leads()?);
         // A third of the budget is kept for writing, checking and replaying what is found.
         let Amount { calls, tokens } = self.session.remaining()?;
@@ -151,7 +149,7 @@ impl Analyst<'_> {
             }
         }
         // History that is still unread may overturn a fact, so memory waits for it.
-        let ripe = findings.take_ripe(is_current, |item| self.is_settled(item));
+        let ripe = findings.take_ready(is_current, |item| self.is_settled(item));
         self.verify(ripe, &mut harvest).await?;
         (harvest.leads, harvest.spent) = (findings.into_leads(), self.session.spent());
         Ok(harvest)
@@ -164,7 +162,7 @@ impl Analyst<'_> {
         mut cursor: Cursor,
         reserve: Amount,
         findings: &mut Findings,
-        harvest: &mut Harvest,
+        harvest: &mut Analysis,
     ) -> Result<bool> {
         loop {
             let mut news = source.news(&cursor).await?;
@@ -209,7 +207,7 @@ impl Analyst<'_> {
         Ok((reserve + question.times(3)).fits(self.session.remaining()?))
     }
 
-    fn or_skip<T>(&self, answer: Result<Vec<T>>, harvest: &mut Harvest) -> Result<Vec<T>> {
+    fn or_skip<T>(&self, answer: Result<Vec<T>>, harvest: &mut Analysis) -> Result<Vec<T>> {
         answer.or_else(|error| {
             match self.skips_failures && error.kind() != skillopt_store::ErrorKind::Budget {
                 true => {

@@ -10,8 +10,8 @@ use skillopt_store::Result;
 use skillopt_store::text::{one_line, shorten, words};
 
 use super::Analyst;
-use super::finding::{Finding, Findings};
 use super::page::{View, labels, language, list, stems, typed};
+use crate::finding::{Finding, Findings};
 use crate::plan::{Item, ItemKind, Method, NewSkill, is_skill_name};
 use crate::source::{Kind, Record};
 

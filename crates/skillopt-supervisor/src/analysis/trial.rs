@@ -10,7 +10,7 @@ use skillopt_store::text::count;
 use skillopt_store::{Error, Result};
 
 use super::Analyst;
-use super::finding::Finding;
+use crate::finding::Finding;
 use crate::plan::{Item, Trial, Verdict};
 
 /// The name under which the actor is given the text under test.

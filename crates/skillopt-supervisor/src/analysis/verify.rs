@@ -1,20 +1,21 @@
-//! Turns findings into a plan's items: writes the skills, applies the guards, and asks the gate.
+//! Turns findings into a plan's items: writes the skills, applies the and asks the gate.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
-use skillopt_core::{Case, Document, Guard, Job, guards};
+use skillopt_core::{Case, Document, Guard, Job};
+use skillopt_eval::guard::{self, Quotes};
 use skillopt_model::client::{FieldKind, Shape};
 use skillopt_model::prompt;
 use skillopt_store::markdown::frontmatter;
 use skillopt_store::text::{count, one_line, shorten};
 use skillopt_store::{Error, Result};
 
-use super::finding::Finding;
 use super::page::{View, language};
-use super::{Analyst, Harvest};
+use super::{Analysis, Analyst};
+use crate::finding::Finding;
 use crate::plan::{Item, Target, Verdict, Withheld};
 use crate::{pattern, safety};
 
@@ -24,7 +25,7 @@ const MAX_METHOD_CHARS: usize = 2_000;
 const MAX_SKILL_CHARS: usize = 12_000;
 
 impl Analyst<'_> {
-    pub(super) async fn verify(&self, ripe: Vec<Finding>, harvest: &mut Harvest) -> Result<()> {
+    pub(super) async fn verify(&self, ripe: Vec<Finding>, harvest: &mut Analysis) -> Result<()> {
         let mut passed = Vec::new();
         for mut finding in ripe {
             let references = self.write_skill(&mut finding, harvest).await?;
@@ -59,7 +60,7 @@ impl Analyst<'_> {
     }
 
     /// Fills in a skill's text and cases, and gives the references that were read for it.
-    async fn write_skill(&self, finding: &mut Finding, harvest: &mut Harvest) -> Result<String> {
+    async fn write_skill(&self, finding: &mut Finding, harvest: &mut Analysis) -> Result<String> {
         #[derive(Deserialize)]
         struct Written {
             description: String,
@@ -115,18 +116,20 @@ impl Analyst<'_> {
         let known = files.chain([references]).collect::<Vec<_>>().join("\n");
         // A method or a skill is there to teach commands. `safety` refuses the dangerous ones.
         let teaches = is_skill || matches!(item, Item::Method(_));
-        let foreign = guards::foreign_in(&text, &known, &cases)
-            .filter(|(guard, _)| !teaches || *guard != Guard::NewCommand);
+        let foreign = guard::check_foreign(&text, &known, &cases)
+            .err()
+            .filter(|refusal| !teaches || refusal.guard != Guard::NewCommand);
+        let is_copied = |text: &str| Quotes::new(&cases, "").copied_in(text).is_some();
         let why = if self.redacted(&said) != said {
             "it holds a key, token or password"
         } else if text.chars().count() > if is_skill { MAX_SKILL_CHARS } else { MAX_METHOD_CHARS } {
             "it is too long"
-        } else if is_skill && guards::copies_from(&CODE.replace_all(&text, " "), &cases) {
+        } else if is_skill && is_copied(&CODE.replace_all(&text, " ")) {
             "it copies text from a chat, and skills get published"
         } else {
             return safety::alarm(item, names, &self.limits)
                 .or_else(|| safety::objection(item, names).map(String::from))
-                .or(foreign.map(|(_, why)| why.replace("the skill", "the bot's files")))
+                .or(foreign.map(|it| it.why.replace("the skill", "the bot's files")))
                 .or_else(|| is_skill.then(|| item.apply("").err()).flatten());
         };
         Some(why.into())
@@ -136,14 +139,14 @@ impl Analyst<'_> {
         if !self.limits.needs_check() {
             return Ok(None);
         }
-        let found = guards::conflict(
-            &self.session,
-            &self.limits,
-            [item.removes(), &item.written()],
-            self.seed,
-        )
-        .await?;
-        Ok(found.map(|why| self.redacted(&why)))
+        let change = guard::Change {
+            added: item.written(),
+            removed: item.removes().into(),
+            ..Default::default()
+        };
+        let found =
+            guard::conflict_with_rules(&self.session, self.limits.rules(), &change, self.seed);
+        Ok(found.await?.map(|refusal| self.redacted(&refusal.why)))
     }
 
     /// The file that an item goes to, with its text before and after, if the item can go in.

@@ -2,8 +2,8 @@
 
 use skillopt_store::markdown::BULLET;
 
-use super::place::{Trail, UNDER, ends_in, has_title, level};
-use super::{Entry, entries, heading, line_end, prose, same, splice, with_section};
+use super::place::{Trail, UNDER, ends_in, has_title};
+use super::{Entry, entries, line_end, prose, same, splice, with_section};
 
 /// Where a new bullet goes.
 struct Spot {
@@ -18,14 +18,12 @@ struct Spot {
 fn under_headings(text: &str) -> Vec<Spot> {
     let (mut trail, has_title) = (Trail::default(), has_title(text));
     let mut spots: Vec<Spot> = Vec::new();
-    for (start, line) in prose(text) {
-        if let Some(last) =
-            spots.last_mut().filter(|_| heading(line).is_some() || line.trim() == "---")
-        {
+    for (start, line, heading) in prose(text) {
+        if let Some(last) = spots.last_mut().filter(|_| heading.is_some() || line.trim() == "---") {
             last.before = last.before.min(start);
         }
-        if let Some(title) = heading(line) {
-            trail.enter(level(line), title);
+        if let Some((level, title)) = heading {
+            trail.enter(level, title);
             spots.push(Spot {
                 place: trail.place(has_title),
                 before: text.len(),

@@ -8,12 +8,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 pub use skillopt_store::markdown::without_bullet;
-use skillopt_store::markdown::{BULLET, Fences, frontmatter};
+use skillopt_store::markdown::{BULLET, Line, Outline, Role};
 use skillopt_store::text::{fold, is_han};
 
 pub use self::insert::with_bullet;
 pub use self::place::steps;
-use self::place::{Trail, ends_in, has_title, level};
+use self::place::{Trail, ends_in, has_title};
 use crate::pattern;
 
 /// A bullet with its wrapped lines, or one line of prose.
@@ -137,38 +137,36 @@ fn indent(line: &str) -> usize {
     line[..line.len() - line.trim_start().len()].replace('\t', "    ").len()
 }
 
-fn heading(line: &str) -> Option<&str> {
-    let title = line.trim_start_matches('#');
-    (title.len() < line.len() && title.starts_with([' ', '\t'])).then(|| title.trim())
-}
+/// A heading's level and title.
+type Heading<'a> = (usize, &'a str);
 
-/// The lines outside frontmatter, code blocks and comments, each with its place.
-fn prose(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let mut offset = frontmatter(text).len();
-    let (mut fences, mut in_comment) = (Fences::default(), false);
-    text[offset..].split_inclusive('\n').filter_map(move |line| {
-        offset += line.len();
-        if !in_comment && (fences.take(line) || fences.language().is_some()) {
-            return None;
+/// The lines outside frontmatter, code blocks and comments: where each starts, its text, and the
+/// heading that it is.
+fn prose(text: &str) -> impl Iterator<Item = (usize, &str, Option<Heading<'_>>)> {
+    Outline::of(text).lines().into_iter().filter_map(|Line { role, range }| {
+        let (start, line) = (range.start, &text[range]);
+        match role {
+            Role::Heading(level) => {
+                Some((start, line, Some((level, line.trim().trim_start_matches('#').trim()))))
+            }
+            Role::Text => Some((start, line, None)),
+            _ => None,
         }
-        let is_comment = in_comment || line.trim_start().starts_with("<!--");
-        in_comment = is_comment && !line.contains("-->");
-        (!is_comment).then_some((offset - line.len(), line))
     })
 }
 
 pub fn entries(text: &str) -> Vec<Entry> {
     let (mut entries, mut section) = (Vec::<Entry>::new(), "");
     let (mut trail, has_title) = (Trail::default(), has_title(text));
-    for (start, line) in prose(text) {
+    for (start, line, heading) in prose(text) {
         let (words, end) = (without_bullet(line), start + line.trim_end().len());
         let is_nested = line.starts_with([' ', '\t']);
         let wraps = |last: &&mut Entry| {
             is_nested && !BULLET.is_match(line) && last.lines.end == start && !words.is_empty()
         };
-        if let Some(title) = heading(line) {
+        if let Some((level, title)) = heading {
             section = title;
-            trail.enter(level(line), title);
+            trail.enter(level, title);
         } else if let Some(last) = entries.last_mut().filter(wraps) {
             (last.lines.end, last.body.end) = (start + line.len(), end);
             last.text.extend([" ", words]);

@@ -1,7 +1,7 @@
 //! Where an entry stands: the headings and entries above it, as in `People > Ann`.
 
-use super::{heading, prose, same};
-use crate::safety::is_title_of_rules;
+use super::{prose, same};
+use crate::topic::is_title_of_rules;
 
 pub const UNDER: &str = " > ";
 
@@ -30,13 +30,9 @@ impl<'a> Trail<'a> {
     }
 }
 
-pub fn level(heading: &str) -> usize {
-    (heading.len() - heading.trim_start_matches('#').len()).min(Trail::LABEL - 1)
-}
-
 /// Whether the first heading is the only one of the top level, and only names the file.
 pub fn has_title(text: &str) -> bool {
-    let mut headings = prose(text).filter_map(|(_, line)| Some((level(line), heading(line)?)));
+    let mut headings = prose(text).filter_map(|(_, _, heading)| heading);
     let is_title = |(level, title)| level == 1 && !is_title_of_rules(title);
     headings.next().is_some_and(is_title) && headings.all(|(level, _)| level > 1)
 }

@@ -13,7 +13,7 @@ use crate::layout::{Names, is_named, plain_path};
 use crate::markdown::{
     self, Entry, entries, is_unfilled, same, splice, whole_words, without_bullet,
 };
-use crate::safety::is_about_style;
+use crate::topic::is_about_style;
 
 /// Where an item wants to go.
 #[derive(Debug, PartialEq)]

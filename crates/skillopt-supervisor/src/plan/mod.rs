@@ -21,7 +21,7 @@ pub use item::{Action, Item, ItemKind, ItemView, MemoryUpdate, Method, NewSkill,
 
 /// Of plans and of acknowledgements. One that is written by hand may leave it out.
 const FORMAT: u64 = 1;
-const HINT: &str = "mend that line, or remove the file to drop the plan; nothing was changed";
+const HINT: &str = "fix that line, or remove the file to drop the plan; nothing was changed";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]

@@ -2,6 +2,7 @@
 //! past it.
 
 mod chats;
+mod client;
 mod notes;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -9,17 +10,19 @@ use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_core::{Approvals, Case, Document, Privacy, Signal, Skill, Traces, Workspace, setup};
+use skillopt_core::{Approvals, Case, Document, Privacy, Signal, Skill, Traces, Workspace};
 use skillopt_hosts::{Environment, Transcript};
 use skillopt_store::redact::Redactor;
 use skillopt_store::text::{count, one_line, shorten};
 use skillopt_store::{Error, Result};
 
+pub use self::client::Client;
 use crate::inbox::{Inbox, Mail, Slot};
 use crate::layout::{Layout, Names, is_named};
 use crate::registry::{Bot, Registry};
-use crate::remote::Client;
 
+/// The largest request to an endpoint, or reply: a batch of history, or the ids of all that was read.
+pub const MAX_BODY_BYTES: usize = 64 << 20;
 /// One batch of history, which bounds the memory of an analysis.
 const BATCH_RECORDS: usize = 2_000;
 const BATCH_BYTES: usize = 16 << 20;
@@ -153,7 +156,7 @@ impl Local {
     /// Of the bot's own settings only `[privacy]` counts, which can only hide more. Settings that
     /// we may not read are taken to hide all.
     fn privacy(&self) -> Result<Privacy> {
-        match self.layout.holds(setup::CONFIG_FILE) {
+        match self.layout.holds(skillopt_core::CONFIG_FILE) {
             true => Ok(self.settings()?.privacy()),
             false => Ok(Privacy { redact_emails: true, redact_phones: true }),
         }
@@ -161,9 +164,9 @@ impl Local {
 
     /// The bot's workspace, which is only looked at.
     fn settings(&self) -> Result<Workspace> {
-        let name = setup::CONFIG_FILE;
+        let name = skillopt_core::CONFIG_FILE;
         let config = if self.layout.holds(name) { self.layout.text(name)? } else { String::new() };
-        setup::preview(&self.layout.root, &config)
+        Workspace::preview(&self.layout.root, &config)
     }
 
     pub fn deleted(&self) -> Result<Traces> {

@@ -104,7 +104,7 @@ fn workspace(context: &Context, environment: &Environment, target: Target) -> Re
     let is_chosen = |root: &PathBuf| {
         is_hosts(root) || std::env::current_dir().is_ok_and(|here| here.starts_with(root))
     };
-    let set_up = own.iter().find(|folder| folder.join(skillopt_core::setup::CONFIG_FILE).is_file());
+    let set_up = own.iter().find(|folder| folder.join(skillopt_core::CONFIG_FILE).is_file());
     match set_up.or(own.first()).filter(|_| !root.as_ref().is_some_and(is_chosen)) {
         Some(folder) => Workspace::open(folder),
         None => nearest,
@@ -129,7 +129,7 @@ fn remains(error: &Error) -> Option<PathBuf> {
 
 fn trigger(workspace: &Workspace, environment: &Environment) -> Result<Trigger> {
     let binary = crate::context::own_program()?;
-    let (programs, variables) = workspace.needs(|name| std::env::var_os(name).is_some());
+    let (programs, variables) = workspace.requirements(|name| std::env::var_os(name).is_some());
     let replayer = HostReplayer::configured(workspace, environment.clone());
     let programs = programs.into_iter().chain(replayer.map(|host| host.program().to_owned()));
     Ok(Trigger::new(binary).with_programs(programs).with_variables(variables))

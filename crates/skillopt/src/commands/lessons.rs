@@ -260,7 +260,7 @@ fn import(context: &Context, project: &Project) -> Result<()> {
     let read = journal::for_each_line(std::io::stdin().lock(), |line| {
         let lesson = lenient::object(&line)
             .and_then(Lesson::checked)
-            .map_err(|e| e.at_line(line.number).with_hint("mend that line; nothing was imported"));
+            .map_err(|e| e.at_line(line.number).with_hint("fix that line; nothing was imported"));
         lesson.map(|lesson| lessons.push(lesson)).map_err(std::io::Error::other)
     });
     read.map_err(|e| Error::io("read", STDIN.as_ref(), &e))?;

@@ -11,7 +11,7 @@ use skillopt_supervisor::{Choices, Decision, ItemView, Promoter, Review, Undone,
 use crate::context::Context;
 use crate::out::{self, BAD, BOLD, DIM, GOOD};
 
-const OTHER_DEEDS: [&str; 6] = ["plan", "accept", "accept_all", "reject", "request", "undo"];
+const OTHER_ACTIONS: [&str; 6] = ["plan", "accept", "accept_all", "reject", "request", "undo"];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -50,13 +50,13 @@ pub struct Args {
     #[arg(long, requires = "undo")]
     force: bool,
     /// Teach the bot to ask for plans and take them, with a line in HEARTBEAT.md and in AGENTS.md
-    #[arg(long, conflicts_with_all = OTHER_DEEDS)]
+    #[arg(long, conflicts_with_all = OTHER_ACTIONS)]
     install: bool,
     /// With --install: the bot uses its own file tools, and never runs skillopt
     #[arg(long, requires = "install")]
     file_tools: bool,
     /// Take those lines out again
-    #[arg(long, conflicts_with_all = OTHER_DEEDS, conflicts_with = "install")]
+    #[arg(long, conflicts_with_all = OTHER_ACTIONS, conflicts_with = "install")]
     uninstall: bool,
 }
 

@@ -3,11 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::CommandFactory;
 use serde_json::json;
 use skillopt_core::{Error, Result};
 
-use crate::cli::Cli;
 use crate::context::Context;
 use crate::out;
 
@@ -29,14 +27,14 @@ pub struct Man {
     dir: Option<PathBuf>,
 }
 
-pub fn completions(context: &Context, args: &Completions) -> ExitCode {
+pub fn completions(context: &Context, mut cli: clap::Command, args: &Completions) -> ExitCode {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "skillopt", &mut script);
+    clap_complete::generate(args.shell, &mut cli, "skillopt", &mut script);
     print(context, &script)
 }
 
-pub fn man(context: &Context, args: &Man) -> Result<ExitCode> {
-    let command = for_man(Cli::command()).disable_version_flag(false);
+pub fn man(context: &Context, cli: clap::Command, args: &Man) -> Result<ExitCode> {
+    let command = for_man(cli).disable_version_flag(false);
     let Some(dir) = &args.dir else {
         let mut page = Vec::new();
         let rendered = clap_mangen::Man::new(command).render(&mut page);

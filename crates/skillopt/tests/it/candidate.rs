@@ -337,7 +337,7 @@ fn a_mistyped_command_costs_no_round() {
 }
 
 #[test]
-fn a_killed_round_is_not_resumed_with_a_mended_script() {
+fn a_killed_round_is_not_resumed_with_a_fixed_script() {
     let sandbox = sandbox(SKILL);
     let dies = r#"grep -q Level "$SKILLOPT_SKILL_DIR/SKILL.md" && kill -9 $PPID; echo 0.2"#;
     sandbox.write("replay.sh", dies);

@@ -294,7 +294,7 @@ fn whatever_could_leak_or_destroy_cases_needs_approval() {
 }
 
 #[test]
-fn doctor_sends_no_key_to_an_unapproved_server_and_forgets_what_is_mended() {
+fn doctor_sends_no_key_to_an_unapproved_server_and_forgets_what_is_fixed() {
     let (mut sandbox, server) = (Sandbox::with_cases(1, 0), script::server());
     sandbox.use_model(&server, "api_key_env = 'OTHER_TOKEN'");
     sandbox.set_env("OTHER_TOKEN", "not-for-this-server");

@@ -28,7 +28,7 @@ fn indiscreet() -> Sandbox {
         let is_full = request.last_user().contains("full answer");
         Some(match script::role(request) {
             "proposal" => Response::object(json!({
-                "diagnosis": "PRIVATE diagnosis", "hypothesis": "It mends PRIVATE hypothesis too.",
+                "diagnosis": "PRIVATE diagnosis", "hypothesis": "It fixes PRIVATE hypothesis too.",
                 "operation": "insert", "section": "Steps", "find": "", "text": GOOD_RULE,
             })),
             "reading" => Response::reading(request, "PRIVATE need"),

@@ -144,8 +144,8 @@ fn a_failed_measurement_is_no_verdict_and_backs_off() {
     assert_eq!(sandbox.json(&["heartbeat", "--wait"])["held"], "backoff");
     assert!(row(&sandbox, "news")["rewrite"]["measured"].is_null());
 
-    let mended = script::server();
-    configure(&sandbox, &mended, "", "[heartbeat]\nevery = 1");
+    let fixed = script::server();
+    configure(&sandbox, &fixed, "", "[heartbeat]\nevery = 1");
     sandbox.run(&["trust"]).ok();
     assert!(said(&sandbox).contains("got better"));
     assert_eq!(sandbox.json(&["status"])["heartbeat"]["troubles"], json!([]));

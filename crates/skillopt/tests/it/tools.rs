@@ -216,7 +216,7 @@ fn long_cases_are_condensed_to_fit_a_round() {
 #[test]
 fn the_actor_gets_the_arguments_and_the_instructions_of_the_project_that_it_worked_in() {
     let (sandbox, server) = (Sandbox::new(), script::server());
-    sandbox.write("skills/fix/SKILL.md", "Mend issue $ARGUMENTS.\n");
+    sandbox.write("skills/fix/SKILL.md", "Fix issue $ARGUMENTS.\n");
     sandbox.write("../shop/CLAUDE.md", "Prices are in cents.");
     let place = sandbox.home().join("shop/src");
     sandbox.record("fix", [json!({"input": "/fix 42", "working_dir": place})]);
@@ -224,9 +224,7 @@ fn the_actor_gets_the_arguments_and_the_instructions_of_the_project_that_it_work
     sandbox.use_model(&server, "");
     assert_eq!(sandbox.json(&["eval", "fix"])["cases"], 1);
     let [actor] = &requests(&server, "actor")[..] else { panic!("not one replay") };
-    assert!(
-        ["Mend issue 42.", "Prices are in cents."].iter().all(|it| actor.system().contains(it))
-    );
+    assert!(["Fix issue 42.", "Prices are in cents."].iter().all(|it| actor.system().contains(it)));
 }
 
 #[test]

@@ -97,7 +97,8 @@ const FROM_AGENTS: &[&str] = &[
     "[System Message]",
     "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>",
 ];
-const UPKEEP: &[&str] = &["Pre-compaction memory flush", "A new session was started via /new"];
+const MAINTENANCE_PROMPTS: &[&str] =
+    &["Pre-compaction memory flush", "A new session was started via /new"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -296,7 +297,7 @@ fn origin(chat: &str, text: &str, provenance: &Value) -> Origin {
         || is_heartbeat_prompt(text)
     {
         Origin::Schedule
-    } else if starts_with_any(text, UPKEEP) {
+    } else if starts_with_any(text, MAINTENANCE_PROMPTS) {
         Origin::Upkeep
     } else if [":subagent:", ":hook:"].iter().any(|kind| chat.contains(kind))
         || provenance["kind"].as_str().is_some_and(|kind| kind != "external_user")

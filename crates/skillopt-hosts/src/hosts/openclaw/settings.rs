@@ -20,7 +20,7 @@ pub(super) fn agents(environment: &Environment, folder: &Path) -> Result<Vec<Age
     let usual = root.clone().or_else(|| environment.path("OPENCLAW_WORKSPACE_DIR"));
     let usual = usual.unwrap_or_else(|| folder.join("workspace"));
 
-    let roster = roster(source.get("agents"));
+    let roster = agents_in(source.get("agents"));
     let is_legacy = source.get("agents.list").is_array();
     let agent = |(at, &(id, entry)): (usize, &(&str, &Value))| {
         let workspace = source.path(&entry["workspace"]).unwrap_or_else(|| match &root {
@@ -35,7 +35,7 @@ pub(super) fn agents(environment: &Environment, folder: &Path) -> Result<Vec<Age
 }
 
 /// Each agent's id and settings, the default one first.
-fn roster(agents: &Value) -> Vec<(&str, &Value)> {
+fn agents_in(agents: &Value) -> Vec<(&str, &Value)> {
     let entries = agents["entries"].as_object().into_iter().flatten();
     let listed = agents["list"].as_array().into_iter().flatten();
     let mut all: Vec<_> = entries.map(|(id, entry)| (id.as_str(), entry)).collect();

@@ -24,14 +24,16 @@ use async_openai::error::OpenAIError;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{Lapse, Model, ModelError, ModelErrorKind, Profile, Reply, Request, Tally, Usage};
-use crate::session::lock;
+use super::{
+    FailureClass, Model, ModelError, ModelErrorKind, Profile, Reply, Request, Tally, Usage,
+};
 use dialect::Dialect;
 pub use endpoint::{ApiKey, Endpoint, TokenLimitField};
 use pace::Pace;
+use skillopt_store::threads::lock;
 pub use target::Address;
 use target::Target;
-use transport::{Setback, Transport};
+use transport::{Transport, TransportError};
 
 /// The user is told of a pause that is longer than this.
 const QUIET_PAUSE: Duration = Duration::from_secs(15);
@@ -93,9 +95,9 @@ impl OpenAiModel {
         loop {
             let body = dialect.body(endpoint, request);
             tally.begin()?;
-            let sent = self.client.chat().create_byot(&body).await.map_err(Setback::from);
+            let sent = self.client.chat().create_byot(&body).await.map_err(TransportError::from);
             let (error, pause, other) = match sent.map(|answer| self.read(&answer, request)) {
-                Ok(Err(error)) if error.lapse == Some(Lapse::Empty) => {
+                Ok(Err(error)) if error.class == Some(FailureClass::Empty) => {
                     (error, None, dialect.with_plainer_format(&body).filter(|_| may_guess))
                 }
                 Ok(result) => {
@@ -106,7 +108,7 @@ impl OpenAiModel {
                 Err(setback) => {
                     let error = setback.explain(target, endpoint, &body);
                     let other = match &setback {
-                        Setback::Refused(refusal) if refusal.is_about_body() => {
+                        TransportError::Refused(refusal) if refusal.is_about_body() => {
                             let is_vague = may_guess && error.kind == ModelErrorKind::BadReply;
                             dialect
                                 .after(refusal, &body)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::Endpoint;
-use super::transport::Setback;
+use super::transport::TransportError;
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 /// A call waits out so many throttles. That takes three minutes, and so outlasts a limit per minute.
@@ -52,16 +52,16 @@ impl Tries<'_> {
     }
 
     /// How long to wait before the same request is sent again, if that is worth doing.
-    pub fn pause_after(&mut self, setback: &Setback) -> Option<Duration> {
+    pub fn pause_after(&mut self, setback: &TransportError) -> Option<Duration> {
         let (may_pass, asked) = match setback {
-            Setback::Refused(refusal) if refusal.is_throttle() => {
+            TransportError::Refused(refusal) if refusal.is_throttle() => {
                 return self.pause_after_throttle(refusal.retry_after);
             }
-            Setback::Refused(refusal) => (refusal.may_pass(), refusal.retry_after),
+            TransportError::Refused(refusal) => (refusal.may_pass(), refusal.retry_after),
             // A model that is too slow stays too slow, and each attempt may be billed.
-            Setback::TimedOut => (!std::mem::replace(&mut self.has_timed_out, true), None),
-            Setback::Broken(_) => (true, None),
-            Setback::Failed(_) => (false, None),
+            TransportError::TimedOut => (!std::mem::replace(&mut self.has_timed_out, true), None),
+            TransportError::Broken(_) => (true, None),
+            TransportError::Failed(_) => (false, None),
         };
         if !may_pass || self.retries >= self.endpoint.retries {
             return None;
@@ -103,7 +103,7 @@ mod tests {
     /// The seconds of each pause of a call that always gets this answer.
     fn pauses(status: u16, retry_after: Option<u32>) -> Vec<f64> {
         let headers = HeaderMap::from_iter(retry_after.map(|it| (RETRY_AFTER, it.into())));
-        let setback = Setback::Refused(Refusal::new(status, &headers, &Value::Null, ""));
+        let setback = TransportError::Refused(Refusal::new(status, &headers, &Value::Null, ""));
         let (pace, endpoint) = (Pace::default(), Endpoint::new("http://127.0.0.1/v1", "m"));
         let mut tries = pace.tries(&endpoint);
         std::iter::from_fn(|| tries.pause_after(&setback)).map(|it| it.as_secs_f64()).collect()

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::dialect::THOUGHT_FIELDS;
 use super::refusal::OTHER_MODEL_HINT;
 use super::{Endpoint, usage};
-use crate::client::{Lapse, ModelError, ModelErrorKind, Reply, Request, ToolRequest};
+use crate::client::{FailureClass, ModelError, ModelErrorKind, Reply, Request, ToolRequest};
 use skillopt_store::text::estimate_tokens;
 
 // Finish reasons. Any other, such as `eos_token` or none at all, is a normal end.
@@ -42,11 +42,13 @@ pub(super) fn read(
     let written = estimate_tokens(text) + estimate_tokens(&message["tool_calls"].to_string());
     // In JSON mode, a model may fill the limit with blanks.
     let blanks = content.len() - content.trim_end().len();
-    let lapse = match cut_off {
+    let class = match cut_off {
         _ if declined || !choice.is_object() => None,
-        true if written + blanks < limit / if thought { 2 } else { 8 } => Some(Lapse::Overthought),
-        true => Some(Lapse::Rambled),
-        false => empty.then_some(Lapse::Empty),
+        true if written + blanks < limit / if thought { 2 } else { 8 } => {
+            Some(FailureClass::Overthought)
+        }
+        true => Some(FailureClass::Rambled),
+        false => empty.then_some(FailureClass::Empty),
     };
 
     let (what, hint) = if declined {
@@ -67,7 +69,7 @@ pub(super) fn read(
         return Ok(Reply { text: text.into(), tool_calls, usage, extra });
     };
     let message = format!("{} {what}", endpoint.name);
-    Err(ModelError { lapse, ..ModelError::new(ModelErrorKind::BadReply, message).with_hint(hint) })
+    Err(ModelError { class, ..ModelError::new(ModelErrorKind::BadReply, message).with_hint(hint) })
 }
 
 const THINKING_HINT: &str =

@@ -182,7 +182,7 @@ fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
             "the header `{}` has a character that no header has",
             one_line(name)
         ))
-        .with_hint("mend it in `extra_headers` in skillopt.toml")
+        .with_hint("fix it in `extra_headers` in skillopt.toml")
     })?;
     value.set_sensitive(true);
     Ok((name, value))

@@ -21,7 +21,7 @@ const MAX_BODY_MIB: usize = 8;
 /// Why one attempt failed.
 #[derive(Debug, thiserror::Error)]
 #[error("the request got no answer")]
-pub(super) enum Setback {
+pub(super) enum TransportError {
     TimedOut,
     /// The connection or the body broke.
     Broken(ModelError),
@@ -31,7 +31,7 @@ pub(super) enum Setback {
     Failed(ModelError),
 }
 
-impl From<OpenAIError> for Setback {
+impl From<OpenAIError> for TransportError {
     fn from(error: OpenAIError) -> Self {
         let ours = match error {
             OpenAIError::Boxed(error) => error.downcast().ok(),
@@ -42,7 +42,7 @@ impl From<OpenAIError> for Setback {
     }
 }
 
-impl Setback {
+impl TransportError {
     /// What it means for the user, if nothing more can be tried. `body` is what was sent.
     pub fn explain(&self, target: &Target, endpoint: &Endpoint, body: &Value) -> ModelError {
         match self {
@@ -65,12 +65,15 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    pub async fn send(&self, request: HttpRequestFactory) -> Result<reqwest::Response, Setback> {
+    pub async fn send(
+        &self,
+        request: HttpRequestFactory,
+    ) -> Result<reqwest::Response, TransportError> {
         let answer = tokio::time::timeout(self.timeout, self.attempt(&request)).await;
-        Ok(http::Response::new(answer.map_err(|_| Setback::TimedOut)??.to_string()).into())
+        Ok(http::Response::new(answer.map_err(|_| TransportError::TimedOut)??.to_string()).into())
     }
 
-    async fn attempt(&self, request: &HttpRequestFactory) -> Result<Value, Setback> {
+    async fn attempt(&self, request: &HttpRequestFactory) -> Result<Value, TransportError> {
         let request = request.build().await.map_err(|_| unsendable())?;
         let mut response = self.http.execute(request).await.map_err(|e| self.broken(e))?;
         let status = response.status();
@@ -87,25 +90,27 @@ impl Transport {
         let answer = json.as_ref().unwrap_or(&Value::Null);
         if !status.is_success() || Refusal::hides_in(answer) {
             let refusal = Refusal::new(status.as_u16(), response.headers(), answer, body);
-            return Err(Setback::Refused(refusal));
+            return Err(TransportError::Refused(refusal));
         }
         json.ok_or_else(|| self.not_json(body))
     }
 
-    async fn body(&self, response: &mut reqwest::Response) -> Result<String, Setback> {
+    async fn body(&self, response: &mut reqwest::Response) -> Result<String, TransportError> {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|e| self.broken(e))? {
             if body.len() + chunk.len() > MAX_BODY_MIB << 20 {
                 let message = format!("{} sent more than {MAX_BODY_MIB} MiB", self.target.shown());
                 let hint = "check `base_url` and `token_limit_field` in skillopt.toml";
-                return Err(Setback::Failed(ModelError::new(BadReply, message).with_hint(hint)));
+                return Err(TransportError::Failed(
+                    ModelError::new(BadReply, message).with_hint(hint),
+                ));
             }
             body.extend_from_slice(&chunk);
         }
         Ok(String::from_utf8_lossy(&body).into_owned())
     }
 
-    fn broken(&self, error: reqwest::Error) -> Setback {
+    fn broken(&self, error: reqwest::Error) -> TransportError {
         let connecting = error.is_connect();
         let cause = self.target.quote(&crate::http::root_cause(error));
         // rustls's errors arrive wrapped in `io::Error`s that hide their type.
@@ -117,43 +122,43 @@ impl Transport {
             return self.no_answer(&cause, connecting.then(Usage::default));
         };
         let message = format!("cannot connect securely to {}: {cause}", self.target.shown());
-        Setback::Failed(ModelError::new(Setup, message).with_hint(hint))
+        TransportError::Failed(ModelError::new(Setup, message).with_hint(hint))
     }
 
-    fn redirected(&self, headers: &HeaderMap) -> Setback {
+    fn redirected(&self, headers: &HeaderMap) -> TransportError {
         let location = headers.get(LOCATION).and_then(|value| value.to_str().ok());
         let place = location.and_then(|location| self.target.show_redirect(location));
         let place = place.as_deref().unwrap_or("another address");
         let message =
             format!("{} redirects to {place}, which was not followed", self.target.shown());
         let hint = "if you trust that address, make it the `base_url` in skillopt.toml";
-        Setback::Failed(ModelError::new(Setup, message).with_hint(hint))
+        TransportError::Failed(ModelError::new(Setup, message).with_hint(hint))
     }
 
-    fn not_json(&self, body: &str) -> Setback {
+    fn not_json(&self, body: &str) -> TransportError {
         if body.is_empty() || body.starts_with('{') {
             return self.no_answer("its JSON is incomplete", None);
         }
         let what = if body.starts_with('<') { "a web page" } else { "something other than JSON" };
         let message = format!("{} answered with {what}", self.target.shown());
         let hint = "set `base_url` in skillopt.toml to the API's address, which mostly ends in /v1";
-        Setback::Failed(ModelError::new(Setup, message).with_hint(hint))
+        TransportError::Failed(ModelError::new(Setup, message).with_hint(hint))
     }
 
-    fn no_answer(&self, cause: &str, usage: Option<Usage>) -> Setback {
+    fn no_answer(&self, cause: &str, usage: Option<Usage>) -> TransportError {
         let message = format!("no answer from {}: {cause}", self.target.shown());
         let hint = match self.target.has_proxy() {
             true => "check that the proxy is running, and `proxy` and `base_url` in skillopt.toml",
             false => "check that the server is running, and `base_url` in skillopt.toml",
         };
-        Setback::Broken(ModelError {
+        TransportError::Broken(ModelError {
             usage,
             ..ModelError::new(Unavailable, message).with_hint(hint)
         })
     }
 }
 
-fn unsendable() -> Setback {
+fn unsendable() -> TransportError {
     let error = ModelError::new(Setup, "cannot make a request from the model's settings");
-    Setback::Failed(error.with_hint("check `base_url` and `extra_body` in skillopt.toml"))
+    TransportError::Failed(error.with_hint("check `base_url` and `extra_body` in skillopt.toml"))
 }

@@ -1,6 +1,6 @@
 //! `skillopt demo`: a real round on a copy of the sample workspace.
 
-mod tape;
+mod recording;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -11,7 +11,7 @@ use skillopt_core::{Error, Job, Models, Report, Result, Round};
 use skillopt_store::fs;
 use skillopt_store::text::shell_word;
 
-use self::tape::{Player, Recorder};
+use self::recording::{Player, Recorder};
 use crate::context::{self, Context};
 use crate::{out, progress};
 
@@ -53,11 +53,11 @@ async fn round(context: &Context, args: Args) -> Result<Report> {
         let player = Player::built_in()?;
         let note = format!(
             "This is a recording: the stored replies of a real run of {}.",
-            player.tape.model
+            player.recording.model
         );
         progress::say(&note);
         notes.push(note);
-        seed = Some(player.tape.seed);
+        seed = Some(player.recording.seed);
         models = Models::all(Arc::new(player));
     } else if models.is_empty() {
         let config = dir.join("skillopt.toml");

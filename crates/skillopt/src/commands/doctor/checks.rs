@@ -1,7 +1,7 @@
 //! The checks. Each gives one finding or more; an error is a failure.
 
 use chrono::{Local, TimeDelta, Utc};
-use skillopt_core::setup::{self, Assignment, CONFIG_FILE, Destination};
+use skillopt_core::{Assignment, CONFIG_FILE, Destination};
 use skillopt_core::{Grant, Job, Optimizer, Pulse, Result, State, Status, Workspace};
 use skillopt_hosts::install::Installer;
 use skillopt_hosts::{Environment, Store};
@@ -41,7 +41,7 @@ impl<'a> Doctor<'a> {
 
     pub fn config(&self) -> Vec<Finding> {
         let file = self.workspace.root().join(CONFIG_FILE);
-        let mode = format!("{:?}", setup::usual_mode(self.workspace)).to_lowercase();
+        let mode = format!("{:?}", self.workspace.usual_mode()).to_lowercase();
         if file.exists() {
             return vec![Finding::ok(format!("{}, in mode {mode}", file.display()))];
         }
@@ -70,8 +70,8 @@ impl<'a> Doctor<'a> {
 
     pub async fn models(&self, may_call: bool) -> Result<Vec<Finding>> {
         let models = context::models(self.workspace);
-        let needed = setup::needed_jobs(&self.optimizer);
-        let assignments = setup::assignments(&models);
+        let needed = self.optimizer.needed_jobs();
+        let assignments = models.assignments();
         let is_unset = |job: &Job| assignments.iter().all(|one| !one.jobs.contains(job));
         let unset = needed.iter().copied().find(is_unset).and_then(|job| models.get(job).err());
         let mut findings = Vec::from_iter(unset.map(Finding::from));
@@ -101,7 +101,7 @@ impl<'a> Doctor<'a> {
             _ if !may_call => Some("as you asked"),
             Destination::InProcess => Some("since that could download it"),
             // One asks a doctor about a config that one does not trust yet.
-            _ if !is_approved && setup::reaches_for_secrets(self.workspace) => {
+            _ if !is_approved && self.workspace.reaches_for_secrets() => {
                 Some("until the config is approved")
             }
             _ => None,
@@ -112,7 +112,7 @@ impl<'a> Doctor<'a> {
         let mut findings = Vec::new();
         for &job in jobs {
             progress::say(&format!("Trying {name} as the {job}"));
-            match setup::probe(&self.optimizer, job).await {
+            match self.optimizer.probe(job).await {
                 Ok(notes) => findings.extend(notes.into_iter().map(|note| {
                     Finding::warning(note, "nothing, or set another model for that role")
                 })),
@@ -136,7 +136,7 @@ impl<'a> Doctor<'a> {
         let checks = [
             self.optimizer.check_commands(None),
             self.optimizer.check_replayer(),
-            setup::check_model_programs(self.workspace),
+            self.workspace.check_model_programs(),
         ];
         Ok(checks.into_iter().filter_map(Result::err).map(Finding::from).collect())
     }

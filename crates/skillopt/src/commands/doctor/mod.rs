@@ -1,4 +1,4 @@
-//! `skillopt doctor`: checks the set-up, and says how to mend it.
+//! `skillopt doctor`: checks the set-up, and says how to fix it.
 
 mod checks;
 
@@ -73,7 +73,7 @@ impl Finding {
 
 impl From<Error> for Finding {
     fn from(error: Error) -> Self {
-        Self::failed(error.to_string(), error.hint().unwrap_or("mend that, and run this again"))
+        Self::failed(error.to_string(), error.hint().unwrap_or("fix that, and run this again"))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use skillopt_core::setup::{self, CONFIG_FILE};
+use skillopt_core::CONFIG_FILE;
 use skillopt_core::{Error, ErrorKind, Result, Workspace};
 use skillopt_hosts::settings::HostModel;
 use skillopt_store::fs;
@@ -38,7 +38,7 @@ impl ConfigFile {
 
     /// The workspace as it will be once `tables` are added.
     pub fn preview(&self, tables: &str) -> Result<Workspace> {
-        let workspace = setup::preview(&self.root, &self.with(tables)?.0)?;
+        let workspace = Workspace::preview(&self.root, &self.with(tables)?.0)?;
         Ok(workspace.hiding_keys(|name| std::env::var(name).ok()))
     }
 

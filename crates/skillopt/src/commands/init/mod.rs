@@ -10,7 +10,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use serde::Serialize;
-use skillopt_core::setup::{self, DraftMetrics};
+use skillopt_core::DraftMetrics;
 use skillopt_core::{Error, Grant, Optimizer, Plan, Result, Round, SkillStatus, State, Workspace};
 use skillopt_hosts::{Chats, Environment, Host};
 use skillopt_store::text::{count, shell_word};
@@ -157,7 +157,7 @@ impl Init<'_> {
             let model = self.choose_model(place).await?;
             return Ok(config::starting(mode.as_deref().unwrap_or("review"), model.as_ref()));
         }
-        let has_model = setup::names_a_model(&file.preview("")?);
+        let has_model = file.preview("")?.names_a_model();
         if mode.is_some() || (has_model && flags.are_given()) {
             let error = Error::invalid("init changes no setting that is there already");
             return Err(error
@@ -205,13 +205,13 @@ impl Init<'_> {
         optimizer: &Optimizer,
         outcome: &mut Outcome,
     ) {
-        for assignment in setup::assignments(&context::models(workspace)) {
+        for assignment in context::models(workspace).assignments() {
             let tried = match assignment.model {
                 // Trying the embedded model would download it.
-                Ok((_, setup::Destination::InProcess)) => continue,
+                Ok((_, skillopt_core::Destination::InProcess)) => continue,
                 Ok((name, _)) => {
                     progress::say(&format!("Trying {name} with one tiny call"));
-                    setup::probe(optimizer, assignment.jobs[0]).await.map(drop)
+                    optimizer.probe(assignment.jobs[0]).await.map(drop)
                 }
                 Err(_) => continue,
             };
@@ -289,7 +289,7 @@ impl Init<'_> {
                 Error::invalid("no metrics are drafted under a config that is not approved");
             return Err(error.in_file(&file.path).with_hint("check it, and run `skillopt trust`"));
         }
-        let draft = DraftMetrics::ask(optimizer, skill).await?;
+        let draft = optimizer.draft_metrics(skill).await?;
         self.say(format_args!("\n{}", draft.config));
         if draft.replaces {
             self.say(format_args!(

@@ -1,7 +1,7 @@
 //! What a config will mean: who gets chat text, and what a day may cost.
 
 use serde::Serialize;
-use skillopt_core::setup::{self, DayCap, Destination};
+use skillopt_core::{DayCap, Destination};
 use skillopt_core::{Job, Mode, Result, Workspace};
 use skillopt_hosts::Environment;
 use skillopt_store::text::count;
@@ -61,7 +61,7 @@ impl Outlook {
     /// A setting that is wrong is reported, and left out.
     pub fn of(workspace: &Workspace, environment: &Environment) -> Result<Self> {
         let (models, mut recipients) = (context::models(workspace), Vec::new());
-        for setup::Assignment { jobs, model } in setup::assignments(&models) {
+        for skillopt_core::Assignment { jobs, model } in models.assignments() {
             match model {
                 Ok((model, destination)) => recipients.push(Recipient {
                     model,
@@ -73,8 +73,8 @@ impl Outlook {
                 Err(error) => out::problems(&[error]),
             }
         }
-        let day = setup::day_cap(workspace, &models)?;
-        Ok(Self { mode: setup::usual_mode(workspace), recipients, day })
+        let day = models.day_cap(workspace)?;
+        Ok(Self { mode: workspace.usual_mode(), recipients, day })
     }
 
     pub fn show(&self) {

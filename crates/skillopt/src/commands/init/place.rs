@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use skillopt_core::setup::CONFIG_FILE;
+use skillopt_core::CONFIG_FILE;
 use skillopt_core::{Error, ErrorKind, Result, Workspace};
 use skillopt_hosts::settings::Agent;
 use skillopt_hosts::{Environment, Host};

@@ -43,8 +43,9 @@ impl Server {
         let react = move |workspace: Workspace| {
             let workspace = approvals.for_recording(&workspace);
             let skill = workspace.skill(&given.skill)?;
-            let is_own =
-                |case: &Case| case.id == given.id && case.extra.contains_key(Case::HEARSAY);
+            let is_own = |case: &Case| {
+                case.id == given.id && case.extra.contains_key(Case::RECORDED_BY_AGENT)
+            };
             if !skill.cases()?.cases.iter().any(is_own) {
                 let error = Error::new(ErrorKind::NotFound, "you recorded no case with this id");
                 return Err(error.with_hint("give the id that `record` gave"));
@@ -175,7 +176,7 @@ fn record(workspace: &Workspace, given: Record) -> Result<Value> {
     let calls = given.tool_calls.into_iter();
     case.tool_calls = calls.map(|c| ToolCall::new(c.name, c.arguments.into(), c.result)).collect();
     case.timestamp = Some(chrono::Utc::now());
-    case.extra.insert(Case::HEARSAY.into(), true.into());
+    case.extra.insert(Case::RECORDED_BY_AGENT.into(), true.into());
     let Some(id) = workspace.record(&skill, vec![case])?.pop() else {
         return Ok(json!({"recorded": 0, "note": "its owner has excluded this skill"}));
     };

@@ -130,7 +130,7 @@ fn lint(context: &Context, file: &Path) -> Result<ExitCode> {
         }
         match faults {
             0 => out::styled(out::GOOD, "The spec is ready to run."),
-            _ => out::line(format_args!("{} to mend.", count(faults, "thing"))),
+            _ => out::line(format_args!("{} to fix.", count(faults, "thing"))),
         }
     }
     Ok(if faults == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })

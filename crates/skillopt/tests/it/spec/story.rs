@@ -140,7 +140,7 @@ fn a_failure_that_goes_away_by_itself_teaches_nothing() {
 }
 
 #[test]
-fn each_mended_failure_is_a_lesson_up_to_the_cap_and_holds_no_secret() {
+fn each_fixed_failure_is_a_lesson_up_to_the_cap_and_holds_no_secret() {
     let mut sandbox = Sandbox::new();
     sandbox.set_env("SHOP_TOKEN", "plain-looking-words");
     let rig = Rig::in_sandbox(sandbox);
@@ -162,8 +162,8 @@ fn each_mended_failure_is_a_lesson_up_to_the_cap_and_holds_no_secret() {
 fn a_repair_that_only_hides_an_error_behind_another_teaches_nothing() {
     let rig = Rig::new();
     let masks = format!("{}echo LESSON: Add None.", total("a + None if b else a"));
-    let mends = format!("{}echo LESSON: Add both.", total("a + b"));
-    assert_eq!(end(&rig.go(&[&total("a - b"), "", &masks, &mends])), ("done", 2));
+    let fixes = format!("{}echo LESSON: Add both.", total("a + b"));
+    assert_eq!(end(&rig.go(&[&total("a - b"), "", &masks, &fixes])), ("done", 2));
     let [lesson] = &rig.lessons()[..] else { panic!("{:?}", rig.lessons()) };
     assert_eq!(
         [&lesson["error_signature"]["error_type"], &lesson["solution"]],

@@ -1,0 +1,67 @@
+//! A skill with its cases and its moments, as a round or a measurement finds it.
+
+use super::{Moment, Readings};
+use crate::evidence::Evidence;
+use crate::{Case, Document, Limits, Metric, Optimizer, Result, Skill};
+
+pub(crate) struct Subject {
+    pub skill: Skill,
+    pub live: Document,
+    pub metrics: Vec<Metric>,
+    pub evidence: Evidence,
+    pub limits: Limits,
+    /// What may be findings, and what a model has made of it.
+    pub moments: Vec<Moment>,
+    pub readings: Readings,
+}
+
+impl Optimizer {
+    /// Reads a skill with its metrics and cases.
+    pub(crate) fn subject(&self, skill: Skill, limits: Limits) -> Result<Subject> {
+        self.subject_among(skill, limits, |_| true)
+    }
+
+    /// The same, with only the `wanted` cases.
+    pub(crate) fn subject_among(
+        &self,
+        skill: Skill,
+        limits: Limits,
+        wanted: impl Fn(&Case) -> bool,
+    ) -> Result<Subject> {
+        let private = crate::case::Traces::loose(self.workspace.excluded_turns());
+        let crate::Cases { mut cases, problems } = skill.cases_and_tests_without(&private)?;
+        problems.iter().for_each(|problem| tracing::warn!("skipped {problem}"));
+        cases.retain(wanted);
+        let readings = Readings::open(&skill)?;
+        readings.relabel(&skill, &mut cases);
+        let mut subject = self.subject_of(skill, limits, cases, readings)?;
+        subject.evidence.redact(&self.workspace.redactor);
+        Ok(subject)
+    }
+
+    /// A skill with at least so many of its newest cases, if it has them.
+    pub(crate) fn subject_with(&self, name: &str, cases: usize) -> Result<Subject> {
+        // The pool of cases is twice `min_cases`, and no other limit applies outside a round.
+        let limits = crate::Limits { min_cases: cases.div_ceil(2), ..Default::default() };
+        self.subject(self.workspace.skill(name)?, limits)
+    }
+
+    /// The same from relabelled `cases`, which keep any secrets.
+    pub(crate) fn subject_of(
+        &self,
+        skill: Skill,
+        limits: Limits,
+        mut cases: Vec<Case>,
+        readings: Readings,
+    ) -> Result<Subject> {
+        let live = self.workspace.read_protected(&skill)?;
+        let metrics = self.workspace.metrics(&skill, &live)?;
+        cases.retain(|case| !self.workspace.uses_excluded(case));
+        let mut evidence = Evidence::new(cases, &metrics, limits.min_cases);
+        skill.fill_in(&mut evidence.turns)?;
+        // A case's steps begin where its skill was loaded, and a file need not name the skill.
+        evidence.turns.iter_mut().for_each(|case| case.skill = Some(skill.name().into()));
+        let moments = Moment::all(&skill.first_name(), &evidence.turns);
+        Ok(Subject { skill, live, metrics, evidence, limits, moments, readings })
+    }
+}
