@@ -1,6 +1,7 @@
 //! Reads a line of almost-JSON as scripts write it: with Python's `NaN`, a trailing comma, or half
 //! an emoji where a text was cut. What is typed by hand and cannot be repaired is named.
 
+use crate::text::pattern;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -17,9 +18,6 @@ static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i-u)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\\\")
 });
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a built-in pattern is valid")
-}
 
 /// The JSON object on `line`, or an error that names the line.
 pub fn object<T: DeserializeOwned>(line: &Line<'_>) -> Result<T> {

@@ -11,7 +11,7 @@ use super::store::{self, CaseStore};
 use super::{Case, Cases};
 use crate::{Result, Skill};
 
-/// The field in which a stored case names the author's case that it stands in for. It shortfalls when
+/// The field in which a stored case names the author's case that it stands in for. It lapses when
 /// the author changes that one.
 pub(super) const COPY_OF: &str = "skillopt_copy_of";
 

@@ -1,7 +1,6 @@
 //! What a person decides: accept, reject and roll back.
 
 use serde::Serialize;
-use similar::TextMerge;
 use skillopt_store::text::one_line;
 
 use super::{Event, History, Swap, Writer};
@@ -199,8 +198,6 @@ impl Writer<'_> {
 /// `live` without the edit from `before` to `after`, unless later changes overlap it.
 fn take_out(live: &Document, before: &Document, after: &Document) -> Option<Document> {
     let [base, theirs] = [after, before].map(|other| other.with_score_text(live.score_text()));
-    let merge = TextMerge::from_lines(base.text(), live.text(), theirs.text());
-    let mut bytes = Vec::new();
-    merge.to_writer(&mut bytes).ok().filter(|()| !merge.is_conflicted())?;
-    Some(live.with_text(String::from_utf8(bytes).ok()?).with_score_text(before.score_text()))
+    let merged = diffy::merge(base.text(), live.text(), theirs.text()).ok()?;
+    Some(live.with_text(merged).with_score_text(before.score_text()))
 }

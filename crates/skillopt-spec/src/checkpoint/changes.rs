@@ -74,7 +74,7 @@ impl<'a> Edit<'a> {
             || lost * 2 > self.old.lines().count()
     }
 
-    fn diff(&self) -> TextDiff<'_, '_, str> {
+    fn diff(&self) -> TextDiff<'_, '_, '_, str> {
         TextDiff::configure()
             .timeout(Duration::from_secs(1))
             .diff_lines(self.old.as_str(), self.new.as_str())

@@ -190,14 +190,17 @@ fn with_no_complaints_known_answers_show_what_goes_wrong() {
 }
 
 #[test]
-fn a_small_proposer_explains_the_labels_of_a_skill_that_sorts() {
+fn a_small_proposer_is_told_the_right_answers_of_a_skill_that_sorts() {
     let sandbox = Sandbox::with_cases(0, 0);
     let label = |at: usize| ["bug", "idea"][at % 2];
     let case = |at| json!({"input": format!("{}-{at}", label(at)), "expected": label(at)});
     sandbox.record("news", (0..16).map(case));
-    let server = script::server_but(|request| match role(request) {
-        "labels" => Some(Response::object(json!({"bug": "is broken", "idea": "is new"}))),
-        "actor" if request.system().contains("bug: is broken") => {
+    let rule = "Reply with one word, which says what kind of ticket it is.";
+    let server = script::server_but(move |request| match role(request) {
+        "rule" if request.last_user().contains("bug") => {
+            Some(Response::object(json!({"diagnosis": "No label.", "rule": rule})))
+        }
+        "actor" if request.system().contains(rule) => {
             request.last_user().split('-').next().map(Response::text)
         }
         _ => None,
@@ -205,9 +208,7 @@ fn a_small_proposer_explains_the_labels_of_a_skill_that_sorts() {
     let metric = "[[skills.news.metrics]]\nname = 'right'\ncheck = { equals_expected = true }";
     sandbox.use_model(&server, &format!("compact = true\n{metric}"));
     assert_eq!(verdict(&sandbox.json(&["round"])), ["kept", "better"]);
-    let rule =
-        "3. bug: is broken\n   idea: is new\n   Reply with only one of these labels: bug, idea.\n";
-    assert_eq!(sandbox.read("skills/news/SKILL.md"), format!("{SKILL}{rule}"));
+    assert_eq!(sandbox.read("skills/news/SKILL.md"), format!("{SKILL}3. {rule}\n"));
 }
 
 #[test]
