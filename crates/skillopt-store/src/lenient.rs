@@ -18,7 +18,6 @@ static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i-u)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\\\")
 });
 
-
 /// The JSON object on `line`, or an error that names the line.
 pub fn object<T: DeserializeOwned>(line: &Line<'_>) -> Result<T> {
     let refuse = |cause| Err(Error::invalid(cause).at_line(line.number));
