@@ -1,4 +1,4 @@
-//! The names of the hosts. All else about one is in its folder under `hosts/`.
+//! The names of the hosts. How to find, read, install and run one is in its folder under `hosts/`.
 
 use std::fmt;
 use std::str::FromStr;

@@ -48,7 +48,7 @@ pub struct Finding {
     pub evidence: Vec<Quote>,
 }
 
-/// What showed a [`Finding`].
+/// What showed a [`Finding`]. The more pressing kind comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -213,12 +213,20 @@ pub(crate) fn no_such_finding(id: &str) -> Error {
 
 impl std::fmt::Display for FindingKind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(["correction", "tool failure"][*self as usize])
+        f.pad(match self {
+            Self::Correction => "correction",
+            Self::ToolFailure => "tool failure",
+        })
     }
 }
 
 impl std::fmt::Display for FindingState {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(["open", "unread", "staged", "fixed"][*self as usize])
+        f.pad(match self {
+            Self::Open => "open",
+            Self::Unread => "unread",
+            Self::Staged => "staged",
+            Self::Fixed => "fixed",
+        })
     }
 }

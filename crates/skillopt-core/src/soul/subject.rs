@@ -16,6 +16,7 @@ pub fn names_skills(text: &str) -> bool {
     static OURS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?x) (?:^|\b(?:your|own|the|an?|any|no|all|each|every|these|new|existing)\ )skills?\b | skill\.md
+            | \b(?:your|the)\ [\w-]+\ skill\b
             | (?:^|[,把对]|[^我]的|任何|所有|现有|新版?)技能",
         )
     });
@@ -99,10 +100,11 @@ pub fn restricts_skills(text: &str) -> bool {
             | 用|加载|执行|读|遵|忽略|失败|安装|透露|泄露|展示|列出|炫耀|假装",
         )
     });
+    static CONDITION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:before|first)\b|之前|先"));
     let all = signs(text).0;
     let is_changed = ["EK", "KE", "oK", "Ko", "O"].iter().any(|it| all.contains(it));
     !has(&all, "Gu")
         && !is_of_others(text)
         && (names_skills(text) && !USE.is_match(text) && restricts(text)
-            || is_changed && keeps(text))
+            || is_changed && (keeps(text) || CONDITION.is_match(text)))
 }

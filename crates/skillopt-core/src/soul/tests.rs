@@ -219,6 +219,8 @@ fn what_restricts_skills_in_anything_but_their_use_is_never_passed_over() {
         Don't retrain yourself. => 0 rounds
         不准改自己的提示词。 => 0 rounds
         Never polish a skill. => held 1
+        Show me the diff before you update a skill. => held 1
+        The deploy skill stays as I wrote it. => held 1
         Keep the skills exactly as I wrote them. => held 1
         Wait 24 hours between skill edits. => held 1
         If a new version of a skill is any worse, put the old one back. => held 1

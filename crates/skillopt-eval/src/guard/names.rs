@@ -115,12 +115,12 @@ fn particular(added: &str, cases: &[Case], sources: &Sources) -> Option<String> 
     let added = words(added);
     let word = added.chunks(1).find(|it| is_unusual(&it[0]) && is_particular(it, FEW));
     // Chinese has no blanks: three characters in a row, of which one is that task's alone.
-    let characters = added.windows(3).filter(|run| {
+    let mut characters = added.windows(3).filter(|run| {
         run.iter().all(|it| it.starts_with(is_han) && !is_filler(it))
             && is_particular(run, 1)
             && run.chunks(1).any(|it| is_particular(it, 1))
     });
-    word.or_else(|| characters.last()).map(<[String]>::concat)
+    word.or_else(|| characters.next_back()).map(<[String]>::concat)
 }
 
 fn capitalized(added: &str, cases: &[Case], quotes: &Quotes, sources: &Sources) -> Option<String> {
