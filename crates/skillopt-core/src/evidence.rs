@@ -45,7 +45,12 @@ pub struct Split {
 }
 
 impl Evidence {
-    pub fn new(mut turns: Vec<Case>, metrics: &[Metric], min_cases: usize) -> Self {
+    pub fn new(turns: Vec<Case>, metrics: &[Metric], min_cases: usize) -> Self {
+        Self::with_older(turns, metrics, min_cases, 0)
+    }
+
+    /// Also keeps up to so many `older` complaints from beyond the pool, which belong to no task.
+    pub fn with_older(mut turns: Vec<Case>, metrics: &[Metric], min_cases: usize, older: usize) -> Self {
         let needs_expected = metrics
             .iter()
             .any(|m| matches!(m.method(), Method::Check(check) if check.equals_expected));
@@ -74,8 +79,9 @@ impl Evidence {
             task[..=first_complaint.unwrap_or(0)].rotate_right(1);
             task.iter_mut().for_each(|at| *at = last - *at);
         }
-        turns.drain(..oldest);
+        let older: Vec<_> = turns.drain(..oldest).rev().filter(Case::is_complaint).take(older).collect();
         turns.reverse();
+        turns.extend(older);
         let digest = digest(tasks.iter().map(|task| mark(&turns[task[0]])));
         Self { turns, tasks, count, digest, unscorable, with_media, has_merged }
     }
@@ -83,6 +89,11 @@ impl Evidence {
     /// Removes secrets. The file may have been written by hand, or under other privacy settings.
     pub fn redact(&mut self, redactor: &Redactor) {
         self.turns.iter_mut().for_each(|case| case.prepare(redactor));
+    }
+
+    /// The turns of each task.
+    pub fn tasks(&self) -> impl Iterator<Item = &[usize]> {
+        self.tasks.iter().map(Vec::as_slice)
     }
 
     /// One case for each task, newest first.

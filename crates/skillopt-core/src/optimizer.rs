@@ -129,6 +129,12 @@ impl Optimizer {
         self.replayer.is_none() && replay.command.is_none() && replay.host.is_none()
     }
 
+    /// Whether it answers those of `skill`. A host or a command is given a skill's folder to try,
+    /// and would go on reading the live instruction file.
+    pub(crate) fn uses_actor_for(&self, skill: &crate::Skill) -> bool {
+        self.uses_actor() || skill.is_instruction_file()
+    }
+
     /// Finds what would fail every replay.
     pub fn check_replayer(&self) -> crate::Result<()> {
         match (&self.replayer, self.workspace.config.replay.host) {

@@ -87,6 +87,8 @@ impl Optimizer {
 
     pub(crate) async fn settle_among(&self, skills: &[Skill]) -> Result<Settled> {
         let mut report = Settled::default();
+        // Most turns use no skill, and only the few that may be findings are worth a model's call.
+ let skills: &Vec<_> = &skills.iter().filter(|it| !it.is_instruction_file()).cloned().collect();
         let doubts = self.doubts(skills, &mut report.problems);
         if doubts.is_empty() {
             return Ok(report);

@@ -30,7 +30,7 @@ impl Optimizer {
     pub(crate) async fn watch_before_round(&self, name: Option<&str>) -> Vec<Decision> {
         let skills = match name {
             Some(name) => self.workspace.skill(name).into_iter().collect(),
-            None => self.workspace.skills().skills,
+            None => self.workspace.targets().skills,
         };
         let mut undone = Vec::new();
         for skill in &skills {

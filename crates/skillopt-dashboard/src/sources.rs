@@ -39,7 +39,7 @@ impl Sources {
         match (self.workspace)() {
             Err(error) if !is_missing(&error) || !(bots || specs) => Err(error),
             // A Supervisor's folder and a project have instruction files too.
-            Ok(it) if !(bots || specs) || !it.workspace().skills().skills.is_empty() => {
+            Ok(it) if !(bots || specs) || !it.workspace().targets().skills.is_empty() => {
                 Ok(Present { skills: true, bots, specs })
             }
             _ => Ok(Present { skills: false, bots, specs }),

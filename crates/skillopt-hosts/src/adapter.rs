@@ -61,6 +61,11 @@ impl Facts {
 pub(crate) trait Adapter: Sync {
     fn facts(&self) -> &'static Facts;
 
+    /// The names of a project's instruction file. The host loads the first that is there.
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &["AGENTS.md"]
+    }
+
     /// Where [`Facts::variables`] move its folder, if they do.
     fn moved_folder(&self, environment: &Environment) -> Option<PathBuf> {
         self.facts().variables.iter().find_map(|name| environment.path(name))

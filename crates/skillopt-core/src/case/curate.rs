@@ -112,7 +112,7 @@ impl Workspace {
 
     /// All whose records may hold a turn of `last`, skills that are gone too.
     pub(super) fn skills_ending_with(&self, last: &Skill) -> Result<Vec<Skill>> {
-        let others = self.skills().skills.into_iter().chain(self.former_skills()?);
+        let others = self.targets().skills.into_iter().chain(self.former_skills()?);
         Ok(others.filter(|skill| skill.dir() != last.dir()).chain([last.clone()]).collect())
     }
 }

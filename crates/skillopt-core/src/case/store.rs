@@ -258,7 +258,7 @@ impl CaseStore {
             let named = line["cases"].as_array().into_iter().flatten().chain([&line["case"]]);
             named.filter_map(Value::as_str).any(|id| ids.contains(id))
         };
-        let [readings, checks] = self.skill.findings_files();
+        let [readings, checks, decisions] = self.skill.findings_files();
         // The judge's reasons on any case may repeat a check. They go before the check itself, so
         // that a deletion which is cut short can be run again.
         let findings_in = |path: &Path| {
@@ -277,7 +277,7 @@ impl CaseStore {
             super::curate::scan_all(&self.skill, |_, case| case.into_iter().for_each(&mut *visit))
         })?;
         // Nothing writes criteria now, but those that a release stored quote their cases.
-        let others = [readings, checks, self.skill.eval_dir().join("criteria.jsonl")];
+        let others = [readings, checks, decisions, self.skill.eval_dir().join("criteria.jsonl")];
         for path in answer_files(&self.skill).iter().chain(&others).filter(|p| p.exists()) {
             fs::write_atomic_with(path, |file| {
                 let mut out = BufWriter::new(file);

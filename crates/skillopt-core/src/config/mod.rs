@@ -42,6 +42,12 @@ pub enum Mode {
 }
 
 impl Mode {
+    /// The mode of `name` where this is the workspace's. An instruction file steers every turn and
+    /// is often a team's, so only its own setting has its edits kept unasked.
+    pub(crate) fn inherited_by(self, name: &str) -> Self {
+        if self == Self::Auto && name.ends_with(".md") { Self::Review } else { self }
+    }
+
     /// Whether cases may be replayed unasked.
     pub(crate) fn has_rounds(self) -> bool {
         matches!(self, Self::Auto | Self::Review)
@@ -55,6 +61,8 @@ pub(crate) struct Config {
     /// The headings that no edit may touch, in any skill that has them.
     pub protect: Vec<String>,
     pub data_dir: Option<PathBuf>,
+    /// Whether turns that use no skill become cases of the instruction file.
+    pub instructions: Option<bool>,
     pub model: ModelConfig,
     pub replay: Replay,
     pub round: Round,
@@ -66,6 +74,9 @@ pub(crate) struct Config {
     /// Identifies the file's text.
     #[serde(skip)]
     pub digest: String,
+    /// Whether `init` wrote it. One that does so now also sets `instructions`.
+    #[serde(skip)]
+    pub is_from_init: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -244,7 +255,7 @@ impl Config {
             let error = Error::invalid("one role of [model] stands within another");
             return Err(error.with_hint("write [model.actor], [model.judge] or [model.proposer]"));
         }
-        Ok(config)
+        Ok(Self { is_from_init: text.starts_with("# review: a proven edit waits"), ..config })
     }
 
     /// The skills that are excluded by name.

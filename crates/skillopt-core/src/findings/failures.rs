@@ -35,6 +35,7 @@ pub fn moments(skill: &str, turns: &[Case]) -> Vec<Moment> {
                     repair: repair(case, at),
                     quote: shorten(line, ERROR_CHARS).into_owned(),
                     is_sure: false,
+ promise: 0,
                     key,
                     turn,
                 });

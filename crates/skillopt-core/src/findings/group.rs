@@ -18,6 +18,9 @@ use crate::{Case, Origin, Outcome};
 /// that name no need.
 const SETTLED: usize = 10;
 
+/// A need that comes back after so many kept edits will not be met by more prose.
+const MOST_WORDINGS: usize = 2;
+
 /// The moments that show one thing.
 #[derive(Debug, Clone)]
 pub struct Group {
@@ -69,6 +72,11 @@ impl Group {
         self.need.as_ref().map(|(_, step)| step)
     }
 
+    /// Those of `all` that were for this finding.
+    pub fn keeps<'a, 'h>(&self, all: &'a [Keep<'h>]) -> impl Iterator<Item = &'a Keep<'h>> {
+        all.iter().filter(|keep| keep.finished.report.finding.as_ref() == Some(&self.id))
+    }
+
     /// Whether it rests on one remark that may have been meant for that time only.
     pub fn is_single_remark(&self) -> bool {
         self.tasks < 2 && !self.is_lasting
@@ -84,6 +92,7 @@ impl Group {
             self.is_unexplained,
             self.moments[0].kind,
             Reverse(weight),
+            Reverse(self.moments.iter().map(|moment| moment.promise).max()),
             Reverse(self.newest),
         )
     }
@@ -111,7 +120,7 @@ impl Subject {
     pub(crate) fn groups(&self, history: &History) -> Groups {
         let (turns, keeps, mut groups) = (&self.evidence.turns, history.keeps(), Groups::default());
         let (mut read, mut keys) = (HashMap::<&str, Vec<_>>::new(), HashSet::new());
-        for moment in &self.moments {
+        for moment in self.moments.iter().filter(|it| !self.readings.is_dismissed(&it.key)) {
             match self.readings.get(&moment.key) {
                 Some(Reading::Need { finding, step, .. }) => {
                     read.entry(finding).or_default().push((moment.clone(), step));
@@ -126,7 +135,7 @@ impl Subject {
                 }
             }
         }
-        groups.unread.sort_by_key(|moment| (!moment.is_sure, moment.kind));
+        groups.unread.sort_by_key(|moment| (Reverse(moment.promise), !moment.is_sure, moment.kind));
         if let Some(since) = self.content_since(&keeps) {
             groups.loose.retain(|moment| turns[moment.turn].timestamp >= Some(since));
         }
@@ -171,6 +180,7 @@ impl Subject {
             () if staged.is_some_and(|it| it.finding.as_ref() == Some(&group.id)) => {
                 FindingState::Staged
             }
+            () if group.keeps(keeps).count() >= MOST_WORDINGS => FindingState::Unenforced,
             () => FindingState::Open,
         }
     }
@@ -212,7 +222,8 @@ impl Groups {
 
     /// The findings that have a need and no kept edit.
     pub fn open(&self) -> impl Iterator<Item = &Group> {
-        self.listed.iter().filter(|it| it.need.is_some() && it.state != FindingState::Fixed)
+        let is_over = |it: &Group| matches!(it.state, FindingState::Fixed | FindingState::Unenforced);
+        self.listed.iter().filter(move |it| it.need.is_some() && !is_over(it))
     }
 
     /// The finding whose turn it is: the most pressing of those that have lost the fewest rounds.

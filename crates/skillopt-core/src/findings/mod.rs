@@ -1,13 +1,16 @@
 //! What went wrong and could go wrong again. Code picks the moments, a model reads each once, and
 //! the moments that show one need make one finding.
 
+mod decide;
 mod failures;
 mod group;
 mod moment;
 mod reader;
+mod recurrence;
 mod store;
 mod subject;
 
+use crate::history::Keep;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use skillopt_model::session::{Checkpoint, Next};
@@ -15,6 +18,7 @@ use skillopt_store::text::{one_line, shorten};
 
 pub(crate) use self::group::{Group, Groups};
 pub(crate) use self::moment::Moment;
+pub use self::recurrence::{Chances, Recurrence};
 pub(crate) use self::store::{Checks, Readings};
 pub(crate) use self::subject::Subject;
 use crate::{Error, ErrorKind, Limits, Optimizer, Result, Skill, Spent};
@@ -36,9 +40,9 @@ pub struct Finding {
     pub need: String,
     /// Where the need applies: an action such as `git commit`, or `final answer`.
     pub step: Option<String>,
-    /// The skill that it concerns.
+    /// The skill that it concerns, or none if its fix belongs in an instruction file.
     pub skill: Option<String>,
-    /// The file in which the fix belongs, from the workspace if it lies there.
+    /// The file in which the fix belongs, from the workspace or its project if it lies there.
     pub file: String,
     /// In how many tasks it happened.
     pub tasks: usize,
@@ -46,6 +50,10 @@ pub struct Finding {
     pub state: FindingState,
     /// The newest times that it happened.
     pub evidence: Vec<Quote>,
+    /// Whether it has come back, once an edit for it has been kept.
+    pub recurrence: Option<Recurrence>,
+    /// What to do in place of a round, if it is [unenforced](FindingState::Unenforced).
+    pub advice: Option<String>,
 }
 
 /// What showed a [`Finding`]. The more pressing kind comes first.
@@ -70,6 +78,8 @@ pub enum FindingState {
     Unread,
     /// An edit for it waits for review.
     Staged,
+    /// It has come back after two kept edits, so rounds leave it to the user.
+    Unenforced,
     /// An edit for it was kept, and it has not come back.
     Fixed,
 }
@@ -111,10 +121,11 @@ impl Optimizer {
     pub fn findings(&self, skill: Option<&str>) -> Result<Findings> {
         let (mut all, mut ranked) = (Findings::default(), Vec::new());
         for subject in self.subjects(skill, &mut all.problems)? {
-            let groups = subject.groups(&subject.skill.recent_history()?);
+            let history = subject.skill.recent_history()?;
+            let (groups, keeps) = (subject.groups(&history), history.keeps());
             all.unread += groups.unread.len();
             let listed = groups.listed.iter();
-            ranked.extend(listed.map(|group| (group.rank(), self.shown(group, &subject))));
+            ranked.extend(listed.map(|group| (group.rank(), self.shown(group, &subject, &keeps))));
         }
         ranked.sort_by_key(|(rank, _)| *rank);
         Ok(Findings { findings: ranked.into_iter().map(|(_, finding)| finding).collect(), ..all })
@@ -143,6 +154,17 @@ impl Optimizer {
         Ok(Findings { spent: session.spent(), ..found })
     }
 
+    /// About what [`Optimizer::read_findings`] would spend now on all skills.
+    pub fn reading_cost(&self) -> Result<Spent> {
+        let (session, mut problems) = (self.session(Checkpoint::default()), Vec::new());
+        let subjects = self.subjects(None, &mut problems)?;
+        let cost = |subject: Subject| {
+            let unread = subject.groups(&subject.skill.recent_history()?).unread;
+            reader::estimate(&session, &subject, &unread)
+        };
+        subjects.filter(|it| self.workspace.mode(&it.skill).has_rounds()).map(cost).sum()
+    }
+
     fn subjects<'a>(
         &'a self,
         name: Option<&str>,
@@ -150,7 +172,7 @@ impl Optimizer {
     ) -> Result<impl Iterator<Item = Subject> + Send + use<'a>> {
         let mut skills = match name {
             Some(name) => vec![self.workspace.skill(name)?],
-            None => self.workspace.skills().skills,
+            None => self.workspace.targets().skills,
         };
         skills.retain(|skill| !self.workspace.excludes(skill));
         let subject = |skill| self.subject(skill, Limits::default());
@@ -167,7 +189,7 @@ impl Optimizer {
         Err(no_such_finding(id))
     }
 
-    fn shown(&self, group: &Group, Subject { skill, evidence, .. }: &Subject) -> Finding {
+    fn shown(&self, group: &Group, Subject { skill, evidence, .. }: &Subject, keeps: &[Keep<'_>]) -> Finding {
         let short = |text: &str| shorten(text, QUOTE_CHARS).into_owned();
         let quote = |moment: &Moment| {
             let case = &evidence.turns[moment.turn];
@@ -188,12 +210,15 @@ impl Optimizer {
             }
             (None, _) => one_line(&quotes[0].quote),
         };
-        let file = skill.file().strip_prefix(self.workspace.root()).unwrap_or(skill.file());
+        let top = ["CLAUDE.md", "AGENTS.md"].iter().find_map(|name| skill.steers_as(name));
+        let file = skill.file().strip_prefix(top.unwrap_or(self.workspace.root())).unwrap_or(skill.file());
         Finding {
             id: group.id.clone(),
             kind: group.moments[0].kind,
             step: group.step().map(ToString::to_string),
-            skill: Some(skill.name().into()),
+            skill: (!skill.is_instruction_file()).then(|| skill.name().into()),
+ recurrence: Recurrence::of(group, keeps, evidence),
+ advice: (group.state == FindingState::Unenforced).then(|| recurrence::enforcement(group, evidence)),
             file: file.to_string_lossy().into_owned(),
             tasks: group.tasks,
             state: group.state,
@@ -226,7 +251,8 @@ impl std::fmt::Display for FindingState {
             Self::Open => "open",
             Self::Unread => "unread",
             Self::Staged => "staged",
-            Self::Fixed => "fixed",
+            Self::Unenforced => "unenforced",
+ Self::Fixed => "fixed",
         })
     }
 }

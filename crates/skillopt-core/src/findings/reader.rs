@@ -142,6 +142,7 @@ impl Reader<'_> {
         let (key, is_said) = (&shown[0].key, shown[0].kind == FindingKind::Correction);
         let values = json!({
             "name": self.subject.skill.name(), "excerpts": excerpts,
+            "is_file": self.subject.skill.is_instruction_file(),
             "skill": self.short(self.subject.live.text(), SKILL_CHARS), "steps": names,
             "known": known.iter().map(|(_, need)| need).collect::<Vec<_>>(),
         });

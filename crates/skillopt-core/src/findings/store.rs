@@ -41,22 +41,49 @@ struct Read {
     reading: Reading,
 }
 
-/// A skill's readings, by the moment's key, each with its place in the order of reading.
+/// What the user has said of a finding or a moment.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Decided {
+    finding: String,
+    cases: Vec<String>,
+    /// Their own wording of the need. With none, it is dismissed.
+    need: Option<String>,
+}
+
+/// What a model and the user have made of a skill's moments.
 #[derive(Debug, Clone, Default)]
-pub struct Readings(HashMap<String, (usize, Read)>);
+pub struct Readings {
+    /// By the moment's key, each with its place in the order of reading.
+    read: HashMap<String, (usize, Read)>,
+    /// The last [`Decided::need`] of each finding.
+    decided: HashMap<String, Option<String>>,
+}
 
 impl Readings {
     pub fn open(skill: &Skill) -> Result<Self> {
         let lines = journal::read_versioned::<Read>(&skill.findings_files()[0], FORMAT)?;
         let mut this = Self::default();
         lines.into_iter().for_each(|line| this.note(line));
+        let decided = journal::read_versioned::<Decided>(&skill.findings_files()[2], FORMAT)?;
+        this.decided = decided.into_iter().map(|it| (it.finding, it.need)).collect();
         Ok(this)
+    }
+
+    /// Stores that the user has reworded a finding, whose wording goes with `cases`, or dismissed it.
+    pub(super) fn decide(skill: &Skill, finding: &str, cases: Vec<String>, need: Option<String>) -> Result<()> {
+        append(skill, &skill.findings_files()[2], &Decided { finding: finding.into(), cases, need })
+    }
+
+    /// Whether the moment, or the finding that it has joined, is dismissed.
+    pub(super) fn is_dismissed(&self, key: &str) -> bool {
+        let is_it = |id: &str| self.decided.get(id) == Some(&None);
+        is_it(key) || matches!(self.get(key), Some(Reading::Need { finding, .. }) if is_it(finding))
     }
 
     /// If two processes read one moment, the first stands.
     fn note(&mut self, line: Read) {
-        let place = self.0.len();
-        self.0.entry(line.moment.clone()).or_insert((place, line));
+        let place = self.read.len();
+        self.read.entry(line.moment.clone()).or_insert((place, line));
     }
 
     pub(super) fn add(
@@ -73,29 +100,29 @@ impl Readings {
     }
 
     pub(super) fn get(&self, key: &str) -> Option<&Reading> {
-        self.0.get(key).map(|(_, line)| &line.reading)
+        self.read.get(key).map(|(_, line)| &line.reading)
     }
 
     /// The cases whose words may have found their way into a finding's need.
     pub(crate) fn sources(&self, finding: &str) -> &[String] {
         let is_of_it = |it: &&(_, Read)| matches!(&it.1.reading, Reading::Need { finding: id, .. } if id == finding);
-        self.0
+        self.read
             .values()
             .filter(is_of_it)
             .min_by_key(|(place, _)| place)
             .map_or(&[], |(_, it)| &it.cases)
     }
 
-    /// Each finding's id and need, in the words of its first reading, oldest first.
+    /// Each finding's id and need, in the user's words or those of its first reading, oldest first.
     pub(super) fn needs(&self) -> Vec<(&str, &str)> {
-        let mut all: Vec<_> = self.0.values().collect();
+        let mut all: Vec<_> = self.read.values().collect();
         all.sort_by_key(|(place, _)| *place);
         let mut needs: Vec<(&str, &str)> = Vec::new();
         for (_, Read { reading, .. }) in all {
             if let Reading::Need { finding, need, .. } = reading
                 && needs.iter().all(|(known, _)| known != finding)
             {
-                needs.push((finding, need));
+                needs.push((finding, self.decided.get(finding).and_then(Option::as_ref).unwrap_or(need)));
             }
         }
         needs
@@ -106,7 +133,7 @@ impl Readings {
     pub fn relabel(&self, skill: &Skill, cases: &mut [Case]) {
         let skill = &skill.first_name();
         for case in cases.iter_mut().filter(|it| it.signal_source != Some(SignalSource::Person)) {
-            let keys = if self.0.is_empty() { Vec::new() } else { reaction_keys(skill, case) };
+            let keys = if self.read.is_empty() { Vec::new() } else { reaction_keys(skill, case) };
             let weight = |it: &Option<&Reading>| (*it != Some(&Reading::OtherWork), it.is_some());
             let reading = keys.iter().map(|key| self.get(key)).max_by_key(weight).flatten();
             case.user_signal = match (reading, case.is_complaint()) {

@@ -4,6 +4,9 @@ use super::{Moment, Readings};
 use crate::evidence::Evidence;
 use crate::{Case, Document, Limits, Metric, Optimizer, Result, Skill};
 
+/// A busy project fills the pool of tasks in days, and a habit may take weeks to show twice.
+const OLDER_COMPLAINTS: usize = 400;
+
 pub(crate) struct Subject {
     pub skill: Skill,
     pub live: Document,
@@ -57,11 +60,17 @@ impl Optimizer {
         let live = self.workspace.read_protected(&skill)?;
         let metrics = self.workspace.metrics(&skill, &live)?;
         cases.retain(|case| !self.workspace.uses_excluded(case));
-        let mut evidence = Evidence::new(cases, &metrics, limits.min_cases);
+        let mut evidence = match skill.is_instruction_file() {
+            true => Evidence::with_older(cases, &metrics, limits.min_cases, OLDER_COMPLAINTS),
+            false => Evidence::new(cases, &metrics, limits.min_cases),
+        };
         skill.fill_in(&mut evidence.turns)?;
         // A case's steps begin where its skill was loaded, and a file need not name the skill.
         evidence.turns.iter_mut().for_each(|case| case.skill = Some(skill.name().into()));
-        let moments = Moment::all(&skill.first_name(), &evidence.turns);
+        let mut moments = Moment::all(&skill.first_name(), &evidence.turns);
+ if skill.is_instruction_file() {
+ moments.iter_mut().for_each(|moment| moment.weigh(&evidence.turns));
+ }
         Ok(Subject { skill, live, metrics, evidence, limits, moments, readings })
     }
 }

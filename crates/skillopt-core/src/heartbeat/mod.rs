@@ -80,6 +80,7 @@ impl Optimizer {
     /// The quick part of a heartbeat: it counts, imports from `source`, and decides.
     pub fn beat(&self, source: Option<&dyn CaseSource>, min_gap: Duration) -> Result<Heartbeat> {
         let workspace = &self.workspace;
+        workspace.note_if_new()?;
         self.approvals.begin(workspace);
         let importer = self.approvals.for_recording(workspace);
         let mut beat = importer.count_beat(min_gap, &workspace.config.digest)?;

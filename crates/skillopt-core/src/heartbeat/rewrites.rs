@@ -17,7 +17,8 @@ impl Optimizer {
                 tracing::debug!("{} was not looked at: {error}", skill.name());
                 None
             });
-            if rewrite.is_none() || !workspace.mode(skill).has_rounds() {
+            // A team edits its instruction file too often for each change to be measured unasked.
+ if rewrite.is_none() || skill.is_instruction_file() || !workspace.mode(skill).has_rounds() {
                 continue;
             }
             if has_spent || !workspace.may_measure(skill)? {

@@ -35,7 +35,7 @@ impl Optimizer {
         let memory = Memory::read(&workspace.state_dir())?;
         let (mut changed, _) = self.standings()?;
         changed.retain(|standing| !standing.is_maintained(&memory));
-        let mut skills: Vec<Skill> = workspace.skills().skills;
+        let mut skills: Vec<Skill> = workspace.targets().skills;
         let names: HashSet<_> = changed.iter().map(|standing| standing.row.name.as_str()).collect();
         skills.retain(|skill| names.contains(skill.name()));
         let mut waiting = self.measure_rewrites(&skills).await?;

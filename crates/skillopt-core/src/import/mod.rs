@@ -97,7 +97,8 @@ impl Workspace {
     ///
     /// This blocks, also while another import of the same workspace runs.
     pub fn import(&self, source: &dyn CaseSource) -> Result<ImportReport> {
-        let Skills { skills, problems } = self.skills();
+        self.note_if_new()?;
+        let Skills { skills, problems } = self.targets();
         let mut import = Import {
             workspace: self,
             skills: &skills,
@@ -120,6 +121,11 @@ impl Workspace {
 impl<'a> Import<'a> {
     /// The skills that can take cases.
     pub fn skills(&self) -> &'a [Skill] {
+        &self.skills[self.skills.partition_point(Skill::is_instruction_file)..]
+    }
+
+    /// Those, after the instruction files, which take the turns that use no skill.
+    pub fn targets(&self) -> &'a [Skill] {
         self.skills
     }
 

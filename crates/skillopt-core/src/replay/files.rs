@@ -38,6 +38,9 @@ pub fn bootstrap(workspace: &Workspace, working_dir: Option<&str>) -> Vec<(&'sta
 /// The skill's files but `SKILL.md` and our own, relative to its folder. Unless `all` is set, only
 /// those that a model may be shown: none that is hidden or that a link brings in from outside.
 pub fn others(skill: &Skill, all: bool) -> Vec<PathBuf> {
+    if skill.is_instruction_file() {
+ return Vec::new();
+ }
     let walk = walkdir::WalkDir::new(skill.dir()).min_depth(1).follow_links(all);
     let wanted = walk.sort_by_file_name().into_iter().filter_entry(|entry| {
         let name = entry.file_name().to_string_lossy();

@@ -45,7 +45,7 @@ impl<'a> Harness<'a> {
     /// What the agent reads of a version.
     pub fn text(&self, version: &Document) -> String {
         let actor =
-            self.optimizer.models.get(Job::Actor).ok().filter(|_| self.optimizer.uses_actor());
+            self.optimizer.models.get(Job::Actor).ok().filter(|_| self.optimizer.uses_actor_for(self.skill));
         actor.map_or_else(|| version.text().into(), |model| version.as_given_to(model.profile()))
     }
 
@@ -57,7 +57,7 @@ impl<'a> Harness<'a> {
         cases: &'e [Case],
     ) -> Evaluator<'e> {
         let optimizer = self.optimizer;
-        let agent = match optimizer.uses_actor() {
+        let agent = match optimizer.uses_actor_for(self.skill) {
             true => {
                 let actor = Actor::new(session, self, &self.text(self.longest), cases);
                 let named = |error: crate::Error| match error.kind() {
@@ -85,7 +85,11 @@ impl Surroundings for Harness<'_> {
     fn standing(&self, case: &Case) -> Standing {
         let read = || {
             let files = files::bootstrap(&self.optimizer.workspace, case.working_dir.as_deref());
-            files.into_iter().map(|(name, text)| (name.to_owned(), text)).collect()
+            // The version under test takes the place of the live one, under any name.
+            let live = self.skill.is_instruction_file().then(|| fs::read_text(self.skill.file()));
+            let live = live.and_then(Result::ok).flatten();
+            let others = files.into_iter().filter(|(_, text)| Some(text) != live.as_ref());
+            others.map(|(name, text)| (name.to_owned(), text)).collect()
         };
         lock(&self.standing).entry(case.working_dir.clone()).or_insert_with(read).clone()
     }

@@ -235,6 +235,10 @@ impl Context<'_> {
         if change.removed.is_empty() && change.added.lines().all(is_said) {
             return Ok(Some(Refusal::new(Guard::Repeat, "the skill says so already")));
         }
+        if let Some(round) = self.broken_rule().filter(|_| change.removed.is_empty()) {
+            let why = format!("the rule of round {round} was in view and was broken, so that line must be reworded or moved");
+            return Ok(Some(Refusal::new(Guard::Repeat, why)));
+        }
         let is_foreign = match is_chinese(&body) {
             true => !change.added.contains(is_han),
             false => is_chinese(&change.added) && !body.contains(is_han),
@@ -243,6 +247,13 @@ impl Context<'_> {
             return Ok(Some(Refusal::new(Guard::Language, "it is not in the skill's language")));
         }
         self.check_rules(change).await
+    }
+
+    /// The round whose rule for this very finding still stands in the text.
+    fn broken_rule(&self) -> Option<u32> {
+        let (finding, own) = (self.source.finding()?, self.history.own_lines(&self.subject.live));
+        let keep = own.iter().rfind(|(keep, _)| keep.finished.report.finding.as_ref() == Some(finding));
+        keep.map(|(keep, _)| keep.round())
     }
 
     /// Tries a draft where the fault showed. The gate never sees these scores.

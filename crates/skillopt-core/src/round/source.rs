@@ -153,7 +153,9 @@ fn lead(
     // A perfect score says nothing of a need that was not asked about.
     let asks_needs = subject.metrics.iter().any(|metric| matches!(metric.method(), Method::Need));
     let finding = groups.next(history).filter(|_| asks_needs || !is_perfect).cloned();
-    finding.or_else(|| groups.loose(will_read, &subject.evidence.turns).filter(|_| !is_perfect))
+    // Complaints about a whole project share no cause that one edit could remove.
+    let may_be_loose = !is_perfect && (will_read || !subject.skill.is_instruction_file());
+    finding.or_else(|| groups.loose(will_read, &subject.evidence.turns).filter(|_| may_be_loose))
 }
 
 /// Whether the live version was kept with a perfect score on these very cases.

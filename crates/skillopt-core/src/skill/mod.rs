@@ -1,6 +1,7 @@
 //! A skill on disk: its folder, and where its cases and history lie.
 
 mod discover;
+mod instructions;
 mod places;
 pub(crate) mod records;
 
@@ -18,7 +19,8 @@ use crate::{Document, Error};
 /// The folders of a skill's records. No replay may see one that lies in the skill's own.
 pub(crate) const DATA_FOLDERS: [&str; 2] = ["eval", "experiments"];
 
-/// A skill of a workspace. This is its place; [`Skill::read`] gives its text.
+/// A skill of a workspace, or an instruction file that is improved like one. This is its place;
+/// [`Skill::read`] gives its text.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Skill {
     name: String,
@@ -29,24 +31,28 @@ pub struct Skill {
     state: Result<State, Error>,
     form: Form,
     in_plugin: bool,
+    /// For an instruction file: the folder that it steers, and the names by which hosts load it.
+    project: Option<PathBuf>,
+    loaded_as: Vec<&'static str>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Form {
     Folder,
-    /// One file in Claude Code's `commands/`, where any other Markdown file would be a command too.
-    Command,
+    /// A command or an instruction file, whose folder is not its own.
+    File,
 }
 
 impl Skill {
     /// A skill whose records have no place yet.
     fn new(name: String, dir: PathBuf, file: PathBuf, form: Form, in_plugin: bool) -> Self {
-        Self { name, data: dir.clone(), dir, file, state: Ok(State::default()), form, in_plugin }
+        let (data, state, project, loaded_as) = (dir.clone(), Ok(State::default()), None, Vec::new());
+ Self { name, dir, file, data, state, form, in_plugin, project, loaded_as }
     }
 
     /// A skill of which only the records are left.
     pub(crate) fn former(name: String, data: PathBuf, state: State) -> Self {
-        Self { state: Ok(state), ..Self::new(name, data, PathBuf::new(), Form::Command, false) }
+        Self { state: Ok(state), ..Self::new(name, data, PathBuf::new(), Form::File, false) }
     }
 
     /// The skills under `folder`, for their names and texts. No config is read, so their records
@@ -78,9 +84,24 @@ impl Skill {
         self.in_plugin
     }
 
+    /// The instruction files of the workspace at `root`, whose records have no place yet.
+    pub(crate) fn instruction_files(root: &Path) -> Vec<Self> {
+        instructions::all(root)
+    }
+
+    /// Whether it is no skill, but a file such as `CLAUDE.md` that steers every turn.
+    pub fn is_instruction_file(&self) -> bool {
+        self.project.is_some()
+    }
+
+    /// The folder in which it steers a host that loads the instruction file `name`, if it does.
+    pub fn steers_as(&self, name: &str) -> Option<&Path> {
+        self.project.as_deref().filter(|_| self.loaded_as.contains(&name))
+    }
+
     /// Whether its frontmatter has nanobot put it into every prompt, of which no chat shows a trace.
     pub fn is_always_loaded(&self) -> bool {
-        let Ok(document) = self.read() else { return false };
+        let Some(document) = self.read().ok().filter(|_| !self.is_instruction_file()) else { return false };
         let front = document.text()[document.outline().frontmatter.clone()].trim();
         let yaml = front.trim_start_matches("---").trim_end_matches("---");
         let Ok(fields) = serde_saphyr::from_str::<Value>(yaml) else {
@@ -118,9 +139,10 @@ impl Skill {
         self.eval_dir().join("findings")
     }
 
-    /// The files of what a model made of its moments, and of the needs' checks.
-    pub(crate) fn findings_files(&self) -> [PathBuf; 2] {
-        ["readings.jsonl", "checks.jsonl"].map(|name| self.findings_dir().join(name))
+    /// The files of what a model made of its moments, of the needs' checks, and of what the user
+    /// decided on findings.
+    pub(crate) fn findings_files(&self) -> [PathBuf; 3] {
+        ["readings.jsonl", "checks.jsonl", "decisions.jsonl"].map(|name| self.findings_dir().join(name))
     }
 
     /// Whether its cases and history lie in its own folder, and go when that is replaced.
@@ -138,7 +160,7 @@ impl Skill {
     }
 
     pub(crate) fn keep_records_in(&mut self, data: PathBuf, state: State) {
-        if self.form == Form::Command {
+        if self.form == Form::File {
             self.dir.clone_from(&data);
         }
         (self.data, self.state) = (data, Ok(state));
@@ -153,7 +175,7 @@ impl Skill {
     /// Takes the right to run a round on the skill or to write it, unless someone holds that.
     /// The lock is on the real folder, so it holds across workspaces that share the skill.
     pub(crate) fn try_lock(&self) -> Result<Option<Lock>> {
-        if self.form == Form::Command {
+        if self.form == Form::File {
             self.prepare_records()?;
         }
         Lock::try_take_folder(&self.dir).or_else(|_| {

@@ -88,7 +88,7 @@ impl Places<'_> {
             let parts: Vec<_> = plugin.into_iter().chain(path.split(['/', '\\'])).collect();
             let name = parts.join(":").replace(char::is_control, "\u{fffd}");
             let file = entry.path().canonicalize().ok()?;
-            Some(Skill::new(name, PathBuf::new(), file, Form::Command, plugin.is_some()))
+            Some(Skill::new(name, PathBuf::new(), file, Form::File, plugin.is_some()))
         };
         visible.flatten().filter_map(command).collect()
     }

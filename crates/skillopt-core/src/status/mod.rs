@@ -166,7 +166,7 @@ impl Optimizer {
         is_hurried: bool,
     ) -> Result<(Vec<Standing>, Vec<Error>)> {
         let (workspace, limits) = (&self.workspace, self.workspace.limits()?);
-        let crate::Skills { skills, mut problems } = workspace.skills();
+        let crate::Skills { skills, mut problems } = workspace.targets();
         let mut cache = Cache::open(&workspace.state_dir(), self.setting(&limits));
         cache.is_hurried = is_hurried;
         let mut standings = cache.get(&skills, |skill| self.standing(skill, &limits));

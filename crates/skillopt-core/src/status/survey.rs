@@ -40,7 +40,7 @@ pub struct SkillSnapshot {
 impl StatusReader {
     /// Every skill, worst first.
     pub fn survey(&self, optimizer: &Optimizer) -> Result<Snapshot> {
-        let crate::Skills { skills, mut problems } = optimizer.workspace.skills();
+        let crate::Skills { skills, mut problems } = optimizer.workspace.targets();
         let mut standings = self.standings(optimizer, &skills)?;
         optimizer.rank(&mut standings, &mut problems);
         let by_name: HashMap<_, _> = skills.iter().map(|skill| (skill.name(), skill)).collect();

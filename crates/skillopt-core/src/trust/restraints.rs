@@ -22,6 +22,7 @@ pub(super) struct Restraints {
     /// The limits and caps by their keys, negative where lower is looser.
     limits: BTreeMap<String, f64>,
     hides: [bool; 2],
+    skips_instructions: bool,
     /// Whether the config chooses each role's model. If not, the environment does.
     has_model: [bool; 3],
 }
@@ -47,7 +48,7 @@ impl Restraints {
         let (config, soul) = (&workspace.config, workspace.limits().ok());
         let own = |(name, own): (&String, &SkillConfig)| {
             let own = Own {
-                mode: own.mode.unwrap_or(config.mode),
+                mode: own.mode.unwrap_or(config.mode.inherited_by(name)),
                 protect: own.protect.iter().cloned().collect(),
                 has_metrics: !own.metrics.is_empty(),
                 likeness: skills.iter().find(|skill| skill.name() == name).map(Likeness::of),
@@ -66,6 +67,7 @@ impl Restraints {
                 .map(|it| [it.immutable_rules, it.rest.demands].concat())
                 .unwrap_or_default(),
             limits: limits.into_iter().map(|(key, value)| (key.into(), value)).collect(),
+            skips_instructions: !workspace.learns_instructions(),
             hides: [config.privacy.redact_emails, config.privacy.redact_phones],
             has_model: roles
                 .map(|it| it.base_url.is_some() || it.cli.is_some() || it.embedded == Some(true)),
@@ -85,7 +87,7 @@ impl Restraints {
     }
 
     fn of_skill(&self, name: &str) -> Own {
-        self.skills.get(name).cloned().unwrap_or(Own { mode: self.mode, ..Own::default() })
+        self.skills.get(name).cloned().unwrap_or(Own { mode: self.mode.inherited_by(name), ..Own::default() })
     }
 
     /// The stricter of each part. What held for a skill holds under its new name too.
@@ -99,6 +101,7 @@ impl Restraints {
                 .insert(key.clone(), now.limits.get(key).map_or(earlier, |it| it.min(earlier)));
         }
         both.hides = [0, 1].map(|at| self.hides[at] || now.hides[at]);
+        both.skips_instructions |= self.skips_instructions;
         both.has_model = [0, 1, 2].map(|at| self.has_model[at] || now.has_model[at]);
 
         let find = |name: &str| skills.iter().find(|skill| skill.name() == name);
@@ -147,6 +150,8 @@ impl Restraints {
         let shown = ["e-mail addresses", "phone numbers"].into_iter().enumerate();
         let shown = shown.filter(|(at, _)| self.hides[*at] && !now.hides[*at]);
         all.extend(shown.map(|(_, kind)| format!("store and send {kind}")));
+        let stores_more = self.skips_instructions && !now.skips_instructions;
+        all.extend(stores_more.then(|| "store and send the turns that use no skill".into()));
 
         let mut grants: Vec<_> = all.into_iter().map(Grant::loosening).collect();
         for (key, &value) in now.limits.iter().filter(|(key, it)| self.limits[*key] < **it) {
@@ -167,6 +172,7 @@ impl Restraints {
     /// Holds `config` to these.
     pub fn hold_config(&self, config: &mut Config, skills: &[Skill]) {
         config.mode = self.mode;
+        config.instructions = if self.skips_instructions { Some(false) } else { config.instructions };
         config.protect = self.protect.iter().cloned().collect();
         for (name, own) in &self.skills {
             let Some(skill) = skills.iter().find(|skill| skill.name() == name) else {

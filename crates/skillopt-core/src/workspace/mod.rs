@@ -1,5 +1,6 @@
 //! A folder with an agent's skills or instruction files, and its settings.
 
+mod consent;
 mod skills;
 
 use std::fmt;

@@ -22,23 +22,37 @@ pub struct Skills {
 impl Workspace {
     /// Every skill. One that is linked in under two names is listed once.
     pub fn skills(&self) -> Skills {
+        let mut all = self.targets();
+        all.skills.retain(|skill| !skill.is_instruction_file());
+        all
+    }
+
+    /// All that rounds can improve: the instruction files, and then the skills.
+    pub fn targets(&self) -> Skills {
         let Skills { mut skills, problems } = self.skills_by_any_name();
         let mut seen = std::collections::HashSet::new();
         skills.retain(|skill| seen.insert(skill.dir().to_owned()));
         Skills { skills, problems }
     }
 
-    fn places(&self) -> Places<'_> {
-        Places { root: &self.root, openclaw: self.openclaw.as_ref() }
+    fn discover(&self) -> (Vec<Skill>, Vec<Error>) {
+        let places = Places { root: &self.root, openclaw: self.openclaw.as_ref() };
+        let (mut skills, problems) = places.skills();
+        if self.learns_instructions() {
+            let mut files = Skill::instruction_files(&self.root);
+            files.retain(|it| skills.iter().all(|skill| skill.name() != it.name() && skill.file() != it.file()));
+            skills.splice(0..0, files);
+        }
+        (skills, problems)
     }
 
     /// The skills, for their names and texts only: their records are not looked for.
     pub(crate) fn bare_skills(&self) -> Vec<Skill> {
-        self.places().skills().0
+        self.discover().0
     }
 
     fn skills_by_any_name(&self) -> Skills {
-        let (mut skills, mut problems) = self.places().skills();
+        let (mut skills, mut problems) = self.discover();
         match self.records() {
             Ok(records) => {
                 skills.iter_mut().for_each(|skill| records.place(skill));
@@ -54,7 +68,7 @@ impl Workspace {
         Ok(self.records()?.former_skills(&self.skills_by_any_name().skills))
     }
 
-    /// The skill whose folder has this name.
+    /// The skill whose folder has this name, or the instruction file of this name.
     pub fn skill(&self, name: &str) -> Result<Skill> {
         let (exact, name) = (name, name.trim().trim_end_matches('/'));
         let plain = |name| skill::find_plain(&self.root.join("skills"), name);
@@ -125,7 +139,7 @@ impl Workspace {
         let own = self.config.skills.get(skill.name()).and_then(|s| s.mode);
         match own
             .or_else(|| self.is_link_to_excluded(skill).then_some(Mode::Exclude))
-            .unwrap_or(self.config.mode)
+            .unwrap_or(self.config.mode.inherited_by(skill.name()))
         {
             mode if mode.has_rounds() && skill.is_in_plugin() => Mode::Observe,
             mode => mode,

@@ -9,7 +9,7 @@ use skillopt_core::{Case, Signal, SignalSource};
 use skillopt_store::redact::Redactor;
 use skillopt_store::text;
 
-use super::build::{self, MAX_MESSAGE};
+use super::build::{self, BRIEF, WHOLE};
 use super::label::{Label, Part};
 use super::resolve::{Catalog, Found};
 use super::work::Work;
@@ -111,7 +111,7 @@ impl Sink for Attributor<'_> {
         let mut thread = self.threads.remove(&step.turn.sender).unwrap_or_default();
         // Only now is the thread's first turn known to be complete.
         self.resume_at = thread.first().map(|first| first.turn.offset).or(self.resume_at);
-        let mut reaction = Reaction::to(&thread, &step);
+        let mut reaction = Reaction::to(&thread, &step, self.catalog);
         let reacts = thread.last().is_some_and(|last| step.turn.reacts_to(&last.turn))
             && !self.is_private(&step);
         self.emit(
@@ -121,7 +121,7 @@ impl Sink for Attributor<'_> {
         );
         if step.turn.rewinds > 0 {
             thread.truncate(thread.len().saturating_sub(step.turn.rewinds));
-            reaction = Reaction::to(&thread, &step);
+            reaction = Reaction::to(&thread, &step, self.catalog);
         }
         if !thread.last().zip(reaction).is_some_and(|(last, it)| step.follow(last, &it)) {
             thread.clear();
@@ -276,22 +276,44 @@ impl<'a> Attributor<'a> {
         self.threads.insert(None, thread);
     }
 
+    /// Makes a person's turn that used no skill a case of the instruction file that steered it.
+    fn emit_without_skill(&mut self, chat: &Chat, earlier: &[&Turn], Step { turn, task, in_doubt, .. }: &Step, reaction: Option<(&str, &Reaction)>) {
+        let file = self.catalog.instruction_file(turn.folder.as_deref(), chat.host, self.store);
+        let Some(index) = file else { return };
+        let mut case = build::case(chat, earlier, turn, &BRIEF, self.redactor);
+        case.task_id = Some(task.id.clone());
+        case.skill_version = self.version_at(index, chat.host, turn);
+        if let Some((words, Reaction { reading, .. })) = reaction {
+            case.user_followup = Some(clip::copy(words, BRIEF.message, self.redactor));
+            case.user_signal = reading.signal;
+            case.signal_source = (!reading.sure || *in_doubt).then_some(SignalSource::Guess);
+        }
+        super::label_by_interventions(&mut case, None);
+        (self.emit)(Some(index), case);
+    }
+
     /// Makes the thread's last turn a case of each of its skills.
     fn emit(&mut self, chat: &Chat, thread: &[Step], reaction: Option<(&str, &Reaction)>) {
         let Some((step, earlier)) = thread.split_last() else { return };
         if self.is_private(step) {
             // An earlier import may have stored it, before it had loaded the skill.
-            return (self.emit)(None, build::case(chat, &[], &step.turn, self.redactor));
+            return (self.emit)(None, build::case(chat, &[], &step.turn, &WHOLE, self.redactor));
         }
-        if !step.task.is_ours() || step.is_courtesy || !step.turn.is_finished() {
+        if step.is_courtesy || !step.turn.is_finished() {
             return;
         }
         let earlier = earlier.iter().filter(|step| !self.is_private(step));
         let earlier: Vec<_> = earlier.map(|step| &step.turn).collect();
-        let mut case = build::case(chat, &earlier, &step.turn, self.redactor);
+        if step.task.skills.iter().all(|skill| skill.always) && !step.turn.is_automated() {
+            self.emit_without_skill(chat, &earlier, step, reaction);
+        }
+        if !step.task.is_ours() {
+            return;
+        }
+        let mut case = build::case(chat, &earlier, &step.turn, &WHOLE, self.redactor);
         case.task_id = Some(step.task.id.clone());
         if let Some((words, _)) = reaction {
-            case.user_followup = Some(clip::copy(words, MAX_MESSAGE, self.redactor));
+            case.user_followup = Some(clip::copy(words, WHOLE.message, self.redactor));
         } else if step.turn.interrupted && !case.automated {
             case.user_signal = Some(Signal::Negative);
             // Without words, nothing tells which of several skills the stop concerns.
@@ -317,9 +339,10 @@ impl<'a> Attributor<'a> {
 }
 
 impl Reaction {
-    /// Reads `next`, unless no skill of ours is concerned.
-    fn to(thread: &[Step], next: &Step) -> Option<Self> {
-        let last = thread.last().filter(|last| last.task.is_ours() || next.task.is_ours())?;
+    /// Reads `next`, unless neither turn can be a case.
+    fn to(thread: &[Step], next: &Step, catalog: &Catalog<'_>) -> Option<Self> {
+        let is_wanted = next.task.is_ours() || catalog.has_instruction_file();
+        let last = thread.last().filter(|last| is_wanted || last.task.is_ours())?;
         let (Turn { input, answer, interrupted, calls, .. }, words) =
             (&last.turn, &next.turn.input);
         let used_tools = calls.iter().any(|call| call.loads_skill.is_none());
@@ -380,7 +403,8 @@ impl Step {
             false => !going_on.is_empty(),
         };
         if !joins {
-            return self.task.is_ours() && (reading.same_task || refers_back(&self.turn.input));
+            let is_case = self.task.is_ours() || self.task.skills.is_empty();
+            return is_case && (reading.same_task || refers_back(&self.turn.input));
         }
         self.task.id.clone_from(&last.task.id);
         if !has_own {

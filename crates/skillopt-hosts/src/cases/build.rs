@@ -8,19 +8,32 @@ use skillopt_store::text::common_limit;
 use crate::{Call, Chat, Turn, clip};
 
 /// The limits of a case, in characters. The manual states them too.
-pub(super) const MAX_MESSAGE: usize = 64_000;
-const MAX_CALLS: usize = 200;
-const MAX_RESULT: usize = 32_000;
-const MAX_ARGUMENTS: usize = 8_000;
-const MAX_ALL_RESULTS: usize = 128_000;
-const MAX_ALL_ARGUMENTS: usize = 64_000;
-const MAX_EARLIER_MESSAGE: usize = 16_000;
+pub(super) struct Limits {
+    pub message: usize,
+    calls: usize,
+    result: usize,
+    arguments: usize,
+    all_results: usize,
+    all_arguments: usize,
+    earlier_message: usize,
+    /// Whether the calls of earlier turns are kept.
+    has_earlier_calls: bool,
+}
+
+/// A skill's case may be replayed whole.
+pub(super) const WHOLE: Limits = Limits {
+    message: 64_000, calls: 200, result: 32_000, arguments: 8_000, all_results: 128_000, all_arguments: 64_000, earlier_message: 16_000, has_earlier_calls: true,
+};
+/// Nearly every turn is an instruction file's case, which holds only what one step's replay shows.
+pub(super) const BRIEF: Limits = Limits {
+    message: 4_000, calls: 40, result: 1_500, arguments: 1_500, all_results: 8_000, all_arguments: 8_000, earlier_message: 800, has_earlier_calls: false,
+};
 const MAX_INTERVENTION: usize = 16_000;
 
 /// The case of `turn`, which follows the turns in `earlier`.
-pub(super) fn case(chat: &Chat, earlier: &[&Turn], turn: &Turn, redactor: &Redactor) -> Case {
+pub(super) fn case(chat: &Chat, earlier: &[&Turn], turn: &Turn, limits: &Limits, redactor: &Redactor) -> Case {
     let cut = |text: &str, max_chars| clip::copy(text, max_chars, redactor);
-    let mut case = Case::new(cut(&turn.input, MAX_MESSAGE), cut(&turn.answer, MAX_MESSAGE));
+    let mut case = Case::new(cut(&turn.input, limits.message), cut(&turn.answer, limits.message));
     case.id.clone_from(&turn.id);
     case.timestamp = turn.time;
     case.automated = turn.is_automated();
@@ -29,15 +42,16 @@ pub(super) fn case(chat: &Chat, earlier: &[&Turn], turn: &Turn, redactor: &Redac
     case.working_dir = turn.folder.as_ref().map(|folder| folder.to_string_lossy().into_owned());
     case.token_cost = turn.tokens;
     case.execution_time_ms = turn.duration_ms;
-    case.tool_calls = calls(&turn.calls, 1, redactor);
+    case.tool_calls = calls(&turn.calls, 1, limits, redactor);
     case.extra.insert("host".into(), chat.host.name().into());
     case.extra.insert("session".into(), chat.name.as_str().into());
     for turn in earlier {
         let said =
-            |role, text: &str| skillopt_core::Turn::new(role, cut(text, MAX_EARLIER_MESSAGE));
+            |role, text: &str| skillopt_core::Turn::new(role, cut(text, limits.earlier_message));
         case.context.push(said(Speaker::User, &turn.input));
         // Together, the earlier turns get as much room for their tools as the turn itself.
-        let tools = calls(&turn.calls, earlier.len(), redactor).into_iter();
+        let kept = if limits.has_earlier_calls { &turn.calls[..] } else { &[] };
+ let tools = calls(kept, earlier.len(), limits, redactor).into_iter();
         case.context.extend(tools.filter(|call| call.loads_skill.is_none()).map(as_context));
         case.context
             .extend((!turn.answer.is_empty()).then(|| said(Speaker::Assistant, &turn.answer)));
@@ -47,8 +61,8 @@ pub(super) fn case(chat: &Chat, earlier: &[&Turn], turn: &Turn, redactor: &Redac
 
 /// The calls within one of `shares` equal shares of the limits. The longest are cut first, and of
 /// too many, those in the middle go, unless they load a skill or the user stepped in.
-fn calls(all: &[Call], shares: usize, redactor: &Redactor) -> Vec<ToolCall> {
-    let half = MAX_CALLS / shares / 2;
+fn calls(all: &[Call], shares: usize, limits: &Limits, redactor: &Redactor) -> Vec<ToolCall> {
+    let half = limits.calls / shares / 2;
     let is_kept = |&(at, call): &(usize, &Call)| {
         at < half
             || at + half >= all.len()
@@ -70,8 +84,8 @@ fn calls(all: &[Call], shares: usize, redactor: &Redactor) -> Vec<ToolCall> {
             false => each,
         }
     };
-    let max_result = limit(result, MAX_RESULT, MAX_ALL_RESULTS);
-    let max_arguments = limit(|call| &call.arguments, MAX_ARGUMENTS, MAX_ALL_ARGUMENTS);
+    let max_result = limit(result, limits.result, limits.all_results);
+    let max_arguments = limit(|call| &call.arguments, limits.arguments, limits.all_arguments);
     let convert = |call: &&Call| {
         let arguments = clip::arguments(&call.arguments, max_arguments, redactor);
         let mut stored =
@@ -120,6 +134,6 @@ mod tests {
         assert_eq!((kept.len(), names), (201, ["99", "150", "200", "299"]));
         assert_eq!((kept[1].result.as_str(), kept[100].result.as_str()), ("short", ""));
         let total: usize = kept.iter().map(|call| call.result.chars().count()).sum();
-        assert!((MAX_ALL_RESULTS * 9 / 10..=MAX_ALL_RESULTS).contains(&total), "{total}");
+        assert!((limits.all_results * 9 / 10..=limits.all_results).contains(&total), "{total}");
     }
 }

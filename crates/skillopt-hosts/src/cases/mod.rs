@@ -110,7 +110,7 @@ impl Chats {
 impl CaseSource for Chats {
     fn collect(&self, import: &mut Import<'_>) -> Result<()> {
         let (catalog, redactor) =
-            (&Catalog::new(import.skills(), &import.excluded()), import.redactor());
+            (&Catalog::new(import.targets(), &import.excluded()), import.redactor());
         let jobs: Vec<_> =
             self.stores.iter().flat_map(|store| self.plan(store, catalog, import)).collect();
         if jobs.is_empty() {
@@ -159,7 +159,7 @@ impl Transcript {
 impl Turn {
     /// The case of this turn, which follows those in `earlier`. It may still hold secrets.
     pub fn to_case(&self, chat: &Chat, earlier: &[&Turn], redactor: &Redactor) -> Case {
-        build::case(chat, earlier, self, redactor)
+        build::case(chat, earlier, self, &build::WHOLE, redactor)
     }
 }
 
@@ -234,7 +234,7 @@ impl Handover {
     fn give_to(self, import: &mut Import<'_>) -> bool {
         for (skill, case) in self.cases {
             match skill {
-                Some(skill) => import.add(&import.skills()[skill], case),
+                Some(skill) => import.add(&import.targets()[skill], case),
                 None => import.withhold(case),
             }
         }

@@ -70,7 +70,7 @@ fn prefixed(skill: &SkillUse) -> Option<String> {
 impl<'a> Catalog<'a> {
     pub fn new(skills: &'a [Skill], excluded: &[String]) -> Self {
         let mut by_name = HashMap::<_, Vec<_>>::new();
-        for (index, skill) in skills.iter().enumerate() {
+        for (index, skill) in skills.iter().enumerate().filter(|(_, it)| !it.is_instruction_file()) {
             by_name.entry(key(skill.name())).or_default().push(index);
         }
         let paths =
@@ -102,9 +102,29 @@ impl<'a> Catalog<'a> {
         !self.excluded.is_empty() && self.excluded.contains(&short_key(name))
     }
 
-    /// Identifies the excluded skills, if there are any.
+    /// Identifies the excluded skills and the instruction files, if there are any. When they change,
+    /// the same chats give other cases.
     pub fn exclusions(&self) -> Option<String> {
-        (!self.excluded.is_empty()).then(|| digest(&self.excluded))
+        let files = self.skills.iter().take_while(|it| it.is_instruction_file()).map(Skill::name);
+        let names: Vec<_> = self.excluded.iter().map(String::as_str).chain(files).collect();
+        (!names.is_empty()).then(|| digest(names))
+    }
+
+    /// Whether any turn that uses no skill can be a case.
+    pub fn has_instruction_file(&self) -> bool {
+        self.skills.first().is_some_and(Skill::is_instruction_file)
+    }
+
+    /// The instruction file that steered `host` in `cwd`. A copy's chats all count as the project's.
+    pub fn instruction_file(&self, cwd: Option<&Path>, host: Host, store: &Store) -> Option<usize> {
+        let files = self.skills.iter().take_while(|it| it.is_instruction_file()).enumerate();
+        let steers = |name: &&str| files.clone().find_map(|(at, it)| Some((at, it.steers_as(name)?)));
+        let (index, project) = host.adapter().instruction_files().iter().find_map(steers)?;
+        let Kind::Installed { home } = &store.kind else { return Some(index) };
+        let place = Place { host, root: &store.root, home, catalog: self };
+        let usual = host.project_folder().is_none().then(|| store.root.join("workspace"));
+        let folder = cwd.or(usual.as_deref()).and_then(|folder| place.existing(folder))?;
+        folder.starts_with(project).then_some(index)
     }
 
     /// The skill with exactly this name in the workspace.

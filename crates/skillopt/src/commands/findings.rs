@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use skillopt_core::{Finding, FindingState, Findings, Result};
+use skillopt_core::{Finding, FindingState, Findings, Result, Workspace};
 use skillopt_store::text::{count, one_line, shorten};
 
 use crate::context::Context;
@@ -12,21 +12,43 @@ use crate::out;
 const QUOTES: usize = 3;
 const QUOTE_CHARS: usize = 200;
 
+/// So many findings are printed without `--all`.
+const SHOWN: usize = 15;
+
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   skillopt findings                  Of every skill, most pressing first
-  skillopt findings news --no-model  Only what is known without a model's help")]
+  skillopt findings news --no-model  Only what is known without a model's help
+  skillopt findings --dismiss ID     Never list that one again
+  skillopt findings --reword ID --need 'Ask before you push.'")]
 pub struct Args {
-    /// The skill's folder name [default: all]
+    /// The skill's folder name, or an instruction file such as CLAUDE.md [default: all]
     skill: Option<String>,
     /// Call no model: list what has been read, and the moments that the rules are sure of
     #[arg(long)]
     no_model: bool,
+    /// Take this finding off the list for good
+    #[arg(long, value_name = "ID", conflicts_with = "reword")]
+    dismiss: Option<String>,
+    /// Give this finding the need in --need
+    #[arg(long, value_name = "ID", requires = "need")]
+    reword: Option<String>,
+    /// What the agent should do, in one sentence
+    #[arg(long, value_name = "TEXT", requires = "reword")]
+    need: Option<String>,
+    /// List every finding, and not only the most pressing
+    #[arg(long)]
+    all: bool,
 }
 
 pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let (optimizer, skill) = (context.optimizer()?, args.skill.as_deref());
-    let found = match args.no_model {
+    if let Some(id) = &args.dismiss {
+        optimizer.dismiss_finding(id)?;
+    } else if let Some((id, need)) = args.reword.as_ref().zip(args.need.as_ref()) {
+        optimizer.reword_finding(id, need)?;
+    }
+    let found = match args.no_model || args.dismiss.is_some() || args.reword.is_some() {
         true => optimizer.findings(skill)?,
         false => optimizer.read_findings(skill).await?,
     };
@@ -34,13 +56,29 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     if context.json {
         out::json(&found);
     } else {
-        show(&found);
+        show(&found, if args.all { usize::MAX } else { SHOWN }, "skillopt");
+        ask_for_consent(optimizer.workspace());
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn show(Findings { findings, unread, spent, .. }: &Findings) {
-    findings.iter().for_each(finding);
+/// Says how a workspace from before instruction files were improved can agree to that.
+pub fn ask_for_consent(workspace: &Workspace) {
+    if let Some(file) = workspace.instructions_awaiting_consent().first() {
+        let hint = format!(
+            "to learn for {file} too, put `instructions = true` at the top of skillopt.toml; turns \
+             that use no skill are then stored, and sent to your model"
+        );
+        out::aside(out::NOTICE, "hint", &hint);
+    }
+}
+
+/// Prints the first `most` findings. `skillopt` is how a command starts.
+pub fn show(Findings { findings, unread, spent, .. }: &Findings, most: usize, skillopt: &str) {
+    findings.iter().take(most).for_each(|it| finding(it, skillopt));
+    if findings.len() > most {
+        out::line(format_args!("`{skillopt} findings --all` lists {} more.", findings.len() - most));
+    }
     if findings.is_empty() {
         out::line("No findings.");
     }
@@ -50,16 +88,13 @@ fn show(Findings { findings, unread, spent, .. }: &Findings) {
     if spent.calls > 0 {
         out::styled(out::DIM, format_args!("Reading took {spent}."));
     }
-    if let Some(first) = findings.iter().find(|it| it.state <= FindingState::Unread) {
-        let id = &first.id;
-        out::styled(out::DIM, format_args!("Next: `skillopt round --finding {id}` works on one"));
-    }
 }
 
-fn finding(Finding { id, kind, need, step, skill, file, tasks, state, evidence, .. }: &Finding) {
-    let (place, tasks) = (skill.as_ref().unwrap_or(file), count(*tasks, "task"));
+fn finding(found: &Finding, skillopt: &str) {
+ let Finding { id, kind, need, step, file, tasks, state, evidence, .. } = found;
+    let tasks = count(*tasks, "task");
     let step = step.as_ref().map(|step| format!(", at `{step}`")).unwrap_or_default();
-    out::styled(out::DIM, format_args!("{id}  {place}: {kind} in {tasks}{step} ({state})"));
+    out::styled(out::DIM, format_args!("{id}  {file}: {kind} in {tasks}{step} ({state})"));
     let short = |text: &str| one_line(&shorten(text, QUOTE_CHARS));
     out::styled(out::BOLD, format_args!("  {}", short(need)));
     let mut shown = vec![short(need), String::new()];
@@ -74,6 +109,14 @@ fn finding(Finding { id, kind, need, step, skill, file, tasks, state, evidence, 
         evidence.iter().find_map(|it| it.call.as_ref().zip(it.worked.as_ref()))
     {
         out::line(format_args!("  Failed: {}\n  Worked: {}", short(call), short(worked)));
+    }
+    found.recurrence.inspect(|it| out::line(format_args!("  Around the last kept edit: {it}.")));
+    found.advice.iter().for_each(|advice| out::line(format_args!("  {advice}")));
+    let name = skillopt_store::text::shell_word(found.skill.as_deref().unwrap_or(file.trim_start_matches(".claude/")));
+    match state {
+        FindingState::Open | FindingState::Unread => out::styled(out::DIM, format_args!("  Fix it: {skillopt} round --finding {id}")),
+        FindingState::Staged => out::styled(out::DIM, format_args!("  An edit waits: {skillopt} accept {name}")),
+        _ => {}
     }
     out::line("");
 }

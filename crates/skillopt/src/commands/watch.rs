@@ -26,7 +26,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let optimizer = context.optimizer()?;
     let skills = match &args.skill {
         Some(name) => vec![optimizer.workspace().skill(name)?],
-        None => optimizer.workspace().skills().skills,
+        None => optimizer.workspace().targets().skills,
     };
     let (mut undone, mut rewrites, mut problems) = (Vec::new(), BTreeMap::new(), Vec::new());
     for skill in &skills {

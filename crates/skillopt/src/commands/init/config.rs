@@ -21,7 +21,9 @@ pub fn starting(mode: &str, model: Option<&HostModel>) -> String {
     format!(
         "# review: a proven edit waits for `skillopt accept`. auto: it is kept. observe: no rounds.\n\
          # `skillopt calibrate SKILL` says when auto is earned.\n\
-         mode = \"{mode}\"\n{model}"
+         mode = \"{mode}\"\n\
+         # Turns that use no skill become cases of CLAUDE.md or AGENTS.md.\n\
+         instructions = true\n{model}"
     )
 }
 

@@ -2,17 +2,18 @@
 
 mod ask;
 mod config;
+mod findings;
 mod offer;
 mod outlook;
 mod place;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde::Serialize;
 use skillopt_core::DraftMetrics;
 use skillopt_core::{Error, Grant, Optimizer, Plan, Result, Round, SkillStatus, State, Workspace};
-use skillopt_hosts::{Chats, Environment, Host};
+use skillopt_hosts::{Chats, Environment, Host, Store};
 use skillopt_store::text::{count, shell_word};
 
 use self::ask::Asker;
@@ -50,9 +51,12 @@ pub struct Args {
     /// Show what it would set up, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Do not try the model
+    /// Do not try the model, nor have it read chats
     #[arg(long)]
     no_call: bool,
+    /// Import this copy of a host's folder, and count all its chats as this workspace's
+    #[arg(long, value_name = "DIR", conflicts_with = "no_import")]
+    from: Option<PathBuf>,
     /// Do not import past chats
     #[arg(long)]
     no_import: bool,
@@ -73,6 +77,7 @@ struct Outcome {
     model_works: Option<bool>,
     imported: usize,
     skills: Vec<SkillStatus>,
+    findings: Vec<skillopt_core::Finding>,
     first_round: Option<Plan>,
     metrics: Option<DraftMetrics>,
     problems: Vec<Error>,
@@ -101,6 +106,10 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
 impl Init<'_> {
     async fn run(&self) -> Result<Outcome> {
         let (place, others, problems) = self.choose_place().await?;
+        let stores = match &self.args.from {
+ Some(copy) => Store::detect(copy, self.args.host)?,
+ None => self.environment.discover(),
+ };
         out::problems(&problems);
         let mut file = ConfigFile::read(&place.root)?;
         let addition = self.addition(&place, &file).await?;
@@ -116,6 +125,7 @@ impl Init<'_> {
             model_works: None,
             imported: 0,
             skills: Vec::new(),
+            findings: Vec::new(),
             first_round: None,
             metrics: None,
             problems,
@@ -124,6 +134,7 @@ impl Init<'_> {
         if !self.context.json {
             out::line(format_args!("Workspace  {place}"));
             outcome.outlook.show();
+            findings::announce(&planned);
         }
         if self.args.dry_run || !self.asker.confirm("Go ahead?", true).await.unwrap_or(true) {
             self.say("\nNothing was changed.");
@@ -136,11 +147,16 @@ impl Init<'_> {
             self.try_models(&workspace, &optimizer, &mut outcome).await;
         }
         if !self.args.no_import {
-            self.import(&workspace, &mut outcome)?;
+            self.import(&workspace, stores, &mut outcome)?;
         }
+        let found = self.find(&optimizer, &mut outcome).await?;
         self.survey(&optimizer, &mut outcome).await?;
         self.draft_metrics(&optimizer, &mut file, &mut outcome).await?;
-        self.conclude(&place, &others, &mut outcome);
+        let skillopt = self.conclude(&place, &others, &mut outcome);
+        if !self.context.json {
+ findings::show(&workspace, &found, &skillopt);
+ }
+ outcome.findings = found.findings;
         Ok(outcome)
     }
 
@@ -224,9 +240,9 @@ impl Init<'_> {
         }
     }
 
-    /// Unsure labels are left for the heartbeat to settle, so that no chat is sent yet.
-    fn import(&self, workspace: &Workspace, outcome: &mut Outcome) -> Result<()> {
-        let chats = Chats::new(self.environment.discover())
+    /// Unsure labels are left for the heartbeat to settle, so that this sends no chat.
+    fn import(&self, workspace: &Workspace, stores: Vec<Store>, outcome: &mut Outcome) -> Result<()> {
+        let chats = Chats::new(stores)
             .with_progress(|done, total| progress::bytes("Reading", done, total));
         let report = workspace.import(&chats)?;
         outcome.imported = report.total().imported;
@@ -305,7 +321,8 @@ impl Init<'_> {
         Ok(())
     }
 
-    fn conclude(&self, place: &Place, others: &[Place], outcome: &mut Outcome) {
+    /// Lists the next steps, and gives the start of a command on this workspace.
+    fn conclude(&self, place: &Place, others: &[Place], outcome: &mut Outcome) -> String {
         let at = |root: &Path| format!("skillopt -w {}", shell_word(&root.to_string_lossy()));
         let is_implied = !self.context.names_workspace()
             && self.context.workspace().is_ok_and(|found| found.root() == place.root);
@@ -335,5 +352,6 @@ impl Init<'_> {
             self.say(format_args!("  {} init\n      sets up {other} too", at(&other.root)));
             outcome.next.push(format!("{} init", at(&other.root)));
         }
+        skillopt
     }
 }

@@ -97,6 +97,21 @@ impl Init<'_> {
         Ok((places.remove(chosen), places, problems))
     }
 
+    /// Where a project that has only instruction files gets its workspace: in the folder from which
+    /// its host would load skills, so that the first skill does not start another.
+    fn in_project(&self, found: &Workspace, agents: &[Agent]) -> Option<PathBuf> {
+        let root = found.root();
+        let hosts = agents.iter().filter_map(|agent| agent.host.project_folder());
+        let mut folders: Vec<_> = hosts.collect();
+        folders.sort_by_key(|folder| (*folder == ".claude") != root.join("CLAUDE.md").exists());
+        let is_home = std::env::home_dir().is_some_and(|home| real(&home) == root);
+        match folders.first() {
+            _ if root.join(CONFIG_FILE).exists() || agents.is_empty() => Some(root.into()),
+            Some(folder) if !is_home => Some(root.join(folder)),
+            _ => self.args.from.is_some().then(|| root.into()),
+        }
+    }
+
     /// The workspace that the user has named, or is standing in.
     fn meant(&self, agents: &[Agent]) -> Result<Option<PathBuf>> {
         let is_missing = |error: &Error| error.kind() == ErrorKind::NotFound;
@@ -109,8 +124,9 @@ impl Init<'_> {
         }
         let here = context::here()?;
         let root = match Workspace::find(&here) {
-            // Most checkouts have an instruction file, which says nothing of what the user means.
-            Ok(found) if !found.has_skills_folder() && !agents.is_empty() => return Ok(None),
+            Ok(found) if !found.has_skills_folder() && owner(agents, found.root()).is_none() => {
+                return Ok(self.in_project(&found, agents));
+            }
             Ok(workspace) => workspace.root().to_owned(),
             Err(error) if is_missing(&error) => return Ok(None),
             Err(error) => return Err(error),
