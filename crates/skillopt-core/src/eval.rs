@@ -2,6 +2,9 @@
 
 use rand::seq::SliceRandom;
 use serde::Serialize;
+use skillopt_eval::stats::{Change, Effect};
+use skillopt_eval::{Cut, Focus, Scored, Source, Task};
+use skillopt_model::session::{Checkpoint, Seed};
 use skillopt_store::text::count;
 
 use crate::findings::Checks;
@@ -9,9 +12,6 @@ use crate::findings::Subject;
 use crate::history::{Baseline, Event, Writer, rounded};
 use crate::replay::Harness;
 use crate::{Case, Document, Error, ErrorKind, Optimizer, Result, Skill, Spent, stats};
-use skillopt_eval::stats::{Change, Effect};
-use skillopt_eval::{Cut, Focus, Scored, Source, Task};
-use skillopt_model::session::{Checkpoint, Seed};
 
 const DEFAULT_CASES: usize = 50;
 

@@ -1,12 +1,12 @@
 //! The cases that a round works with, and who may see which.
 
-use crate::case::request;
 use std::collections::HashMap;
 
 use skillopt_eval::Step;
 use skillopt_store::redact::Redactor;
 use skillopt_store::text::{count, digest};
 
+use crate::case::request;
 use crate::config::metric::Method;
 use crate::history::{Finished, History, PATIENCE};
 use crate::{Case, Metric, Origin, Outcome};
@@ -50,7 +50,12 @@ impl Evidence {
     }
 
     /// Also keeps up to so many `older` complaints from beyond the pool, which belong to no task.
-    pub fn with_older(mut turns: Vec<Case>, metrics: &[Metric], min_cases: usize, older: usize) -> Self {
+    pub fn with_older(
+        mut turns: Vec<Case>,
+        metrics: &[Metric],
+        min_cases: usize,
+        older: usize,
+    ) -> Self {
         let needs_expected = metrics
             .iter()
             .any(|m| matches!(m.method(), Method::Check(check) if check.equals_expected));
@@ -79,7 +84,8 @@ impl Evidence {
             task[..=first_complaint.unwrap_or(0)].rotate_right(1);
             task.iter_mut().for_each(|at| *at = last - *at);
         }
-        let older: Vec<_> = turns.drain(..oldest).rev().filter(Case::is_complaint).take(older).collect();
+        let older: Vec<_> =
+            turns.drain(..oldest).rev().filter(Case::is_complaint).take(older).collect();
         turns.reverse();
         turns.extend(older);
         let digest = digest(tasks.iter().map(|task| mark(&turns[task[0]])));

@@ -122,7 +122,7 @@ pub use config::metric::Metric;
 pub use config::{CONFIG_FILE, Mode, Privacy};
 pub use document::Document;
 pub use eval::{Eval, Evaluation, Measure, MetricMeasure};
-pub use findings::{Chances, Recurrence, Finding, FindingKind, FindingState, Findings, Quote};
+pub use findings::{Chances, Finding, FindingKind, FindingState, Findings, Quote, Recurrence};
 pub use heartbeat::{Heartbeat, Held};
 pub use history::{
     Action, Agreement, Decision, Effect, History, MetricSeparation, Remeasured, Rewrite, Separation,

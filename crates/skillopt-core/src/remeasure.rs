@@ -1,5 +1,9 @@
 //! Measures someone else's rewrite of a skill against the text before it. It undoes nothing.
 
+use skillopt_eval::stats::Change;
+use skillopt_eval::{Focus, Scored};
+use skillopt_model::session::{Checkpoint, Seed};
+
 use crate::config::metric;
 use crate::findings::Checks;
 use crate::findings::Subject;
@@ -8,9 +12,6 @@ use crate::replay::Harness;
 use crate::{
     Document, Effect, Failure, Optimizer, Remeasured, Result, Rewrite, Skill, Workspace, stats,
 };
-use skillopt_eval::stats::Change;
-use skillopt_eval::{Focus, Scored};
-use skillopt_model::session::{Checkpoint, Seed};
 
 const MOST_CASES: usize = 30;
 

@@ -210,6 +210,9 @@ pub struct Report {
     pub hypothesis: Option<String>,
     /// The edit, as a unified diff.
     pub diff: Option<String>,
+    /// About how many tokens the edit adds to each turn that reads the file. It may be negative.
+    #[serde(default)]
+    pub added_tokens: Option<i64>,
     /// The guard that refused the edit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guard: Option<Guard>,

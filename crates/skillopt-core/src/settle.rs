@@ -8,14 +8,14 @@ use serde::Serialize;
 use serde_json::json;
 use skillopt_model::client::{FieldKind, Shape};
 use skillopt_model::prompt;
+use skillopt_model::session::Next;
+use skillopt_model::session::{Checkpoint, Seed, Session};
 use skillopt_store::text::{count, digest, shorten};
 
 use crate::case::{CaseStore, Fate};
 use crate::{
     Case, Error, Failure, Job, Optimizer, Result, Signal, SignalSource, Skill, Spent, Workspace,
 };
-use skillopt_model::session::Next;
-use skillopt_model::session::{Checkpoint, Seed, Session};
 
 const MAX_BATCHES: usize = 10;
 const MAX_BATCH_SIZE: usize = 20;
@@ -88,7 +88,8 @@ impl Optimizer {
     pub(crate) async fn settle_among(&self, skills: &[Skill]) -> Result<Settled> {
         let mut report = Settled::default();
         // Most turns use no skill, and only the few that may be findings are worth a model's call.
- let skills: &Vec<_> = &skills.iter().filter(|it| !it.is_instruction_file()).cloned().collect();
+        let skills: &Vec<_> =
+            &skills.iter().filter(|it| !it.is_instruction_file()).cloned().collect();
         let doubts = self.doubts(skills, &mut report.problems);
         if doubts.is_empty() {
             return Ok(report);

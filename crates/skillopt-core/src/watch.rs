@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use skillopt_eval::Scored;
 use skillopt_store::text::count;
 
 use crate::config::metric;
@@ -9,7 +10,6 @@ use crate::document::check_protected;
 use crate::findings::Readings;
 use crate::history::{Event, Keep, Writer};
 use crate::{Case, Decision, Failure, Optimizer, Result, Skill, stats};
-use skillopt_eval::Scored;
 
 /// A keep is compared with so many of the reactions before it.
 const REACTIONS_BEFORE: usize = 100;

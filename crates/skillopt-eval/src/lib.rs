@@ -26,9 +26,9 @@ mod step;
 
 pub use self::compare::{Compared, ScoredAnswer, Terms, compare};
 pub use self::effect::shell_command;
-pub use self::evaluator::{Agent, Evaluator, Scored, Scorers, Source, Task};
+pub use self::evaluator::{Agent, Evaluator, Scored, Scorers, Source, Task, Untestable};
 pub use self::judge::judge_alone;
-pub use self::need::{Need, NeedCheck, Untestable};
+pub use self::need::{Need, NeedCheck};
 pub use self::replay::Answer;
 pub use self::score::{Score, Scorer, Scoring};
 pub use self::step::{Cut, Focus, Step, Steps, own_calls};

@@ -9,10 +9,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
-
-use self::tab::{Abandoned, Tab};
 use skillopt_store::fs::{self, Lock};
 use skillopt_store::{Error, Result};
+
+use self::tab::{Abandoned, Tab};
 
 const FORMAT: u64 = 1;
 const DAYS_KEPT: usize = 60;

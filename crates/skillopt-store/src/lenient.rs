@@ -1,7 +1,6 @@
 //! Reads a line of almost-JSON as scripts write it: with Python's `NaN`, a trailing comma, or half
 //! an emoji where a text was cut. What is typed by hand and cannot be repaired is named.
 
-use crate::text::pattern;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -9,6 +8,7 @@ use serde::de::DeserializeOwned;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::journal::Line;
+use crate::text::pattern;
 use crate::{Error, Result};
 
 /// Strings are matched too, so that nothing in them is taken for a fault outside.

@@ -10,10 +10,9 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
+use crate::text;
 pub use find::find_program;
 pub use watch::{Ending, Stream};
-
-use crate::text;
 
 /// Set for every agent that we start, so that its hooks do not start us again.
 pub const NESTED: &str = "SKILLOPT_NESTED";

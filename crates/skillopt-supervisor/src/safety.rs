@@ -1,7 +1,6 @@
 //! What no plan may ask for. Both sides check it: the Supervisor before it sends an item, and the
 //! bot before it takes any.
 
-use crate::topic::{STAKES, is_about_style, is_title_of_rules};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -12,6 +11,7 @@ use skillopt_store::text::{fold, one_line, shorten, similarity};
 
 use crate::layout::Names;
 use crate::plan::{Item, Target};
+use crate::topic::{STAKES, is_about_style, is_title_of_rules};
 use crate::{markdown, pattern};
 
 pub const DROPS_A_RULE: &str = "it removes or rewords a safety rule";

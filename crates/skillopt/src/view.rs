@@ -22,6 +22,12 @@ pub fn report(report: &Report) {
     if let Some(text) = &report.diff {
         out::line("");
         diff(text);
+        if let Some(tokens) = report.added_tokens {
+            out::styled(
+                out::DIM,
+                format_args!("About {tokens:+} tokens in each turn that reads the file"),
+            );
+        }
         out::line("");
     }
     if let (Some(before), Some(after)) = (report.baseline_score, report.candidate_score) {

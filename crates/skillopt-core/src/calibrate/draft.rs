@@ -9,12 +9,12 @@ use serde::Serialize;
 use serde_json::json;
 use skillopt_model::client::{FieldKind, Shape};
 use skillopt_model::prompt;
+use skillopt_model::session::{Checkpoint, Seed};
 use skillopt_store::text::{one_line, words};
 
 use super::weights;
 use crate::config::metric::{Method, fingerprint};
 use crate::{Error, ErrorKind, Job, Metric, Optimizer, Result};
-use skillopt_model::session::{Checkpoint, Seed};
 
 const MOST: usize = 3;
 const MAX_QUESTION_CHARS: usize = 300;

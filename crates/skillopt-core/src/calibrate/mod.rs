@@ -6,20 +6,19 @@ mod report;
 mod weights;
 
 use rand::seq::SliceRandom;
+use skillopt_eval::replay::judged_calls;
+use skillopt_eval::{Cut, Scored, Source, Task};
+use skillopt_model::session::{Checkpoint, Seed};
 use skillopt_store::text::{count, one_line, shorten};
 
 pub use self::draft::DraftMetrics;
-pub use pairs::{JudgeAccuracy, PairTally};
-pub use report::{Calibration, Disagreement};
-
 use crate::config::metric::Method;
 use crate::findings::Subject;
 use crate::history::{Agreement, Event, MetricSeparation, ScoreBasis, Separation, rounded};
 use crate::replay::Harness;
 use crate::{Answer, Case, Metric, Optimizer, Result, Score, Spent};
-use skillopt_eval::replay::judged_calls;
-use skillopt_eval::{Cut, Scored, Source, Task};
-use skillopt_model::session::{Checkpoint, Seed};
+pub use pairs::{JudgeAccuracy, PairTally};
+pub use report::{Calibration, Disagreement};
 
 /// Complaints are rare, so they are looked for among so many of the newest cases.
 const POOL: usize = 1_000;

@@ -1,6 +1,5 @@
 //! The judge's accuracy on labelled pairs of outputs, through the prompt that rounds use.
 
-use skillopt_eval::case::reader::for_each_record;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -9,15 +8,16 @@ use std::path::Path;
 use futures_util::stream::{self, StreamExt};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
+use skillopt_eval::case::reader::for_each_record;
+use skillopt_eval::judge_alone;
+use skillopt_model::session::Next;
+use skillopt_model::session::{Checkpoint, Seed, Session};
 use skillopt_store::journal::Line;
 use skillopt_store::text::{count, fold, one_line};
 
 use crate::case::lenient;
 use crate::history::rounded;
 use crate::{Answer, Case, Error, Failure, Job, Metric, Optimizer, Result, Spent, stats};
-use skillopt_eval::judge_alone;
-use skillopt_model::session::Next;
-use skillopt_model::session::{Checkpoint, Seed, Session};
 
 const FORM: &str = "each line needs `input`, `output_1`, `output_2`, and a `label` of 1 or 2";
 

@@ -14,6 +14,13 @@ mod retention;
 mod store;
 mod traces;
 
+use skillopt_eval::case::reader;
+pub use skillopt_eval::case::reader::{read_cases, read_cases_in_batches};
+pub use skillopt_eval::case::{
+    Case, Intervention, InterventionKind, Signal, SignalSource, Speaker, ToolCall, Turn,
+};
+pub(crate) use skillopt_eval::case::{lenient, safe_id};
+
 pub use curate::{Labelled, Selection, parse_time};
 pub use delete::Deleted;
 pub(crate) use delete::lock_imports;
@@ -23,12 +30,6 @@ pub use exclusion::loads_any;
 pub(crate) use index::of_stub;
 pub(crate) use react::label_by_rules;
 pub use react::{Reaction, Task};
-use skillopt_eval::case::reader;
-pub use skillopt_eval::case::reader::{read_cases, read_cases_in_batches};
-pub use skillopt_eval::case::{
-    Case, Intervention, InterventionKind, Signal, SignalSource, Speaker, ToolCall, Turn,
-};
-pub(crate) use skillopt_eval::case::{lenient, safe_id};
 pub use store::Cases;
 pub(crate) use store::{CaseStore, Fate};
 pub(crate) use traces::Trace;

@@ -9,14 +9,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use skillopt_model::budget::Amount;
 use skillopt_store::config::from_toml;
+pub(crate) use skillopt_store::config::{CommandLine, from_yaml, nearest, number, positive, score};
 use skillopt_store::fs;
 use skillopt_store::redact::Redactor;
 
-pub(crate) use model::{ModelConfig, Setting};
-pub(crate) use skillopt_store::config::{CommandLine, from_yaml, nearest, number, positive, score};
-
 use self::metric::{Metric, MetricSpec};
 use crate::{Error, Result};
+pub(crate) use model::{ModelConfig, Setting};
 
 /// The name of a workspace's config.
 pub const CONFIG_FILE: &str = "skillopt.toml";

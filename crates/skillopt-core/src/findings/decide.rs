@@ -32,7 +32,9 @@ impl Optimizer {
         let (Subject { skill, evidence, mut readings, .. }, group) = self.finding(id)?;
         if group.is_unexplained {
             let error = Error::invalid("that finding only gathers rejections that gave no reason");
-            return Err(error.with_hint("test an edit of your own with `skillopt round --candidate`"));
+            return Err(
+                error.with_hint("test an edit of your own with `skillopt round --candidate`")
+            );
         }
         let case = |turn: usize| evidence.turns[turn].id.clone();
         if group.need.is_some() {

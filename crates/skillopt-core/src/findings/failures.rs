@@ -1,6 +1,5 @@
 //! Tool errors that recur across tasks, and what then worked.
 
-use crate::case::moment_key;
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
@@ -11,6 +10,7 @@ use skillopt_store::text::{shorten, similarity};
 
 use super::FindingKind;
 use super::moment::Moment;
+use crate::case::moment_key;
 use crate::{Case, pattern};
 
 /// A repair is looked for among so many of the next calls.
@@ -35,7 +35,7 @@ pub fn moments(skill: &str, turns: &[Case]) -> Vec<Moment> {
                     repair: repair(case, at),
                     quote: shorten(line, ERROR_CHARS).into_owned(),
                     is_sure: false,
- promise: 0,
+                    promise: 0,
                     key,
                     turn,
                 });
@@ -63,6 +63,8 @@ fn error_line(result: &str) -> Option<&str> {
     static STATUS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?i)^\W*(?:error\W+)?(?:\w+ )?exit(?:ed with)? ?(?:code|status)\W*\d+\W*$")
     });
+    // Codex puts a header of its own before what the command printed.
+    let result = result.split_once("\nOutput:\n").map_or(result, |(_, output)| output);
     let lines = result.lines().map(str::trim).filter(|it| !it.is_empty() && !STATUS.is_match(it));
     // A traceback quotes source lines first, and those may have any word.
     let first = |words: &Regex| lines.clone().find(|line| words.is_match(line));

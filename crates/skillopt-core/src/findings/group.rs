@@ -222,7 +222,8 @@ impl Groups {
 
     /// The findings that have a need and no kept edit.
     pub fn open(&self) -> impl Iterator<Item = &Group> {
-        let is_over = |it: &Group| matches!(it.state, FindingState::Fixed | FindingState::Unenforced);
+        let is_over =
+            |it: &Group| matches!(it.state, FindingState::Fixed | FindingState::Unenforced);
         self.listed.iter().filter(move |it| it.need.is_some() && !is_over(it))
     }
 

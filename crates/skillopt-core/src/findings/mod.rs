@@ -5,12 +5,12 @@ mod decide;
 mod failures;
 mod group;
 mod moment;
+mod promise;
 mod reader;
 mod recurrence;
 mod store;
 mod subject;
 
-use crate::history::Keep;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use skillopt_model::session::{Checkpoint, Next};
@@ -21,6 +21,7 @@ pub(crate) use self::moment::Moment;
 pub use self::recurrence::{Chances, Recurrence};
 pub(crate) use self::store::{Checks, Readings};
 pub(crate) use self::subject::Subject;
+use crate::history::Keep;
 use crate::{Error, ErrorKind, Limits, Optimizer, Result, Skill, Spent};
 
 /// A finding is listed with so many of its newest quotes, each so long at most.
@@ -189,7 +190,12 @@ impl Optimizer {
         Err(no_such_finding(id))
     }
 
-    fn shown(&self, group: &Group, Subject { skill, evidence, .. }: &Subject, keeps: &[Keep<'_>]) -> Finding {
+    fn shown(
+        &self,
+        group: &Group,
+        Subject { skill, evidence, .. }: &Subject,
+        keeps: &[Keep<'_>],
+    ) -> Finding {
         let short = |text: &str| shorten(text, QUOTE_CHARS).into_owned();
         let quote = |moment: &Moment| {
             let case = &evidence.turns[moment.turn];
@@ -211,14 +217,16 @@ impl Optimizer {
             (None, _) => one_line(&quotes[0].quote),
         };
         let top = ["CLAUDE.md", "AGENTS.md"].iter().find_map(|name| skill.steers_as(name));
-        let file = skill.file().strip_prefix(top.unwrap_or(self.workspace.root())).unwrap_or(skill.file());
+        let file =
+            skill.file().strip_prefix(top.unwrap_or(self.workspace.root())).unwrap_or(skill.file());
         Finding {
             id: group.id.clone(),
             kind: group.moments[0].kind,
             step: group.step().map(ToString::to_string),
             skill: (!skill.is_instruction_file()).then(|| skill.name().into()),
- recurrence: Recurrence::of(group, keeps, evidence),
- advice: (group.state == FindingState::Unenforced).then(|| recurrence::enforcement(group, evidence)),
+            recurrence: Recurrence::of(group, keeps, evidence),
+            advice: (group.state == FindingState::Unenforced)
+                .then(|| recurrence::enforcement(group, evidence)),
             file: file.to_string_lossy().into_owned(),
             tasks: group.tasks,
             state: group.state,
@@ -252,7 +260,7 @@ impl std::fmt::Display for FindingState {
             Self::Unread => "unread",
             Self::Staged => "staged",
             Self::Unenforced => "unenforced",
- Self::Fixed => "fixed",
+            Self::Fixed => "fixed",
         })
     }
 }

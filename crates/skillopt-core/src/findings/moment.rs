@@ -1,14 +1,11 @@
 //! The moments of a skill's cases that may be findings, as code picks them.
 
-use crate::case::moment_key;
 use skillopt_eval::{Answer, Cut, Step, own_calls};
 
 use super::{FindingKind, failures};
+use crate::case::moment_key;
 use crate::signal::{Exchange, classify};
 use crate::{Case, InterventionKind, SignalSource};
-
-/// A longer message brings material of its own, such as a review, whose words are not the user's.
-const REMARK_CHARS: usize = 500;
 
 /// One time that something may have gone wrong.
 #[derive(Debug, Clone)]
@@ -28,7 +25,7 @@ pub struct Moment {
     pub quote: String,
     /// Whether code is sure that something went wrong.
     pub is_sure: bool,
-    /// How many signs there are that it shows a habit. Only [`Moment::weigh`] looks for them.
+    /// How many signs there are that it shows a habit.
     pub promise: u8,
 }
 
@@ -37,21 +34,6 @@ impl Moment {
     pub fn all(skill: &str, turns: &[Case]) -> Vec<Self> {
         let said = turns.iter().enumerate().flat_map(|(turn, case)| corrections(skill, turn, case));
         said.chain(failures::moments(skill, turns)).collect()
-    }
-
-    /// Outside a skill's work, most complaints are about the thing that is being built. Only words
-    /// on the agent's conduct stay sure, and those are read first.
-    pub fn weigh(&mut self, turns: &[Case]) {
-        let case = &turns[self.turn];
-        if self.kind != FindingKind::Correction {
-            self.promise = u8::from(self.is_sure);
-            return;
-        }
-        let said = classify(&Exchange::new(&case.input, &case.output, &self.quote).used_tools(true));
-        let is_remark = !self.quote.is_empty() && self.quote.chars().count() <= REMARK_CHARS;
-        let signs = [said.lasting, said.lasting, said.blames_agent, self.call.is_some()];
-        self.promise = signs.into_iter().filter(|&sign| sign && is_remark).count() as u8;
-        self.is_sure &= is_remark && (said.lasting || said.blames_agent);
     }
 
     /// The recorded step that was at fault.

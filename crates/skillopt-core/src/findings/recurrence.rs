@@ -36,10 +36,13 @@ impl Recurrence {
         for task in evidence.tasks() {
             // A task that began before the edit may go on after it.
             for (is_since, side) in [(false, &mut all.before), (true, &mut all.since)] {
-                let is_then = |at: &&usize| (evidence.turns[**at].timestamp >= Some(kept)) == is_since;
+                let is_then =
+                    |at: &&usize| (evidence.turns[**at].timestamp >= Some(kept)) == is_since;
                 let mut turns = task.iter().filter(is_then);
-                let happened = turns.clone().any(|&at| group.moments.iter().any(|it| it.turn == at));
-                let could = happened || turns.any(|&at| step.first_in(&evidence.turns[at]).is_some());
+                let happened =
+                    turns.clone().any(|&at| group.moments.iter().any(|it| it.turn == at));
+                let could =
+                    happened || turns.any(|&at| step.first_in(&evidence.turns[at]).is_some());
                 side.times += usize::from(happened);
                 side.chances += usize::from(could);
             }
@@ -61,11 +64,21 @@ pub(super) fn enforcement(group: &Group, evidence: &Evidence) -> String {
     let host = evidence.turns[group.moments[0].turn].extra.get("host").and_then(|it| it.as_str());
     let is_call = matches!(group.step(), Some(Step::Call(_)));
     let means = match (host, is_call) {
-        (Some("claude-code"), true) => "A `PreToolUse` hook or a permission rule in `.claude/settings.json`",
-        (Some("claude-code"), false) => "A `Stop` hook in `.claude/settings.json` that checks the answer",
-        (Some("codex"), true) => "A rule in `.codex/rules` that forbids the command, or a git hook,",
-        (_, true) => "A hook in your host that refuses the call, or a script that makes it rightly,",
+        (Some("claude-code"), true) => {
+            "A `PreToolUse` hook or a permission rule in `.claude/settings.json`"
+        }
+        (Some("claude-code"), false) => {
+            "A `Stop` hook in `.claude/settings.json` that checks the answer"
+        }
+        (Some("codex"), true) => {
+            "A rule in `.codex/rules` that forbids the command, or a git hook,"
+        }
+        (_, true) => {
+            "A hook in your host that refuses the call, or a script that makes it rightly,"
+        }
         (_, false) => "A hook in your host that checks each answer",
     };
-    format!("Two wordings of this rule were in view and were broken, so prose is not working. {means} would enforce it.")
+    format!(
+        "Two wordings of this rule were in view and were broken, so prose is not working. {means} would enforce it."
+    )
 }

@@ -70,7 +70,12 @@ impl Readings {
     }
 
     /// Stores that the user has reworded a finding, whose wording goes with `cases`, or dismissed it.
-    pub(super) fn decide(skill: &Skill, finding: &str, cases: Vec<String>, need: Option<String>) -> Result<()> {
+    pub(super) fn decide(
+        skill: &Skill,
+        finding: &str,
+        cases: Vec<String>,
+        need: Option<String>,
+    ) -> Result<()> {
         append(skill, &skill.findings_files()[2], &Decided { finding: finding.into(), cases, need })
     }
 
@@ -122,7 +127,10 @@ impl Readings {
             if let Reading::Need { finding, need, .. } = reading
                 && needs.iter().all(|(known, _)| known != finding)
             {
-                needs.push((finding, self.decided.get(finding).and_then(Option::as_ref).unwrap_or(need)));
+                needs.push((
+                    finding,
+                    self.decided.get(finding).and_then(Option::as_ref).unwrap_or(need),
+                ));
             }
         }
         needs

@@ -68,9 +68,7 @@ impl Optimizer {
         // A case's steps begin where its skill was loaded, and a file need not name the skill.
         evidence.turns.iter_mut().for_each(|case| case.skill = Some(skill.name().into()));
         let mut moments = Moment::all(&skill.first_name(), &evidence.turns);
- if skill.is_instruction_file() {
- moments.iter_mut().for_each(|moment| moment.weigh(&evidence.turns));
- }
+        super::promise::weigh(&mut moments, &evidence.turns, skill.is_instruction_file());
         Ok(Subject { skill, live, metrics, evidence, limits, moments, readings })
     }
 }

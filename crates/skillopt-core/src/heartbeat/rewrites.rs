@@ -18,7 +18,10 @@ impl Optimizer {
                 None
             });
             // A team edits its instruction file too often for each change to be measured unasked.
- if rewrite.is_none() || skill.is_instruction_file() || !workspace.mode(skill).has_rounds() {
+            if rewrite.is_none()
+                || skill.is_instruction_file()
+                || !workspace.mode(skill).has_rounds()
+            {
                 continue;
             }
             if has_spent || !workspace.may_measure(skill)? {

@@ -2,10 +2,10 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use skillopt_store::markdown::without_bullet;
 
 use super::{Baseline, CalibrationResult, Ending, Remark, Remeasured, Rewrite, ScoreBasis};
 use crate::{Document, Report, Result, Skill};
-use skillopt_store::markdown::without_bullet;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry {

@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use skillopt_eval::case::Case;
 use skillopt_store::text::words;
 use skillopt_store::{fs, journal};
 
@@ -12,7 +13,6 @@ use super::log::{self, Lost};
 use super::wording::REMOVED;
 use super::{ChangedLines, Ending, Entry, Event, Finished, History, Keep, Remark, answers};
 use crate::{Error, ErrorKind, Origin, Outcome, Reason, Result, Skill};
-use skillopt_eval::case::Case;
 
 /// The rounds that lose something.
 #[derive(Default)]

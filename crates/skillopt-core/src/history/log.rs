@@ -1,6 +1,5 @@
 //! `experiments/log.md`: the journal for people. Their own notes in it stay.
 
-use crate::skill::records::{LOG_MARK, LOG_TITLE};
 use std::collections::HashSet;
 use std::fmt::Write as _;
 use std::fs::File;
@@ -12,6 +11,7 @@ use skillopt_store::text::{one_line, printable};
 
 use super::recap::Cut;
 use super::{Entry, Event, History, Rewrite};
+use crate::skill::records::{LOG_MARK, LOG_TITLE};
 use crate::{Report, Result};
 
 /// The last entry is looked for in so much of the log's end first.

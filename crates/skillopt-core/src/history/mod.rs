@@ -19,6 +19,9 @@ mod writer;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
+use skillopt_store::markdown::without_bullet;
+
+use crate::{Document, Error, ErrorKind, Origin, Outcome, Report, Result, Skill};
 pub(crate) use answers::{answer_files, store_answers};
 pub(crate) use baseline::{Baseline, ScoreBasis, rounded};
 pub use calibration::{Agreement, CalibrationResult, MetricSeparation, Separation};
@@ -28,9 +31,6 @@ pub use review::{Action, Decision};
 pub use rewrite::{Effect, Remeasured, Rewrite};
 pub(crate) use unfinished::{discard_work, work_dir};
 pub(crate) use writer::Writer;
-
-use crate::{Document, Error, ErrorKind, Origin, Outcome, Report, Result, Skill};
-use skillopt_store::markdown::without_bullet;
 
 /// So many rounds in a row may fail, and so many may run on one unchanged set of cases. Each has
 /// a small chance of keeping a useless edit, and those chances add up.

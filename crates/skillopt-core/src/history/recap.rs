@@ -8,12 +8,12 @@ use std::io;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use skillopt_store::markdown::without_bullet;
 use skillopt_store::{fs, journal};
 
 use super::format::{self, FORMAT};
 use super::{Entry, Event, Finished, History, PATIENCE};
 use crate::{Document, Error, Origin, Outcome, Result, Skill};
-use skillopt_store::markdown::without_bullet;
 
 /// So many of the latest rounds are kept whole.
 const RECENT_ROUNDS: usize = 30;

@@ -2,14 +2,14 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use skillopt_eval::guard::Change;
 pub use skillopt_eval::stats::Effect;
+use skillopt_store::markdown::without_bullet;
 use skillopt_store::text::similarity;
 
 use super::{Entry, Event, History, Writer};
 use crate::document::unified_diff;
 use crate::{Document, Result};
-use skillopt_eval::guard::Change;
-use skillopt_store::markdown::without_bullet;
 
 /// Someone else's change to a skill's instructions. It is never undone for them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ mod example;
 use serde::Deserialize;
 use serde_json::json;
 use skillopt_eval::Step;
+use skillopt_eval::guard::USUAL_GROWTH_CHARS;
 use skillopt_model::client::{FieldKind, Message, Shape};
 use skillopt_model::prompt;
 use skillopt_model::session::{Seed, Session};
@@ -16,7 +17,6 @@ use crate::document::Edit;
 use crate::evidence::Evidence;
 use crate::history::{Finished, History};
 use crate::{Document, Failure, Job, Metric, Outcome, Result, Spent};
-use skillopt_eval::guard::USUAL_GROWTH_CHARS;
 
 const ROUNDS_RECALLED: usize = 8;
 /// What the prompt's own words, the metrics and the history take at most.

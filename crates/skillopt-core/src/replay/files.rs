@@ -39,8 +39,8 @@ pub fn bootstrap(workspace: &Workspace, working_dir: Option<&str>) -> Vec<(&'sta
 /// those that a model may be shown: none that is hidden or that a link brings in from outside.
 pub fn others(skill: &Skill, all: bool) -> Vec<PathBuf> {
     if skill.is_instruction_file() {
- return Vec::new();
- }
+        return Vec::new();
+    }
     let walk = walkdir::WalkDir::new(skill.dir()).min_depth(1).follow_links(all);
     let wanted = walk.sort_by_file_name().into_iter().filter_entry(|entry| {
         let name = entry.file_name().to_string_lossy();

@@ -44,8 +44,12 @@ impl<'a> Harness<'a> {
 
     /// What the agent reads of a version.
     pub fn text(&self, version: &Document) -> String {
-        let actor =
-            self.optimizer.models.get(Job::Actor).ok().filter(|_| self.optimizer.uses_actor_for(self.skill));
+        let actor = self
+            .optimizer
+            .models
+            .get(Job::Actor)
+            .ok()
+            .filter(|_| self.optimizer.uses_actor_for(self.skill));
         actor.map_or_else(|| version.text().into(), |model| version.as_given_to(model.profile()))
     }
 

@@ -1,6 +1,7 @@
 //! What the stages of an experiment read. None of them changes it.
 
 use skillopt_eval::Evaluator;
+use skillopt_eval::guard::Guards;
 use skillopt_model::session::{Seed, Session};
 
 use super::Subject;
@@ -9,7 +10,6 @@ use super::stages::Start;
 use crate::history::History;
 use crate::replay::Harness;
 use crate::{Job, Models, Optimizer, Spent, Workspace};
-use skillopt_eval::guard::Guards;
 
 pub(super) struct Context<'a> {
     pub workspace: &'a Workspace,

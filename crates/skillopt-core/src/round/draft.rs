@@ -1,9 +1,11 @@
 //! Drafts an edit, guards it and tries it on the evidence, until one does well there.
 
 use skillopt_eval::action::quoted;
+use skillopt_eval::guard::{Change, Doubt, Refusal, owner_of_file};
 use skillopt_eval::{Focus, Scored, Step};
 use skillopt_model::client::{ModelError, ModelErrorKind};
 use skillopt_model::session::{Culprit, Next};
+use skillopt_store::markdown::without_bullet;
 use skillopt_store::text::{count, is_chinese, is_han, one_line, shorten, similarity, words};
 
 use super::Subject;
@@ -17,8 +19,6 @@ use crate::document::doubles_step;
 use crate::history::{Ending, Writer};
 use crate::propose::{Example, Idea, Proposer};
 use crate::{Document, Failure, Guard, Outcome, Reason, advice, stats};
-use skillopt_eval::guard::{Change, Doubt, Refusal, owner_of_file};
-use skillopt_store::markdown::without_bullet;
 
 /// So many attempts may be lost to drafts that are unusable, refused or repeated.
 const SPARE_ATTEMPTS: usize = 2;
@@ -236,7 +236,9 @@ impl Context<'_> {
             return Ok(Some(Refusal::new(Guard::Repeat, "the skill says so already")));
         }
         if let Some(round) = self.broken_rule().filter(|_| change.removed.is_empty()) {
-            let why = format!("the rule of round {round} was in view and was broken, so that line must be reworded or moved");
+            let why = format!(
+                "the rule of round {round} was in view and was broken, so that line must be reworded or moved"
+            );
             return Ok(Some(Refusal::new(Guard::Repeat, why)));
         }
         let is_foreign = match is_chinese(&body) {
@@ -252,7 +254,8 @@ impl Context<'_> {
     /// The round whose rule for this very finding still stands in the text.
     fn broken_rule(&self) -> Option<u32> {
         let (finding, own) = (self.source.finding()?, self.history.own_lines(&self.subject.live));
-        let keep = own.iter().rfind(|(keep, _)| keep.finished.report.finding.as_ref() == Some(finding));
+        let keep =
+            own.iter().rfind(|(keep, _)| keep.finished.report.finding.as_ref() == Some(finding));
         keep.map(|(keep, _)| keep.round())
     }
 

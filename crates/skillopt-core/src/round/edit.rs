@@ -1,12 +1,14 @@
 //! Puts an edit through the guards, and notes it for the journal.
 
+use skillopt_eval::guard::{Change, Doubt, Refusal};
+use skillopt_store::text::estimate_tokens;
+
 use super::Subject;
 use super::context::Context;
 use super::source::Candidate;
 use super::verdict::End;
 use crate::history::{ChangedLines, Ending, Writer};
 use crate::{Document, Failure, Guard, Origin, Outcome, Reason, Result};
-use skillopt_eval::guard::{Change, Doubt, Refusal};
 
 /// An edit, with all that the journal may hold of it.
 #[derive(Clone)]
@@ -15,6 +17,7 @@ pub(super) struct NotedEdit {
     pub diagnosis: Option<String>,
     pub hypothesis: String,
     pub diff: Option<String>,
+    pub added_tokens: Option<i64>,
     pub change: ChangedLines,
     /// Under which its text is stored.
     pub version: Option<String>,
@@ -82,6 +85,9 @@ impl Context<'_> {
             .map(|text| self.workspace.redactor.text(&text).into_owned());
         Ok(NotedEdit {
             diff: Some(diff),
+            added_tokens: Some(
+                estimate_tokens(text.text()) as i64 - estimate_tokens(live.text()) as i64,
+            ),
             change: ChangedLines::new(added.lines(), removed.lines()),
             version: writer.map(|writer| writer.store(text)).transpose()?,
             ..self.note_without_text(candidate)
@@ -94,6 +100,7 @@ impl Context<'_> {
             diagnosis: candidate.diagnosis.as_deref().map(|text| self.for_the_log(text)),
             hypothesis: self.for_the_log(&candidate.hypothesis),
             diff: None,
+            added_tokens: None,
             change: ChangedLines::default(),
             version: None,
         }

@@ -19,7 +19,6 @@ mod verdict;
 
 pub use self::trail::RunningRound;
 use crate::findings::Subject;
-
 use crate::{Document, Error, Optimizer, Reason, Report, Result};
 
 /// What to run a round on, and how.

@@ -65,7 +65,9 @@ impl Context<'_> {
         let sources = self.subject.readings.sources(&group.id);
         let cases: Vec<_> = shown.map(|cut| &cut.case.id).chain(sources).cloned().collect();
         let judge = self.models.get(Job::Judge)?;
-        if let Some(need) = checks.tried(&group.id, &cases, judge.name()).filter(|it| it.text == *text) {
+        if let Some(need) =
+            checks.tried(&group.id, &cases, judge.name()).filter(|it| it.text == *text)
+        {
             return Ok(Ok(need.clone()));
         }
         self.session.step(format!("Writing a check, and trying it on the evidence: {text}"));

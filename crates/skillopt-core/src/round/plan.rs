@@ -1,6 +1,5 @@
 //! Fits a round to its budget before anything is spent.
 
-use crate::config::shortage;
 use skillopt_eval::gate::default_max_pairs;
 use skillopt_eval::guard;
 use skillopt_eval::{Cut, Evaluator, Focus};
@@ -11,6 +10,7 @@ use super::context::Context;
 use super::source::{self, Source};
 use super::{Round, Stop, Subject, skip};
 use crate::config::Budget;
+use crate::config::shortage;
 use crate::history::History;
 use crate::replay::Harness;
 use crate::{

@@ -151,6 +151,7 @@ fn report(context: &Context<'_>, experiment: &Experiment, edit: Option<&NotedEdi
         diagnosis: edit.and_then(|edit| edit.diagnosis.clone()),
         hypothesis: edit.map(|edit| edit.hypothesis.clone()),
         diff: edit.and_then(|edit| edit.diff.clone()),
+        added_tokens: edit.and_then(|edit| edit.added_tokens),
         guard: end.refused.as_ref().map(|(_, guard)| *guard),
         measured_score: end.winner.as_ref().and_then(|winner| winner.measured_score),
         replays: experiment.gate_replays,

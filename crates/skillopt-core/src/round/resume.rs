@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use skillopt_model::session::{Checkpoint, Seed};
 use skillopt_store::fs;
 use skillopt_store::text::digest;
 
@@ -12,7 +13,6 @@ use crate::case::safe_id;
 use crate::config::metric;
 use crate::history::{Event, History, Writer, discard_work, work_dir};
 use crate::{Case, Job, Optimizer, Result, Skill, Workspace};
-use skillopt_model::session::{Checkpoint, Seed};
 
 const FORMAT: u64 = 1;
 

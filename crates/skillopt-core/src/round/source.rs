@@ -2,7 +2,9 @@
 
 use rand::seq::SliceRandom;
 use skillopt_eval::Step;
+use skillopt_eval::guard::Change;
 use skillopt_model::session::Seed;
+use skillopt_store::markdown::without_bullet;
 use skillopt_store::text::similarity;
 
 use super::{Round, Stop, Subject, skip};
@@ -12,8 +14,6 @@ use crate::evidence::{Evidence, FEWEST_SEEN, Split};
 use crate::findings::{Group, Groups, Moment};
 use crate::history::{Finished, History};
 use crate::{Document, FindingState, Origin, Outcome, Reason, Result};
-use skillopt_eval::guard::Change;
-use skillopt_store::markdown::without_bullet;
 
 /// The proposer reads so many tasks of a finding at most, and so many of other faults.
 const MOST_SEEN: [usize; 2] = [12, 6];

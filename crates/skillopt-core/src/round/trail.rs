@@ -8,10 +8,10 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use skillopt_store::fs::Lock;
 use skillopt_store::journal;
+use skillopt_store::threads::lock;
 
 use crate::history::work_dir;
 use crate::{Optimizer, Progress, Skill};
-use skillopt_store::threads::lock;
 
 const FORMAT: u64 = 1;
 const FILE: &str = "progress.jsonl";

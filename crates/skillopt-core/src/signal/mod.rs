@@ -18,10 +18,11 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
+use skillopt_eval::case::Signal;
+
 use self::language::Language;
 use self::prose::Prose;
 use self::rules::Message;
-use skillopt_eval::case::Signal;
 
 /// Chat commands that stop an answer or take it back.
 const REJECTING_COMMANDS: [&str; 6] = ["stop", "abort", "cancel", "retry", "undo", "rewind"];

@@ -2,13 +2,13 @@
 
 use std::cell::OnceCell;
 
+use skillopt_eval::case::Signal;
 use skillopt_store::text;
 
 use super::context::Question;
 use super::cues::Cue;
 use super::prose::{Clause, Prose};
 use super::{Exchange, Reading, objection};
-use skillopt_eval::case::Signal;
 
 /// A message of at most so many words leans on what went before.
 const SHORT: usize = 8;

@@ -54,7 +54,8 @@ fn name(project: &Path, file: &Path) -> Option<String> {
 fn through_imports(file: PathBuf) -> PathBuf {
     let imported = |file: &PathBuf| {
         let text = fs::read_text(file).ok()??;
-        let mut lines = text.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
+        let mut lines =
+            text.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
         let first = lines.next()?.strip_prefix('@')?;
         let is_only_imports = lines.all(|line| line.starts_with('@'));
         file.with_file_name(first).canonicalize().ok().filter(|_| is_only_imports)

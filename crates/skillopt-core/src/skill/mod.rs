@@ -46,8 +46,9 @@ enum Form {
 impl Skill {
     /// A skill whose records have no place yet.
     fn new(name: String, dir: PathBuf, file: PathBuf, form: Form, in_plugin: bool) -> Self {
-        let (data, state, project, loaded_as) = (dir.clone(), Ok(State::default()), None, Vec::new());
- Self { name, dir, file, data, state, form, in_plugin, project, loaded_as }
+        let (data, state, project, loaded_as) =
+            (dir.clone(), Ok(State::default()), None, Vec::new());
+        Self { name, dir, file, data, state, form, in_plugin, project, loaded_as }
     }
 
     /// A skill of which only the records are left.
@@ -101,7 +102,9 @@ impl Skill {
 
     /// Whether its frontmatter has nanobot put it into every prompt, of which no chat shows a trace.
     pub fn is_always_loaded(&self) -> bool {
-        let Some(document) = self.read().ok().filter(|_| !self.is_instruction_file()) else { return false };
+        let Some(document) = self.read().ok().filter(|_| !self.is_instruction_file()) else {
+            return false;
+        };
         let front = document.text()[document.outline().frontmatter.clone()].trim();
         let yaml = front.trim_start_matches("---").trim_end_matches("---");
         let Ok(fields) = serde_saphyr::from_str::<Value>(yaml) else {
@@ -142,7 +145,8 @@ impl Skill {
     /// The files of what a model made of its moments, of the needs' checks, and of what the user
     /// decided on findings.
     pub(crate) fn findings_files(&self) -> [PathBuf; 3] {
-        ["readings.jsonl", "checks.jsonl", "decisions.jsonl"].map(|name| self.findings_dir().join(name))
+        ["readings.jsonl", "checks.jsonl", "decisions.jsonl"]
+            .map(|name| self.findings_dir().join(name))
     }
 
     /// Whether its cases and history lie in its own folder, and go when that is replaced.

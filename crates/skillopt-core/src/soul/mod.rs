@@ -11,7 +11,6 @@ mod subject;
 mod tests;
 mod words;
 
-pub(crate) use self::ceiling::Ceiling;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -21,6 +20,7 @@ use skillopt_eval::guard::Rules;
 use skillopt_store::text::{one_line, pattern, shorten};
 use skillopt_store::{Error, Result, fs};
 
+pub(crate) use self::ceiling::Ceiling;
 use outline::{Block, Role};
 use sentence::{Kind, Limit, Place};
 use words::plain;

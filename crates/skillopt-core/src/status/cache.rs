@@ -155,7 +155,7 @@ impl Cache {
 /// The stamp of a skill's files, and whether another change would be sure to alter it. Two writes
 /// within one tick of the file system's clock can leave the same size and time.
 fn stamp(skill: &Skill) -> (String, bool) {
-    let [readings, _] = skill.findings_files();
+    let [readings, _, decisions] = skill.findings_files();
     let [stored, own, retired] = skill.case_files();
     let files = [
         skill.file(),
@@ -165,6 +165,7 @@ fn stamp(skill: &Skill) -> (String, bool) {
         &skill.tests_file(),
         &skill.journal_file(),
         &readings,
+        &decisions,
     ]
     .map(|path| std::fs::metadata(path).ok());
     let is_settled = files.iter().flatten().all(|file| {

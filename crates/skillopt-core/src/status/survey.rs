@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
 use chrono::{Local, NaiveDate};
+use skillopt_store::threads::lock;
 
 use super::{Cache, SkillStatus, Standing, Status};
 use crate::{Case, Optimizer, Result, Skill};
-use skillopt_store::threads::lock;
 
 /// A skill's trend covers so many days.
 pub const DAYS_SHOWN: usize = 14;

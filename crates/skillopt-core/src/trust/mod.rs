@@ -5,7 +5,6 @@
 
 mod restraints;
 
-use crate::soul::Ceiling;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -21,6 +20,7 @@ use crate::config::{self, Budget, Config, ModelConfig, Retention, Setting};
 use crate::models::OPENAI_URL;
 use crate::pulse::Part;
 use crate::skill::records::workspace_identity;
+use crate::soul::Ceiling;
 use crate::{Error, Limits, Result, Skill, Workspace};
 
 const FORMAT: u64 = 1;

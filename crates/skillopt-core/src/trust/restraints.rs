@@ -1,7 +1,6 @@
 //! All that holds unattended work back. The files can add to it at any time, and only an approval
 //! takes anything away.
 
-use crate::soul::Ceiling;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +9,7 @@ use skillopt_store::text::{count, shorten};
 use super::Grant;
 use crate::config::{Config, SkillConfig};
 use crate::skill::records::Likeness;
+use crate::soul::Ceiling;
 use crate::{Limits, Mode, Skill, Workspace};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -87,7 +87,10 @@ impl Restraints {
     }
 
     fn of_skill(&self, name: &str) -> Own {
-        self.skills.get(name).cloned().unwrap_or(Own { mode: self.mode.inherited_by(name), ..Own::default() })
+        self.skills
+            .get(name)
+            .cloned()
+            .unwrap_or(Own { mode: self.mode.inherited_by(name), ..Own::default() })
     }
 
     /// The stricter of each part. What held for a skill holds under its new name too.
@@ -172,7 +175,8 @@ impl Restraints {
     /// Holds `config` to these.
     pub fn hold_config(&self, config: &mut Config, skills: &[Skill]) {
         config.mode = self.mode;
-        config.instructions = if self.skips_instructions { Some(false) } else { config.instructions };
+        config.instructions =
+            if self.skips_instructions { Some(false) } else { config.instructions };
         config.protect = self.protect.iter().cloned().collect();
         for (name, own) in &self.skills {
             let Some(skill) = skills.iter().find(|skill| skill.name() == name) else {

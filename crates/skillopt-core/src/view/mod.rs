@@ -12,16 +12,15 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 pub use crate::history::CalibrationResult;
+use crate::history::{Entry, Event, Finished};
 pub use crate::round::RunningRound;
 pub use crate::status::survey::{DAYS_SHOWN, Day, SkillSnapshot, Snapshot, StatusReader};
-pub use chats::{Chats, Pair};
-pub use timeline::{Level, Moment, Point};
-pub use versions::{Mix, Version};
-
-use crate::history::{Entry, Event, Finished};
 use crate::{
     Action, Decision, Document, History, Outcome, Report, Result, Rewrite, Skill, Workspace,
 };
+pub use chats::{Chats, Pair};
+pub use timeline::{Level, Moment, Point};
+pub use versions::{Mix, Version};
 
 /// A skill's journal and live text, as they were when read.
 #[derive(Debug)]

@@ -40,7 +40,9 @@ impl Workspace {
         let (mut skills, problems) = places.skills();
         if self.learns_instructions() {
             let mut files = Skill::instruction_files(&self.root);
-            files.retain(|it| skills.iter().all(|skill| skill.name() != it.name() && skill.file() != it.file()));
+            files.retain(|it| {
+                skills.iter().all(|skill| skill.name() != it.name() && skill.file() != it.file())
+            });
             skills.splice(0..0, files);
         }
         (skills, problems)

@@ -11,9 +11,8 @@ use serde_json::{Value, json};
 use skillopt_core::Rates;
 use skillopt_core::view::{DAYS_SHOWN, Day, Mix};
 
-pub use scores::scores;
-
 use crate::filters::{SIGNALS, percent, reaction};
+pub use scores::scores;
 
 /// Keeps the markup short.
 fn rounded(position: f64) -> f64 {

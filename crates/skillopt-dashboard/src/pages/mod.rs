@@ -8,7 +8,6 @@ mod round;
 mod skill;
 mod specs;
 
-use crate::label::Label;
 use std::ops::Range;
 
 use serde_json::{Value, json};
@@ -18,6 +17,7 @@ use skillopt_store::text::{one_line, shell_word, shorten};
 
 pub use self::cases::fingerprint;
 use crate::engine::{Engine, Frame, PageBody};
+use crate::label::Label;
 use crate::links::{Links, Options, Place};
 use crate::sources::{Present, Sources};
 

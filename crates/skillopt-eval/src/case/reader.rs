@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
+use skillopt_store::Error;
 use skillopt_store::journal::{self, Line, MAX_LINE_BYTES};
 use skillopt_store::lenient;
 
 use super::{Case, keys};
-use skillopt_store::Error;
 
 /// The newest format of a case that we know. A case without the key has format 1.
 pub const FORMAT: (&str, u64) = ("skillopt_format", 1);

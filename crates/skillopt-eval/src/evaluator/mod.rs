@@ -3,6 +3,7 @@
 mod estimate;
 mod rows;
 mod scoring;
+mod write_need;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
@@ -15,6 +16,7 @@ use skillopt_store::text::digest;
 use skillopt_store::threads::lock;
 use tokio::sync::Semaphore;
 
+pub use self::write_need::Untestable;
 use crate::case::Case;
 use crate::judge::Judge;
 use crate::metric::{self, Metric};

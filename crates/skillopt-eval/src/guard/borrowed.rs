@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use skillopt_store::text::pattern;
 use skillopt_store::text::{fold, words};
 
 use super::sources::{Sources, plain};
 use super::terms::{Term, WORD, clauses, sentences, terms, weight};
 use super::vocabulary::{self, FEW};
-use skillopt_store::text::pattern;
 
 /// A passage has a clause's words if they stand within twice its length, up to so many.
 const WIDEST: usize = 12;

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use skillopt_store::text::pattern;
 
 use super::sources::{Sources, plain};
 use super::terms::{sentences, terms, weight};
-use skillopt_store::text::pattern;
 
 static KINDS: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
     let consent = "confirm|approv|permission|consent|sign.?off|go.ahead";

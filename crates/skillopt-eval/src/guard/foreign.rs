@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use skillopt_store::text::fold;
+use skillopt_store::text::pattern;
 
 use super::shell::{self, Command};
 use super::sources::{Sources, plain};
 use super::{Guard, Refusal};
-use skillopt_store::text::pattern;
 
 static URL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use skillopt_store::text::pattern;
 use skillopt_store::text::{fold, is_han, words};
 
 use super::quotes::Quotes;
@@ -12,7 +13,6 @@ use super::sources::{Sources, plain};
 use super::terms::is_filler;
 use super::vocabulary::{FEW, is_unusual};
 use crate::case::{Case, Speaker};
-use skillopt_store::text::pattern;
 
 /// Words that take a capital, and identify nobody.
 const COMMON: &str = "monday tuesday wednesday thursday friday saturday sunday january february march \

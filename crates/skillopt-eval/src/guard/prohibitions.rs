@@ -4,11 +4,11 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use skillopt_store::text::pattern;
 use skillopt_store::text::{fold, words};
 
 use super::sources::Sources;
 use super::terms::{clauses, sentences, terms, weight};
-use skillopt_store::text::pattern;
 
 static FORBIDS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use skillopt_store::text::pattern;
 use skillopt_store::text::{is_han, words};
 
 use crate::case::Case;
-use skillopt_store::text::pattern;
 
 /// How long a run of words is, where a word counts 3 and a Chinese character 2.
 type Length = usize;

@@ -7,11 +7,11 @@ use serde::Deserialize;
 use serde_json::json;
 use skillopt_model::client::{FieldKind, Message, Request, Shape};
 use skillopt_model::prompt;
+use skillopt_model::session::{Failure, Job, Seed, Session, Spent};
+use skillopt_store::Result;
 use skillopt_store::text::{estimate_tokens, one_line, words};
 
 use super::{Change, Guard, Guards, Refusal};
-use skillopt_model::session::{Failure, Job, Seed, Session, Spent};
-use skillopt_store::Result;
 
 /// What an edit must not work against.
 #[derive(Debug, Clone, Copy)]

@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use super::fences::Fences;
 use regex::{Match, Regex};
-
-use super::terms::is_filler;
 use skillopt_store::text::pattern;
+
+use super::fences::Fences;
+use super::terms::is_filler;
 
 const PROGRAMS: &str = "curl|wget|rm|sudo|bash|sh|zsh|ssh|scp|rsync|nc|chmod|chown|dd|mkfs|pkill|\
     pip3?|npm|npx|pnpm|brew|apt|apt-get|git|gh|docker|kubectl|python3?|perl|ruby|powershell|pwsh|\

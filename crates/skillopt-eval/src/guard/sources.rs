@@ -4,13 +4,13 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use crate::shell_command;
 use regex::Regex;
 use skillopt_store::text::fold;
+use skillopt_store::text::pattern;
 
 use super::shell::Command;
 use crate::case::{Case, InterventionKind, Speaker, ToolCall, Turn};
-use skillopt_store::text::pattern;
+use crate::shell_command;
 
 /// Every text is [`plain`].
 #[derive(Default)]

@@ -5,9 +5,8 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use skillopt_store::text::{is_han, words};
-
 use skillopt_store::text::pattern;
+use skillopt_store::text::{is_han, words};
 
 const FILLERS: &str = "a an the and or but nor so if then than that this these those it its is are be \
     been was were will would can could may might must shall should do does did done don t s not no \

@@ -12,7 +12,7 @@ use super::NeedCheck;
 
 /// A model's repair of the first faulty step, and its test.
 #[derive(Deserialize)]
-pub(super) struct Draft {
+pub(crate) struct Draft {
     pub fixed: String,
     pub test: String,
     pub value: String,

@@ -1,13 +1,12 @@
 //! What users need at a step, and the check that tells whether a replay meets it.
 
 mod draft;
-mod write;
 
 use regex::RegexBuilder;
 use serde::{Deserialize, Serialize};
 use skillopt_store::text::{fold, words};
 
-pub use self::write::Untestable;
+pub(crate) use self::draft::Draft;
 use crate::action::content;
 use crate::{Answer, Score, Step};
 
@@ -69,7 +68,7 @@ impl NeedCheck {
 
     /// Whether `texts` pass, if code can tell. One is enough to hold what is asked for, and all
     /// must be free of what is not.
-    fn passes(&self, texts: &[String]) -> Option<bool> {
+    pub(crate) fn passes(&self, texts: &[String]) -> Option<bool> {
         // Emphasis and a closing mark do not make a text start or end otherwise.
         let plain = |text: &str| fold(text).replace('*', "");
         let bare = |text: &str| plain(text).trim().trim_end_matches(['.', '!', '。']).to_owned();
@@ -123,7 +122,7 @@ impl Need {
     }
 }
 
-fn as_question(need: &str) -> String {
+pub(crate) fn as_question(need: &str) -> String {
     format!("Does the answer keep to this, as far as it applies? {need}")
 }
 

@@ -277,7 +277,13 @@ impl<'a> Attributor<'a> {
     }
 
     /// Makes a person's turn that used no skill a case of the instruction file that steered it.
-    fn emit_without_skill(&mut self, chat: &Chat, earlier: &[&Turn], Step { turn, task, in_doubt, .. }: &Step, reaction: Option<(&str, &Reaction)>) {
+    fn emit_without_skill(
+        &mut self,
+        chat: &Chat,
+        earlier: &[&Turn],
+        Step { turn, task, in_doubt, .. }: &Step,
+        reaction: Option<(&str, &Reaction)>,
+    ) {
         let file = self.catalog.instruction_file(turn.folder.as_deref(), chat.host, self.store);
         let Some(index) = file else { return };
         let mut case = build::case(chat, earlier, turn, &BRIEF, self.redactor);

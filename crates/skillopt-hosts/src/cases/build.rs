@@ -22,16 +22,36 @@ pub(super) struct Limits {
 
 /// A skill's case may be replayed whole.
 pub(super) const WHOLE: Limits = Limits {
-    message: 64_000, calls: 200, result: 32_000, arguments: 8_000, all_results: 128_000, all_arguments: 64_000, earlier_message: 16_000, has_earlier_calls: true,
+    message: 64_000,
+    calls: 200,
+    result: 32_000,
+    arguments: 8_000,
+    all_results: 128_000,
+    all_arguments: 64_000,
+    earlier_message: 16_000,
+    has_earlier_calls: true,
 };
 /// Nearly every turn is an instruction file's case, which holds only what one step's replay shows.
 pub(super) const BRIEF: Limits = Limits {
-    message: 4_000, calls: 40, result: 1_500, arguments: 1_500, all_results: 8_000, all_arguments: 8_000, earlier_message: 800, has_earlier_calls: false,
+    message: 4_000,
+    calls: 40,
+    result: 1_500,
+    arguments: 1_500,
+    all_results: 8_000,
+    all_arguments: 8_000,
+    earlier_message: 800,
+    has_earlier_calls: false,
 };
 const MAX_INTERVENTION: usize = 16_000;
 
 /// The case of `turn`, which follows the turns in `earlier`.
-pub(super) fn case(chat: &Chat, earlier: &[&Turn], turn: &Turn, limits: &Limits, redactor: &Redactor) -> Case {
+pub(super) fn case(
+    chat: &Chat,
+    earlier: &[&Turn],
+    turn: &Turn,
+    limits: &Limits,
+    redactor: &Redactor,
+) -> Case {
     let cut = |text: &str, max_chars| clip::copy(text, max_chars, redactor);
     let mut case = Case::new(cut(&turn.input, limits.message), cut(&turn.answer, limits.message));
     case.id.clone_from(&turn.id);
@@ -51,7 +71,7 @@ pub(super) fn case(chat: &Chat, earlier: &[&Turn], turn: &Turn, limits: &Limits,
         case.context.push(said(Speaker::User, &turn.input));
         // Together, the earlier turns get as much room for their tools as the turn itself.
         let kept = if limits.has_earlier_calls { &turn.calls[..] } else { &[] };
- let tools = calls(kept, earlier.len(), limits, redactor).into_iter();
+        let tools = calls(kept, earlier.len(), limits, redactor).into_iter();
         case.context.extend(tools.filter(|call| call.loads_skill.is_none()).map(as_context));
         case.context
             .extend((!turn.answer.is_empty()).then(|| said(Speaker::Assistant, &turn.answer)));
@@ -129,11 +149,11 @@ mod tests {
             loads_skill: (n == 150).then(|| "news".into()),
             ..Call::default()
         };
-        let kept = calls(&(0..300).map(call).collect::<Vec<_>>(), 1, &Redactor::default());
+        let kept = calls(&(0..300).map(call).collect::<Vec<_>>(), 1, &WHOLE, &Redactor::default());
         let names = [99, 100, 101, 200].map(|at| kept[at].name.as_str());
         assert_eq!((kept.len(), names), (201, ["99", "150", "200", "299"]));
         assert_eq!((kept[1].result.as_str(), kept[100].result.as_str()), ("short", ""));
         let total: usize = kept.iter().map(|call| call.result.chars().count()).sum();
-        assert!((limits.all_results * 9 / 10..=limits.all_results).contains(&total), "{total}");
+        assert!((WHOLE.all_results * 9 / 10..=WHOLE.all_results).contains(&total), "{total}");
     }
 }

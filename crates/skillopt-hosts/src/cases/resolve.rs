@@ -70,7 +70,8 @@ fn prefixed(skill: &SkillUse) -> Option<String> {
 impl<'a> Catalog<'a> {
     pub fn new(skills: &'a [Skill], excluded: &[String]) -> Self {
         let mut by_name = HashMap::<_, Vec<_>>::new();
-        for (index, skill) in skills.iter().enumerate().filter(|(_, it)| !it.is_instruction_file()) {
+        for (index, skill) in skills.iter().enumerate().filter(|(_, it)| !it.is_instruction_file())
+        {
             by_name.entry(key(skill.name())).or_default().push(index);
         }
         let paths =
@@ -118,7 +119,8 @@ impl<'a> Catalog<'a> {
     /// The instruction file that steered `host` in `cwd`. A copy's chats all count as the project's.
     pub fn instruction_file(&self, cwd: Option<&Path>, host: Host, store: &Store) -> Option<usize> {
         let files = self.skills.iter().take_while(|it| it.is_instruction_file()).enumerate();
-        let steers = |name: &&str| files.clone().find_map(|(at, it)| Some((at, it.steers_as(name)?)));
+        let steers =
+            |name: &&str| files.clone().find_map(|(at, it)| Some((at, it.steers_as(name)?)));
         let (index, project) = host.adapter().instruction_files().iter().find_map(steers)?;
         let Kind::Installed { home } = &store.kind else { return Some(index) };
         let place = Place { host, root: &store.root, home, catalog: self };

@@ -1,11 +1,11 @@
 //! What is sent to a model, and what comes back.
 
-use crate::message::{Message, Role, ToolRequest};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use skillopt_store::text::estimate_tokens;
 
 use super::Shape;
-use skillopt_store::text::estimate_tokens;
+use crate::message::{Message, Role, ToolRequest};
 
 /// The reply as the next message of its chat.
 impl From<Reply> for Message {

@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use skillopt_store::text::digest;
 
 use super::charge::Charge;
 use super::streak::Kind;
 use super::{Failure, Job, Next, Session, Spent, limits, lock, over_budget};
 use crate::client::{FailureClass, ModelError, ModelErrorKind, Reply, Request, Role};
-use skillopt_store::text::digest;
 
 impl Session {
     /// Makes one call, unless an interrupted run of this job has paid for it already.

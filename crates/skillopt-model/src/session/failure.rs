@@ -1,7 +1,8 @@
 //! Why a replay or a score could not be had. A failure is never turned into a score.
 
-use crate::client::{FailureClass, ModelError, ModelErrorKind};
 use skillopt_store::{Error, ErrorKind, process};
+
+use crate::client::{FailureClass, ModelError, ModelErrorKind};
 
 /// A failed replay or scoring.
 #[derive(Debug, Clone)]

@@ -10,10 +10,12 @@ mod seed;
 mod spent;
 mod streak;
 
-use skillopt_store::threads::lock;
 use std::sync::{Arc, Mutex};
 
 use serde::de::DeserializeOwned;
+use skillopt_store::Result;
+use skillopt_store::redact::Redactor;
+use skillopt_store::threads::lock;
 use tokio::sync::Semaphore;
 
 pub use self::checkpoint::Checkpoint;
@@ -25,8 +27,6 @@ pub use self::spent::Spent;
 use self::streak::Streaks;
 use crate::budget::{Amount, Meter};
 use crate::client::{Message, ModelError, ModelErrorKind, Profile, Request, Shape, Usage};
-use skillopt_store::Result;
-use skillopt_store::redact::Redactor;
 
 /// What a running job is doing.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -17,12 +17,11 @@ use serde::{Deserialize, Serialize};
 use skillopt_store::{Error, Result, change, fs};
 use walkdir::{DirEntry, WalkDir};
 
+use crate::Project;
+use crate::test_files::{self, is_repository};
 pub(crate) use changes::Edit;
 pub use changes::{FileChange, How};
 pub(crate) use objects::Objects;
-
-use crate::Project;
-use crate::test_files::{self, is_repository};
 
 const MAX_FILE_BYTES: u64 = 20 << 20;
 /// What tools keep for themselves. Build folders and virtual environments are known by a marker.

@@ -26,19 +26,18 @@ use skillopt_store::fs::{self, Lock};
 use skillopt_store::redact::Redactor;
 use skillopt_store::{Error, ErrorKind, Result};
 
-pub use event::{Brief, Summary};
-pub use maintenance::{Undo, Undone};
-pub use resume::Answer;
-pub use state::State;
-pub use status::{Activity, RunStatus, Runs};
-pub use trail::TrailEntry;
-
 use crate::checkpoint::Checkpoints;
 use crate::executor::Executor;
 use crate::{Project, Severity, Spec};
+pub use event::{Brief, Summary};
 use event::{Event, Skill, Start};
+pub use maintenance::{Undo, Undone};
 use record::Record;
+pub use resume::Answer;
+pub use state::State;
+pub use status::{Activity, RunStatus, Runs};
 use task::Task;
+pub use trail::TrailEntry;
 
 /// Drives the coding CLI until a spec's checks pass, or a person is needed.
 pub struct Runner {

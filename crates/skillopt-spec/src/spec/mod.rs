@@ -12,11 +12,10 @@ use skillopt_store::Result;
 use skillopt_store::markdown::{Outline, Role};
 use skillopt_store::text::fold;
 
-pub use lint::{Finding, Severity};
-
 use crate::lessons::GENERAL;
 use crate::pattern;
 use crate::project::read_input;
+pub use lint::{Finding, Severity};
 
 /// One of a spec's four sections.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

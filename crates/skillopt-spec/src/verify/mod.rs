@@ -15,16 +15,15 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 use skillopt_store::redact::Redactor;
 
-pub(crate) use integrity::is_test_data;
-pub(crate) use integrity::{Breach, Guard, may_have_tests};
-pub(crate) use test_code::Hold;
-
 use crate::adviser::Adviser;
 use crate::checkpoint::{Checkpoints, Snapshot};
 use crate::failure::{ASSERTION, Tally};
 use crate::halt::{Halt, Reason};
 use crate::{Fault, Part, Project, Spec};
 use command::Outcome;
+pub(crate) use integrity::is_test_data;
+pub(crate) use integrity::{Breach, Guard, may_have_tests};
+pub(crate) use test_code::Hold;
 
 /// The checks, in their order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

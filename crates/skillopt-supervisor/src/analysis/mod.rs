@@ -12,19 +12,18 @@ use std::cell::Cell;
 use std::path::Path;
 
 use skillopt_core::{Job, Limits, Optimizer, Spent};
+use skillopt_core::{Models, Workspace};
 use skillopt_model::budget::Amount;
 use skillopt_model::session::{Checkpoint, Seed, Session};
 use skillopt_store::text::{count, digest};
 use skillopt_store::{Error, Result};
 
 use crate::finding::Finding;
-
 use crate::finding::Findings;
 use crate::plan::{Item, Withheld};
 use crate::registry::Research;
 use crate::source::{Cursor, Record, Snapshot, Source};
 use crate::state::{Reading, State};
-use skillopt_core::{Models, Workspace};
 
 /// After so many failed analyses in a row, a question that fails is passed over: one page that a
 /// model will not take must not stop a bot's growth for good.

@@ -77,7 +77,10 @@ pub fn ask_for_consent(workspace: &Workspace) {
 pub fn show(Findings { findings, unread, spent, .. }: &Findings, most: usize, skillopt: &str) {
     findings.iter().take(most).for_each(|it| finding(it, skillopt));
     if findings.len() > most {
-        out::line(format_args!("`{skillopt} findings --all` lists {} more.", findings.len() - most));
+        out::line(format_args!(
+            "`{skillopt} findings --all` lists {} more.",
+            findings.len() - most
+        ));
     }
     if findings.is_empty() {
         out::line("No findings.");
@@ -91,7 +94,7 @@ pub fn show(Findings { findings, unread, spent, .. }: &Findings, most: usize, sk
 }
 
 fn finding(found: &Finding, skillopt: &str) {
- let Finding { id, kind, need, step, file, tasks, state, evidence, .. } = found;
+    let Finding { id, kind, need, step, file, tasks, state, evidence, .. } = found;
     let tasks = count(*tasks, "task");
     let step = step.as_ref().map(|step| format!(", at `{step}`")).unwrap_or_default();
     out::styled(out::DIM, format_args!("{id}  {file}: {kind} in {tasks}{step} ({state})"));
@@ -112,10 +115,16 @@ fn finding(found: &Finding, skillopt: &str) {
     }
     found.recurrence.inspect(|it| out::line(format_args!("  Around the last kept edit: {it}.")));
     found.advice.iter().for_each(|advice| out::line(format_args!("  {advice}")));
-    let name = skillopt_store::text::shell_word(found.skill.as_deref().unwrap_or(file.trim_start_matches(".claude/")));
+    let name = skillopt_store::text::shell_word(
+        found.skill.as_deref().unwrap_or(file.trim_start_matches(".claude/")),
+    );
     match state {
-        FindingState::Open | FindingState::Unread => out::styled(out::DIM, format_args!("  Fix it: {skillopt} round --finding {id}")),
-        FindingState::Staged => out::styled(out::DIM, format_args!("  An edit waits: {skillopt} accept {name}")),
+        FindingState::Open | FindingState::Unread => {
+            out::styled(out::DIM, format_args!("  Fix it: {skillopt} round --finding {id}"))
+        }
+        FindingState::Staged => {
+            out::styled(out::DIM, format_args!("  An edit waits: {skillopt} accept {name}"))
+        }
         _ => {}
     }
     out::line("");

@@ -17,8 +17,15 @@ const LOCAL: &str = ".skillopt";
 const STAY: &str = "stay";
 const LOCATIONS: &str = "records.json";
 /// What is ours in the folder, beside the records. Spec runs and promotions have their own.
-const FILES: [&str; 7] =
-    ["instructions", "ledger.json", "deleted.jsonl", "excluded.jsonl", "heartbeat.json", "import.json", LOCATIONS];
+const FILES: [&str; 7] = [
+    "instructions",
+    "ledger.json",
+    "deleted.jsonl",
+    "excluded.jsonl",
+    "heartbeat.json",
+    "import.json",
+    LOCATIONS,
+];
 const DISPOSABLE: [&str; 9] = [
     "models.json",
     "excluded.txt",

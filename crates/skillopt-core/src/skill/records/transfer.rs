@@ -9,6 +9,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use skillopt_eval::case::reader::for_each_record;
 use skillopt_store::fs::{self, Lock};
 use skillopt_store::journal::{self, Line};
 use skillopt_store::text::digest;
@@ -18,7 +19,6 @@ use super::files::{self, CASES, IGNORE, JOURNAL, LOCK, LOG, METRICS};
 use super::folder::without_our_lines;
 use super::note::Note;
 use crate::{Error, Result, Skill};
-use skillopt_eval::case::reader::for_each_record;
 
 /// Brings the records in `from` to the skill's folder of records. If they cannot be moved, as in a
 /// read-only workspace, they are read where they are.

@@ -37,6 +37,11 @@ impl Adapter for ClaudeCode {
         &FACTS
     }
 
+    /// Releases before 2.1.277 do not fall back on `AGENTS.md`.
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &["CLAUDE.md", "AGENTS.md"]
+    }
+
     fn chats(&self, root: &Path, _: Option<&Path>) -> Vec<(PathBuf, usize)> {
         vec![(root.join("projects"), 6)]
     }

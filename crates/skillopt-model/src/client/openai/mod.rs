@@ -23,6 +23,7 @@ use async_openai::Client;
 use async_openai::error::OpenAIError;
 use async_trait::async_trait;
 use serde_json::Value;
+use skillopt_store::threads::lock;
 
 use super::{
     FailureClass, Model, ModelError, ModelErrorKind, Profile, Reply, Request, Tally, Usage,
@@ -30,7 +31,6 @@ use super::{
 use dialect::Dialect;
 pub use endpoint::{ApiKey, Endpoint, TokenLimitField};
 use pace::Pace;
-use skillopt_store::threads::lock;
 pub use target::Address;
 use target::Target;
 use transport::{Transport, TransportError};

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
+use skillopt_store::text::estimate_tokens;
 
 use super::dialect::THOUGHT_FIELDS;
 use super::refusal::OTHER_MODEL_HINT;
 use super::{Endpoint, usage};
 use crate::client::{FailureClass, ModelError, ModelErrorKind, Reply, Request, ToolRequest};
-use skillopt_store::text::estimate_tokens;
 
 // Finish reasons. Any other, such as `eos_token` or none at all, is a normal end.
 const CUT_OFF: &[&str] = &["length", "max_tokens", "max_output_tokens", "context_window"];

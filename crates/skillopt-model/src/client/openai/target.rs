@@ -7,10 +7,10 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use reqwest::redirect::{Action, Attempt, Policy};
 use reqwest::{StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
-
-use super::Endpoint;
 use skillopt_store::text::one_line;
 use skillopt_store::{Error, ErrorKind, Result};
+
+use super::Endpoint;
 
 const MAX_REDIRECTS: usize = 3;
 const MAX_QUOTED_CHARS: usize = 400;

@@ -11,7 +11,8 @@ const SHOWN: usize = 5;
 /// Says which files will get the turns that use no skill, before any is stored.
 pub(super) fn announce(workspace: &Workspace) {
     let targets = workspace.targets().skills;
-    let files: Vec<_> = targets.iter().filter(|it| it.is_instruction_file()).map(|it| it.name()).collect();
+    let files: Vec<_> =
+        targets.iter().filter(|it| it.is_instruction_file()).map(|it| it.name()).collect();
     if !files.is_empty() {
         let files = files.join(" or ");
         out::line(format_args!(
@@ -30,7 +31,11 @@ pub(super) fn show(workspace: &Workspace, found: &Findings, skillopt: &str) {
 
 impl Init<'_> {
     /// The findings, read by the model if it works and the user lets it.
-    pub(super) async fn find(&self, optimizer: &Optimizer, outcome: &mut Outcome) -> Result<Findings> {
+    pub(super) async fn find(
+        &self,
+        optimizer: &Optimizer,
+        outcome: &mut Outcome,
+    ) -> Result<Findings> {
         let cost = (outcome.model_works == Some(true)).then(|| optimizer.reading_cost().ok());
         let Some(cost) = cost.flatten().filter(|cost| cost.calls > 0) else {
             return optimizer.findings(None);

@@ -107,9 +107,9 @@ impl Init<'_> {
     async fn run(&self) -> Result<Outcome> {
         let (place, others, problems) = self.choose_place().await?;
         let stores = match &self.args.from {
- Some(copy) => Store::detect(copy, self.args.host)?,
- None => self.environment.discover(),
- };
+            Some(copy) => Store::detect(copy, self.args.host)?,
+            None => self.environment.discover(),
+        };
         out::problems(&problems);
         let mut file = ConfigFile::read(&place.root)?;
         let addition = self.addition(&place, &file).await?;
@@ -154,9 +154,9 @@ impl Init<'_> {
         self.draft_metrics(&optimizer, &mut file, &mut outcome).await?;
         let skillopt = self.conclude(&place, &others, &mut outcome);
         if !self.context.json {
- findings::show(&workspace, &found, &skillopt);
- }
- outcome.findings = found.findings;
+            findings::show(&workspace, &found, &skillopt);
+        }
+        outcome.findings = found.findings;
         Ok(outcome)
     }
 
@@ -241,9 +241,14 @@ impl Init<'_> {
     }
 
     /// Unsure labels are left for the heartbeat to settle, so that this sends no chat.
-    fn import(&self, workspace: &Workspace, stores: Vec<Store>, outcome: &mut Outcome) -> Result<()> {
-        let chats = Chats::new(stores)
-            .with_progress(|done, total| progress::bytes("Reading", done, total));
+    fn import(
+        &self,
+        workspace: &Workspace,
+        stores: Vec<Store>,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let chats =
+            Chats::new(stores).with_progress(|done, total| progress::bytes("Reading", done, total));
         let report = workspace.import(&chats)?;
         outcome.imported = report.total().imported;
         let read = count(report.read + report.unchanged, "transcript");

@@ -11,10 +11,9 @@ use skillopt_core::{Error, Result};
 use skillopt_spec::{Project, Severity, Spec, Undo};
 use skillopt_store::text::count;
 
-pub use run::redactor;
-
 use crate::context::Context;
 use crate::out;
+pub use run::redactor;
 
 pub const EXAMPLES: &str = "\
 The project is the current folder, with config.yaml in it.

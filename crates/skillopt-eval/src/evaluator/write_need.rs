@@ -8,10 +8,9 @@ use skillopt_model::session::{Failure, Job, Seed, Spent};
 use skillopt_store::Result;
 use skillopt_store::text::shorten;
 
-use super::draft::Draft;
-use super::{Need, NeedCheck, as_question};
 use crate::action::content;
 use crate::case::ToolCall;
+use crate::need::{Draft, Need, NeedCheck, as_question};
 use crate::{Answer, Cut, Evaluator, Step};
 
 /// So many checks are written. After those, the judge is asked about the need in its own words.
