@@ -32,6 +32,8 @@ pub struct Evidence {
     pub unscorable: usize,
     /// Cases about a picture or the like, which was not stored.
     pub with_media: usize,
+    /// How many of the last tasks are model-written variants. `count` leaves them out.
+    pub variants: usize,
     /// Whether some cases are turns of one task, or repeats of one request.
     has_merged: bool,
 }
@@ -89,12 +91,21 @@ impl Evidence {
         turns.reverse();
         turns.extend(older);
         let digest = digest(tasks.iter().map(|task| mark(&turns[task[0]])));
-        Self { turns, tasks, count, digest, unscorable, with_media, has_merged }
+        Self { turns, tasks, count, digest, unscorable, with_media, variants: 0, has_merged }
     }
 
     /// Removes secrets. The file may have been written by hand, or under other privacy settings.
     pub fn redact(&mut self, redactor: &Redactor) {
         self.turns.iter_mut().for_each(|case| case.prepare(redactor));
+    }
+
+    /// Makes a task of each of `variants`, in place of any earlier ones.
+    pub fn set_variants(&mut self, variants: Vec<Case>) {
+        self.turns.truncate(self.turns.len() - self.variants);
+        self.tasks.truncate(self.tasks.len() - self.variants);
+        self.variants = variants.len();
+        self.tasks.extend((0..variants.len()).map(|at| vec![self.turns.len() + at]));
+        self.turns.extend(variants);
     }
 
     /// The turns of each task.

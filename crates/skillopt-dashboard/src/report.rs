@@ -27,7 +27,7 @@ pub fn report(sources: &Sources, chat: bool) -> Result<Written> {
         let optimizer = (sources.workspace)()?;
         let (workspace, survey) =
             (optimizer.workspace(), StatusReader::default().survey(&optimizer)?);
-        sheets.push(view.overview(workspace, &survey)?);
+        sheets.push(view.overview(&optimizer, &survey)?);
         for (status, glance) in survey.status.skills.iter().zip(&survey.glances) {
             let own = skill(&view, workspace, &glance.skill, status);
             parts.push((Place::Skill(status.name.clone()), status.name.clone(), own));

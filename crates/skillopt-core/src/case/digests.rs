@@ -44,3 +44,15 @@ pub fn reaction_keys(skill: &str, case: &Case) -> Vec<String> {
     said.extend((said.is_empty() && !followup.is_empty()).then_some(followup));
     said.into_iter().map(|words| moment_key([skill, &case.id, words])).collect()
 }
+
+/// Stands between the id of a real case and the number of a model-written variant of it.
+const VARIANT: &str = "~variant-";
+
+pub fn variant_id(real: &str, number: usize) -> String {
+    format!("{real}{VARIANT}{number}")
+}
+
+/// The id of the real case that `id` is, or is a variant of.
+pub fn origin_id(id: &str) -> &str {
+    id.rsplit_once(VARIANT).map_or(id, |(real, _)| real)
+}

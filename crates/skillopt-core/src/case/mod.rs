@@ -24,7 +24,7 @@ pub(crate) use skillopt_eval::case::{lenient, safe_id};
 pub use curate::{Labelled, Selection, parse_time};
 pub use delete::Deleted;
 pub(crate) use delete::lock_imports;
-pub(crate) use digests::{moment_key, reaction_keys, request};
+pub(crate) use digests::{moment_key, origin_id, reaction_keys, request, variant_id};
 pub(crate) use evals_file::has_unread_file;
 pub use exclusion::loads_any;
 pub(crate) use index::of_stub;

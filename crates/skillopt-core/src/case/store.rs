@@ -256,7 +256,9 @@ impl CaseStore {
         discard_work(&self.skill)?;
         let is_gone = |line: &Value| {
             let named = line["cases"].as_array().into_iter().flatten().chain([&line["case"]]);
-            named.filter_map(Value::as_str).any(|id| ids.contains(id))
+            named
+                .filter_map(Value::as_str)
+                .any(|id| ids.contains(id) || ids.contains(super::origin_id(id)))
         };
         let [readings, checks, decisions] = self.skill.findings_files();
         // The judge's reasons on any case may repeat a check. They go before the check itself, so

@@ -15,6 +15,10 @@ const MAX_NEED_CHARS: usize = 600;
 impl Optimizer {
     /// Takes a finding off the list for good, with all later moments that a model finds to be the same.
     pub fn dismiss_finding(&self, id: &str) -> Result<()> {
+        let id = &id.trim().to_lowercase();
+        if Readings::open(&self.skill_of_finding(id)?)?.is_dismissed(id) {
+            return Ok(());
+        }
         let (subject, group) = self.finding(id)?;
         // It names no case, so that deleting one does not bring the rest back.
         let keys = group.moments.iter().filter(|_| group.need.is_none()).map(|it| &it.key);

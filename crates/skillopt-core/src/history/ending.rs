@@ -17,6 +17,8 @@ pub enum Ending {
     Gated(Gate),
     /// The gate found no harm, and the edit fixes a rare fault in so many cases that had it.
     Suggested { fixed_cases: usize },
+    /// The edit won, but so many `real` cases had to be filled up with model-written `variants`.
+    OnVariants { real: usize, variants: usize },
     /// The error itself may quote a command's output, so only its hint is stored.
     Failed { hint: Option<String> },
     /// A round from a version 1 journal, which stored only words.
@@ -31,7 +33,7 @@ pub struct Gate {
     pub is_stepwise: bool,
     /// Whether the edit was for a need, rather than for complaints that name none.
     pub has_need: bool,
-    /// Whether some cases were an author's tests.
+    /// Whether some cases were an author's tests, or model-written.
     pub has_tests: bool,
     /// Whether the live version met the need even in the cases that had the fault.
     pub not_reproduced: bool,

@@ -42,6 +42,12 @@ fn summary(ending: &Ending, report: &Report) -> String {
             count(*fixed_cases, "case"),
             report.cases
         ),
+        Ending::OnVariants { real, variants } => format!(
+            "Staged as a suggestion: the edit does better, but there are only {}, which were filled \
+             up with {}. That is no proof.",
+            count(*real, "real case"),
+            count(*variants, "model-written variant")
+        ),
         Ending::Failed { .. } => report.reason.failure_summary(),
         Ending::Worded { summary, .. } => summary.clone(),
     }

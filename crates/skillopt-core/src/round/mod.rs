@@ -15,6 +15,7 @@ mod stages;
 mod start;
 mod trail;
 mod trial;
+mod variants;
 mod verdict;
 
 pub use self::trail::RunningRound;

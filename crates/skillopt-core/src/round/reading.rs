@@ -19,6 +19,11 @@ pub(super) struct Reading {
 }
 
 impl Reading {
+    /// With the cost of more work before the round.
+    pub fn plus(self, more: Spent) -> Self {
+        Self { spent: self.spent.plus(more), ..self }
+    }
+
     /// A round that began has counted the reading's cost already.
     pub fn added_to(self, report: Report) -> Report {
         let note = self.trouble.map(|why| format!("Some moments could not be read: {why}."));
@@ -59,7 +64,7 @@ impl Optimizer {
 
     /// The plan of the round that could follow a reading. With none, nothing is read, and the
     /// round's own stages say what is in the way.
-    fn could_follow(&self, subject: &Subject, start: Start<'_>) -> Option<plan::Fitted> {
+    pub(super) fn could_follow(&self, subject: &Subject, start: Start<'_>) -> Option<plan::Fitted> {
         let Subject { skill, live, .. } = subject;
         let source =
             source::choose(subject, start.history, start.round, true, start.identity.seed).ok()?;

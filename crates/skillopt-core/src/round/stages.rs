@@ -8,7 +8,7 @@ use super::resume::Identity;
 use super::trail::Trail;
 use super::verdict::End;
 use super::{
-    Round, Stop, Subject, draft, edit, needs, plan, record, source, start, trial, verdict,
+    Round, Stop, Subject, draft, edit, needs, plan, record, source, start, trial, variants, verdict,
 };
 use crate::history::{History, Writer};
 use crate::replay::Harness;
@@ -41,7 +41,9 @@ impl Optimizer {
         let (identity, subject) = self.identify(subject, &history, round);
         start::check_daily_limit(&self.workspace, &subject, &identity)?;
         let start = Start { round, history: &history, identity: &identity };
+        let subject = variants::with_copies(subject, &history, round);
         let (subject, reading) = self.read_moments(subject, start).await?;
+        let (subject, reading) = self.write_variants(subject, start, reading).await?;
         let report =
             self.try_edit(&subject, start, &reading, writer).await.or_else(Stop::report)?;
         Ok(reading.added_to(report))

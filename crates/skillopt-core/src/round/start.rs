@@ -41,9 +41,9 @@ pub(super) fn check_ready(subject: &Subject, history: &History, round: &Round) -
         let why = "an edit waits for its owner's review";
         return Err(skip(Reason::Busy, why, "a round can run once that is decided"));
     }
-    if evidence.count < limits.min_cases {
+    if evidence.count < limits.min_cases && !super::variants::are_needed(subject, round) {
         let why = format!("a round needs {}", evidence.shortfall(limits.min_cases));
-        let hint = "add cases with `skillopt import` or `skillopt record`";
+        let hint = "add cases with `skillopt import` or `skillopt record`; `--finding ID` suggests an edit on fewer";
         return Err(skip(Reason::TooFewCases, &why, hint));
     }
     match round.finding.as_ref().filter(|id| !subject.has_finding(id)) {

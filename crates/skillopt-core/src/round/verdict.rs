@@ -8,7 +8,7 @@ use super::edit::NotedEdit;
 use super::plan::Fitted;
 use super::rare::OnEvidence;
 use super::trial::Trial;
-use crate::evidence::is_test;
+use crate::evidence::{Evidence, is_test};
 use crate::history::{Baseline, Ending, Found, Gate, Remark, ScoreBasis, WhyStaged};
 use crate::{Document, Error, Guard, Mode, Origin, Outcome, Reason, Report};
 
@@ -66,7 +66,20 @@ pub(super) async fn decide(
 ) -> Result<End, Box<End>> {
     let (Trial { text, compared, .. }, gate) = (trial, gate(context, trial));
     let verdict = compared.comparison.verdict;
-    if verdict == Verdict::Better {
+    let unproven = || Winner {
+        text: text.clone(),
+        baseline: context.gate_score(text, compared, 1),
+        measured_score: None,
+        moments: context.resolved_findings(compared),
+    };
+    let suggested = |ending| End {
+        winner: Some(unproven()),
+        ..End::new(Outcome::Staged, Reason::Suggested, ending)
+    };
+    let Evidence { count: real, variants, .. } = context.subject.evidence;
+    if verdict == Verdict::Better && variants > 0 {
+        return Ok(suggested(Ending::OnVariants { real, variants }));
+    } else if verdict == Verdict::Better {
         return Ok(win(context, trial, gate, context.measure_afresh(text, compared, fitted).await));
     }
     let reason = if verdict == Verdict::Worse { Reason::Worse } else { Reason::Unproven };
@@ -77,15 +90,7 @@ pub(super) async fn decide(
             remark: Some(Remark::NotReproduced),
             ..rolled_back(Gate { not_reproduced: true, ..gate })
         },
-        Some(OnEvidence::Fixed(fixed_cases)) => End {
-            winner: Some(Winner {
-                text: text.clone(),
-                baseline: context.gate_score(text, compared, 1),
-                measured_score: None,
-                moments: context.resolved_findings(compared),
-            }),
-            ..End::new(Outcome::Staged, Reason::Suggested, Ending::Suggested { fixed_cases })
-        },
+        Some(OnEvidence::Fixed(fixed_cases)) => suggested(Ending::Suggested { fixed_cases }),
     })
 }
 
@@ -110,7 +115,8 @@ fn gate(Context { subject, source, .. }: &Context<'_>, Trial { compared, .. }: &
             .evidence
             .pick(&source.split.gate, source.step())
             .into_iter()
-            .any(is_test),
+            .any(is_test)
+            || subject.evidence.variants > 0,
         not_reproduced: false,
     }
 }

@@ -18,7 +18,7 @@ impl View<'_> {
         match place {
             Place::Overview => {
                 let optimizer = (sources.workspace)()?;
-                self.overview(optimizer.workspace(), &surveyor.survey(&optimizer)?)
+                self.overview(&optimizer, &surveyor.survey(&optimizer)?)
             }
             Place::Skill(name) => {
                 let optimizer = (sources.workspace)()?;

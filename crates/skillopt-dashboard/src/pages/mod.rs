@@ -3,6 +3,7 @@
 mod bots;
 mod cases;
 mod find;
+mod findings;
 mod overview;
 mod round;
 mod skill;

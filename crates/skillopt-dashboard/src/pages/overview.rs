@@ -18,9 +18,10 @@ const SHOWN: usize = 5;
 impl View<'_> {
     pub fn overview(
         &self,
-        workspace: &Workspace,
+        optimizer: &skillopt_core::Optimizer,
         Snapshot { status, glances }: &Snapshot,
     ) -> Result<PageBody> {
+        let workspace = optimizer.workspace();
         // Like the ranking, the trend ends at the last use of any skill.
         let today = Local::now().date_naive();
         let used = glances.iter().filter_map(|glance| Some(glance.days.last()?.0)).max();
@@ -48,6 +49,7 @@ impl View<'_> {
         });
         let values = json!({
             "skills": skills.collect::<Vec<_>>(),
+            "findings": self.findings(optimizer, &status.skills),
             "waiting": waiting.collect::<Vec<_>>(),
             "in_review": in_review.count(),
             "ready": status.skills.iter().filter(|row| row.state == State::Ready && !is_running(row)).count(),

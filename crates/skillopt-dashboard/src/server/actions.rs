@@ -2,7 +2,9 @@
 
 use serde::Deserialize;
 use skillopt_core::view::SkillView;
-use skillopt_core::{Action, Error, ErrorKind, Result, Selection, Signal, Skill, Workspace};
+use skillopt_core::{
+    Action, Error, ErrorKind, Optimizer, Result, Selection, Signal, Skill, Workspace,
+};
 use skillopt_store::text::count;
 
 use crate::filters::reaction;
@@ -17,6 +19,8 @@ pub struct Asked {
     why: String,
     #[serde(default)]
     signal: String,
+    #[serde(default)]
+    finding: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -27,6 +31,7 @@ enum Verb {
     Rollback,
     Label,
     Delete,
+    Dismiss,
 }
 
 /// What an action did.
@@ -44,11 +49,12 @@ impl Asked {
     /// has been done already is reported as done.
     pub fn carry_out(
         &self,
-        workspace: &Workspace,
+        optimizer: &Optimizer,
         place: &Place,
         options: &Options,
         earlier: &[Done],
     ) -> Result<Done> {
+        let workspace = optimizer.workspace();
         let seen = options.seen.as_deref().unwrap_or_default();
         let decide = |name, round, action| {
             self.decide(workspace, &workspace.skill(name)?, round, action, seen)
@@ -72,6 +78,9 @@ impl Asked {
                     Err(error) => Err(error),
                 };
             }
+            (Verb::Dismiss, Place::Overview, _) => optimizer
+                .dismiss_finding(&self.finding)
+                .map(|()| "The finding is dismissed.".into()),
             _ => Err(Error::invalid("this page has no such action")),
         };
         Ok(Done { message: message?, deleted: None })

@@ -92,7 +92,10 @@ fn routes(app: Arc<App>) -> Router {
     let cases = get(|app, Path(name), options| show(app, Place::Cases(name), options))
         .post(|app, Path(name), options, asked| act(app, Place::Cases(name), options, asked));
     Router::new()
-        .route("/", get(front))
+        .route(
+            "/",
+            get(front).post(|app, options, asked| act(app, Place::Overview, options, asked)),
+        )
         .route(
             "/skills/{name}",
             get(|app, Path(name), options| show(app, Place::Skill(name), options)),
@@ -147,7 +150,7 @@ async fn act(
     off_thread(move || {
         let mut done = app.done.lock().unwrap_or_else(PoisonError::into_inner);
         let result = (app.sources.workspace)().and_then(|optimizer| {
-            let deed = asked.carry_out(optimizer.workspace(), &place, &options, &done)?;
+            let deed = asked.carry_out(&optimizer, &place, &options, &done)?;
             if deed.deleted.is_some() {
                 (app.sources.after_deletion)(optimizer.workspace().root())?;
             }

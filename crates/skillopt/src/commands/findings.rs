@@ -95,7 +95,7 @@ pub fn show(Findings { findings, unread, spent, .. }: &Findings, most: usize, sk
 
 fn finding(found: &Finding, skillopt: &str) {
     let Finding { id, kind, need, step, file, tasks, state, evidence, .. } = found;
-    let tasks = count(*tasks, "task");
+    let (file, tasks) = (&one_line(file), count(*tasks, "task"));
     let step = step.as_ref().map(|step| format!(", at `{step}`")).unwrap_or_default();
     out::styled(out::DIM, format_args!("{id}  {file}: {kind} in {tasks}{step} ({state})"));
     let short = |text: &str| one_line(&shorten(text, QUOTE_CHARS));
@@ -122,9 +122,10 @@ fn finding(found: &Finding, skillopt: &str) {
         FindingState::Open | FindingState::Unread => {
             out::styled(out::DIM, format_args!("  Fix it: {skillopt} round --finding {id}"))
         }
-        FindingState::Staged => {
-            out::styled(out::DIM, format_args!("  An edit waits: {skillopt} accept {name}"))
-        }
+        FindingState::Staged => out::styled(
+            out::DIM,
+            format_args!("  An edit waits: {skillopt} accept {}", one_line(&name)),
+        ),
         _ => {}
     }
     out::line("");

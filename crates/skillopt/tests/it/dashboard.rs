@@ -116,6 +116,20 @@ pub fn assert_has(text: &str, parts: &[&str]) {
 }
 
 #[test]
+fn the_first_page_shows_findings_and_dismisses_one_also_on_a_double_click() {
+    let sandbox = Sandbox::with_cases(3, 2);
+    let id = sandbox.json(&["findings"])["findings"][0]["id"].take();
+    let dashboard = Dashboard::of(&sandbox);
+    let (front, host) = (format!("/?token={}", dashboard.token), &dashboard.host);
+    let headers = format!("Host: {host}\r\nOrigin: http://{host}\r\n");
+    let shown = || dashboard.send("GET", &front, &headers, "").1.matches("“gripe-").count();
+    assert_eq!(shown(), 2);
+    let form = format!("action=dismiss&finding={}", id.as_str().unwrap());
+    assert_eq!([(); 2].map(|()| dashboard.send("POST", &front, &headers, &form).0), [303, 303]);
+    assert_eq!(shown(), 1);
+}
+
+#[test]
 fn only_its_own_pages_with_the_token_are_let_in() {
     let sandbox = after_a_round("review");
     let (dashboard, other) = (Dashboard::of(&sandbox), Dashboard::of(&sandbox));

@@ -52,7 +52,9 @@ fn the_hosts_workspace_model_and_history_are_taken_over_and_its_key_only_named()
         (&json!("skillopt install nanobot"), &json!([]))
     );
 
-    let [probe] = &server.received()[..] else { panic!("more than one call was made") };
+    let [probe, readings @ ..] = &server.received()[..] else { panic!("no call was made") };
+    assert!(readings.iter().all(|it| script::role(it) == "reading" && !it.text().contains(KEY)));
+    assert_eq!(done["findings"][0]["need"], script::NEED);
     assert_eq!(probe.last_user(), "What does the note say?");
     assert_eq!(probe.header("authorization"), Some(&*format!("Bearer {KEY}")));
     for kept in [

@@ -20,6 +20,7 @@ mod host_replay;
 mod import;
 mod init;
 mod install;
+mod instructions;
 mod layout;
 mod library;
 mod mcp;

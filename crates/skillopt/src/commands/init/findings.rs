@@ -40,8 +40,10 @@ impl Init<'_> {
         let Some(cost) = cost.flatten().filter(|cost| cost.calls > 0) else {
             return optimizer.findings(None);
         };
+        let to: Vec<_> = outcome.outlook.recipients.iter().map(|it| &*it.provider).collect();
+        let to = to.join(" and ");
         progress::say(&format!(
-            "The model named above will read excerpts of your chats, the most promising first: about {cost}"
+            "Excerpts of your chats go to {to} to be read, the most promising first: about {cost}"
         ));
         if self.asker.confirm("Read them now?", true).await == Some(false) {
             return optimizer.findings(None);

@@ -21,7 +21,7 @@ pub struct Recipient {
     model: String,
     jobs: Vec<String>,
     /// Who runs it.
-    provider: String,
+    pub provider: String,
     /// Where its key is.
     key: Option<String>,
     warning: Option<String>,

@@ -1,0 +1,58 @@
+//! The most pressing findings, with which the first page opens.
+
+use serde_json::{Value, json};
+use skillopt_core::{Finding, FindingState, Optimizer, SkillStatus};
+use skillopt_store::text::{one_line, shorten};
+
+use super::View;
+use crate::label::Label;
+use crate::links::{Options, Place};
+
+/// So many findings are shown, of so many of the worst skills. Each skill costs its cases.
+const SHOWN: usize = 6;
+const QUOTES: usize = 3;
+const QUOTE_CHARS: usize = 240;
+
+impl View<'_> {
+    /// None for a page without chat, since even a need may quote some.
+    pub(super) fn findings(&self, optimizer: &Optimizer, skills: &[SkillStatus]) -> Vec<Value> {
+        let has_some = |row: &&SkillStatus| self.chat && row.findings + row.complaints > 0;
+        let of = |row: &SkillStatus| {
+            let found = optimizer.findings(Some(&row.name)).unwrap_or_default().findings;
+            let name = row.name.clone();
+            found.into_iter().map(move |finding| (name.clone(), finding))
+        };
+        let mut all: Vec<_> = skills.iter().filter(has_some).take(SHOWN).flat_map(of).collect();
+        all.sort_by_key(|(_, it)| {
+            (
+                it.state != FindingState::Staged,
+                it.state == FindingState::Unread,
+                it.state,
+                it.kind,
+                std::cmp::Reverse(it.tasks),
+            )
+        });
+        all.iter().take(SHOWN).map(|(name, finding)| self.finding_row(name, finding)).collect()
+    }
+
+    fn finding_row(&self, name: &str, finding: &Finding) -> Value {
+        let quotes = finding.evidence.iter().take(QUOTES).map(|it| {
+            let opened = Options { id: Some(it.case.clone()), ..Options::default() };
+            let link = self.links.with(&Place::Cases(name.into()), &opened);
+            json!({"text": one_line(&shorten(&it.quote, QUOTE_CHARS)), "link": link})
+        });
+        let tone = match finding.state {
+            FindingState::Fixed => "good",
+            FindingState::Unenforced => "bad",
+            _ => "quiet",
+        };
+        json!({
+            "id": finding.id, "need": finding.need, "file": finding.file, "tasks": finding.tasks,
+            "label": Label::new(finding.state, tone), "quotes": quotes.collect::<Vec<_>>(),
+            "is_open": finding.state <= FindingState::Unread, "advice": finding.advice,
+            "is_read": finding.state != FindingState::Unread,
+            "recurrence": finding.recurrence.map(|it| it.to_string()),
+            "action": self.links.to(&Place::Overview),
+        })
+    }
+}
