@@ -2,12 +2,14 @@
 """Tests skillopt with real agent hosts and a scripted model.
 
 Each host is installed from its registry into the cache, and then run in a scratch home with only
-loopback. There are three scenarios:
+loopback. There are four scenarios:
 
   unattended  chat and complain, install, let the host's own trigger fire four times, see the
               next chat use the improved skill, get a notice, and uninstall
   replay      measure two versions of a skill through the host, and find no trace of that
   code-mode   chat while the model can only write scripts, and import the calls within them
+  project     correct the agent in a project without skills, let the hook stage an edit of
+              CLAUDE.md, accept it, and see the next chat follow it
 """
 
 import argparse
@@ -209,7 +211,51 @@ def code_mode(scene: Scene) -> None:
     check("Read the feed" not in json.dumps(case), "it holds none of the skill's text")
 
 
-SCENARIOS = {"unattended": unattended, "replay": replay, "code-mode": code_mode}
+def project(scene: Scene) -> None:
+    host, requests = scene.host, scene.server.requests
+    if not isinstance(host, hosts.Claude):
+        return print("  it is for Claude Code")
+    file, before = host.project / "CLAUDE.md", "# Notes\n\n## Steps\n- Be brief.\n"
+    write(file, before)
+    scene.server.script = story.without_skill
+
+    def skillopt(*arguments: str) -> Any:
+        return json.loads(host.run(scene.binary, "--json", *arguments))
+
+    for number, topic in enumerate(story.TOPICS[:12]):
+        host.ask(story.question(topic), topic)
+        # A lone `claude -p` request counts as a script's.
+        host.ask(story.CORRECTION if number < 2 else "Thanks!", topic)
+    model = ["--base-url", f"{scene.server.url}/v1", "--model", MODEL]
+    [found] = skillopt("init", *model)["findings"]
+    is_right = (found["file"], found["skill"], found["tasks"]) == ("CLAUDE.md", None, 2)
+    check(is_right, "init found the correction of two chats")
+    skillopt("install", host.name, "--every", "0")
+    for _ in range(4):
+        host.ask("Hello.", "idle")
+    wait_for(
+        "the edit", lambda: skillopt("status")["skills"][0]["state"] == "in_review"
+    )
+    check(file.read_text() == before, "the hook's heartbeat staged an edit")
+    skillopt("accept", "CLAUDE.md")
+    earlier = len(requests)
+    answer = host.ask(story.question("forestry"), "after")
+    own = [it for it in requests[earlier:] if story.role(it) == "agent"]
+    is_sent = any(story.RULE in it.system + it.text for it in own)
+    check(is_sent and story.EXACT in answer, "the host's next request carried the rule")
+    host.ask("Thanks!", "after")
+    skillopt("import")
+    [found] = skillopt("findings")["findings"]
+    since = found["recurrence"]["since"]
+    check(since == {"chances": 1, "times": 0}, "one chance since, and no recurrence")
+
+
+SCENARIOS = {
+    "unattended": unattended,
+    "replay": replay,
+    "code-mode": code_mode,
+    "project": project,
+}
 
 
 def main() -> None:

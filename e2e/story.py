@@ -25,6 +25,7 @@ RULE = "Always say who is involved, by name."
 VAGUE = "A startup raised money."
 EXACT = "Halvorsen Labs raised money."
 COMPLAINT = "No, that's wrong. Which company was it?"
+CORRECTION = "No, that is too vague. Always name the company."
 FEED = "the-feed-of-today"
 TOPICS = """chips batteries robots satellites vaccines shipping farming banking gaming mining
 railways housing fishing aviation""".split()  # noqa: SIM905
@@ -128,3 +129,12 @@ def reply(request: Request, skill: Path) -> Reply | str:
             return answer_under(request.system)
         case _:
             return json.dumps(for_skillopt(request))
+
+
+def without_skill(request: Request) -> Reply | str:
+    """The same for an agent that has only the project's instruction file."""
+    if role(request) not in ("agent", "actor"):
+        return json.dumps(for_skillopt(request))
+    if CORRECTION in request.prompt:
+        return "I am sorry."
+    return answer_under(request.system + request.text)

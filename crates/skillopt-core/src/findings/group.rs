@@ -135,6 +135,8 @@ impl Subject {
                 }
             }
         }
+        // Nearly every turn of a project has an unsure reaction, and reading them all would be dear.
+        groups.unread.retain(|moment| moment.promise > 0 || !self.skill.is_instruction_file());
         groups.unread.sort_by_key(|moment| (Reverse(moment.promise), !moment.is_sure, moment.kind));
         if let Some(since) = self.content_since(&keeps) {
             groups.loose.retain(|moment| turns[moment.turn].timestamp >= Some(since));

@@ -1,7 +1,8 @@
 //! A skill with its cases and its moments, as a round or a measurement finds it.
 
 use super::{Moment, Readings};
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, FEWEST_SEEN};
+use crate::history::{Finished, History};
 use crate::{Case, Document, Limits, Metric, Optimizer, Result, Skill};
 
 /// A busy project fills the pool of tasks in days, and a habit may take weeks to show twice.
@@ -16,6 +17,17 @@ pub(crate) struct Subject {
     /// What may be findings, and what a model has made of it.
     pub moments: Vec<Moment>,
     pub readings: Readings,
+}
+
+impl Subject {
+    /// The suggested edit that now has enough real cases to be tested on.
+    pub fn due_for_retest<'h>(&self, history: &'h History) -> Option<&'h Finished> {
+        let is_current = |it: &&Finished| it.report.baseline_version == Some(self.live.version());
+        let has_enough = |it: &&Finished| {
+            self.evidence.count >= self.limits.min_cases + it.seen.len().min(FEWEST_SEEN)
+        };
+        history.suggestion().filter(is_current).filter(has_enough)
+    }
 }
 
 impl Optimizer {

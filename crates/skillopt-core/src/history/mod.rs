@@ -138,7 +138,23 @@ impl History {
         })
     }
 
+    /// The staged edit, if it won only on variants and has not met real cases since.
+    pub(crate) fn suggestion(&self) -> Option<&Finished> {
+        self.staged_round().filter(|it| matches!(it.ending, Ending::OnVariants { .. }))
+    }
+
     fn staged_round(&self) -> Option<&Finished> {
+        let staged = self.last_staged()?;
+        let has_lost = |later: &Finished| {
+            later.round() > staged.round()
+                && later.report.outcome == Outcome::RolledBack
+                && later.report.candidate_version == staged.report.candidate_version
+        };
+        let is_suggestion = matches!(staged.ending, Ending::OnVariants { .. });
+        (!is_suggestion || !self.finished().any(has_lost)).then_some(staged)
+    }
+
+    fn last_staged(&self) -> Option<&Finished> {
         self.events().rev().find_map(|event| match event {
             Event::Finished(round) if round.report.outcome == Outcome::Staged => {
                 Some(Some(&**round))

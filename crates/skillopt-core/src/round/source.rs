@@ -113,7 +113,12 @@ pub(super) fn choose(
             "these cases have had their rounds, and more would find gains by chance",
         ));
     }
-    if let Some((earlier, text)) = near_miss(subject, history).filter(|_| is_free) {
+    let suggested = subject.due_for_retest(history).and_then(|earlier| {
+        Some((earlier, subject.skill.version(earlier.report.candidate_version.as_ref()?).ok()?))
+    });
+    if let Some((earlier, text)) =
+        suggested.or_else(|| near_miss(subject, history)).filter(|_| is_free)
+    {
         let hypothesis = earlier.report.hypothesis.clone().unwrap_or_default();
         let lead = earlier.report.finding.as_ref().and_then(|id| groups.named(id)).cloned();
         return ready(Origin::Retry, text, hypothesis, lead, without(&earlier.seen));

@@ -36,7 +36,7 @@ pub(super) fn open<'w>(
 pub(super) fn check_ready(subject: &Subject, history: &History, round: &Round) -> Result<(), Stop> {
     let Subject { evidence, limits, live, .. } = subject;
     let staged = history.staged().filter(|it| it.baseline_version == Some(live.version()));
-    if round.unattended && staged.is_some() {
+    if round.unattended && staged.is_some() && subject.due_for_retest(history).is_none() {
         // A win would take its place, and a person would accept an edit that they never read.
         let why = "an edit waits for its owner's review";
         return Err(skip(Reason::Busy, why, "a round can run once that is decided"));

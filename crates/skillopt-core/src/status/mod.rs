@@ -256,7 +256,9 @@ impl Optimizer {
         let is_current = |round: &&crate::Report| round.baseline_version == Some(live.version());
         let (state, headline) = if workspace.mode(skill) == Mode::Observe {
             (State::Observing, "only recording".into())
-        } else if let Some(staged) = history.staged().filter(is_current) {
+        } else if let Some(staged) = history.staged().filter(is_current)
+            && subject.due_for_retest(&history).is_none()
+        {
             let round = staged.round.unwrap_or(0);
             let scores = [staged.baseline_score, staged.candidate_score].map(|s| s.unwrap_or(0.0));
             let proof = (staged.reason == crate::Reason::Better).then_some(scores);

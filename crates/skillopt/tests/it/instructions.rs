@@ -120,6 +120,7 @@ fn a_workspace_of_the_release_waits_for_its_user_and_unattended_work_for_trust()
 fn init_in_a_project_without_skills_ends_with_its_findings() {
     let sandbox = project(3);
     std::fs::remove_dir(sandbox.path("skills")).unwrap();
+    sandbox.write("../.claude/skills/news/SKILL.md", SKILL);
     let shown = sandbox.run(&["init", "--yes", "--no-call"]).ok().stdout;
     assert!(shown.contains("stored too, as cases of CLAUDE.md"), "{shown}");
     let end = shown.split_once("What your agent has got wrong:").unwrap().1;
@@ -144,16 +145,32 @@ fn a_dismissed_finding_stays_away_and_a_reworded_one_is_worked_on_in_those_words
     assert_eq!(first_finding(&sandbox), Value::Null);
 }
 
-#[test]
-fn too_few_cases_are_filled_up_with_variants_and_give_only_a_suggestion() {
-    let server = script::server_but(|request| {
+fn writing_variants() -> Server {
+    script::server_but(|request| {
         let written = |at| {
             (format!("request_{at}"), json!(format!("variant {at} of {}", request.last_user())))
         };
         (role(request) == "variants")
             .then(|| Response::object(Value::Object((1..=5).map(written).collect())))
-    });
-    let sandbox = Sandbox::with_cases(3, 2);
+    })
+}
+
+#[test]
+fn a_suggestion_is_tested_again_once_there_are_enough_real_cases() {
+    let (server, sandbox) = (writing_variants(), Sandbox::with_cases(3, 2));
+    sandbox.use_model(&server, "");
+    round_on_first(&sandbox);
+    let state = || sandbox.json(&["status"])["skills"][0]["state"].clone();
+    assert_eq!(state(), "in_review");
+    sandbox.record("news", (3..13).map(|at| case(at, false)));
+    assert_eq!(state(), "ready");
+    assert_eq!(verdict(&sandbox.json(&["round"])), ["kept", "better"]);
+    assert_eq!(requests(&server, "proposal").len(), 1);
+}
+
+#[test]
+fn too_few_cases_are_filled_up_with_variants_and_give_only_a_suggestion() {
+    let (server, sandbox) = (writing_variants(), Sandbox::with_cases(3, 2));
     sandbox.use_model(&server, "");
     assert_eq!(verdict(&sandbox.json(&["round", "news"])), ["skipped", "too_few_cases"]);
     let report = round_on_first(&sandbox);

@@ -123,7 +123,16 @@ impl Init<'_> {
             };
         }
         let here = context::here()?;
-        let root = match Workspace::find(&here) {
+        // The skills in the home folder lie above every project, and must not hide one that has none.
+        let home = std::env::home_dir().map(|home| real(&home));
+        let mut below_home = here.ancestors().take_while(|it| Some(*it) != home.as_deref());
+        let found = Workspace::find(&here).map(|found| {
+            match context::is_near_by_chance(found.root(), &here) {
+                true => below_home.find_map(|folder| Workspace::open(folder).ok()).unwrap_or(found),
+                false => found,
+            }
+        });
+        let root = match found {
             Ok(found) if !found.has_skills_folder() && owner(agents, found.root()).is_none() => {
                 return Ok(self.in_project(&found, agents));
             }
