@@ -285,7 +285,14 @@ impl<'a> Attributor<'a> {
         reaction: Option<(&str, &Reaction)>,
     ) {
         let file = self.catalog.instruction_file(turn.folder.as_deref(), chat.host, self.store);
-        let Some(index) = file else { return };
+        // A greeting or a word of thanks is no task.
+        let is_faulted =
+            reaction.is_some_and(|(_, it)| it.reading.signal.is_some_and(Signal::is_complaint));
+        let is_small_talk = turn.calls.is_empty()
+            && !is_faulted
+            && turn.input.len() < 40
+            && text::words(&turn.input).len() < 3;
+        let Some(index) = file.filter(|_| !is_small_talk) else { return };
         let mut case = build::case(chat, earlier, turn, &BRIEF, self.redactor);
         case.task_id = Some(task.id.clone());
         case.skill_version = self.version_at(index, chat.host, turn);
