@@ -72,9 +72,13 @@ fn edited_ending(call: &ToolCall) -> Option<String> {
 fn commands(script: &str) -> Vec<String> {
     static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)"(?:[^"\\]|\\.)*"|'[^']*'"#));
     static BETWEEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"&&|\|\||[;\n(){}]"));
+    // After the place where a long command was cut, nothing tells text from commands.
+    let script = script.split("[…").next().unwrap_or_default();
     let script = without_documents(script).replace("\\\n", " ");
     let script = QUOTED.replace_all(&script, "…");
-    let pipelines = BETWEEN.split(&script).filter_map(|pipeline| pipeline.split('|').next());
+    // A quote that is left open would make commands of its text.
+    let script = script.split(['"', '\'']).next().unwrap_or_default();
+    let pipelines = BETWEEN.split(script).filter_map(|pipeline| pipeline.split('|').next());
     pipelines.filter_map(head).collect()
 }
 

@@ -17,6 +17,8 @@ pub enum Ending {
     Gated(Gate),
     /// The gate found no harm, and the edit fixes a rare fault in so many cases that had it.
     Suggested { fixed_cases: usize },
+    /// The edit newly meets the need in so many cases, and the gate proved no gain over all work.
+    FixedAtStep { fixed_cases: usize },
     /// The edit won, but so many `real` cases had to be filled up with model-written `variants`.
     OnVariants { real: usize, variants: usize },
     /// The error itself may quote a command's output, so only its hint is stored.

@@ -42,6 +42,11 @@ fn summary(ending: &Ending, report: &Report) -> String {
             count(*fixed_cases, "case"),
             report.cases
         ),
+        Ending::FixedAtStep { fixed_cases } => format!(
+            "Staged as a suggestion: the edit meets the need in {} where the live version broke it, \
+             and breaks it in none. Too few other cases were replayed to prove a gain overall.",
+            count(*fixed_cases, "case")
+        ),
         Ending::OnVariants { real, variants } => format!(
             "Staged as a suggestion: the edit does better, but there are only {}, which were filled \
              up with {}. That is no proof.",

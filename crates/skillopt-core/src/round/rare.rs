@@ -1,6 +1,8 @@
 //! A fault so rare that no other case shows it. The gate can then show that an edit does no harm,
 //! and only the fault's own evidence can show that it helps. That is no proof, so a person decides.
 
+use std::collections::HashMap;
+
 use skillopt_eval::gate::Verdict;
 use skillopt_eval::{Compared, Cut, Scored};
 use skillopt_store::text::count;
@@ -17,6 +19,8 @@ const HARMLESS: f64 = 0.01;
 /// On the evidence, the edit must meet the need this well, and better by this much.
 pub(super) const MEETS_NEED: f64 = 0.75;
 const FIXES: f64 = 0.5;
+/// A useless edit wins so many cases and loses none once in 64 times.
+const FEWEST_FIXED: usize = 6;
 /// A single faulty step is replayed so many times under each version.
 const FEWEST_REPLAYS: usize = 2;
 
@@ -33,6 +37,25 @@ impl Context<'_> {
     pub(super) fn need_metric(&self) -> Option<usize> {
         let at = self.subject.metrics.iter().position(|it| matches!(it.method(), Method::Need));
         at.filter(|_| self.source.step().is_some() && self.evaluator.checks_needs())
+    }
+
+    /// In how many of the gate's cases the edit newly meets the need, if that is beyond chance and
+    /// no case does worse. Where a step is a small part of all work, the budget may end before the
+    /// gate has seen enough of the rest.
+    pub(super) fn fixed_in_gate(&self, compared: &Compared) -> Option<usize> {
+        let (metric, comparison) = (self.need_metric()?, &compared.comparison);
+        let mut gains = HashMap::<_, f64>::new();
+        for answer in &compared.answers {
+            let score = answer.scores[metric].score;
+            *gains.entry(&answer.case).or_default() +=
+                if answer.candidate { score } else { -score };
+        }
+        let fixed = gains.values().filter(|&&gain| gain >= FIXES).count();
+        let is_harmless = comparison.verdict == Verdict::Unproven
+            && comparison.harmed.is_empty()
+            && comparison.candidate > comparison.baseline
+            && gains.values().all(|&gain| gain > -FIXES);
+        (is_harmless && fixed >= FEWEST_FIXED).then_some(fixed)
     }
 
     /// Just before the faulty steps that the proposer has read, one of each case.

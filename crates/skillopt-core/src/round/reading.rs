@@ -43,9 +43,14 @@ impl Optimizer {
         start: Start<'_>,
     ) -> Result<(Subject, Reading), Stop> {
         let Start { round, history, identity } = start;
+        // A round on a finding that has been read spends its budget on that one.
+        let groups = subject.groups(history);
+        let named = round.finding.as_ref().and_then(|id| groups.named(id));
+        let is_read = named.is_some_and(|finding| finding.need.is_some());
         let is_pending = !identity.is_resumed
             && self.reads_for(&subject, round)
-            && !subject.groups(history).unread.is_empty();
+            && !groups.unread.is_empty()
+            && !is_read;
         if !is_pending || round.dry_run || self.could_follow(&subject, start).is_none() {
             return Ok((subject, Reading { is_pending, ..Reading::default() }));
         }

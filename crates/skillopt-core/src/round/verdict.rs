@@ -82,6 +82,9 @@ pub(super) async fn decide(
     } else if verdict == Verdict::Better {
         return Ok(win(context, trial, gate, context.measure_afresh(text, compared, fitted).await));
     }
+    if let Some(fixed_cases) = context.fixed_in_gate(compared).filter(|_| variants == 0) {
+        return Ok(suggested(Ending::FixedAtStep { fixed_cases }));
+    }
     let reason = if verdict == Verdict::Worse { Reason::Worse } else { Reason::Unproven };
     let rolled_back = |gate| End::new(Outcome::RolledBack, reason, Ending::Gated(gate));
     Ok(match context.try_on_evidence(text, compared).await? {

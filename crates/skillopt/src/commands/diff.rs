@@ -49,7 +49,9 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         out::line(format_args!("No change.{}", hint.unwrap_or_default()));
     } else {
         let [old, new] = &found.sides;
-        out::styled(out::BOLD, format_args!("--- SKILL.md\t{old}\n+++ SKILL.md\t{new}"));
+        let file = skill.file().file_name().unwrap_or_default().to_string_lossy();
+        let file = skillopt_store::text::one_line(&file);
+        out::styled(out::BOLD, format_args!("--- {file}\t{old}\n+++ {file}\t{new}"));
         view::diff(&found.diff);
     }
     Ok(ExitCode::SUCCESS)

@@ -234,3 +234,40 @@ fn a_broken_rule_is_reworded_and_not_repeated_and_then_left_to_the_user() {
     assert!(found["advice"].as_str().unwrap().contains("hook"));
     assert_eq!(sandbox.json(&["round", "news"])["finding"], Value::Null);
 }
+
+#[test]
+fn a_plain_win_at_a_rare_step_is_suggested_when_the_budget_ends_first() {
+    let server = script::server_but(|request| {
+        let (is_ours, is_told) =
+            (request.text().contains("Ship "), request.system().contains("BETTER"));
+        match role(request) {
+            "check" => Some(Response::object(
+                json!({"fixed": "make quick", "test": "contains", "value": "quick"}),
+            )),
+            "judgement" => Some(script::judgement(5)),
+            "actor" if is_ours => Some(Response::tool_call(
+                "exec",
+                json!({"command": if is_told { "make quick" } else { "make all" }}),
+            )),
+            _ => None,
+        }
+    });
+    let sandbox = Sandbox::with_cases(0, 0);
+    let task = |at: usize| {
+        let mut case = case(at, at < 2);
+        if at < 30 {
+            case["input"] = json!(format!("Ship {at}."));
+            case["output"] = json!("");
+            case["tool_calls"] = json!([{"name": "exec", "arguments": {"command": "make all"}, "result": format!("built {at}")}]);
+        }
+        case
+    };
+    sandbox.record("news", (0..120).map(task));
+    sandbox.use_model(&server, "[budget]\ncalls_per_round = 90");
+    let report = round_on_first(&sandbox);
+    assert_eq!(verdict(&report), ["staged", "suggested"], "{report}");
+    assert!(
+        report["summary"].as_str().unwrap().contains("where the live version broke it"),
+        "{report}"
+    );
+}
