@@ -43,6 +43,8 @@ pub struct Finding {
     pub step: Option<String>,
     /// The skill that it concerns, or none if its fix belongs in an instruction file.
     pub skill: Option<String>,
+    /// The name that commands take for that skill or instruction file.
+    pub target: String,
     /// The file in which the fix belongs, from the workspace or its project if it lies there.
     pub file: String,
     /// In how many tasks it happened.
@@ -224,6 +226,7 @@ impl Optimizer {
             kind: group.moments[0].kind,
             step: group.step().map(ToString::to_string),
             skill: (!skill.is_instruction_file()).then(|| skill.name().into()),
+            target: skill.name().into(),
             recurrence: Recurrence::of(group, keeps, evidence),
             advice: (group.state == FindingState::Unenforced)
                 .then(|| recurrence::enforcement(group, evidence)),

@@ -17,13 +17,10 @@ impl View<'_> {
     /// None for a page without chat, since even a need may quote some.
     pub(super) fn findings(&self, optimizer: &Optimizer, skills: &[SkillStatus]) -> Vec<Value> {
         let has_some = |row: &&SkillStatus| self.chat && row.findings + row.complaints > 0;
-        let of = |row: &SkillStatus| {
-            let found = optimizer.findings(Some(&row.name)).unwrap_or_default().findings;
-            let name = row.name.clone();
-            found.into_iter().map(move |finding| (name.clone(), finding))
-        };
+        let of =
+            |row: &SkillStatus| optimizer.findings(Some(&row.name)).unwrap_or_default().findings;
         let mut all: Vec<_> = skills.iter().filter(has_some).take(SHOWN).flat_map(of).collect();
-        all.sort_by_key(|(_, it)| {
+        all.sort_by_key(|it| {
             (
                 it.state != FindingState::Staged,
                 it.state == FindingState::Unread,
@@ -32,13 +29,13 @@ impl View<'_> {
                 std::cmp::Reverse(it.tasks),
             )
         });
-        all.iter().take(SHOWN).map(|(name, finding)| self.finding_row(name, finding)).collect()
+        all.iter().take(SHOWN).map(|finding| self.finding_row(finding)).collect()
     }
 
-    fn finding_row(&self, name: &str, finding: &Finding) -> Value {
+    fn finding_row(&self, finding: &Finding) -> Value {
         let quotes = finding.evidence.iter().take(QUOTES).map(|it| {
             let opened = Options { id: Some(it.case.clone()), ..Options::default() };
-            let link = self.links.with(&Place::Cases(name.into()), &opened);
+            let link = self.links.with(&Place::Cases(finding.target.clone()), &opened);
             json!({"text": one_line(&shorten(&it.quote, QUOTE_CHARS)), "link": link})
         });
         let tone = match finding.state {

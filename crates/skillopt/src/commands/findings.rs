@@ -115,9 +115,7 @@ fn finding(found: &Finding, skillopt: &str) {
     }
     found.recurrence.inspect(|it| out::line(format_args!("  Around the last kept edit: {it}.")));
     found.advice.iter().for_each(|advice| out::line(format_args!("  {advice}")));
-    let name = skillopt_store::text::shell_word(
-        found.skill.as_deref().unwrap_or(file.trim_start_matches(".claude/")),
-    );
+    let name = skillopt_store::text::shell_word(&found.target);
     match state {
         FindingState::Open | FindingState::Unread => {
             out::styled(out::DIM, format_args!("  Fix it: {skillopt} round --finding {id}"))

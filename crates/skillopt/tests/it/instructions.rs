@@ -62,8 +62,8 @@ fn a_correction_becomes_a_staged_edit_that_is_accepted_counted_and_undone() {
     let server = script::server();
     let sandbox = imported(&server, "");
     let found = first_finding(&sandbox);
-    let shown = ["need", "skill", "file", "tasks"].map(|key| &found[key]);
-    assert_eq!(json!(shown), json!([NEED, null, "CLAUDE.md", 2]));
+    let shown = ["need", "skill", "target", "file", "tasks"].map(|key| &found[key]);
+    assert_eq!(json!(shown), json!([NEED, null, "CLAUDE.md", "CLAUDE.md", 2]));
 
     // The workspace's mode is `auto`.
     let report = round_on_first(&sandbox);
@@ -128,6 +128,22 @@ fn init_in_a_project_without_skills_ends_with_its_findings() {
         assert!(end.contains(part), "{shown}");
     }
     assert!(sandbox.path(".claude/skillopt.toml").exists() && !sandbox.path("skills").exists());
+}
+
+#[test]
+fn init_names_who_gets_the_chats_and_with_no_call_sends_none() {
+    for (flags, readings) in [(&[][..], 2), (&["--no-call"], 0)] {
+        let (server, sandbox) = (script::server(), project(3));
+        let url = server.base_url();
+        let shown =
+            sandbox.run(&[&["init", "--base-url", &url, "--model", "m"], flags].concat()).ok();
+        assert_eq!(requests(&server, "reading").len(), readings);
+        assert_eq!(
+            shown.stderr.contains(&format!("Excerpts of your chats go to {url}")),
+            readings > 0
+        );
+        assert!(!shown.stdout.contains("sends none"), "{}", shown.stdout);
+    }
 }
 
 #[test]

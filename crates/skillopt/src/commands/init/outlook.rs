@@ -89,9 +89,7 @@ impl Outlook {
                 .for_each(|text| out::styled(out::NOTICE, format_args!("           {text}")));
             out::styled(
                 out::BOLD,
-                format_args!(
-                    "Chat text  will go to {provider}, with secrets removed. Init sends none."
-                ),
+                format_args!("Chat text  will go to {provider}, with secrets removed."),
             );
         }
         let DayCap { rounds, calls, tokens, cost } = self.day;
