@@ -41,9 +41,8 @@ def proposal(claim: Claim, question: str, prompt: str) -> object:
     """The scripted reply, or None if the question proposes nothing."""
     evidence = " ".join(re.findall(r"^T\d+", prompt, re.MULTILINE))
     is_method = claim["file"] == "AGENTS.md"
-    if question == "methods" and is_method:
-        method = {"scene": "Working", "current": "", "about": "method", "priority": "high"}
-        return {"findings": [{"evidence": evidence, "suggested": claim["text"], **method}]}
+    if question == "reading":
+        return {"about": "habit", "need": claim["text"] if is_method else "", "same_as": "1"}
     if question == "memory" and not is_method:
         change = {
             "evidence": evidence,
@@ -55,7 +54,7 @@ def proposal(claim: Claim, question: str, prompt: str) -> object:
             "text": claim["text"],
         }
         return {"findings": [change]}
-    return {"findings": []} if question in ("methods", "memory", "missing_skills") else None
+    return {"findings": []} if question in ("memory", "missing_skills") else None
 
 
 def serve(claim: Claim, base_url: str) -> ThreadingHTTPServer:

@@ -71,16 +71,12 @@ class Coach(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         question = asked["response_format"]["json_schema"]["name"]
-        turns = re.findall(r"(T\d+).*\nUser: Rename", asked["messages"][-1]["content"])
-        finding = {
-            "evidence": " ".join(turns[:2]),
-            "scene": "Renaming",
-            "current": "It misses files.",
-            "suggested": "Search every file first.",
-            "about": "method",
-            "priority": "high",
+        need = "Search every file first." if "Rename" in asked["messages"][-1]["content"] else ""
+        replies: dict[str, object] = {
+            "reading": {"about": "habit", "need": need, "file": "AGENTS.md", "same_as": "1"},
+            "support": {"holds": "yes", "scene": "Renaming", "line": "none"},
         }
-        found = json.dumps({"findings": [finding] if question == "methods" else []})
+        found = json.dumps(replies.get(question, {"findings": []}))
         message = {"role": "assistant", "content": found}
         reply = {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
         self.send_response(200)

@@ -36,16 +36,14 @@ def call(name: str, **arguments: str) -> Reply:
 
 def coach(request: Request, question: str) -> str:
     """The Supervisor's model sees one pattern."""
-    turns = re.findall(r"(T\d+).*\nUser: Rename", request.prompt)
-    finding = {
-        "evidence": " ".join(turns),
-        "scene": "Renaming",
-        "current": "It misses files.",
-        "suggested": ADVICE,
-        "about": "method",
-        "priority": "high",
-    }
-    return json.dumps({"findings": [finding] if question == "methods" else []})
+    if question == "reading":
+        need = ADVICE if "Rename" in request.prompt else ""
+        where = {"step": "final answer", "file": "AGENTS.md", "same_as": "1"}
+        return json.dumps({"about": "habit", "need": need, **where})
+    if question == "support":
+        seen = {"reason": "It misses files.", "scene": "Renaming"}
+        return json.dumps({"holds": "yes", "line": "none", **seen})
+    return json.dumps({"findings": []})
 
 
 def with_command(request: Request) -> Reply | str:

@@ -47,17 +47,8 @@ pub struct Split {
 }
 
 impl Evidence {
-    pub fn new(turns: Vec<Case>, metrics: &[Metric], min_cases: usize) -> Self {
-        Self::with_older(turns, metrics, min_cases, 0)
-    }
-
-    /// Also keeps up to so many `older` complaints from beyond the pool, which belong to no task.
-    pub fn with_older(
-        mut turns: Vec<Case>,
-        metrics: &[Metric],
-        min_cases: usize,
-        older: usize,
-    ) -> Self {
+    /// It also keeps up to so many `older` complaints from beyond the pool, which belong to no task.
+    pub fn new(mut turns: Vec<Case>, metrics: &[Metric], min_cases: usize, older: usize) -> Self {
         let needs_expected = metrics
             .iter()
             .any(|m| matches!(m.method(), Method::Check(check) if check.equals_expected));
@@ -223,7 +214,7 @@ mod tests {
     }
 
     fn ids(turns: Vec<Case>) -> Vec<String> {
-        Evidence::new(turns, &[], 10).cases().map(|case| case.id.clone()).collect()
+        Evidence::new(turns, &[], 10, 0).cases().map(|case| case.id.clone()).collect()
     }
 
     #[test]
@@ -231,7 +222,7 @@ mod tests {
         for (count, wanted, seen, shared) in
             [(14, 3, 3, 0), (14, 6, 4, 0), (12, 6, 3, 1), (10, 1, 1, 1)]
         {
-            let split = Evidence::new(cases(count), &[], 10).split((0..wanted).collect(), 10);
+            let split = Evidence::new(cases(count), &[], 10, 0).split((0..wanted).collect(), 10);
             let both = split.seen.iter().filter(|at| split.gate.contains(at)).count();
             assert_eq!((split.seen.len(), both, split.overlapped), (seen, shared, shared > 0));
             assert!(split.gate.len() >= 10, "{split:?}");
@@ -261,7 +252,7 @@ mod tests {
     fn a_case_about_a_picture_is_left_out_and_only_the_newest_are_held() {
         let mut turns = cases(300);
         turns[299].has_media = true;
-        let evidence = Evidence::new(turns, &[], 10);
+        let evidence = Evidence::new(turns, &[], 10, 0);
         assert_eq!((evidence.count, evidence.turns.len()), (299, 201));
         let held: Vec<_> = evidence.cases().map(|case| case.id.as_str()).collect();
         assert_eq!((held[0], held[199]), ("298", "99"));

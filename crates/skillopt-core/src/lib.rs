@@ -110,6 +110,11 @@ pub mod model {
     };
 }
 
+/// The reader behind [`Finding`]s, for turns that lie in no workspace. The Supervisor uses it.
+pub mod reader {
+    pub use crate::findings::{InView, Moment, Reader, Reading, Target};
+}
+
 pub use async_trait::async_trait;
 pub use calibrate::{Calibration, Disagreement, DraftMetrics, JudgeAccuracy, PairTally};
 pub use case::{

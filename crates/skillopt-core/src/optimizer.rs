@@ -132,7 +132,7 @@ impl Optimizer {
     /// Whether it answers those of `skill`. A host or a command is given a skill's folder to try,
     /// and would go on reading the live instruction file.
     pub(crate) fn uses_actor_for(&self, skill: &crate::Skill) -> bool {
-        self.uses_actor() || skill.is_instruction_file()
+        self.uses_actor() || skill.is_instruction_file() || skill.part_path().is_some()
     }
 
     /// Finds what would fail every replay.

@@ -18,6 +18,7 @@ pub mod guard;
 mod judge;
 pub mod metric;
 mod need;
+pub mod passages;
 pub mod probe;
 pub mod replay;
 mod score;
@@ -25,7 +26,7 @@ pub mod stats;
 mod step;
 
 pub use self::compare::{Compared, ScoredAnswer, Terms, compare};
-pub use self::effect::shell_command;
+pub use self::effect::{same_target, shell_command, targets};
 pub use self::evaluator::{Agent, Evaluator, Scored, Scorers, Source, Task, Untestable};
 pub use self::judge::judge_alone;
 pub use self::need::{Need, NeedCheck};

@@ -96,6 +96,11 @@ pub(crate) trait Adapter: Sync {
     /// Tells `out` of the messages at `path` that come after `start`.
     fn read(&self, path: &Path, start: Start, out: &mut Builder<'_>) -> Result<Outcome>;
 
+    /// Whether the installed host gives its agent the tasks in `HEARTBEAT.md`.
+    async fn reads_checklist(&self, _: &Draft<'_>) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Says what should stand where for it to call the heartbeat, or no longer to.
     async fn install(&self, draft: &mut Draft<'_>) -> Result<()>;
 

@@ -64,12 +64,24 @@ impl FromStr for Target {
 pub struct Installer<'a> {
     environment: &'a Environment,
     workspace: &'a Path,
+    for_plans: bool,
 }
 
 impl<'a> Installer<'a> {
     /// `workspace` is the workspace's real path. To uninstall, it need not exist any more.
     pub fn new(environment: &'a Environment, workspace: &'a Path) -> Self {
-        Self { environment, workspace }
+        Self { environment, workspace, for_plans: false }
+    }
+
+    /// Has it deal with the triggers that look for growth plans, which stand beside the others.
+    #[must_use]
+    pub fn for_plans(self) -> Self {
+        Self { for_plans: true, ..self }
+    }
+
+    /// Whether `host`, as it is installed, gives its agent the tasks in `HEARTBEAT.md`.
+    pub async fn reads_checklist(&self, host: Host) -> Result<bool> {
+        host.adapter().reads_checklist(&self.draft(Target::Host(host), None)?).await
     }
 
     /// What it takes for `target` to call the heartbeat. If it does already, there are no steps.
@@ -86,7 +98,9 @@ impl<'a> Installer<'a> {
     /// The workspace's triggers, as they were installed. No program is run.
     pub fn installed(&self) -> Result<Vec<Installed>> {
         let mut all = receipt::read(&self.environment.home)?;
-        all.retain(|installed| installed.workspace == self.workspace);
+        all.retain(|installed| {
+            installed.workspace == self.workspace && installed.for_plans == self.for_plans
+        });
         Ok(all)
     }
 
@@ -112,11 +126,21 @@ impl<'a> Installer<'a> {
         }
     }
 
-    async fn plan(&self, target: Target, wanted: Option<&Trigger>) -> Result<Plan> {
+    fn draft<'d>(&'d self, target: Target, wanted: Option<&'d Trigger>) -> Result<Draft<'d>> {
         let folder = target.host().and_then(|host| self.environment.folder(host));
         let variables = Host::ALL.iter().flat_map(|host| host.facts().variables).copied().collect();
-        let mut draft =
-            Draft::new(self.environment, self.workspace, target, wanted, folder, variables)?;
+        Draft::new(
+            self.environment,
+            (self.workspace, self.for_plans),
+            target,
+            wanted,
+            folder,
+            variables,
+        )
+    }
+
+    async fn plan(&self, target: Target, wanted: Option<&Trigger>) -> Result<Plan> {
+        let mut draft = self.draft(target, wanted)?;
         match target {
             Target::Host(host) => host.adapter().install(&mut draft).await?,
             Target::Cron => timers::cron(&mut draft).await?,

@@ -6,7 +6,7 @@ use skillopt_store::text::one_line;
 use skillopt_store::{Error, Result};
 
 use crate::inbox::{Mail, Slot};
-use crate::plan::{Ack, Answers, Decision, Plan};
+use crate::plan::{Ack, Answers, Decision, Key, Plan, Ruling};
 use crate::source::Source;
 use crate::state::{Event, State};
 
@@ -25,10 +25,8 @@ impl Exchange<'_> {
             // The bot has just finished, and `mail` may lack its last word.
             return Ok(());
         }
-        // An endpoint may be newer than we are.
-        let checked = mail.ack.as_deref().map_or(Ok(()), Ack::check_version);
-        checked.map_err(|e| e.in_file("the acknowledgement in its inbox"))?;
-        let acks = mail.ack.as_deref().map(|text| self.read(text)).unwrap_or_default();
+        let ack = mail.ack.as_deref().map(Ack::read).transpose();
+        let (acks, copies) = ack.map_err(|e| self.in_inbox(e, Slot::Ack))?.unwrap_or_default();
         let sent = self.state.open_plan().filter(|open| open.is_delivered);
         let sent = sent.map(|open| open.answers.plan.clone());
         let waiting = match &trigger {
@@ -43,6 +41,11 @@ impl Exchange<'_> {
                 answers.plan = sent.clone().or(waiting.clone()).unwrap_or_default();
             }
             let plan = answers.plan.clone();
+            if let Some(copy) =
+                copies.iter().find(|it| it.id == plan && waiting.as_ref() != Some(&plan))
+            {
+                self.take_copy(copy, &answers)?;
+            }
             if self.state.find(&plan).is_some() {
                 let is_last_word = self.note(answers, waiting.as_ref() == Some(&plan))?;
                 answered.extend(is_last_word.then_some(plan));
@@ -53,6 +56,9 @@ impl Exchange<'_> {
         }
         self.close(&answered, waiting.as_ref())?;
 
+        if self.state.is_preview() {
+            return Ok(());
+        }
         // Each file goes only if it is still what was read.
         let is_done = waiting.and_then(|id| self.state.find(&id)).is_none_or(|it| it.is_closed);
         if trigger.is_some() && is_done && self.source.trigger().await? == trigger {
@@ -68,24 +74,21 @@ impl Exchange<'_> {
         one_line(&self.redactor.text(text))
     }
 
-    fn read(&mut self, ack: &str) -> Vec<Answers> {
-        Ack::read(ack).unwrap_or_else(|error| {
-            let why = self.clean(&error.to_string());
-            self.notes
-                .push(format!("Its acknowledgement gives no decisions that can be read: {why}."));
-            vec![Answers::default()]
-        })
+    /// An error may quote the file, and a bot may have put a secret there.
+    fn in_inbox(&self, error: Error, slot: Slot) -> Error {
+        let clean = Error::new(error.kind(), self.clean(error.cause()));
+        let clean = error.hint().into_iter().fold(clean, Error::with_hint);
+        let clean = error.line().into_iter().fold(clean, Error::at_line);
+        match self.source {
+            Source::Local(local) => clean.in_file(local.inbox.path(slot)),
+            Source::Remote(_) => clean.in_file(format!("the {} in its inbox", slot.name())),
+        }
     }
 
     /// Gives the id of the plan in the inbox. One that a person wrote or edited is followed like
     /// our own.
     fn take(&mut self, text: &str, ack: Option<&Answers>) -> Result<String> {
-        let source = self.source;
-        let in_inbox = |error: Error| match source {
-            Source::Local(local) => error.in_file(local.inbox.path(Slot::Trigger)),
-            Source::Remote(_) => error.in_file("the trigger in its inbox"),
-        };
-        let mut plan = Plan::parse(text).map_err(in_inbox)?;
+        let mut plan = Plan::parse(text).map_err(|e| self.in_inbox(e, Slot::Trigger))?;
         if self.state.find(&plan.id).is_none() {
             let last = self.state.plans.last().map(|last| &last.answers);
             plan.follow(ack.into_iter().chain(last));
@@ -99,16 +102,28 @@ impl Exchange<'_> {
                 return Ok(plan.id);
             }
             if known.is_closed {
-                plan.check_id_is_free(&answers, true).map_err(in_inbox)?;
+                plan.check_id_is_free(&answers, true)
+                    .map_err(|e| self.in_inbox(e, Slot::Trigger))?;
             }
         }
+        self.follow(&plan, plan.keys()).map(|()| plan.id)
+    }
+
+    /// Takes a plan that was written or edited, and decided, between two passes.
+    fn take_copy(&mut self, copy: &Plan, answers: &Answers) -> Result<()> {
+        let key = |it: &Ruling| Key { id: it.id.clone(), digest: it.digest.clone() };
+        let keys: Vec<_> = answers.decisions.iter().map(key).collect();
+        let is_known = self.state.find(&copy.id).is_some() && self.state.keys(&copy.id)? == keys;
+        if is_known { Ok(()) } else { self.follow(copy, keys) }
+    }
+
+    fn follow(&mut self, plan: &Plan, items: Vec<Key>) -> Result<()> {
         self.state.store_plan(&plan.without_secrets(self.redactor))?;
         if let Some(known) = self.state.find(&plan.id) {
-            let answers = known.answers.about(&plan.keys());
+            let answers = known.answers.about(&items);
             self.state.append(Event::Answered(answers))?;
         }
-        self.state.append(Event::Delivered { plan: plan.id.clone(), items: plan.keys() })?;
-        Ok(plan.id)
+        self.state.append(Event::Delivered { plan: plan.id.clone(), items })
     }
 
     /// Journals what is new in `given`, and says whether it is the last word on its plan.

@@ -61,6 +61,11 @@ fn in_state(state: &mut State, deleted: &Traces, excluded: &[String]) -> Result<
     if has_changed || leads.len() < before {
         state.store_leads(&leads)?;
     }
+    let mut errors = state.errors()?;
+    if !errors.is_empty() {
+        errors.retain_mut(|record| !is_private(&record.case) && !deleted.scrub(&mut record.case));
+        state.store_errors(&errors)?;
+    }
     let ids: Vec<_> =
         state.plans.iter().map(|it| (it.answers.plan.clone(), it.is_closed)).collect();
     let mut rests = Vec::new();

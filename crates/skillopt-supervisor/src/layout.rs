@@ -19,6 +19,8 @@ const BOOTSTRAP_FILES: [&str; 6] =
 pub struct Layout {
     pub root: PathBuf,
     pub memory_files: Vec<String>,
+    /// Those of the memory files that are given as patterns.
+    note_patterns: Vec<String>,
     pub bootstrap_files: Vec<String>,
     pub session_dir: String,
     pub skills_dir: String,
@@ -32,6 +34,9 @@ pub struct Names {
     pub soul: String,
     pub user: String,
     pub memory: String,
+    /// Further files of memory, whose entries may be corrected.
+    #[serde(default)]
+    pub notes: Vec<String>,
     pub skills_dir: String,
 }
 
@@ -70,6 +75,7 @@ impl Layout {
         Ok(Self {
             root: real,
             memory_files: MEMORY_FILES.map(String::from).into(),
+            note_patterns: Vec::new(),
             bootstrap_files: BOOTSTRAP_FILES.map(String::from).into(),
             session_dir: "sessions".into(),
             skills_dir: "skills".into(),
@@ -99,6 +105,7 @@ impl Layout {
         let sessions = bot.session_dir.as_ref().map(one).transpose()?;
         let skills = bot.skills_dir.as_ref().map(one).transpose()?;
         memory.into_iter().for_each(|files| self.memory_files = files);
+        self.note_patterns = self.memory_files.extract_if(.., |name| name.contains('*')).collect();
         bootstrap.into_iter().for_each(|files| self.bootstrap_files = files);
         sessions.into_iter().for_each(|dir| self.session_dir = dir);
         skills.into_iter().for_each(|dir| self.skills_dir = dir);
@@ -163,8 +170,26 @@ impl Layout {
             soul: soul.or_else(on_disk).unwrap_or_else(|| "SOUL.md".into()),
             user: find(&["USER.md"], "USER.md"),
             memory: find(&["MEMORY.md"], "memory/MEMORY.md"),
+            notes: self.note_patterns.iter().flat_map(|pattern| self.matching(pattern)).collect(),
             skills_dir: self.skills_dir.clone(),
         }
+    }
+
+    /// The Markdown files that `pattern` matches. No link is followed.
+    fn matching(&self, pattern: &str) -> Vec<String> {
+        let glob = globset::GlobBuilder::new(pattern).literal_separator(true).build();
+        let Ok(glob) = glob.map(|glob| glob.compile_matcher()) else { return Vec::new() };
+        let depth = pattern.split('/').count();
+        let walk =
+            walkdir::WalkDir::new(&self.root).min_depth(depth).max_depth(depth).sort_by_file_name();
+        let files = walk.into_iter().flatten().filter(|entry| entry.file_type().is_file());
+        let names =
+            files.filter_map(|entry| plain_path(entry.path().strip_prefix(&self.root).ok()?));
+        let is_note = |name: &String| {
+            name.ends_with(".md")
+                && !["SOUL.md", "SKILL.md", "HEARTBEAT.md"].iter().any(|it| is_named(name, it))
+        };
+        names.filter(|name| glob.is_match(name) && is_note(name)).collect()
     }
 
     /// The memory and bootstrap files for a new entry: only those that its host shows the agent.
@@ -173,7 +198,13 @@ impl Layout {
         let tools = self.root.join(tools).exists().then_some(tools.as_str());
         let memory = if host == Some(Host::OpenClaw) { "MEMORY.md" } else { memory };
         let files = match host {
-            Some(Host::ClaudeCode) => [vec![], vec![&**soul, "CLAUDE.md"]],
+            Some(Host::ClaudeCode) => {
+                let notes = self.root.ends_with(".claude") && self.root.join("projects").is_dir();
+                [
+                    Vec::from_iter(notes.then_some("projects/*/memory/*.md")),
+                    vec![&**soul, "CLAUDE.md"],
+                ]
+            }
             Some(Host::Codex) => [vec![], vec![&**soul]],
             Some(Host::Hermes) => [vec!["memories/MEMORY.md"], vec![soul, "memories/USER.md"]],
             _ => [

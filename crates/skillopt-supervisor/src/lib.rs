@@ -33,7 +33,7 @@ mod topic;
 pub use analysis::Engine;
 pub use endpoint::Endpoint;
 pub use plan::{Citation, Decision, ItemKind, ItemView, Trial, Verdict, Withheld};
-pub use promote::{Choices, Promoter, Review, Undone, Way};
+pub use promote::{Choices, Promoter, Review, Taught, Undone, Way};
 pub use register::{NewBot, Registered, register};
 pub use registry::Mode;
 use skillopt_store::config::or_default;

@@ -85,6 +85,9 @@ pub fn objection(item: &Item, names: &Names) -> Option<&'static str> {
     let written = item.written();
     match item.target(names) {
         Target::Skill => Some("a skill changes only through `skillopt round`"),
+        Target::File(file) if file == names.soul && !item.removes().is_empty() => {
+            Some("no line of SOUL.md is replaced")
+        }
         Target::File(file)
             if file == names.soul && !(is_about_style(item.adds()) && is_about_style(&written)) =>
         {

@@ -1,8 +1,7 @@
 //! What the Supervisor remembers of one bot, in `state/<bot>/`. The journal is the truth: the other
 //! files count only once a line of it names them.
 
-use std::collections::BTreeMap;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -14,7 +13,7 @@ use skillopt_store::{Error, ErrorKind, Result, journal};
 
 use crate::finding::Finding;
 use crate::plan::{Answers, Item, Key, Plan};
-use crate::source::Mark;
+use crate::source::{Mark, Record};
 
 const FORMAT: u64 = 1;
 /// An empty file that is there whenever a plan is open, so that most passes need no journal.
@@ -82,6 +81,8 @@ pub struct State {
     /// The errors since then.
     pub failures: Vec<Error>,
     pub tokens: u64,
+    /// If its changes are only made in memory, the plans that it was given there.
+    preview: Option<HashMap<String, Plan>>,
 }
 
 impl State {
@@ -108,7 +109,20 @@ impl State {
         lock.map(|lock| Ok((Self::load(home, bot)?, lock))).transpose()
     }
 
+    /// The same state, whose changes reach no file.
+    pub fn into_preview(self) -> Self {
+        Self { preview: Some(HashMap::new()), ..self }
+    }
+
+    pub fn is_preview(&self) -> bool {
+        self.preview.is_some()
+    }
+
     pub fn append(&mut self, event: Event) -> Result<()> {
+        if self.is_preview() {
+            self.take(event);
+            return Ok(());
+        }
         let mark = self.dir.join(OPEN_MARK);
         if matches!(event, Event::Analysed { has_plan: true, .. } | Event::Delivered { .. }) {
             fs::write_atomic(&mark, b"")?;
@@ -172,6 +186,9 @@ impl State {
     }
 
     pub fn plan(&self, id: &str) -> Result<Plan> {
+        if let Some(plan) = self.preview.as_ref().and_then(|plans| plans.get(id)) {
+            return Ok(plan.clone());
+        }
         let path = self.plan_path(id);
         let text = fs::decode(&fs::read_small(&path)?).map(|(text, _)| text);
         text.and_then(|text| Plan::parse_stored(&text)).map_err(|e| e.in_file(path))
@@ -185,7 +202,11 @@ impl State {
         }
     }
 
-    pub fn store_plan(&self, plan: &Plan) -> Result<()> {
+    pub fn store_plan(&mut self, plan: &Plan) -> Result<()> {
+        if let Some(plans) = &mut self.preview {
+            plans.insert(plan.id.clone(), plan.clone());
+            return Ok(());
+        }
         if let Err(error) = self.plan(&plan.id)
             && error.kind() == ErrorKind::NewerFormat
         {
@@ -242,9 +263,22 @@ impl State {
     }
 
     pub fn store_leads(&self, leads: &[Finding]) -> Result<()> {
-        fs::write_atomic_with(&self.dir.join("leads.jsonl"), |file| {
-            leads.iter().try_for_each(|lead| {
-                let mut line = serde_json::json!(lead);
+        self.store_lines("leads.jsonl", leads)
+    }
+
+    /// The latest turns with a failed call, whose error may come again.
+    pub fn errors(&self) -> Result<Vec<Record>> {
+        journal::read_versioned(&self.dir.join("errors.jsonl"), FORMAT)
+    }
+
+    pub fn store_errors(&self, errors: &[Record]) -> Result<()> {
+        self.store_lines("errors.jsonl", errors)
+    }
+
+    fn store_lines(&self, name: &str, lines: &[impl Serialize]) -> Result<()> {
+        fs::write_atomic_with(&self.dir.join(name), |file| {
+            lines.iter().try_for_each(|line| {
+                let mut line = serde_json::json!(line);
                 line["v"] = FORMAT.into();
                 file.write_all(format!("{line}\n").as_bytes())
             })

@@ -3,15 +3,18 @@
 use std::collections::{BTreeSet, HashMap};
 
 use chrono::{DateTime, Utc};
+use futures_util::FutureExt;
 use serde::Serialize;
 use skillopt_eval::stats::mean_interval;
+use skillopt_store::redact::Redactor;
 use skillopt_store::threads::side_by_side;
 use skillopt_store::{Error, Result};
 
 use crate::Supervisor;
+use crate::exchange::Exchange;
 use crate::plan::{Decision, ItemView, Withheld};
 use crate::registry::{Bot, Mode};
-use crate::source::Mark;
+use crate::source::{Local, Mark, Source};
 use crate::state::{Progress, State};
 
 /// The most tasks on either side of a promotion that are compared.
@@ -127,9 +130,12 @@ impl Supervisor {
     }
 
     fn fill(&self, bot: &Bot, status: &mut BotStatus) -> Result<()> {
-        let state = State::load(&self.registry.dir, &bot.name)?;
+        let mut state = State::load(&self.registry.dir, &bot.name)?.into_preview();
+        let local = bot.url.is_none().then(|| self.local(bot)).transpose();
+        let unread =
+            local.iter().flatten().find_map(|local| preview_inbox(local, &mut state).err());
         (status.last_analysis, status.tokens) = (state.last_analysis, state.tokens);
-        status.error = state.failures.last().cloned();
+        status.error = unread.or_else(|| state.failures.last().cloned());
         status.plans =
             state.plans.iter().map(|plan| plan_status(&state, plan)).collect::<Result<_>>()?;
         let decisions = status.plans.iter().flat_map(|plan| &plan.items).map(|item| item.decision);
@@ -137,7 +143,7 @@ impl Supervisor {
             decisions.filter(|decision| *decision == Decision::Adopted || decision.is_veto());
         status.adoption = Rate::new(decided.map(|decision| decision == Decision::Adopted));
 
-        let local = bot.url.is_none().then(|| self.local(bot)).transpose()?;
+        let local = local?;
         let times: Vec<_> = state.plans.iter().map(promotion_times).collect();
         if times.iter().all(BTreeSet::is_empty) {
             return Ok(());
@@ -151,6 +157,15 @@ impl Supervisor {
         }
         Ok(())
     }
+}
+
+/// Brings `state` up to what the bot has left in its inbox since the last pass.
+fn preview_inbox(local: &Local, state: &mut State) -> Result<()> {
+    let (source, mail) = (&Source::Local(Box::new(local.clone())), local.inbox.mail()?);
+    let mut exchange =
+        Exchange { source, state, redactor: &Redactor::default(), notes: &mut Vec::new() };
+    // A local bot's inbox is read without waiting.
+    exchange.collect(&mail).now_or_never().unwrap_or(Ok(()))
 }
 
 fn plan_status(

@@ -208,7 +208,9 @@ impl Supervisor {
             let (redactor, mail) = (&Redactor::default(), local.inbox.mail()?);
             let mut exchange = Exchange { source: &source, state: &mut state, redactor, notes };
             // A local bot's inbox is read without waiting.
-            exchange.collect(&mail).now_or_never().transpose()?;
+            if let Some(Err(error)) = exchange.collect(&mail).now_or_never() {
+                tracing::warn!("{error}");
+            }
             let lost = forget::local(&local, &mut state)?;
             crate::promote::forget(&local.layout, &lost)?;
         }
@@ -392,7 +394,7 @@ fn is_due(
 
 /// Stores an analysis. Until its line is in the journal, its plan and its reading do not count.
 fn commit(harvest: Analysis, state: &mut State, visit: &mut Visit) -> Result<()> {
-    let Analysis { items, withheld, leads, reading, read, memory, notes, spent } = harvest;
+    let Analysis { items, withheld, leads, errors, reading, read, memory, notes, spent } = harvest;
     let (at, has_plan) = (now(), !items.is_empty());
     let id =
         format!("{}-{}", at.format("%Y%m%d-%H%M%S"), &digest([&visit.bot, &at.to_rfc3339()])[..4]);
@@ -412,5 +414,6 @@ fn commit(harvest: Analysis, state: &mut State, visit: &mut Visit) -> Result<()>
     state.append(Event::Analysed { id, at, has_plan, memory, spent })?;
     visit.notes.extend(notes);
     (visit.withheld, visit.spent) = (withheld, spent);
+    state.store_errors(&errors)?;
     state.store_leads(&leads)
 }

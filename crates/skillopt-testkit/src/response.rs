@@ -59,7 +59,10 @@ impl Response {
     pub fn reading(request: &Received, need: &str) -> Self {
         let fields = &request.body["response_format"]["json_schema"]["schema"]["properties"];
         let step = &fields["step"]["enum"][0];
-        Self::object(json!({"need": need, "about": "habit", "step": step, "same_as": "1"}))
+        let file = &fields["file"]["enum"][0];
+        Self::object(
+            json!({"need": need, "about": "habit", "step": step, "file": file, "same_as": "1"}),
+        )
     }
 
     /// A chat reply with exactly this `message`.

@@ -147,7 +147,7 @@ impl Command {
             Self::Rollback(args) => commands::review::decide(context, Action::RolledBack, &args),
             Self::Watch(args) => commands::watch::run(context, &args).await,
             Self::Supervisor(args) => commands::supervisor::run(context, args).await,
-            Self::Promote(args) => commands::promote::run(context, args),
+            Self::Promote(args) => commands::promote::run(context, args).await,
             Self::Spec(command) => commands::spec::run(context, command).await,
             Self::Lessons(command) => commands::lessons::run(context, command),
             Self::Completions(args) => {

@@ -87,6 +87,7 @@ impl Workspace {
     /// Sets a case's signal, in every skill that has the same turn. No import or model changes it
     /// again. The start of an id will do, if only one case has it.
     pub fn label_case(&self, skill: &Skill, id: &str, signal: Option<Signal>) -> Result<Labelled> {
+        let skill = skill.owner();
         let id = whole_ids(skill, &[id.to_owned()])?.remove(0);
         let (turn, _) = select(skill, &Selection::ids([&id]))?;
         let mut holders = Vec::new();
@@ -112,7 +113,7 @@ impl Workspace {
 
     /// All whose records may hold a turn of `last`, skills that are gone too.
     pub(super) fn skills_ending_with(&self, last: &Skill) -> Result<Vec<Skill>> {
-        let others = self.targets().skills.into_iter().chain(self.former_skills()?);
+        let others = self.owners().skills.into_iter().chain(self.former_skills()?);
         Ok(others.filter(|skill| skill.dir() != last.dir()).chain([last.clone()]).collect())
     }
 }

@@ -43,6 +43,7 @@ impl Workspace {
 
     /// What [`Workspace::delete_cases`] would remove. Nothing is changed.
     pub fn cases_to_delete(&self, skill: &Skill, which: &Selection) -> Result<Deleted> {
+        let skill = skill.owner();
         Ok(summary(&self.plan_deletion(skill, &resolved(skill, which)?)?.1))
     }
 
@@ -51,6 +52,7 @@ impl Workspace {
     ///
     /// If a round is running on a skill that is concerned, this fails and changes nothing.
     pub fn delete_cases(&self, skill: &Skill, which: &Selection) -> Result<Deleted> {
+        let skill = skill.owner();
         let which = resolved(skill, which)?;
         let _no_import = lock_imports(&self.state_dir())?;
         let (turns, shares) = self.plan_deletion(skill, &which)?;
@@ -72,7 +74,8 @@ impl Workspace {
     pub(super) fn purge(&self, skills: impl Iterator<Item = Skill>, turns: &Traces) -> Result<()> {
         for skill in skills {
             let Some(share) = Share::of(skill, turns, |_| false)? else { continue };
-            let (no_round, store) = (share.skill.try_lock()?, CaseStore::lock(&share.skill)?);
+            let (no_round, store) =
+                (share.skill.try_lock_with_parts()?, CaseStore::lock(&share.skill)?);
             no_round.as_ref().map(|_| share.forget(self, &store)).transpose()?;
             share.rewrite(self, &store, turns, None)?;
         }
@@ -107,8 +110,8 @@ impl Share {
         Ok(Some(Self { skill, gone, scrubbed, has_bad_lines, is_in_own }))
     }
 
-    fn lock(&self) -> Result<Lock> {
-        self.skill.try_lock()?.ok_or_else(|| {
+    fn lock(&self) -> Result<Vec<Lock>> {
+        self.skill.try_lock_with_parts()?.ok_or_else(|| {
             let cause = format!("`{}` is busy: a round is running on it", self.skill.name());
             Error::new(ErrorKind::Conflict, cause)
                 .with_hint("nothing was deleted; try again when the round has ended")

@@ -78,7 +78,7 @@ impl Workspace {
 
     /// The turns that excluded skills had stored before they were excluded.
     pub(crate) fn excluded_turns(&self) -> Vec<Trace> {
-        let skills = if self.excludes_any() { self.targets().skills } else { Vec::new() };
+        let skills = if self.excludes_any() { self.owners().skills } else { Vec::new() };
         let cases = skills.iter().filter(|it| self.excludes(it)).flat_map(Skill::cases);
         cases.flat_map(|found| found.cases).map(|case| Trace::of(&case)).collect()
     }
@@ -108,6 +108,6 @@ impl Workspace {
             let is_recent = |time| DateTime::<Utc>::from(time) >= first.min(Utc::now()) - MARGIN;
             !self.excludes(skill) && written.is_ok_and(is_recent)
         };
-        self.purge(self.targets().skills.into_iter().filter(may_have_them), &Traces::loose(turns))
+        self.purge(self.owners().skills.into_iter().filter(may_have_them), &Traces::loose(turns))
     }
 }

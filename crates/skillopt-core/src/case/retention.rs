@@ -51,7 +51,7 @@ impl CaseStore {
             self.archive(&lines)?;
         } else if !leaving.is_empty() {
             // A running round could write about them again, so they wait for the next append.
-            let Some(_no_round) = self.skill.try_lock()? else { return Ok(()) };
+            let Some(_no_round) = self.skill.try_lock_with_parts()? else { return Ok(()) };
             self.remove_derived(&leaving.iter().map(|id| (*id).clone()).collect())?;
         }
         self.retire(leaving.iter().copied())?;

@@ -35,7 +35,7 @@ impl Skill {
     /// Its current cases: those in its own folder's `eval/cases.jsonl`, then the stored ones. A
     /// later line with the same id replaces the earlier one.
     pub fn cases(&self) -> Result<Cases> {
-        self.with_own(load(&self.cases_file())?)
+        self.owner().with_own(load(&self.owner().cases_file())?)
     }
 
     /// Like [`Skill::cases`], where any may be a stub until it is [filled in](Skill::fill_in).
@@ -159,6 +159,7 @@ pub(crate) struct CaseStore {
 
 impl CaseStore {
     pub fn lock(skill: &Skill) -> Result<Self> {
+        let skill = skill.owner();
         let dir = skill.eval_dir();
         skill.prepare_eval()?;
         Ok(Self {
@@ -253,7 +254,8 @@ impl CaseStore {
 
     /// Removes what models wrote about these cases. The caller holds the skill's lock.
     pub(super) fn remove_derived(&self, ids: &HashSet<String>) -> Result<()> {
-        discard_work(&self.skill)?;
+        let targets = [vec![self.skill.clone()], self.skill.parts()].concat();
+        targets.iter().try_for_each(discard_work)?;
         let is_gone = |line: &Value| {
             let named = line["cases"].as_array().into_iter().flatten().chain([&line["case"]]);
             named
@@ -275,12 +277,17 @@ impl CaseStore {
         let mut findings = findings_in(&checks)?;
         let had_check = !findings.is_empty();
         findings.extend(findings_in(&readings)?);
-        self.skill.forget_in_history(ids, &findings, |visit| {
-            super::curate::scan_all(&self.skill, |_, case| case.into_iter().for_each(&mut *visit))
-        })?;
+        for target in &targets {
+            target.forget_in_history(ids, &findings, |visit| {
+                super::curate::scan_all(&self.skill, |_, case| {
+                    case.into_iter().for_each(&mut *visit)
+                })
+            })?;
+        }
         // Nothing writes criteria now, but those that a release stored quote their cases.
         let others = [readings, checks, decisions, self.skill.eval_dir().join("criteria.jsonl")];
-        for path in answer_files(&self.skill).iter().chain(&others).filter(|p| p.exists()) {
+        let answers: Vec<_> = targets.iter().flat_map(answer_files).collect();
+        for path in answers.iter().chain(&others).filter(|p| p.exists()) {
             fs::write_atomic_with(path, |file| {
                 let mut out = BufWriter::new(file);
                 journal::for_each_line(File::open(path)?, |line| {

@@ -9,7 +9,7 @@ use skillopt_eval::own_calls;
 use skillopt_store::text::{shorten, similarity};
 
 use super::FindingKind;
-use super::moment::Moment;
+use super::moment::{Moment, Voice};
 use crate::case::moment_key;
 use crate::{Case, pattern};
 
@@ -25,12 +25,17 @@ pub fn moments(skill: &str, turns: &[Case]) -> Vec<Moment> {
     for (turn, case) in turns.iter().enumerate() {
         // A call that the user refused or stopped did not fail by itself.
         for (at, call) in own_calls(case).filter(|(_, it)| it.error && it.intervention.is_none()) {
+            // Claude Code marks a call that it would not run, and tells the agent the cure itself.
+            if call.result.trim_start().starts_with("<tool_use_error>") {
+                continue;
+            }
             let Some(line) = error_line(&call.result) else { continue };
             let key = moment_key([skill, &call.name, &general(line)]);
             if seen.insert((key.clone(), case.task())) {
                 found.push(Moment {
                     id: moment_key([skill, &key, &case.id]),
                     kind: FindingKind::ToolFailure,
+                    voice: Voice::Objection,
                     call: Some(at),
                     repair: repair(case, at),
                     quote: shorten(line, ERROR_CHARS).into_owned(),

@@ -113,8 +113,19 @@ fn settles(keep: &Keep<'_>, moment: &Moment, turns: &[Case]) -> bool {
 impl Subject {
     /// Whether `id` names a finding, or a moment that was listed as one.
     pub(crate) fn has_finding(&self, id: &str) -> bool {
-        self.moments.iter().any(|moment| moment.key == id)
-            || self.readings.needs().iter().any(|(it, _)| *it == id)
+        let joined = match self.readings.get(id) {
+            Some(Reading::Need { finding, .. }) => finding,
+            _ => id,
+        };
+        self.is_place_of(joined)
+            && (self.moments.iter().any(|moment| moment.key == id)
+                || self.readings.needs().iter().any(|(it, _)| *it == id))
+    }
+
+    /// Whether the finding's fix belongs in this very file. One whose part is gone is its owner's.
+    fn is_place_of(&self, finding: &str) -> bool {
+        let is_there = |path: &String| self.skill.owner().part(path).is_editable_part();
+        self.readings.file_of(finding).filter(is_there).as_deref() == self.skill.part_path()
     }
 
     pub(crate) fn groups(&self, history: &History) -> Groups {
@@ -126,6 +137,7 @@ impl Subject {
                     read.entry(finding).or_default().push((moment.clone(), step));
                 }
                 Some(Reading::OneOff | Reading::OtherWork) => {}
+                _ if self.skill.part_path().is_some() => {}
                 _ if keeps.iter().any(|keep| settles(keep, moment, turns)) => {}
                 Some(Reading::Unexplained) => groups.loose.push(moment.clone()),
                 None => {
@@ -141,7 +153,7 @@ impl Subject {
         if let Some(since) = self.content_since(&keeps) {
             groups.loose.retain(|moment| turns[moment.turn].timestamp >= Some(since));
         }
-        for (id, need) in self.readings.needs() {
+        for (id, need) in self.readings.needs().into_iter().filter(|(id, _)| self.is_place_of(id)) {
             let Some((moments, steps)): Option<(Vec<_>, Vec<_>)> =
                 read.remove(id).map(|all| all.into_iter().unzip())
             else {

@@ -1,6 +1,7 @@
 //! What went wrong and could go wrong again. Code picks the moments, a model reads each once, and
 //! the moments that show one need make one finding.
 
+mod catch_up;
 mod decide;
 mod failures;
 mod group;
@@ -16,9 +17,12 @@ use serde::{Deserialize, Serialize};
 use skillopt_model::session::{Checkpoint, Next};
 use skillopt_store::text::{one_line, shorten};
 
+pub(crate) use self::catch_up::{estimate as estimate_reading, read};
 pub(crate) use self::group::{Group, Groups};
-pub(crate) use self::moment::Moment;
+pub use self::moment::Moment;
+pub use self::reader::{InView, Reader, Target};
 pub use self::recurrence::{Chances, Recurrence};
+pub use self::store::Reading;
 pub(crate) use self::store::{Checks, Readings};
 pub(crate) use self::subject::Subject;
 use crate::history::Keep;
@@ -144,7 +148,7 @@ impl Optimizer {
         for subject in self.subjects(skill, &mut Vec::new())? {
             // Someone who only observes has not agreed to sending chats, unless they name the skill.
             if (skill.is_some() || self.workspace.mode(&subject.skill).has_rounds())
-                && let Err(failure) = reader::read(&session, &subject, None).await
+                && let Err(failure) = read(&session, &subject, None).await
             {
                 problems.push(failure.error().clone());
                 if failure.next() == Next::Stop {
@@ -163,7 +167,7 @@ impl Optimizer {
         let subjects = self.subjects(None, &mut problems)?;
         let cost = |subject: Subject| {
             let unread = subject.groups(&subject.skill.recent_history()?).unread;
-            reader::estimate(&session, &subject, &unread)
+            estimate_reading(&session, &subject, &unread)
         };
         subjects.filter(|it| self.workspace.mode(&it.skill).has_rounds()).map(cost).sum()
     }
@@ -174,7 +178,11 @@ impl Optimizer {
         problems: &'a mut Vec<Error>,
     ) -> Result<impl Iterator<Item = Subject> + Send + use<'a>> {
         let mut skills = match name {
-            Some(name) => vec![self.workspace.skill(name)?],
+            Some(name) => {
+                let named = self.workspace.skill(name)?;
+                let parts = named.parts().into_iter().filter(Skill::is_editable_part);
+                [named].into_iter().chain(parts).collect()
+            }
             None => self.workspace.targets().skills,
         };
         skills.retain(|skill| !self.workspace.excludes(skill));
@@ -218,14 +226,14 @@ impl Optimizer {
             }
             (None, _) => one_line(&quotes[0].quote),
         };
-        let top = ["CLAUDE.md", "AGENTS.md"].iter().find_map(|name| skill.steers_as(name));
+        let top = ["CLAUDE.md", "AGENTS.md"].iter().find_map(|name| skill.owner().steers_as(name));
         let file =
             skill.file().strip_prefix(top.unwrap_or(self.workspace.root())).unwrap_or(skill.file());
         Finding {
             id: group.id.clone(),
             kind: group.moments[0].kind,
             step: group.step().map(ToString::to_string),
-            skill: (!skill.is_instruction_file()).then(|| skill.name().into()),
+            skill: (!skill.is_instruction_file()).then(|| skill.owner().name().into()),
             target: skill.name().into(),
             recurrence: Recurrence::of(group, keeps, evidence),
             advice: (group.state == FindingState::Unenforced)
@@ -238,8 +246,6 @@ impl Optimizer {
         }
     }
 }
-
-pub(crate) use self::reader::{estimate as estimate_reading, read};
 
 pub(crate) fn no_such_finding(id: &str) -> Error {
     let id = one_line(&shorten(id, 40));

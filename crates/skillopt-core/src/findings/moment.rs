@@ -1,11 +1,18 @@
 //! The moments of a skill's cases that may be findings, as code picks them.
 
-use skillopt_eval::{Answer, Cut, Step, own_calls};
+use std::sync::LazyLock;
 
-use super::{FindingKind, failures};
+use regex::Regex;
+use skillopt_eval::{Answer, Cut, Step, own_calls};
+use skillopt_store::text::words;
+
+use super::{FindingKind, failures, promise};
 use crate::case::moment_key;
 use crate::signal::{Exchange, classify};
-use crate::{Case, InterventionKind, SignalSource};
+use crate::{Case, InterventionKind, Signal, SignalSource, pattern};
+
+/// Praise of so many words says no more than thanks.
+const BARE_THANKS: usize = 8;
 
 /// One time that something may have gone wrong.
 #[derive(Debug, Clone)]
@@ -13,37 +20,92 @@ pub struct Moment {
     /// Moments with the same key are read once, together.
     pub key: String,
     /// Identifies this one alone.
-    pub id: String,
+    pub(crate) id: String,
+    /// Whether a person spoke or a tool failed.
     pub kind: FindingKind,
+    pub(super) voice: Voice,
     /// The index of its case among the evidence's turns.
     pub turn: usize,
     /// The call that was refused, stopped or failed.
     pub call: Option<usize>,
     /// The call that then worked.
-    pub repair: Option<usize>,
+    pub(crate) repair: Option<usize>,
     /// The user's words or the error, which may hold secrets. Empty if the user gave none.
     pub quote: String,
     /// Whether code is sure that something went wrong.
-    pub is_sure: bool,
+    pub(crate) is_sure: bool,
     /// How many signs there are that it shows a habit.
     pub promise: u8,
 }
 
+/// Whose words a moment quotes, and in what mood.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Voice {
+    Objection,
+    Praise,
+    /// The agent's own note of what happened.
+    Note,
+}
+
 impl Moment {
-    /// Every moment of `turns`, which are newest first, in that order.
-    pub fn all(skill: &str, turns: &[Case]) -> Vec<Self> {
+    /// Every correction and recurring error in `turns`, which are newest first, in that order.
+    /// `skill` makes the keys its own. The turns of a `whole_project` are about any kind of work.
+    pub fn all(skill: &str, turns: &[Case], whole_project: bool) -> Vec<Self> {
         let said = turns.iter().enumerate().flat_map(|(turn, case)| corrections(skill, turn, case));
-        said.chain(failures::moments(skill, turns)).collect()
+        let mut all: Vec<_> = said.chain(failures::moments(skill, turns)).collect();
+        promise::weigh(&mut all, turns, whole_project);
+        all
+    }
+
+    /// The praise for the turn with this index, if it is long enough to say what was good.
+    pub fn of_praise(turn: usize, case: &Case) -> Option<Self> {
+        let says_what =
+            case.user_signal == Some(Signal::Praise) && words(followup(case)).len() > BARE_THANKS;
+        says_what.then(|| Self::said("", turn, case, followup(case), Voice::Praise))
+    }
+
+    /// The agent's own note in `case.input`, if it tells of a failure, a correction or a rule.
+    pub fn of_note(turn: usize, case: &Case) -> Option<Self> {
+        static SETBACK: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?i)\b(?:fail|error|mistake|wrong|correct|complain|forg[oe]t|miss|retr[iy]|instead)|失败|错|纠正|抱怨|漏|重试|改用",
+            )
+        });
+        let tells =
+            SETBACK.is_match(&case.input) || classify(&Exchange::new("", "", &case.input)).lasting;
+        tells.then(|| Self::said("", turn, case, &case.input, Voice::Note))
+    }
+
+    fn said(skill: &str, turn: usize, case: &Case, words: &str, voice: Voice) -> Self {
+        let (key, quote) = (moment_key([skill, &case.id, words]), words.to_owned());
+        let (kind, call, repair) = (FindingKind::Correction, None, None);
+        Self {
+            id: key.clone(),
+            key,
+            kind,
+            voice,
+            turn,
+            call,
+            repair,
+            quote,
+            is_sure: false,
+            promise: 0,
+        }
     }
 
     /// The recorded step that was at fault.
-    pub fn faulty<'a>(&self, step: &'a Step, turns: &'a [Case]) -> Option<Cut<'a>> {
+    pub(crate) fn faulty<'a>(&self, step: &'a Step, turns: &'a [Case]) -> Option<Cut<'a>> {
         step.last_in(&turns[self.turn], self.call)
     }
 
     /// The calls with which the agent took that step again, once it had been told. An answer to a
     /// complaint is as often an apology as a repair, so none is taken for one.
-    pub fn repaired<'a>(&self, step: &'a Step, turns: &'a [Case]) -> Option<(Cut<'a>, Answer)> {
+    pub(crate) fn repaired<'a>(
+        &self,
+        step: &'a Step,
+        turns: &'a [Case],
+    ) -> Option<(Cut<'a>, Answer)> {
         let own = &turns[self.turn];
         if let Some(repair) = self.repair {
             return Some(Cut::before(own, repair).recorded_since(repair));
@@ -65,10 +127,10 @@ impl Moment {
 
 /// What the user said in the middle of a turn and after it, unless that is plainly no complaint.
 fn corrections(skill: &str, turn: usize, case: &Case) -> Vec<Moment> {
-    let moment = |words: &str, call, is_sure| {
-        let key = moment_key([skill, &case.id, words]);
-        let (kind, quote) = (FindingKind::Correction, words.to_owned());
-        Moment { id: key.clone(), key, kind, turn, call, repair: None, quote, is_sure, promise: 0 }
+    let moment = |words: &str, call, is_sure| Moment {
+        call,
+        is_sure,
+        ..Moment::said(skill, turn, case, words, Voice::Objection)
     };
     let (mut found, mut wordless) = (Vec::new(), None);
     let followup = followup(case);

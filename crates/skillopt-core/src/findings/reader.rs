@@ -1,31 +1,30 @@
-//! Has the judge model read each moment once, from a short excerpt.
+//! Asks the judge model what one moment shows, from a short excerpt.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 use skillopt_eval::action::{actions, quoted};
-use skillopt_eval::{Step, Steps, own_calls};
+use skillopt_eval::{Step, Steps, own_calls, passages};
 use skillopt_model::client::{FieldKind, Shape};
 use skillopt_model::prompt;
-use skillopt_model::session::{Next, Seed, Session};
-use skillopt_store::text::{count, estimate_tokens, one_line, shorten, similarity};
+use skillopt_model::session::{Seed, Session};
+use skillopt_store::text::{estimate_tokens, one_line, shorten, similarity};
 
-use super::Subject;
-use super::store::{Reading, Readings};
+use super::store::Reading;
 use super::{FindingKind, Moment};
 use crate::{Case, Failure, Job, Result, Spent};
 
-/// One run reads so many moments of a skill. The rest wait for the next.
-const MOST_MOMENTS: usize = 40;
-/// After so many failures in a row the model is taken to be unable.
-const MOST_FAILURES: usize = 2;
-/// An excerpt shows so many calls, and a moment is compared with so many of the newest needs.
+/// An excerpt shows so many calls.
 const CALLS_SHOWN: usize = 8;
-const NEEDS_SHOWN: usize = 12;
 /// Needs that share this much of their words are one, whatever the model says.
 const SAME_NEED: f64 = 0.6;
-/// The characters that are shown of a skill, of a message and of a call.
-const SKILL_CHARS: usize = 5_000;
+/// A text of so many characters is shown whole. Of a longer one, the reader gets the opening and
+/// so many tokens of the passages that bear on the moment.
+const WHOLE_CHARS: usize = 5_000;
+const OPENING_CHARS: usize = 1_500;
+const PASSAGE_TOKENS: usize = 500;
+/// The characters that are shown of a message, of a call and of a need.
 const MESSAGE_CHARS: usize = 600;
 const CALL_CHARS: usize = 300;
 const NEED_CHARS: usize = 300;
@@ -34,70 +33,81 @@ const FRAME_TOKENS: usize = 550;
 const REPLY_TOKENS: usize = 60;
 const NEW: &str = "none";
 
-/// The likely cost of reading `unread`.
-pub fn estimate(session: &Session, subject: &Subject, unread: &[Moment]) -> Result<Spent> {
-    let skill = estimate_tokens(&shorten(subject.live.text(), SKILL_CHARS));
-    let each = unread.iter().take(MOST_MOMENTS).map(|moment| {
-        let case = &subject.evidence.turns[moment.turn];
-        let said = [&case.input, &case.output, &moment.quote].map(|it| it.len().min(MESSAGE_CHARS));
-        let chars =
-            said.iter().sum::<usize>() + case.tool_calls.len().min(CALLS_SHOWN) * CALL_CHARS / 2;
-        session.estimate(Job::Judge, FRAME_TOKENS + skill + chars / 4, REPLY_TOKENS)
-    });
-    each.sum()
+/// The text that steered the agent, and that a finding would change.
+#[derive(Debug, Clone, Copy)]
+pub struct Target<'a> {
+    /// What it is called.
+    pub name: &'a str,
+    /// What it says.
+    pub text: &'a str,
+    /// Whether it steers every task, and is no skill.
+    pub is_file: bool,
 }
 
-/// Reads the skill's unread moments, `first` before all, and stores each reading at once.
-pub async fn read(
-    session: &Session,
-    subject: &Subject,
-    first: Option<&str>,
-) -> Result<(), Failure> {
-    let mut unread = subject.groups(&subject.skill.recent_history()?).unread;
-    unread.sort_by_key(|moment| Some(moment.key.as_str()) != first);
-    unread.truncate(MOST_MOMENTS);
-    if unread.is_empty() {
-        return Ok(());
-    }
-    session.step(format!("Reading {} of {}", count(unread.len(), "moment"), subject.skill.name()));
-    let reader = Reader { session, subject, steps: Steps::of(&subject.evidence.turns) };
-    let (mut readings, mut failures) = (subject.readings.clone(), Vec::new());
-    // One after the other, since each may join a finding that the last one began.
-    for (done, moment) in unread.iter().enumerate() {
-        session.scored(done, unread.len());
-        let shown: Vec<_> =
-            subject.moments.iter().filter(|it| it.key == moment.key).take(2).collect();
-        match reader.ask(&shown, &readings).await {
-            Ok(reading) => {
-                let mut cases: BTreeSet<_> =
-                    shown.iter().map(|it| &subject.evidence.turns[it.turn].id).collect();
-                // A need may repeat the words of one that the model was shown.
-                if matches!(reading, Reading::Need { .. }) {
-                    cases.extend(
-                        known(&readings).into_iter().flat_map(|(id, _)| readings.sources(id)),
-                    );
-                }
-                let cases = cases.into_iter().cloned().collect();
-                readings.add(&subject.skill, &moment.key, cases, reading)?;
-                failures.clear();
-            }
-            Err(failure) if failure.next() == Next::Stop || failures.len() + 1 >= MOST_FAILURES => {
-                return Err(failure);
-            }
-            Err(failure) => failures.push(failure),
-        }
-    }
-    session.scored(unread.len(), unread.len());
-    failures.pop().map_or(Ok(()), Err)
+/// A further file that the agent had in view, and in which a fix could belong.
+#[derive(Debug, Clone, Serialize)]
+pub struct InView {
+    /// What it is called.
+    pub name: String,
+    /// What it is for, in a few words.
+    pub about: String,
+    /// What it says.
+    pub text: String,
 }
 
-struct Reader<'a> {
+/// Reads the moments of some turns.
+pub struct Reader<'a> {
     session: &'a Session,
-    subject: &'a Subject,
+    target: Target<'a>,
+    turns: &'a [Case],
     steps: Steps,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    /// A reader for the moments that were picked from `turns`.
+    pub fn new(session: &'a Session, target: Target<'a>, turns: &'a [Case]) -> Self {
+        Self { session, target, turns, steps: Steps::of(turns) }
+    }
+
+    /// The likely cost of reading `moment`.
+    pub fn estimate(&self, moment: &Moment) -> Result<Spent> {
+        let case = &self.turns[moment.turn];
+        let said = [&case.input, &case.output, &moment.quote].map(|it| it.len().min(MESSAGE_CHARS));
+        let chars =
+            said.iter().sum::<usize>() + case.tool_calls.len().min(CALLS_SHOWN) * CALL_CHARS / 2;
+        let text =
+            estimate_tokens(&self.opening()) + if self.is_cut() { PASSAGE_TOKENS } else { 0 };
+        self.session.estimate(Job::Judge, FRAME_TOKENS + text + chars / 4, REPLY_TOKENS)
+    }
+
+    fn is_cut(&self) -> bool {
+        self.target.text.chars().nth(WHOLE_CHARS).is_some()
+    }
+
+    /// The same for every moment, so that a server can cache it.
+    fn opening(&self) -> String {
+        let text = self.session.redactor().text(self.target.text);
+        if self.is_cut() {
+            text.chars().take(OPENING_CHARS).chain("…".chars()).collect()
+        } else {
+            text.into()
+        }
+    }
+
+    /// What the opening leaves out and the other `files` say on the matter of an excerpt.
+    fn passages(&self, excerpt: &Value, files: &[InView]) -> Vec<(String, String)> {
+        let own = self.is_cut().then_some((self.target.name, self.target.text));
+        let all = own.into_iter().chain(files.iter().map(|it| (&*it.name, &*it.text)));
+        let clean =
+            |(name, text): (&str, &str)| (name.into(), self.session.redactor().text(text).into());
+        let mut all: Vec<_> = all.map(clean).collect();
+        let last_call = excerpt["calls"].as_array().and_then(|calls| calls.last());
+        let subject = format!("{} {}", excerpt["quote"], last_call.unwrap_or(&json!("")));
+        passages::condense(&mut all, &subject, PASSAGE_TOKENS);
+        all.retain(|(_, text)| !text.is_empty());
+        all
+    }
+
     /// Secrets go first: half a key no longer looks like one.
     fn short(&self, text: &str, chars: usize) -> String {
         shorten(&self.session.redactor().text(text), chars).into_owned()
@@ -105,7 +115,7 @@ impl Reader<'_> {
 
     /// What is shown of one moment, and the steps that it has.
     fn excerpt(&self, moment: &Moment) -> (Value, Vec<Step>) {
-        let case: &Case = &self.subject.evidence.turns[moment.turn];
+        let case: &Case = &self.turns[moment.turn];
         let text = |at: usize| one_line(&self.short(&quoted(&case.tool_calls[at]), CALL_CHARS));
         let is_said = moment.kind == FindingKind::Correction;
         let calls =
@@ -123,14 +133,24 @@ impl Reader<'_> {
             "request": self.short(&case.input, MESSAGE_CHARS),
             "calls": calls.iter().map(|(at, _)| text(*at)).collect::<Vec<_>>(),
             "answer": has_answer.then(|| self.short(&case.output, MESSAGE_CHARS)),
-            "stepped_in": moment.call.is_some(),
+            "stepped_in": moment.call.is_some(), "voice": moment.voice,
             "quote": self.short(&moment.quote, MESSAGE_CHARS),
             "worked": moment.repair.map(text),
         });
         (excerpt, steps)
     }
 
-    async fn ask(&self, shown: &[&Moment], readings: &Readings) -> Result<Reading, Failure> {
+    /// What `shown` shows: one moment, or two with the same key. Its fix may belong in one of `files`,
+    /// and it may join one of the `known` findings, which are given by id and need.
+    ///
+    /// # Panics
+    /// If `shown` is empty.
+    pub async fn read(
+        &self,
+        shown: &[&Moment],
+        files: &[InView],
+        known: &[(&str, &str)],
+    ) -> Result<Reading, Failure> {
         let (excerpts, steps): (Vec<_>, Vec<_>) = shown.iter().map(|it| self.excerpt(it)).unzip();
         // The latest step comes first.
         let mut choices: Vec<&Step> = Vec::new();
@@ -138,12 +158,11 @@ impl Reader<'_> {
             choices.extend((!choices.contains(&step)).then_some(step));
         }
         let names: Vec<_> = choices.iter().map(ToString::to_string).collect();
-        let known = known(readings);
+        let Target { name, is_file, .. } = self.target;
         let (key, is_said) = (&shown[0].key, shown[0].kind == FindingKind::Correction);
         let values = json!({
-            "name": self.subject.skill.name(), "excerpts": excerpts,
-            "is_file": self.subject.skill.is_instruction_file(),
-            "skill": self.short(self.subject.live.text(), SKILL_CHARS), "steps": names,
+            "name": name, "is_file": is_file, "skill": self.opening(), "steps": names,
+            "passages": self.passages(&excerpts[0], files), "excerpts": excerpts, "files": files,
             "known": known.iter().map(|(_, need)| need).collect::<Vec<_>>(),
         });
         let opening = match is_said {
@@ -152,7 +171,9 @@ impl Reader<'_> {
         };
         let template = [opening, include_str!("../../prompts/read-choices.md")].concat();
         let messages = prompt::render(&template, &values);
-        let shape = shape(is_said, &names, known.len());
+        let places: Vec<_> =
+            [name].into_iter().chain(files.iter().map(|it| &*it.name)).map(Into::into).collect();
+        let shape = shape(is_said, &names, known.len(), &places);
         let reply: HashMap<String, String> =
             self.session.ask(Job::Judge, messages, shape, Seed(0).derive(key)).await?;
 
@@ -167,7 +188,8 @@ impl Reader<'_> {
                 if !need.is_empty()
                     && (about == "habit" || (about == "one_off" && chosen.is_some())) =>
             {
-                Reading::Need { finding, need, step: choices[step].clone() }
+                let file = reply.get("file").filter(|file| *file != name).cloned();
+                Reading::Need { finding, need, step: choices[step].clone(), file }
             }
             "habit" | "unexplained" if is_said => Reading::Unexplained,
             "one_off" => Reading::OneOff,
@@ -176,14 +198,8 @@ impl Reader<'_> {
     }
 }
 
-/// The newest findings' ids and needs.
-fn known(readings: &Readings) -> Vec<(&str, &str)> {
-    let mut all = readings.needs();
-    all.split_off(all.len().saturating_sub(NEEDS_SHOWN))
-}
-
 /// Nothing is asked that has only one possible answer.
-fn shape(is_said: bool, steps: &[String], known: usize) -> Shape {
+fn shape(is_said: bool, steps: &[String], known: usize, files: &[String]) -> Shape {
     let kinds = ["habit", "one_off", "other_work", "unexplained"];
     let kinds = kinds[..kinds.len() - usize::from(!is_said)].iter().map(|&kind| kind.into());
     let mut shape = Shape::new("reading")
@@ -191,6 +207,9 @@ fn shape(is_said: bool, steps: &[String], known: usize) -> Shape {
         .field("need", FieldKind::Text);
     if steps.len() > 1 {
         shape = shape.field("step", FieldKind::Choice(steps.into()));
+    }
+    if files.len() > 1 {
+        shape = shape.field("file", FieldKind::Choice(files.into()));
     }
     if known > 0 {
         let numbers = (1..=known).map(|number| number.to_string());

@@ -6,9 +6,9 @@ use serde::Serialize;
 use skillopt_eval::Step;
 use skillopt_store::text::count;
 
-use super::Group;
+use super::{Group, Groups, Subject};
 use crate::evidence::Evidence;
-use crate::history::Keep;
+use crate::history::{History, Keep};
 
 /// How often a finding happened before its last kept edit, and since, among the newest tasks.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -48,6 +48,20 @@ impl Recurrence {
             }
         }
         Some(all)
+    }
+}
+
+impl Subject {
+    /// Each finding that has happened again since its last kept edit: what identifies that return,
+    /// and the counts. It quotes no chat.
+    pub(crate) fn recurred(&self, groups: &Groups, history: &History) -> Vec<(String, String)> {
+        let keeps = history.keeps();
+        let of = |group: &Group| {
+            let counts =
+                Recurrence::of(group, &keeps, &self.evidence).filter(|it| it.since.times > 0)?;
+            Some((format!("{} {}", group.id, group.keeps(&keeps).count()), counts.to_string()))
+        };
+        groups.listed.iter().filter_map(of).collect()
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{Case, History, Result, Signal, SignalSource, Skill};
 const FORMAT: u64 = 1;
 
 fn append(skill: &Skill, path: &Path, line: &impl Serialize) -> Result<()> {
-    skill.prepare_eval()?;
+    skill.owner().prepare_eval()?;
     fs::create_private_dir(&skill.findings_dir())?;
     journal::append_cached(path, FORMAT, line)
 }
@@ -24,7 +24,17 @@ fn append(skill: &Skill, path: &Path, line: &impl Serialize) -> Result<()> {
 #[serde(tag = "shows", rename_all = "snake_case")]
 pub enum Reading {
     /// Something that would hold next time too.
-    Need { finding: String, need: String, step: Step },
+    Need {
+        /// The id of the finding that it joins or begins.
+        finding: String,
+        /// What should hold.
+        need: String,
+        /// Where that applies.
+        step: Step,
+        /// The further file in which the fix belongs, if not in the target itself.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        file: Option<String>,
+    },
     /// The user rejects the work, and does not say why.
     Unexplained,
     /// A fault of the skill's work that concerns this request alone.
@@ -110,12 +120,27 @@ impl Readings {
 
     /// The cases whose words may have found their way into a finding's need.
     pub(crate) fn sources(&self, finding: &str) -> &[String] {
+        self.first(finding).map_or(&[], |it| &it.cases)
+    }
+
+    /// The part that a finding's first reading named, if it has had one.
+    pub(super) fn first_file(&self, finding: &str) -> Option<Option<String>> {
+        match &self.first(finding)?.reading {
+            Reading::Need { file, .. } => Some(file.clone()),
+            _ => None,
+        }
+    }
+
+    /// The part in which a finding's fix belongs: the one that all its readings name.
+    pub(super) fn file_of(&self, finding: &str) -> Option<String> {
+        let first = self.first_file(finding)??;
+        let differs = |(_, it): &(_, Read)| matches!(&it.reading, Reading::Need { finding: id, file, .. } if id == finding && file.as_ref() != Some(&first));
+        (!self.read.values().any(differs)).then_some(first)
+    }
+
+    fn first(&self, finding: &str) -> Option<&Read> {
         let is_of_it = |it: &&(_, Read)| matches!(&it.1.reading, Reading::Need { finding: id, .. } if id == finding);
-        self.read
-            .values()
-            .filter(is_of_it)
-            .min_by_key(|(place, _)| place)
-            .map_or(&[], |(_, it)| &it.cases)
+        self.read.values().filter(is_of_it).min_by_key(|(place, _)| place).map(|(_, it)| it)
     }
 
     /// Each finding's id and need, in the user's words or those of its first reading, oldest first.

@@ -1,5 +1,7 @@
 //! A skill with its cases and its moments, as a round or a measurement finds it.
 
+use std::collections::HashSet;
+
 use super::{Moment, Readings};
 use crate::evidence::{Evidence, FEWEST_SEEN};
 use crate::history::{Finished, History};
@@ -44,11 +46,12 @@ impl Optimizer {
         wanted: impl Fn(&Case) -> bool,
     ) -> Result<Subject> {
         let private = crate::case::Traces::loose(self.workspace.excluded_turns());
-        let crate::Cases { mut cases, problems } = skill.cases_and_tests_without(&private)?;
+        let crate::Cases { mut cases, problems } =
+            skill.owner().cases_and_tests_without(&private)?;
         problems.iter().for_each(|problem| tracing::warn!("skipped {problem}"));
         cases.retain(wanted);
         let readings = Readings::open(&skill)?;
-        readings.relabel(&skill, &mut cases);
+        readings.relabel(skill.owner(), &mut cases);
         let mut subject = self.subject_of(skill, limits, cases, readings)?;
         subject.evidence.redact(&self.workspace.redactor);
         Ok(subject)
@@ -72,15 +75,27 @@ impl Optimizer {
         let live = self.workspace.read_protected(&skill)?;
         let metrics = self.workspace.metrics(&skill, &live)?;
         cases.retain(|case| !self.workspace.uses_excluded(case));
-        let mut evidence = match skill.is_instruction_file() {
-            true => Evidence::with_older(cases, &metrics, limits.min_cases, OLDER_COMPLAINTS),
-            false => Evidence::new(cases, &metrics, limits.min_cases),
-        };
-        skill.fill_in(&mut evidence.turns)?;
+        let (owner, is_file) = (skill.owner(), skill.is_instruction_file());
+        let older = if is_file { OLDER_COMPLAINTS } else { 0 };
+        let mut evidence = Evidence::new(cases, &metrics, limits.min_cases, older);
+        owner.fill_in(&mut evidence.turns)?;
+        let scope = skill.part_path().map(|_| skill.scope());
+        if let Some(scope) = &scope {
+            let mut turns = evidence.turns;
+            let seen = turns.iter().filter(|case| scope.holds_in(case));
+            let tasks: HashSet<_> = seen.map(|case| case.task().to_owned()).collect();
+            turns.retain(|case| tasks.contains(case.task()));
+            turns.reverse();
+            evidence = Evidence::new(turns, &metrics, limits.min_cases, older);
+        }
         // A case's steps begin where its skill was loaded, and a file need not name the skill.
-        evidence.turns.iter_mut().for_each(|case| case.skill = Some(skill.name().into()));
-        let mut moments = Moment::all(&skill.first_name(), &evidence.turns);
-        super::promise::weigh(&mut moments, &evidence.turns, skill.is_instruction_file());
+        evidence.turns.iter_mut().for_each(|case| case.skill = Some(owner.name().into()));
+        let moments = Moment::all(&owner.first_name(), &evidence.turns, is_file);
+        // A replay must meet the version under test, and not the one that was read then.
+        let calls = evidence.turns.iter_mut().flat_map(|case| &mut case.tool_calls);
+        for call in calls.filter(|call| scope.as_ref().is_some_and(|it| it.is_opened_by(call))) {
+            call.loads_skill.get_or_insert_with(|| skill.name().into());
+        }
         Ok(Subject { skill, live, metrics, evidence, limits, moments, readings })
     }
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use chrono::Utc;
 use serde::Serialize;
+use skillopt_store::text::shell_word;
 
 use crate::pulse::{Memory, Part};
 use crate::status::Standing;
@@ -211,19 +212,29 @@ impl Workspace {
         }
     }
 
-    /// Queues a notice for each edit that waits for review, and each used skill that is broken.
+    /// Queues a notice for each edit that waits for review, each finding that has come back, and
+    /// each used skill that is broken.
     fn announce(&self, memory: &mut Memory, standings: &[Standing]) {
         let mut notices = Vec::new();
-        for Standing { row, staged, .. } in standings {
+        for Standing { row, staged, recurred, .. } in standings {
             let name = &row.name;
+            for (key, counts) in recurred {
+                let findings = self.command(&format!("findings {}", shell_word(name)));
+                let text = format!(
+                    "A fault that skillopt had fixed in {name} has come back: {counts}. \
+                     `{findings}` says what to do."
+                );
+                notices.push((format!("recurred {key}"), text));
+            }
             if let Some((id, proof)) = staged {
-                let diff =
-                    self.command(&format!("diff {}", skillopt_store::text::shell_word(name)));
+                let what =
+                    if name.ends_with(".md") { name.clone() } else { format!("the skill {name}") };
+                let diff = self.command(&format!("diff {}", shell_word(name)));
                 let edit = match proof {
                     Some([before, after]) => {
-                        format!("a proven edit to the skill {name} ({before:.2} to {after:.2})")
+                        format!("a proven edit to {what} ({before:.2} to {after:.2})")
                     }
-                    None => format!("an unproven suggestion for the skill {name}"),
+                    None => format!("an unproven suggestion for {what}"),
                 };
                 let text = format!(
                     "skillopt has {edit}, which waits for its owner's review. `{diff}` shows it, \

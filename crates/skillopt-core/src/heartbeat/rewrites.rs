@@ -20,6 +20,7 @@ impl Optimizer {
             // A team edits its instruction file too often for each change to be measured unasked.
             if rewrite.is_none()
                 || skill.is_instruction_file()
+                || skill.part_path().is_some()
                 || !workspace.mode(skill).has_rounds()
             {
                 continue;

@@ -98,7 +98,7 @@ impl Workspace {
     /// This blocks, also while another import of the same workspace runs.
     pub fn import(&self, source: &dyn CaseSource) -> Result<ImportReport> {
         self.note_if_new()?;
-        let Skills { skills, problems } = self.targets();
+        let Skills { skills, problems } = self.owners();
         let mut import = Import {
             workspace: self,
             skills: &skills,

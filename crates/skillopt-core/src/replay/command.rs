@@ -9,7 +9,6 @@ use async_trait::async_trait;
 use serde_json::json;
 use skillopt_store::process::Run;
 
-use super::files;
 use crate::{Answer, Error, Failure, REPLAY_FOLDER_PREFIX, Workspace};
 use crate::{Replayer, Trial};
 
@@ -54,8 +53,7 @@ impl Trial<'_> {
 /// Copies contents rather than links, so that nothing the command writes reaches the real skill.
 fn copy_skill(trial: &Trial<'_>, to: &Path) -> io::Result<()> {
     fs::create_dir_all(to)?;
-    let own =
-        if trial.instructions.is_none() { Vec::new() } else { files::others(trial.skill, true) };
+    let own = if trial.instructions.is_none() { Vec::new() } else { trial.skill.other_files(true) };
     let inputs = trial.skill.input_files(trial.case);
     for relative in own.into_iter().chain(inputs).collect::<BTreeSet<_>>() {
         let target = to.join(&relative);

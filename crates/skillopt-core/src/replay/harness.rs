@@ -93,14 +93,17 @@ impl Surroundings for Harness<'_> {
             let live = self.skill.is_instruction_file().then(|| fs::read_text(self.skill.file()));
             let live = live.and_then(Result::ok).flatten();
             let others = files.into_iter().filter(|(_, text)| Some(text) != live.as_ref());
-            others.map(|(name, text)| (name.to_owned(), text)).collect()
+            let owner = self.skill.part_path().filter(|_| !self.skill.is_instruction_file());
+            let owner =
+                owner.and_then(|_| Some(("SKILL.md", self.skill.owner().read().ok()?.body())));
+            owner.into_iter().chain(others).map(|(name, text)| (name.to_owned(), text)).collect()
         };
         lock(&self.standing).entry(case.working_dir.clone()).or_insert_with(read).clone()
     }
 
     fn files(&self) -> &[String] {
         self.files.get_or_init(|| {
-            let files = files::others(self.skill, false).into_iter();
+            let files = self.skill.other_files(false).into_iter();
             files.map(|path| path.to_string_lossy().replace('\\', "/")).collect()
         })
     }

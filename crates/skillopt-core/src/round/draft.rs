@@ -29,6 +29,8 @@ const COMPACT_ATTEMPT: usize = 2;
 const PLAIN_ATTEMPT: usize = 3;
 /// A draft needs no rival if it meets its need on the evidence or, with no need, scores so high.
 const GOOD_ENOUGH: f64 = 0.95;
+/// Lines that share this much of their words are one rule.
+const SAME_RULE: f64 = 0.7;
 /// So much of a replay that fell short goes back to the proposer.
 const SHORTFALL_CHARS: usize = 200;
 
@@ -234,6 +236,12 @@ impl Context<'_> {
         };
         if change.removed.is_empty() && change.added.lines().all(is_said) {
             return Ok(Some(Refusal::new(Guard::Repeat, "the skill says so already")));
+        }
+        let is_alike =
+            |old: &str| similarity(without_bullet(old), without_bullet(&change.added)) >= SAME_RULE;
+        if change.removed.is_empty() && body.lines().any(is_alike) {
+            let why = "a line says much the same, so that one must be reworded";
+            return Ok(Some(Refusal::new(Guard::Repeat, why)));
         }
         if let Some(round) = self.broken_rule().filter(|_| change.removed.is_empty()) {
             let why = format!(

@@ -1,7 +1,9 @@
 //! The instruction files that a host gives its agent in every turn of a project.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use skillopt_store::fs;
 
 use super::{Form, Skill};
@@ -61,6 +63,26 @@ fn through_imports(file: PathBuf) -> PathBuf {
         file.with_file_name(first).canonicalize().ok().filter(|_| is_only_imports)
     };
     std::iter::successors(Some(file.clone()), imported).take(MAX_IMPORTS + 1).last().unwrap_or(file)
+}
+
+/// The files that `file` imports with `@path` outside code, and those that these import.
+pub(super) fn imported_by(file: &Path) -> Vec<PathBuf> {
+    static CODE_OR_IMPORT: LazyLock<Regex> =
+        LazyLock::new(|| crate::pattern(r"(?s:```.*?```)|`[^`\n]*`|(?:^|\s)@(\S+\.md)\b"));
+    let (mut all, mut last) = (Vec::new(), vec![file.to_owned()]);
+    for _ in 0..MAX_IMPORTS {
+        for file in std::mem::take(&mut last) {
+            let text = fs::read_text(&file).ok().flatten().unwrap_or_default();
+            let named = CODE_OR_IMPORT.captures_iter(&text).filter_map(|it| it.get(1));
+            for found in named.flat_map(|it| file.with_file_name(it.as_str()).canonicalize()) {
+                if !all.contains(&found) {
+                    all.push(found.clone());
+                    last.push(found);
+                }
+            }
+        }
+    }
+    all
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod discover;
 mod instructions;
+mod parts;
 mod places;
 pub(crate) mod records;
 
@@ -12,6 +13,7 @@ use skillopt_store::Result;
 use skillopt_store::fs::{self, Lock};
 
 pub(crate) use self::discover::{discover, find_plain};
+pub(crate) use self::parts::Scope;
 pub(crate) use self::places::Places;
 use self::records::State;
 use crate::{Document, Error};
@@ -34,6 +36,8 @@ pub struct Skill {
     /// For an instruction file: the folder that it steers, and the names by which hosts load it.
     project: Option<PathBuf>,
     loaded_as: Vec<&'static str>,
+    /// For a part: its owner, and its path from there.
+    part_of: Option<(Box<Skill>, String)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,7 +52,7 @@ impl Skill {
     fn new(name: String, dir: PathBuf, file: PathBuf, form: Form, in_plugin: bool) -> Self {
         let (data, state, project, loaded_as) =
             (dir.clone(), Ok(State::default()), None, Vec::new());
-        Self { name, dir, file, data, state, form, in_plugin, project, loaded_as }
+        Self { name, dir, file, data, state, form, in_plugin, project, loaded_as, part_of: None }
     }
 
     /// A skill of which only the records are left.
@@ -90,9 +94,9 @@ impl Skill {
         instructions::all(root)
     }
 
-    /// Whether it is no skill, but a file such as `CLAUDE.md` that steers every turn.
+    /// Whether it is no skill, but a file such as `CLAUDE.md`, or one that is loaded along with that.
     pub fn is_instruction_file(&self) -> bool {
-        self.project.is_some()
+        self.owner().project.is_some()
     }
 
     /// The folder in which it steers a host that loads the instruction file `name`, if it does.
@@ -117,6 +121,24 @@ impl Skill {
         fields["always"] == true || own["always"] == true
     }
 
+    /// Its files but `SKILL.md` and our own, relative to its folder. Unless `all` is set, only
+    /// those that a model may be shown: none that is hidden or that a link brings in from outside.
+    pub(crate) fn other_files(&self, all: bool) -> Vec<PathBuf> {
+        if self.project.is_some() || self.part_of.is_some() {
+            return Vec::new();
+        }
+        let walk = walkdir::WalkDir::new(self.dir()).min_depth(1).follow_links(all);
+        let wanted = walk.sort_by_file_name().into_iter().filter_entry(|entry| {
+            let name = entry.file_name().to_string_lossy();
+            let is_ours = DATA_FOLDERS.contains(&&*name) || name.eq_ignore_ascii_case("skill.md");
+            // `evals/` holds the expected answers of the skill's own test cases.
+            let is_private = name == ".git" || (entry.depth() == 1 && (is_ours || name == "evals"));
+            !is_private && (all || !(name.starts_with('.') || name == "node_modules"))
+        });
+        let files = wanted.flatten().filter(|entry| entry.file_type().is_file());
+        files.filter_map(|entry| Some(entry.path().strip_prefix(self.dir()).ok()?.into())).collect()
+    }
+
     /// The live text.
     pub fn read(&self) -> Result<Document> {
         Document::read(&self.file)
@@ -139,7 +161,7 @@ impl Skill {
     }
 
     pub(crate) fn findings_dir(&self) -> PathBuf {
-        self.eval_dir().join("findings")
+        self.owner().eval_dir().join("findings")
     }
 
     /// The files of what a model made of its moments, of the needs' checks, and of what the user

@@ -30,6 +30,8 @@ pub(crate) struct Standing {
     pub least: Option<Result<Amount, String>>,
     /// The edit that waits for review: what identifies it, and both scores.
     pub staged: Option<(String, Option<[f64; 2]>)>,
+    /// The findings that have come back since their edit was kept, with how often.
+    pub recurred: Vec<(String, String)>,
     /// What is wrong in its files.
     pub problems: Vec<Problem>,
     /// Changes whenever one of the skill's files does.
@@ -156,7 +158,7 @@ impl Cache {
 /// within one tick of the file system's clock can leave the same size and time.
 fn stamp(skill: &Skill) -> (String, bool) {
     let [readings, _, decisions] = skill.findings_files();
-    let [stored, own, retired] = skill.case_files();
+    let [stored, own, retired] = skill.owner().case_files();
     let files = [
         skill.file(),
         &stored,

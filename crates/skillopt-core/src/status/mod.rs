@@ -227,8 +227,8 @@ impl Optimizer {
             (row.state, row.note, standing.is_stable) = (State::Excluded, "excluded".into(), true);
             return Ok(());
         }
-        let (mut found, readings) = (skill.skim_cases_and_tests()?, Readings::open(skill)?);
-        readings.relabel(skill, &mut found.cases);
+        let (mut found, readings) = (skill.owner().skim_cases_and_tests()?, Readings::open(skill)?);
+        readings.relabel(skill.owner(), &mut found.cases);
         standing.problems = found.problems.iter().map(Problem::from).collect();
         standing.reactions = Reactions::of(&found.cases, workspace.now());
         standing.days = survey::days(&found.cases);
@@ -239,6 +239,13 @@ impl Optimizer {
         let (Subject { live, metrics, evidence, .. }, history) =
             (&subject, skill.recent_history()?);
         let groups = subject.groups(&history);
+        if skill.part_path().is_some() {
+            // Its owner's row has the reactions and the problems of these cases.
+            (standing.reactions, standing.days, standing.problems) = Default::default();
+            row.cases = evidence.turns.len();
+            row.complaints = groups.listed.iter().map(|it| it.moments.len()).sum();
+        }
+        standing.recurred = subject.recurred(&groups, &history);
         row.findings = groups.listed.iter().filter(|it| it.state != FindingState::Fixed).count();
         let tuning = live.tuning().unwrap_or_default();
         let yardstick = ScoreBasis::new(metrics, &self.models);
@@ -283,6 +290,10 @@ impl Optimizer {
         };
         row.needs_review = history.runs_against_users(&yardstick);
         (row.protected, row.rewrite) = (live.protected_titles(), history.live_rewrite());
+        let headline = match standing.recurred.len() {
+            0 => headline,
+            back => format!("{headline}; {} came back", count(back, "fixed finding")),
+        };
         row.set_state(state, headline);
         let is_untried = |id: &String| history.rounds().all(|it| it.finding.as_ref() != Some(id));
         standing.has_news =

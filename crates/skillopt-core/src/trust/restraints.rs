@@ -38,6 +38,11 @@ struct Own {
     likeness: Option<Likeness>,
 }
 
+/// A rule or a reference is named by its path, and is not among the skills.
+fn is_file(name: &str) -> bool {
+    name.ends_with(".md")
+}
+
 fn stricter(a: Mode, b: Mode) -> Mode {
     if a as u8 > b as u8 { a } else { b }
 }
@@ -135,7 +140,7 @@ impl Restraints {
         all.extend(self.protect.difference(&now.protect).map(|it| format!("edit sections `{it}`")));
         for (name, own) in &self.skills {
             let asked = now.of_skill(name);
-            if skills.iter().all(|skill| skill.name() != name) {
+            if !is_file(name) && skills.iter().all(|skill| skill.name() != name) {
                 continue;
             }
             let mode = bolder(own.mode, asked.mode);
@@ -181,7 +186,7 @@ impl Restraints {
         for (name, own) in &self.skills {
             let Some(skill) = skills.iter().find(|skill| skill.name() == name) else {
                 // A chat that is yet to be imported may know it by this name.
-                if own.mode == Mode::Exclude {
+                if own.mode == Mode::Exclude || is_file(name) {
                     config.skills.entry(name.clone()).or_default().mode = Some(own.mode);
                 }
                 continue;

@@ -58,7 +58,7 @@ impl<'a> Chats<'a> {
         let answers = self.skill.answers(round.number)?;
         let is_test = |one: &ScoredAnswer| self.cases.iter().all(|case| case.id != one.case);
         let tests = match answers.iter().any(is_test) {
-            true => self.skill.cases_and_tests()?.cases,
+            true => self.skill.owner().cases_and_tests()?.cases,
             false => Vec::new(),
         };
         let (mut answers, mut pairs) = (answers.into_iter().peekable(), Vec::new());

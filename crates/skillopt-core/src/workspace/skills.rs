@@ -22,13 +22,21 @@ pub struct Skills {
 impl Workspace {
     /// Every skill. One that is linked in under two names is listed once.
     pub fn skills(&self) -> Skills {
-        let mut all = self.targets();
+        let mut all = self.owners();
         all.skills.retain(|skill| !skill.is_instruction_file());
         all
     }
 
-    /// All that rounds can improve: the instruction files, and then the skills.
+    /// All that rounds can improve: the instruction files, the skills, and then those of their
+    /// references and rules that a finding has named.
     pub fn targets(&self) -> Skills {
+        let mut all = self.owners();
+        all.skills.extend(editable_parts(&all.skills));
+        all
+    }
+
+    /// All that has cases: the instruction files, and then the skills.
+    pub(crate) fn owners(&self) -> Skills {
         let Skills { mut skills, problems } = self.skills_by_any_name();
         let mut seen = std::collections::HashSet::new();
         skills.retain(|skill| seen.insert(skill.dir().to_owned()));
@@ -82,7 +90,8 @@ impl Workspace {
                 return Ok(skill);
             }
         }
-        let Skills { skills, problems } = self.skills_by_any_name();
+        let Skills { mut skills, problems } = self.skills_by_any_name();
+        skills.extend(editable_parts(&skills));
         let by_path = self.root.join("skills").join(name).canonicalize().ok();
         let named = |name| skills.iter().find(|skill| skill.name() == name);
         let found = named(exact).or(named(name));
@@ -129,6 +138,11 @@ impl Workspace {
 
     /// The metrics of `skill`: the config's, else those in `document`, else the defaults.
     pub(crate) fn metrics(&self, skill: &Skill, document: &Document) -> Result<Vec<Metric>> {
+        if skill.part_path().is_some()
+            && self.config.skills.get(skill.name()).is_none_or(|it| it.metrics.is_empty())
+        {
+            return self.metrics(skill.owner(), &skill.owner().read()?);
+        }
         let mut metrics =
             self.config.skills.get(skill.name()).map_or(Vec::new(), |s| s.metrics.clone());
         if metrics.is_empty() {
@@ -139,6 +153,15 @@ impl Workspace {
 
     pub(crate) fn mode(&self, skill: &Skill) -> Mode {
         let own = self.config.skills.get(skill.name()).and_then(|s| s.mode);
+        if skill.part_path().is_some() {
+            return match self.mode(skill.owner()) {
+                owners if !owners.has_rounds() => owners,
+                owners if skill.is_instruction_file() => {
+                    own.unwrap_or(owners.inherited_by(skill.name()))
+                }
+                owners => own.unwrap_or(owners),
+            };
+        }
         match own
             .or_else(|| self.is_link_to_excluded(skill).then_some(Mode::Exclude))
             .unwrap_or(self.config.mode.inherited_by(skill.name()))
@@ -167,4 +190,11 @@ impl Workspace {
     fn records(&self) -> Result<Records> {
         Records::open(&self.state, self.config.data_dir.as_deref())
     }
+}
+
+fn editable_parts(owners: &[Skill]) -> Vec<Skill> {
+    let mut files: std::collections::HashSet<_> =
+        owners.iter().map(|it| it.file().to_owned()).collect();
+    let parts = owners.iter().flat_map(Skill::parts).filter(Skill::is_editable_part);
+    parts.filter(|part| files.insert(part.file().into())).collect()
 }

@@ -14,12 +14,12 @@ use super::narrator::Manner;
 use super::past::{Event, Past, Shown};
 use super::recording::{Recording, loads_skill};
 use super::tools::{Toolbox, wire_arguments, wire_name};
-use super::{Answer, Surroundings, standing};
-use crate::Cut;
+use super::{Answer, Surroundings};
 use crate::action::is_change;
 use crate::case::{Case, Speaker, ToolCall};
 use crate::effect::{same_target, targets};
 use crate::step::delivers_answer;
+use crate::{Cut, passages};
 
 const PROMPT: &str = include_str!("../../prompts/actor.md");
 const READ_FILE: &str = "read_skill_file";
@@ -32,6 +32,8 @@ pub(super) const STEPS: usize = 3;
 const REPLAY_TOKENS: usize = 15_000;
 /// A whole case has no recorded calls, and these are for reading the skill's own files.
 const WHOLE_STEPS: usize = 6;
+/// What a host's instruction files may take together in a replay from a cut.
+const STANDING_TOKENS: usize = 1_000;
 /// The most of one result that a replay from a cut is given.
 const RESULT_TOKENS: usize = 600;
 /// What the prompt's own words and the tools take, and what a call that the actor writes does.
@@ -100,7 +102,7 @@ impl<'a> Actor<'a> {
     /// About what the first request of a replay reads.
     fn opening_size(&self, cut: Cut<'_>) -> usize {
         let files: usize = self.standing(cut.case).iter().map(|(_, it)| estimate_tokens(it)).sum();
-        let files = if cut.is_stepwise() { files.min(standing::STEP_TOKENS) } else { files };
+        let files = if cut.is_stepwise() { files.min(STANDING_TOKENS) } else { files };
         let frame = FRAME_TOKENS[usize::from(cut.is_stepwise() && self.can_call())];
         estimate_tokens(&self.longest) + frame + (files + Past::size(cut)).min(self.room)
     }
@@ -134,7 +136,7 @@ impl<'a> Actor<'a> {
         let (case, name, can_call) = (cut.case, self.around.name(), self.can_call());
         let mut standing = self.standing(case);
         if cut.is_stepwise() {
-            standing::condense(&mut standing, &self.longest);
+            passages::condense(&mut standing, &self.longest, STANDING_TOKENS);
         }
         let for_files = self.room.saturating_sub(Past::size(cut)).max(self.room / 2);
         prompt::fit(standing.iter_mut().map(|(_, text)| text), for_files);

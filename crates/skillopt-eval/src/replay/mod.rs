@@ -4,7 +4,6 @@ mod actor;
 mod narrator;
 mod past;
 mod recording;
-mod standing;
 mod tools;
 
 use async_trait::async_trait;

@@ -20,6 +20,8 @@ pub struct Trigger {
     pub(crate) minutes: u32,
     programs: Vec<String>,
     pub(crate) variables: Vec<String>,
+    /// The Supervisor's folder, if it is only to look for growth plans.
+    supervisor: Option<PathBuf>,
 }
 
 impl Trigger {
@@ -29,7 +31,13 @@ impl Trigger {
     /// Calls the `skillopt` program at the absolute path `binary`.
     pub fn new(binary: impl Into<PathBuf>) -> Self {
         let (programs, variables) = (Vec::new(), Vec::new());
-        Self { binary: binary.into(), minutes: Self::MINUTES, programs, variables }
+        Self {
+            binary: binary.into(),
+            minutes: Self::MINUTES,
+            programs,
+            variables,
+            supervisor: None,
+        }
     }
 
     /// Sets the time between two beats. With 0, a hook beats after every turn.
@@ -54,6 +62,13 @@ impl Trigger {
         self
     }
 
+    /// Has it look for the growth plans of the Supervisor in `dir`, and do nothing else.
+    #[must_use]
+    pub fn for_plans_in(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.supervisor = Some(dir.into());
+        self
+    }
+
     pub(crate) fn check(&self, target: Target, is_hook: bool, workspace: &Path) -> Result<()> {
         if cfg!(windows) {
             return Err(Error::invalid("triggers are written for a Unix shell")
@@ -74,7 +89,9 @@ impl Trigger {
     /// The bare command, for a trigger that has the variables of the user's shell.
     pub(crate) fn command(&self, workspace: &Path, flags: &str) -> Result<String> {
         let (binary, workspace) = (quote(self.binary.as_os_str())?, quote(workspace.as_os_str())?);
-        Ok(format!("{binary} -w {workspace} heartbeat {flags}").trim_end().into())
+        let dir = self.supervisor.as_ref().map(|dir| quote(dir.as_os_str())).transpose()?;
+        let plans = dir.map(|dir| format!("--plans {dir} ")).unwrap_or_default();
+        Ok(format!("{binary} -w {workspace} heartbeat {plans}{flags}").trim_end().into())
     }
 
     /// The assignments, each with a space after it, that any other trigger puts first: the

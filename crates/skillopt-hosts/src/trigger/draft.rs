@@ -22,6 +22,7 @@ pub struct Draft<'a> {
     pub folder: PathBuf,
     /// The mark on our part, and the name of our job or unit.
     pub name: String,
+    for_plans: bool,
     pub plan: Plan,
     /// Those that move any host. Without them, a heartbeat would look for chats in the wrong place.
     host_variables: BTreeSet<&'static str>,
@@ -33,13 +34,13 @@ pub struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub fn new(
         environment: &'a Environment,
-        workspace: &'a Path,
+        (workspace, for_plans): (&'a Path, bool),
         target: Target,
         wanted: Option<&'a Trigger>,
         folder: Option<PathBuf>,
         host_variables: BTreeSet<&'static str>,
     ) -> Result<Self> {
-        let (home, name) = (&environment.home, receipt::name(workspace));
+        let (home, name) = (&environment.home, receipt::name(workspace, for_plans));
         let (receipts, plan) =
             (receipt::read(home)?, Plan { home: home.into(), ..Plan::default() });
         let folder = folder.unwrap_or_else(|| home.clone());
@@ -51,6 +52,7 @@ impl<'a> Draft<'a> {
             wanted,
             folder,
             name,
+            for_plans,
             plan,
             host_variables,
             receipts,
@@ -148,7 +150,11 @@ impl<'a> Draft<'a> {
     }
 
     fn mine(&self) -> impl Iterator<Item = &Installed> {
-        let is_mine = |i: &&Installed| i.workspace == self.workspace && i.target == self.target;
+        let is_mine = |i: &&Installed| {
+            i.workspace == self.workspace
+                && i.target == self.target
+                && i.for_plans == self.for_plans
+        };
         self.receipts.iter().filter(is_mine)
     }
 
@@ -172,6 +178,7 @@ impl<'a> Draft<'a> {
             binary: trigger.binary.clone(),
             minutes: (!has_own_pace).then_some(trigger.minutes),
             place: place.map(Into::into),
+            for_plans: self.for_plans,
             made: Made { folders: self.folders.clone(), ..made },
         });
     }

@@ -27,6 +27,9 @@ pub struct Installed {
     pub minutes: Option<u32>,
     /// The file that holds the trigger, or the folder of the host that does. A crontab has none.
     pub place: Option<PathBuf>,
+    /// Whether it only looks for growth plans.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) for_plans: bool,
     #[serde(default)]
     pub(crate) made: Made,
 }
@@ -57,7 +60,7 @@ impl Installed {
         }
         let file = self.place.as_ref().filter(|place| !place.is_dir())?;
         match fs::read_text(file) {
-            Ok(Some(text)) if text.contains(&name(&self.workspace)) => None,
+            Ok(Some(text)) if text.contains(&name(&self.workspace, self.for_plans)) => None,
             Ok(_) => Some(gone("the trigger is no longer here".into(), file)),
             Err(error) => Some(error),
         }
@@ -65,7 +68,8 @@ impl Installed {
 }
 
 /// What marks a workspace's trigger as ours, wherever it stands.
-pub(crate) fn name(workspace: &Path) -> String {
+pub(crate) fn name(workspace: &Path, for_plans: bool) -> String {
+    let workspace = if for_plans { &workspace.join("plans") } else { workspace };
     format!("skillopt-{}", &digest([workspace.as_os_str().as_encoded_bytes()])[..8])
 }
 

@@ -1,4 +1,5 @@
-//! The third question: what in `MEMORY.md` and `USER.md` is stale, doubled or missing.
+//! What in the bot's memory and profile is stale, doubled, missing or misplaced, and which facts in
+//! its instructions are stale.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -7,11 +8,11 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
 use skillopt_store::redact;
-use skillopt_store::text::{digest, fold, one_line, shorten, words};
+use skillopt_store::text::{digest, estimate_tokens, fold, one_line, shorten, words};
 
 use super::Analyst;
 use super::page::{View, labels, language, split, stems, typed};
-use super::questions::{Found, Question};
+use super::question::{Found, Question};
 use crate::finding::Finding;
 use crate::markdown::{self, Entry, is_unfilled, same, split_field, without_bullet};
 use crate::pattern;
@@ -27,7 +28,7 @@ const MEMORY: Question = Question {
     keys: &[
         ("evidence", &[]),
         ("reason", &[]),
-        ("action", &["add", "update", "remove"]),
+        ("action", &["add", "update", "remove", "move"]),
         ("entry", &[]),
         ("file", &["memory", "user"]),
         ("section", &[]),
@@ -48,61 +49,73 @@ struct Change {
     text: String,
 }
 
-/// An entry of one of the two files.
+/// An entry of one of the bot's files.
 #[derive(Clone)]
 pub struct Held {
-    entry: Entry,
-    is_profile: bool,
+    pub entry: Entry,
+    pub file: String,
 }
 
 impl Analyst<'_> {
-    /// The profile's first. One with a secret cannot be named in a plan, and is left alone.
+    /// One with a secret cannot be named in a plan, and is left alone. So are our own lines.
+    pub(super) fn entries_of(&self, file: &str) -> Vec<Held> {
+        let entries = markdown::entries(self.snapshot.text(file)).into_iter();
+        let is_clean = |text: &str| !text.contains(redact::MARK) && self.redacted(text) == text;
+        let clean = entries.filter(|e| {
+            is_clean(&e.text) && is_clean(&e.place) && !e.text.contains("<!-- skillopt")
+        });
+        clean.map(|entry| Held { entry, file: file.into() }).collect()
+    }
+
+    /// The profile, and then the files of memory.
+    pub(super) fn memory_files(&self) -> impl Iterator<Item = &String> {
+        let names = &self.snapshot.names;
+        [&names.user, &names.memory].into_iter().chain(&names.notes)
+    }
+
     fn entries(&self) -> Vec<Held> {
-        let of = |is_profile| {
-            let entries = markdown::entries(self.snapshot.text(self.file(is_profile))).into_iter();
-            let is_clean = |text: &str| !text.contains(redact::MARK) && self.redacted(text) == text;
-            let clean = entries.filter(move |e| is_clean(&e.text) && is_clean(&e.place));
-            clean.map(move |entry| Held { entry, is_profile })
-        };
-        of(true).chain(of(false)).collect()
+        self.memory_files().flat_map(|file| self.entries_of(file)).collect()
     }
 
-    fn file(&self, is_profile: bool) -> &str {
-        if is_profile { &self.snapshot.names.user } else { &self.snapshot.names.memory }
-    }
-
-    fn line(&self, Held { entry, is_profile }: &Held) -> String {
-        let text = one_line(&shorten(&entry.text, self.page_tokens / 4));
-        match self.is_compact {
-            true => text,
-            false => {
-                format!("[{}: {}] {text}", if *is_profile { "user" } else { "memory" }, entry.place)
-            }
-        }
+    fn line(&self, Held { entry, file }: &Held) -> String {
+        let (text, names) =
+            (one_line(&shorten(&entry.text, self.page_tokens / 4)), &self.snapshot.names);
+        let known =
+            [(&names.user, "user"), (&names.memory, "memory"), (&names.methods, "instructions")];
+        let label =
+            known.iter().find(|(name, _)| *name == file).map_or(&**file, |(_, label)| label);
+        if self.is_compact { text } else { format!("[{label}: {}] {text}", entry.place) }
     }
 
     fn runs<'h>(&self, entries: &'h [Held], tokens: usize) -> Vec<&'h [Held]> {
-        split(entries, tokens, usize::MAX, |held| self.line(held))
+        split(entries, tokens, usize::MAX, |held| estimate_tokens(&self.line(held)))
     }
 
     /// The entries to show beside a page: all, or as many as fit of those with most words of it.
     pub(super) fn entries_near(&self, page: &[Record]) -> Vec<Held> {
         let said = stems(&page.iter().map(|record| typed(&record.case) + "\n").collect::<String>());
         let mut entries = self.entries();
+        // A small model cannot tell a fact among instructions from a rule.
+        if !self.is_compact {
+            entries.extend(self.entries_of(&self.snapshot.names.methods));
+        }
         entries.sort_by_cached_key(|held| {
             std::cmp::Reverse(stems(&held.entry.text).intersection(&said).count())
         });
         let fitting =
             self.runs(&entries, self.page_tokens * 2 / 5).first().map_or(0, |run| run.len());
         entries.truncate(fitting);
-        entries.sort_by_key(|held| (!held.is_profile, held.entry.lines.start));
+        let place = |held: &Held| self.memory_files().position(|file| *file == held.file);
+        entries
+            .sort_by_cached_key(|held| (place(held).unwrap_or(usize::MAX), held.entry.lines.start));
         entries
     }
 
     /// The memory in parts to be checked by themselves, unless all of it stood beside a page.
     pub(super) fn unreviewed(&self, has_read: bool) -> Vec<Vec<Held>> {
         let entries = self.entries();
-        let was_shown = has_read && self.entries_near(&[]).len() == entries.len();
+        let all = entries.len() + self.entries_of(&self.snapshot.names.methods).len();
+        let was_shown = has_read && self.entries_near(&[]).len() == all;
         // A small model is only asked to compare entries with what the user said.
         if was_shown || self.is_compact || entries.len() < 2 {
             return Vec::new();
@@ -119,32 +132,27 @@ impl Analyst<'_> {
         {
             let earlier: &mut Vec<&Held> =
                 first.entry(markdown::key(&held.entry.text)).or_default();
-            let repeated = earlier.iter().find(|other| match other.is_profile == held.is_profile {
+            let repeated = earlier.iter().find(|other| match other.file == held.file {
                 true => other.entry.place == held.entry.place,
                 false => {
-                    held.entry.field().is_none()
+                    other.file == self.snapshot.names.user
+                        && held.entry.field().is_none()
                         && [other, &held].iter().all(|it| is_about_user(&it.entry.place))
                 }
             });
             if let Some(other) = repeated {
-                let reason = format!("{} says the same.", self.file(other.is_profile));
-                found.push(Finding {
-                    item: change(held, "", reason),
-                    records: vec![self.record(other)],
-                });
+                let reason = format!("{} says the same.", other.file);
+                found.push(Finding::new(self.change(held, "", reason), vec![record(other)]));
             }
             earlier.push(held);
         }
         found
     }
 
-    fn record(&self, Held { entry, is_profile }: &Held) -> Record {
-        let file = self.file(*is_profile);
-        Record::of_text(Kind::Entry, file, digest([file, &entry.text]), &entry.text)
-    }
-
     pub(super) async fn ask_memory(&self, entries: &[Held], page: &[Record]) -> Found {
-        if [true, false].iter().all(|&which| !self.snapshot.files.contains_key(self.file(which))) {
+        let (names, files) = (&self.snapshot.names, &self.snapshot.files);
+        let may_add = [&names.user, &names.memory].iter().any(|name| files.contains_key(*name));
+        if !may_add && entries.is_empty() {
             return Ok(Vec::new());
         }
         let lines =
@@ -153,7 +161,7 @@ impl Analyst<'_> {
             entries.iter().map(|held| &*held.entry.text).chain(page.iter().map(|r| &*r.case.input));
         let values = json!({
             "known": lines.collect::<Vec<_>>().join("\n"), "work": self.work(page, View::Words),
-            "vetoed": self.vetoes(&[ItemKind::Memory, ItemKind::User]), "language": language(texts),
+            "vetoed": self.vetoes(&[ItemKind::Memory, ItemKind::User]), "language": language(texts), "may_add": may_add,
         });
         let (mut found, mut changed) = (Vec::new(), Vec::new());
         for change in self.ask::<Change>(&MEMORY, values).await? {
@@ -175,36 +183,99 @@ impl Analyst<'_> {
         page: &[Record],
         changed: &[usize],
     ) -> Option<Finding> {
-        let text = if said.action == "remove" {
-            String::new()
-        } else {
-            one_line(without_bullet(&said.text))
-        };
-        let reason = one_line(&said.reason);
-        let item = match labels(&said.entry, 'e').first().filter(|_| said.action != "add") {
-            _ if text.is_empty() && said.action != "remove" => return None,
-            Some(&at) => change(entries.get(at)?, &text, reason),
+        let (reason, section) = (one_line(&said.reason), one_line(&said.section));
+        let is_removal = said.action == "remove";
+        let text = if is_removal { String::new() } else { one_line(without_bullet(&said.text)) };
+        let named = labels(&said.entry, 'e').first().filter(|_| said.action != "add").copied();
+        let item = match named.map(|at| entries.get(at)) {
+            Some(held) if said.action == "move" => {
+                let held = held
+                    .filter(|it| it.file != self.snapshot.names.methods && !section.is_empty())?;
+                let mut update = self.update(
+                    &held.file,
+                    held.entry.place.clone(),
+                    [&held.entry.text, ""],
+                    reason,
+                );
+                (update.action, update.to) = (Action::Move, section);
+                return Some(Finding::new(Item::Memory(update), vec![record(held)]));
+            }
+            _ if text.is_empty() && !is_removal => return None,
+            Some(held) => self.change(held?, &text, reason),
             None if matches!(&*said.action, "add" | "") => {
-                let (is_profile, section) = (said.file == "user", one_line(&said.section));
-                let is_new = entries.iter().all(|held| !same(&held.entry.text, &text));
-                is_new.then(|| item(is_profile, section, ["", "", &text], reason))?
+                let names = &self.snapshot.names;
+                self.item(
+                    if said.file == "user" { &names.user } else { &names.memory },
+                    section,
+                    ["", "", &text],
+                    reason,
+                )
             }
             None => return None,
         };
-        // What is new in an entry must come from the user's own words or from another entry.
-        let (new, old) = (stems(item.adds()), stems(item.removes()));
-        let claim = if new.is_subset(&old) { old } else { &new - &old };
         let turns = labels(&said.evidence, 't').into_iter().filter_map(|at| page.get(at).cloned());
         let others = labels(&said.evidence, 'e').into_iter().filter(|at| !changed.contains(at));
-        let cited = turns.chain(others.filter_map(|at| Some(self.record(entries.get(at)?))));
         let mut records: Vec<_> =
-            cited.filter(|record| !stems(&typed(&record.case)).is_disjoint(&claim)).collect();
-        // Nothing is replayed for memory, so the rest of a turn need not be kept.
+            turns.chain(others.filter_map(|at| entries.get(at).map(record))).collect();
+        // Only what the user said is evidence, and nothing is replayed for memory.
         for Record { case, .. } in &mut records {
             (case.tool_calls, case.context, case.output) = Default::default();
         }
-        (!records.is_empty()).then_some(Finding { item, records })
+        Some(Finding::new(item, records))
     }
+
+    /// The item that makes `held` read `text`, or removes it if that is empty.
+    fn change(&self, Held { entry, file }: &Held, text: &str, reason: String) -> Item {
+        let parts =
+            match entry.field().filter(|_| *file == self.snapshot.names.user && !text.is_empty()) {
+                Some((field, value)) => {
+                    let own = split_field(text).filter(|(name, _)| same(name, field));
+                    [
+                        field,
+                        if is_unfilled(value) { "" } else { value },
+                        own.map_or(text, |(_, new)| new),
+                    ]
+                }
+                None => ["", &entry.text, text],
+            };
+        self.item(file, entry.place.clone(), parts, reason)
+    }
+
+    fn item(
+        &self,
+        file: &str,
+        section: String,
+        [field, old, new]: [&str; 3],
+        reason: String,
+    ) -> Item {
+        if file != self.snapshot.names.user {
+            return Item::Memory(self.update(file, section, [old, new], reason));
+        }
+        let [field, old, new] = [field, old, new].map(String::from);
+        Item::User(UserUpdate { field, old, new, reason, section, ..UserUpdate::default() })
+    }
+
+    fn update(
+        &self,
+        file: &str,
+        section: String,
+        texts: [&str; 2],
+        reason: String,
+    ) -> MemoryUpdate {
+        let [old, new] = texts.map(String::from);
+        let (action, old, content) = match (old.is_empty(), new.is_empty()) {
+            (true, _) => (Action::Add, old, new),
+            (false, true) => (Action::Remove, new, old),
+            (false, false) => (Action::Update, old, new),
+        };
+        let file = if file == self.snapshot.names.memory { "" } else { file }.into();
+        let (id, to, evidence) = Default::default();
+        MemoryUpdate { id, action, reason, section, old, content, to, file, evidence }
+    }
+}
+
+fn record(Held { entry, file }: &Held) -> Record {
+    Record::of_text(Kind::Entry, file, digest([file, &entry.text]), &entry.text)
 }
 
 /// Whether the headings in `place` name nobody and nothing but the user.
@@ -215,44 +286,4 @@ fn is_about_user(place: &str) -> bool {
         )
     });
     markdown::steps(place).all(|step| GENERAL.is_match(&fold(step)))
-}
-
-/// The item that makes `held` read `text`, or removes it if that is empty.
-fn change(Held { entry, is_profile }: &Held, text: &str, reason: String) -> Item {
-    let parts = match entry.field().filter(|_| *is_profile && !text.is_empty()) {
-        Some((field, value)) => {
-            let own = split_field(text).filter(|(name, _)| same(name, field));
-            [field, if is_unfilled(value) { "" } else { value }, own.map_or(text, |(_, new)| new)]
-        }
-        None => ["", &entry.text, text],
-    };
-    item(*is_profile, entry.place.clone(), parts, reason)
-}
-
-fn item(is_profile: bool, section: String, parts: [&str; 3], reason: String) -> Item {
-    let [field, old, new] = parts.map(String::from);
-    if is_profile {
-        return Item::User(UserUpdate {
-            field,
-            old,
-            new,
-            reason,
-            section,
-            ..UserUpdate::default()
-        });
-    }
-    let (action, old, content) = match (old.is_empty(), new.is_empty()) {
-        (true, _) => (Action::Add, old, new),
-        (false, true) => (Action::Remove, new, old),
-        (false, false) => (Action::Update, old, new),
-    };
-    Item::Memory(MemoryUpdate {
-        id: String::new(),
-        action,
-        reason,
-        section,
-        old,
-        content,
-        evidence: Vec::new(),
-    })
 }

@@ -1,10 +1,14 @@
-//! One analysis of a bot. The history is read page by page, each page is put three questions, and
-//! what the answers can prove becomes a plan's items.
+//! One analysis of a bot. The history is read page by page, for methods, memory and missing
+//! skills. What the evidence bears out becomes a plan's items.
 
 mod memory;
+mod methods;
 mod page;
-mod questions;
+mod question;
+mod referral;
 mod research;
+mod support;
+mod topics;
 mod trial;
 mod verify;
 
@@ -18,9 +22,10 @@ use skillopt_model::session::{Checkpoint, Seed, Session};
 use skillopt_store::text::{count, digest};
 use skillopt_store::{Error, Result};
 
-use crate::finding::Finding;
-use crate::finding::Findings;
-use crate::plan::{Item, Withheld};
+use self::methods::{Moments, keep_errors};
+use self::question::Found;
+use crate::finding::{Finding, Findings};
+use crate::plan::{Item, Target, Withheld};
 use crate::registry::Research;
 use crate::source::{Cursor, Record, Snapshot, Source};
 use crate::state::{Reading, State};
@@ -33,12 +38,14 @@ const MAX_PAGE_TOKENS: usize = 16_000;
 const MAX_COMPACT_PAGE_TOKENS: usize = 1_000;
 /// What a question's own words take.
 const INSTRUCTION_TOKENS: usize = 500;
+/// About the most that reading one moment takes.
+const MOMENT_TOKENS: usize = 3_000;
 
 /// The Supervisor's own settings and models. A bot's are never used.
 pub struct Engine {
     /// From [`Supervisor::settings`](crate::Supervisor::settings).
     pub settings: Workspace,
-    /// The proposer analyses; the actor and the judge serve the gate.
+    /// The judge reads moments and checks findings, the proposer reads pages, and the actor replays.
     pub models: Models,
 }
 
@@ -48,6 +55,8 @@ pub struct Analysis {
     pub items: Vec<Item>,
     pub withheld: Vec<Withheld>,
     pub leads: Vec<Finding>,
+    /// The latest turns with a failed call.
+    pub errors: Vec<Record>,
     pub reading: Reading,
     /// How many turns and notes were new.
     pub read: usize,
@@ -122,9 +131,8 @@ fn limits(engine: &Engine, snapshot: &Snapshot) -> Result<Limits> {
 
 impl Analyst<'_> {
     async fn run(&self, source: &Source, state: &State) -> Result<Analysis> {
-        let names = &self.snapshot.names;
-        let memory = digest([&names.memory, &names.user].map(|name| self.snapshot.text(name)));
-        let mut harvest = Analysis { memory, ..Analysis::default() };
+        let memory = digest(self.memory_files().map(|name| self.snapshot.text(name)));
+        let mut harvest = Analysis { memory, errors: state.errors()?, ..Analysis::default() };
         let mut findings = Findings::new(state.leads()?);
         // A third of the budget is kept for writing, checking and replaying what is found.
         let Amount { calls, tokens } = self.session.remaining()?;
@@ -140,17 +148,17 @@ impl Analyst<'_> {
         if harvest.memory != state.memory {
             self.duplicates().into_iter().for_each(|finding| findings.add(finding, &[]));
             for entries in self.unreviewed(harvest.read > 0) {
-                if !self.can_afford_a_page(reserve)? {
+                if !self.can_afford(1, reserve)? {
                     break;
                 }
-                let found = self.or_skip(self.ask_memory(&entries, &[]).await, &mut harvest)?;
-                found.into_iter().for_each(|(finding, _)| findings.add(finding, &[]));
+                self.note(self.ask_memory(&entries, &[]).await, &mut findings, &mut harvest)?;
             }
         }
+        harvest.withheld.extend(findings.drop_where(|finding| self.why_moot(finding)));
         // History that is still unread may overturn a fact, so memory waits for it.
-        let ripe = findings.take_ready(is_current, |item| self.is_settled(item));
-        self.verify(ripe, &mut harvest).await?;
-        (harvest.leads, harvest.spent) = (findings.into_leads(), self.session.spent());
+        self.verify(findings.take_ready(is_current), &mut harvest).await?;
+        harvest.leads.splice(0..0, findings.into_leads());
+        harvest.spent = self.session.spent();
         Ok(harvest)
     }
 
@@ -171,23 +179,37 @@ impl Analyst<'_> {
             let first_mark = harvest.reading.marks.len();
             harvest.notes.extend(news.problems.iter().map(|problem| format!("Skipped {problem}")));
             harvest.reading.marks.extend(news.settled);
-            for page in self.pages(&news.records) {
-                if harvest.read > 0 && !self.can_afford_a_page(reserve)? {
+            let errors = harvest.errors.clone();
+            let moments = Moments::of(&news.records, &errors);
+            let reader = self.reader(&moments);
+            for page in self.pages(&news.records, &moments) {
+                let groups = moments.on(page);
+                if harvest.read > 0 && !self.can_afford(2 + groups.len(), reserve)? {
                     return Ok(false);
                 }
                 (self.tell)(format!("reading {} of its history", count(page.len(), "piece")));
                 let answers = self.answers.get();
-                let (methods, memory, topics) = tokio::join!(
-                    self.ask_methods(page, findings),
+                let (memory, topics) = tokio::join!(
                     async { self.ask_memory(&self.entries_near(page), page).await },
                     self.ask_topics(page, findings),
                 );
-                for found in [methods, memory, topics] {
-                    // If no question has an answer, the fault is not the page's.
-                    let is_down = self.answers.get() == answers;
-                    let found = if is_down { found? } else { self.or_skip(found, harvest)? };
-                    found.into_iter().for_each(|(finding, leads)| findings.add(finding, &leads));
+                let mut all = vec![memory, topics];
+                // One after the other, since each may join a lead that the last one began.
+                for (reader, group) in reader.iter().cycle().zip(groups) {
+                    match self.read_method(reader, (group, &moments), findings).await {
+                        Ok(found) => self.note(Ok(found), findings, harvest)?,
+                        failed => all.push(failed),
+                    }
+                    if all.iter().any(Result::is_err) && !self.skips_failures {
+                        break;
+                    }
                 }
+                for found in all {
+                    // If no question has an answer, the fault is not the page's.
+                    let found = if self.answers.get() == answers { Ok(found?) } else { found };
+                    self.note(found, findings, harvest)?;
+                }
+                keep_errors(&mut harvest.errors, page);
                 harvest.read += page.len();
                 harvest.reading.marks.extend(page.iter().map(Record::mark));
             }
@@ -201,9 +223,25 @@ impl Analyst<'_> {
         }
     }
 
-    fn can_afford_a_page(&self, reserve: Amount) -> Result<bool> {
-        let question = Amount::call(2 * (self.page_tokens + INSTRUCTION_TOKENS));
-        Ok((reserve + question.times(3)).fits(self.session.remaining()?))
+    fn note(&self, found: Found, findings: &mut Findings, harvest: &mut Analysis) -> Result<()> {
+        for (finding, leads) in self.or_skip(found, harvest)? {
+            match finding.records.is_empty() {
+                true => harvest.withheld.push(finding.withheld(
+                    verify::noun(&finding.item),
+                    "it cites nothing that the model was shown",
+                )),
+                false => findings.add(finding, &leads),
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether so many calls fit beside the `reserve`, of which two at most read a whole page.
+    fn can_afford(&self, calls: usize, reserve: Amount) -> Result<bool> {
+        let page =
+            Amount::call(2 * (self.page_tokens + INSTRUCTION_TOKENS)).times(calls.min(2) as _);
+        let moments = Amount::call(MOMENT_TOKENS).times(calls.saturating_sub(2) as _);
+        Ok((reserve + page + moments).fits(self.session.remaining()?))
     }
 
     fn or_skip<T>(&self, answer: Result<Vec<T>>, harvest: &mut Analysis) -> Result<Vec<T>> {
@@ -220,15 +258,24 @@ impl Analyst<'_> {
         })
     }
 
-    /// Whether the bot has turned the item down, or has no need of it.
-    fn is_settled(&self, item: &Item) -> bool {
-        self.vetoed.iter().any(|(vetoed, _)| vetoed.repeats(item))
-            || match item {
-                Item::Skill(skill) => {
-                    self.snapshot.skills.as_ref().is_none_or(|all| all.contains_key(&skill.name))
+    /// Why the bot has no use for a finding, if that is so.
+    fn why_moot(&self, Finding { item, .. }: &Finding) -> Option<String> {
+        if self.vetoed.iter().any(|(vetoed, _)| vetoed.repeats(item)) {
+            return Some("the bot has turned it down before".into());
+        }
+        match (item, item.target(&self.snapshot.names)) {
+            (Item::Skill(skill), _) => match &self.snapshot.skills {
+                Some(all) => {
+                    all.contains_key(&skill.name).then(|| "there is a skill of that name".into())
                 }
-                _ => self.versions(item).is_none(),
-            }
+                None => Some("the folder of skills lies outside the workspace".into()),
+            },
+            (_, Target::File(file)) => match self.snapshot.files.get(&file) {
+                Some(text) => item.apply(text).err(),
+                None => Some(format!("bots.yaml does not list {file}")),
+            },
+            (_, Target::Skill | Target::Forbidden(_)) => None,
+        }
     }
 
     fn redacted(&self, text: &str) -> String {

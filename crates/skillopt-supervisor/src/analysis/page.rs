@@ -1,4 +1,4 @@
-//! History as a model reads it, and the check of what the model cites.
+//! History as a model reads it, and the labels by which the model cites it.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -9,11 +9,13 @@ use skillopt_model::prompt;
 use skillopt_store::text::{estimate_tokens, fold, is_chinese, is_han, one_line, shorten, words};
 
 use super::Analyst;
+use super::methods::Moments;
 use crate::pattern;
 use crate::source::{Kind, Record};
 
 /// A finding can keep no more than a part of these anyway.
 const MAX_PAGE_RECORDS: usize = 150;
+const PAGE_MOMENTS: usize = 16;
 const SHOWN_CALLS: usize = 12;
 
 /// How much of a turn a question needs.
@@ -25,8 +27,18 @@ pub enum View {
 }
 
 impl Analyst<'_> {
-    pub(super) fn pages<'r>(&self, records: &'r [Record]) -> Vec<&'r [Record]> {
-        split(records, self.page_tokens, MAX_PAGE_RECORDS, |record| self.show(record, View::Whole))
+    /// A page counts as read only when all its moments are, so it has few of them.
+    pub(super) fn pages<'r>(
+        &self,
+        records: &'r [Record],
+        moments: &Moments<'_>,
+    ) -> Vec<&'r [Record]> {
+        let size = |record: &Record| {
+            let for_moments =
+                moments.on(std::slice::from_ref(record)).len() * self.page_tokens / PAGE_MOMENTS;
+            estimate_tokens(&self.show(record, View::Whole)).max(for_moments)
+        };
+        split(records, self.page_tokens, MAX_PAGE_RECORDS, size)
     }
 
     /// The `records` under their labels, in no more than a page's tokens.
@@ -52,7 +64,10 @@ impl Analyst<'_> {
             return format!("{}\nNote: {}", lines[0], one_line(&case.input));
         }
         lines.push(format!("User: {}", cut(&case.input, 6)));
-        if view == View::Whole {
+        if view == View::Words {
+            let said = case.user_followup.as_deref().filter(|_| case.is_complaint());
+            lines.extend(said.map(|said| format!("User, then: {}", cut(said, 3))));
+        } else {
             let failed = case.tool_calls.iter().skip(SHOWN_CALLS).filter(|call| call.error).take(3);
             for call in case.tool_calls.iter().take(SHOWN_CALLS).chain(failed) {
                 let fault = if call.error {
@@ -80,10 +95,10 @@ impl Analyst<'_> {
 }
 
 /// Runs of `all` that each fit `tokens`, or are one item that does not.
-pub fn split<T>(all: &[T], tokens: usize, most: usize, text: impl Fn(&T) -> String) -> Vec<&[T]> {
+pub fn split<T>(all: &[T], tokens: usize, most: usize, size: impl Fn(&T) -> usize) -> Vec<&[T]> {
     let (mut runs, mut start, mut used) = (Vec::new(), 0, 0);
     for (at, item) in all.iter().enumerate() {
-        let size = estimate_tokens(&text(item)) + 3;
+        let size = size(item) + 3;
         if at > start && (used + size > tokens || at - start >= most) {
             runs.push(&all[start..at]);
             (start, used) = (at, 0);
@@ -175,7 +190,7 @@ mod tests {
     #[test]
     fn pages_hold_everything_once() {
         let sizes = [10, 10, 500, 10, 10, 10];
-        let pages = split(&sizes, 40, 2, |&size| "word".repeat(size));
+        let pages = split(&sizes, 40, 2, |&size| size);
         assert_eq!(pages, [&[10, 10][..], &[500], &[10, 10], &[10]]);
     }
 }

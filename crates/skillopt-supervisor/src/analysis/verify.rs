@@ -1,4 +1,5 @@
-//! Turns findings into a plan's items: writes the skills, applies the and asks the gate.
+//! Turns findings into a plan's items: checks them, writes the skills, applies the guards and
+//! asks the gate.
 
 use std::sync::LazyLock;
 
@@ -16,7 +17,9 @@ use skillopt_store::{Error, Result};
 use super::page::{View, language};
 use super::{Analysis, Analyst};
 use crate::finding::Finding;
-use crate::plan::{Item, Target, Verdict, Withheld};
+use crate::markdown::same;
+use crate::plan::{Action, Item, Target, Verdict};
+use crate::source::Kind;
 use crate::{pattern, safety};
 
 /// The cases that one skill brings along. A plan as a whole must stay a file that can be read.
@@ -28,26 +31,30 @@ impl Analyst<'_> {
     pub(super) async fn verify(&self, ripe: Vec<Finding>, harvest: &mut Analysis) -> Result<()> {
         let mut passed = Vec::new();
         for mut finding in ripe {
-            let references = self.write_skill(&mut finding, harvest).await?;
-            let refusal = match self.refusal(&finding, &references) {
-                None => self.conflict(&finding.item).await?,
-                refusal => refusal,
-            };
-            match refusal {
-                Some(reason) => {
-                    harvest.withheld.push(Withheld { title: noun(&finding.item), reason })
-                }
+            if let Some(whither) = self.referral(&finding) {
+                // It is listed in its own words, which must pass the guards too.
+                let title = match self.refusal(&finding.in_own_file(self.snapshot), "") {
+                    None => one_line(finding.item.adds()),
+                    Some(_) => noun(&finding.item),
+                };
+                harvest.withheld.push(finding.withheld(title, whither));
+                harvest.leads.push(Finding { is_referred: true, ..finding });
+                continue;
+            }
+            finding = finding.in_own_file(self.snapshot);
+            match self.objection(&mut finding, harvest).await? {
+                Some((title, reason)) => harvest.withheld.push(finding.withheld(title, reason)),
                 None => passed.push(finding),
             }
         }
         // Last, because replays may take all that is left of the budget.
         for finding in passed {
             let (trial, evidence) = (self.trial(&finding).await, finding.citations());
-            let mut item = finding.item;
+            let mut item = finding.item.clone();
             *item.evidence_mut() = evidence;
             match (&mut item, trial) {
                 (_, Some(trial)) if trial.verdict == Verdict::Worse => {
-                    harvest.withheld.push(Withheld { title: item.title(), reason: trial.summary });
+                    harvest.withheld.push(finding.withheld(item.title(), trial.summary));
                     continue;
                 }
                 (Item::Method(it), trial) => it.gate = trial,
@@ -59,6 +66,46 @@ impl Analyst<'_> {
         Ok(())
     }
 
+    /// What keeps a finding out of the plan, with a name for it that quotes nothing refused.
+    async fn objection(
+        &self,
+        finding: &mut Finding,
+        harvest: &mut Analysis,
+    ) -> Result<Option<(String, String)>> {
+        // Moving an entry or dropping its double changes nothing that the bot knows.
+        let is_tidying = match &finding.item {
+            Item::Memory(it) if it.action == Action::Move => true,
+            item => {
+                item.adds().is_empty()
+                    && finding
+                        .records
+                        .iter()
+                        .any(|it| it.kind == Kind::Entry && same(&it.case.input, item.removes()))
+            }
+        };
+        let lack = match is_tidying {
+            true => None,
+            false => {
+                let checked = self.lack_of_support(finding).await.map(|lack| vec![lack]);
+                self.or_skip(checked, harvest)?
+                    .pop()
+                    .unwrap_or(Some("it could not be checked".into()))
+            }
+        };
+        let is_skill = matches!(finding.item, Item::Skill(_));
+        if let Some(lack) = lack.as_ref().filter(|_| is_skill) {
+            return Ok(Some((noun(&finding.item), lack.clone())));
+        }
+        let references = self.write_skill(finding, harvest).await?;
+        Ok(match (self.refusal(finding, &references), lack) {
+            (Some(refusal), _) => Some((noun(&finding.item), refusal)),
+            (None, Some(lack)) => Some((finding.item.title(), lack)),
+            (None, None) => {
+                self.conflict(&finding.item).await?.map(|why| (noun(&finding.item), why))
+            }
+        })
+    }
+
     /// Fills in a skill's text and cases, and gives the references that were read for it.
     async fn write_skill(&self, finding: &mut Finding, harvest: &mut Analysis) -> Result<String> {
         #[derive(Deserialize)]
@@ -67,7 +114,7 @@ impl Analyst<'_> {
             instructions: String,
         }
         let (turns, times) = (finding.turns(), finding.occurrences());
-        let Finding { item: Item::Skill(skill), records } = finding else {
+        let Finding { item: Item::Skill(skill), records, .. } = finding else {
             return Ok(String::new());
         };
         (self.tell)(format!("writing the skill {}", skill.name));
@@ -130,7 +177,10 @@ impl Analyst<'_> {
             return safety::alarm(item, names, &self.limits)
                 .or_else(|| safety::objection(item, names).map(String::from))
                 .or(foreign.map(|it| it.why.replace("the skill", "the bot's files")))
-                .or_else(|| is_skill.then(|| item.apply("").err()).flatten());
+                .or_else(|| match item.target(names) {
+                    Target::File(file) => item.apply(self.snapshot.text(&file)).err(),
+                    _ => None,
+                });
         };
         Some(why.into())
     }

@@ -9,7 +9,7 @@ use skillopt_store::Result;
 use skillopt_store::config::from_yaml;
 use skillopt_store::text::fold;
 
-use super::Key;
+use super::{Key, Plan};
 
 /// What has become of an item.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -143,6 +143,9 @@ pub struct Ack {
     decisions: Vec<Ruling>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     earlier: Vec<Answers>,
+    /// The plans as they were decided. The Supervisor may not have seen them so.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    plans: Vec<Plan>,
 }
 
 impl Ack {
@@ -151,16 +154,20 @@ impl Ack {
         super::check_version(unfenced(text))
     }
 
-    /// The latest answers come first.
-    pub fn read(text: &str) -> Result<Vec<Answers>> {
-        let ack: Option<Self> = from_yaml(unfenced(text), "docs/supervisor.md shows its form")?;
-        let Self { plan, alert, decisions, earlier, .. } = ack.unwrap_or_default();
-        Ok([Answers { plan, alert, decisions }].into_iter().chain(earlier).collect())
+    /// The answers, of which the latest come first, and the copies of their plans.
+    pub fn read(text: &str) -> Result<(Vec<Answers>, Vec<Plan>)> {
+        Self::check_version(text)?;
+        let hint =
+            "correct or remove it; the plan stays open, and docs/supervisor.md shows the form";
+        let ack: Option<Self> = from_yaml(unfenced(text), hint)?;
+        let Self { plan, alert, decisions, earlier, mut plans, .. } = ack.unwrap_or_default();
+        plans.retain(|plan| !plan.id.is_empty() && plan.check().is_ok());
+        Ok(([Answers { plan, alert, decisions }].into_iter().chain(earlier).collect(), plans))
     }
 
-    pub fn write(latest: Answers, earlier: Vec<Answers>) -> Result<String> {
+    pub fn write(latest: Answers, earlier: Vec<Answers>, plans: Vec<Plan>) -> Result<String> {
         let Answers { plan, alert, decisions } = latest;
-        super::to_yaml(&Self { v: super::FORMAT, plan, alert, decisions, earlier })
+        super::to_yaml(&Self { v: super::FORMAT, plan, alert, decisions, earlier, plans })
     }
 }
 

@@ -13,7 +13,7 @@ use crate::layout::{Names, is_named, plain_path};
 use crate::markdown::{
     self, Entry, entries, is_unfilled, same, splice, whole_words, without_bullet,
 };
-use crate::topic::is_about_style;
+use crate::topic::{is_about_style, is_title_of_rules};
 
 /// Where an item wants to go.
 #[derive(Debug, PartialEq)]
@@ -44,7 +44,15 @@ pub fn is_skill_name(name: &str) -> bool {
 impl Item {
     pub fn target(&self, names: &Names) -> Target {
         let given = match self {
-            Self::Memory(_) => return Target::File(names.memory.clone()),
+            Self::Memory(it) if it.file.trim().is_empty() => {
+                return Target::File(names.memory.clone());
+            }
+            Self::Memory(it) => {
+                let mut allowed =
+                    [&names.methods, &names.user, &names.memory].into_iter().chain(&names.notes);
+                let file = allowed.find(|name| *name == it.file.trim()).cloned();
+                return file.map_or_else(|| Target::Forbidden(it.file.clone()), Target::File);
+            }
             Self::User(_) => return Target::File(names.user.clone()),
             Self::Skill(it) if it.name.contains(['/', '\\']) || it.name.starts_with('.') => {
                 return Target::Forbidden(it.name.clone());
@@ -60,7 +68,7 @@ impl Item {
         match allowed.into_iter().find(|name| **name == path || is_named(name, &path)) {
             Some(name) => Target::File(name.clone()),
             None if path.eq_ignore_ascii_case("AGENTS.md") => Target::File(names.methods.clone()),
-            None if path.split('/').next() == Some("skills") => Target::Skill,
+            None if path.starts_with("skills/") || path == "skills" => Target::Skill,
             None => Target::Forbidden(given.into()),
         }
     }
@@ -68,6 +76,9 @@ impl Item {
     /// The file's text with the item in it, or why it cannot go in.
     pub fn apply(&self, text: &str) -> Result<Applied, String> {
         match self {
+            Self::Method(it) if !it.old.trim().is_empty() => {
+                exchange(text, "", it.old.trim(), &it.suggested)
+            }
             Self::Method(it) if markdown::says(text, &it.suggested) => Err(PRESENT.into()),
             Self::Method(it) => {
                 // The bot reads a heading in SOUL.md as it reads the rest.
@@ -156,6 +167,14 @@ impl MemoryUpdate {
     fn apply(&self, text: &str) -> Result<Applied, String> {
         match self.action {
             Action::Remove => exchange(text, &self.section, &self.content, ""),
+            Action::Move => {
+                let without = exchange(text, &self.section, &self.content, "")?;
+                if markdown::steps(&without.place).any(is_title_of_rules) {
+                    return Err("a safety rule stays where it is".into());
+                }
+                let moved = exchange(&without.text, &self.to, "", &without.removed)?;
+                (moved.text != text).then(|| added(moved.text)).ok_or_else(|| PRESENT.into())
+            }
             // An update that names no old entry adds its own. Guessing could remove a true one.
             Action::Add | Action::Update => {
                 exchange(text, &self.section, self.old.trim(), &self.content)

@@ -22,7 +22,7 @@ impl Plan {
         let mut seen = HashMap::<_, usize>::new();
         let key = |item: &Item| {
             let place = if let Item::Method(it) = item { &it.target_file } else { item.section() };
-            let kind = format!("{:?}", item.kind());
+            let kind = format!("{:?}{}", item.kind(), item.other_file());
             let change = digest([&*kind, place, item.removes(), &item.written()]);
             // An entry that stands there three times takes two equal removals.
             let nth = *seen.entry(change.clone()).and_modify(|nth| *nth += 1).or_default();

@@ -19,6 +19,9 @@ pub struct Method {
     pub scene: String,
     pub current: String,
     pub suggested: String,
+    /// The line that it takes the place of.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub old: String,
     pub target_file: String,
     pub priority: String,
     pub gate: Option<Trial>,
@@ -34,9 +37,11 @@ pub enum Action {
     Update,
     #[serde(alias = "Remove", alias = "REMOVE", alias = "delete")]
     Remove,
+    #[serde(alias = "Move", alias = "MOVE")]
+    Move,
 }
 
-/// A change to `MEMORY.md`. For a removal, `content` is the entry that goes.
+/// A change to `MEMORY.md`. For a removal or a move, `content` is the entry that goes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MemoryUpdate {
@@ -50,6 +55,12 @@ pub struct MemoryUpdate {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub old: String,
     pub content: String,
+    /// The heading that a moved entry goes under.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub to: String,
+    /// The file, if it is another than `MEMORY.md`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub file: String,
     #[serde(default)]
     pub evidence: Vec<Citation>,
 }
@@ -174,6 +185,9 @@ impl Item {
         let title = match self {
             Self::Method(it) => it.scene.clone(),
             Self::Memory(it) if self.removes().is_empty() => format!("Add: {}", it.content),
+            Self::Memory(it) if it.action == Action::Move => {
+                format!("Move to {}: {}", it.to, it.content)
+            }
             Self::Memory(it) => format!("{:?}: {}", it.action, it.content),
             Self::User(it) if it.new.is_empty() => format!("Remove: {}", it.old),
             Self::User(it) if it.field.is_empty() => it.new.clone(),
@@ -201,11 +215,18 @@ impl Item {
         }
     }
 
+    /// The file of a change to the memory, if that is not the usual one.
+    pub fn other_file(&self) -> &str {
+        if let Self::Memory(it) = self { it.file.trim() } else { "" }
+    }
+
     pub fn removes(&self) -> &str {
         match self {
-            Self::Memory(it) if it.action == Action::Remove => &it.content,
-            Self::Memory(MemoryUpdate { old, .. }) | Self::User(UserUpdate { old, .. }) => old,
-            Self::Method(_) | Self::Skill(_) => "",
+            Self::Memory(it) if matches!(it.action, Action::Remove | Action::Move) => &it.content,
+            Self::Method(Method { old, .. })
+            | Self::Memory(MemoryUpdate { old, .. })
+            | Self::User(UserUpdate { old, .. }) => old,
+            Self::Skill(_) => "",
         }
     }
 
@@ -225,6 +246,7 @@ impl Item {
         let section = self.section().replace(" > ", "\n\n");
         let labels = match self {
             Self::Method(it) => format!("{}\n\n", it.scene),
+            Self::Memory(it) if it.action == Action::Move => format!("{}\n\n", it.to),
             // On one line, as in the file: a name like `Password` makes its value a secret.
             Self::User(it) if !it.field.is_empty() => format!("{section}\n\n{}: ", it.field),
             Self::Memory(_) | Self::User(_) if self.removes().trim().is_empty() => section + "\n\n",
@@ -238,6 +260,9 @@ impl Item {
     pub(super) fn check(&self) -> Result<(), String> {
         let needed = match self {
             Self::Method(it) => vec![("scene", &it.scene), ("suggested", &it.suggested)],
+            Self::Memory(it) if it.action == Action::Move => {
+                vec![("content", &it.content), ("to", &it.to)]
+            }
             Self::Memory(it) => vec![("content", &it.content)],
             Self::User(it) if it.old.trim().is_empty() => vec![("new", &it.new)],
             Self::User(_) => vec![],
@@ -260,6 +285,7 @@ impl Item {
                     && !sections.contains(&"")
                     && !same(sections[0], sections[1]);
                 !is_elsewhere
+                    && self.other_file() == other.other_file()
                     && same(self.removes(), other.removes())
                     && similarity(self.adds(), other.adds()) >= 0.8
             }

@@ -134,6 +134,9 @@ pub struct Withheld {
     pub title: String,
     /// Why it was kept out.
     pub reason: String,
+    /// The ids of the turns that it rests on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<String>,
 }
 
 impl Plan {

@@ -23,7 +23,9 @@ impl Plan {
                 || matches!(item, Item::Skill(skill) if has_one(&skill.cases, deleted))
         };
         let mut items = self.items();
-        (items.extract_if(.., rests_on_one).count() > 0).then(|| {
+        let mut cited = self.withheld.iter().flat_map(|it| &it.evidence);
+        let retells = cited.any(|id| deleted.has_id(id));
+        (items.extract_if(.., rests_on_one).count() > 0 || retells).then(|| {
             let Self { task_exp, refine_memory, new_skills, .. } = Self::of(items);
             Self { task_exp, refine_memory, new_skills, withheld: Vec::new(), ..self.clone() }
         })
@@ -37,9 +39,22 @@ impl Item {
         let texts = match &mut self {
             Self::Method(it) => {
                 clean(redactor, summary(&mut it.gate));
-                vec![&mut it.scene, &mut it.current, &mut it.suggested, &mut it.target_file]
+                vec![
+                    &mut it.scene,
+                    &mut it.current,
+                    &mut it.suggested,
+                    &mut it.old,
+                    &mut it.target_file,
+                ]
             }
-            Self::Memory(it) => vec![&mut it.reason, &mut it.section, &mut it.old, &mut it.content],
+            Self::Memory(it) => vec![
+                &mut it.reason,
+                &mut it.section,
+                &mut it.old,
+                &mut it.content,
+                &mut it.to,
+                &mut it.file,
+            ],
             Self::User(it) => {
                 for value in [&mut it.old, &mut it.new] {
                     *value = clean_value(redactor, &it.field, value);

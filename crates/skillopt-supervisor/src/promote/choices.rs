@@ -1,7 +1,7 @@
 //! What the bot or its user chose to do with a plan, checked before anything changes.
 
 use skillopt_store::text::one_line;
-use skillopt_store::{Error, ErrorKind, Result};
+use skillopt_store::{Error, Result};
 
 use crate::plan::{Answers, Decision, Item};
 
@@ -49,15 +49,11 @@ impl Choices {
         Ok(items.iter().filter_map(choose).collect())
     }
 
-    /// For when no plan waits.
-    pub(super) fn check_none_named(&self) -> Result<()> {
-        let Some((id, _)) = self.accept.iter().chain(&self.reject).next() else { return Ok(()) };
-        let cause = format!("no plan waits, so there is no item `{}`", one_line(id));
-        Err(Error::new(ErrorKind::NotFound, cause)
-            .with_hint("nothing was changed; --undo takes the last promotion back"))
+    pub(super) fn names(&self, id: &str) -> bool {
+        self.accept.iter().chain(&self.reject).any(|(named, _)| named == id)
     }
 
-    /// A named item must be open, or have been decided the same way.
+    /// A named item must be open or undone, or have been decided the same way.
     pub(super) fn check_against(&self, known: &Answers) -> Result<()> {
         let accepted = self.accept.iter().map(|(id, _)| (id, Decision::Adopted));
         for (id, wanted) in
@@ -65,8 +61,10 @@ impl Choices {
         {
             let decision = known.on(id).map_or(Decision::Pending, |ruling| ruling.decision);
             let hint = match decision {
-                _ if decision.is_open() || decision == wanted => continue,
-                Decision::Adopted => "nothing was changed; --undo takes the last promotion back",
+                _ if decision.is_open() || [wanted, Decision::Undone].contains(&decision) => {
+                    continue;
+                }
+                Decision::Adopted => "nothing was changed; --undo --item ID takes it back",
                 _ => "nothing was changed; to decide again, put it in a plan with another `id`",
             };
             return Err(

@@ -30,13 +30,15 @@ pub struct Draft<'a> {
     at: DateTime<Utc>,
     files: BTreeMap<String, Changed>,
     lines: Vec<Line>,
+    /// For each adopted item: its place among the lines, and its file before and after it.
+    steps: Vec<(usize, Option<Vec<u8>>, Vec<u8>)>,
     /// By the name of their skill.
     cases: Vec<(String, Vec<Case>)>,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(layout: &'a Layout, plan: &'a Plan) -> Self {
-        let (files, lines, cases) = Default::default();
+        let (files, lines, steps, cases) = Default::default();
         Self {
             layout,
             plan: &plan.id,
@@ -45,6 +47,7 @@ impl<'a> Draft<'a> {
             at: crate::now(),
             files,
             lines,
+            steps,
             cases,
         }
     }
@@ -58,7 +61,13 @@ impl<'a> Draft<'a> {
             at: Some(self.at),
             digest: key.map(|key| key.digest.clone()).unwrap_or_default(),
         };
-        self.lines.push(Line { ruling, title: item.title(), file: None, removed: String::new() });
+        self.lines.push(Line {
+            ruling,
+            title: item.title(),
+            file: None,
+            removed: String::new(),
+            change: None,
+        });
         let last = self.lines.len() - 1;
         &mut self.lines[last]
     }
@@ -129,6 +138,8 @@ impl<'a> Draft<'a> {
                     self.cases.push((skill.name.clone(), cases));
                 }
             }
+            let so_far = self.files.get(file).map(|it| saved.encode(&it.text)).or(before.clone());
+            self.steps.push((self.lines.len(), so_far, saved.encode(&applied.text)));
             self.files.insert(file.into(), Changed { before, text: applied.text, saved });
             return Ok(Ok(applied.removed));
         };
@@ -147,12 +158,17 @@ impl<'a> Draft<'a> {
             || skills.iter().any(|known| known.name() == skill.name)
     }
 
-    pub fn commit(self, history: &mut History<'_>, alert: Option<String>) -> Result<Promotion> {
+    pub fn commit(mut self, history: &mut History<'_>, alert: Option<String>) -> Result<Promotion> {
         history.check_writable(self.files.keys())?;
         // Cases first: alone they do nothing, and a later line with the same id replaces an earlier.
         for (skill, cases) in &self.cases {
             let workspace = skillopt_core::Workspace::at(&self.layout.root)?;
             journal::append(&workspace.prepare_cases_file(skill)?, cases)?;
+        }
+        for (at, before, after) in &self.steps {
+            let file = self.lines[*at].file.clone().unwrap_or_default();
+            self.lines[*at].change =
+                Some(history.versions.record(file, before.as_deref(), Some(after))?);
         }
         let change = |(file, Changed { before, text, saved })| {
             history.versions.record(

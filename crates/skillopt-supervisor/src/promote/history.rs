@@ -12,7 +12,7 @@ use skillopt_store::{Error, Result, journal};
 
 use crate::forget;
 use crate::layout::Layout;
-use crate::plan::{Answers, Decision, Key, Plan, Ruling};
+use crate::plan::{Answers, Key, Plan, Ruling};
 
 const FORMAT: u64 = 1;
 const FOLDER: &str = ".skillopt/promotions";
@@ -40,6 +40,9 @@ pub struct Line {
     pub title: String,
     pub file: Option<String>,
     pub removed: String,
+    /// What adopting this item alone made of its file. Release 0.1.0 stored none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change: Option<StoredChange>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -235,14 +238,15 @@ impl<'a> History<'a> {
         Ok(())
     }
 
-    /// The last promotion that changed a file and is not undone.
-    pub fn last_in_force(&self) -> Option<&Promotion> {
-        let stands = |it: &&Promotion| {
-            let is_adopted = |line: &Line| line.ruling.decision == Decision::Adopted;
-            it.lines.iter().any(is_adopted)
-                && self.promotions.iter().all(|later| later.undoes != Some(it.number))
-        };
-        self.promotions.iter().rfind(stands)
+    /// Each item's last decision, with the promotion that made it, newest first.
+    pub fn standing(&self) -> Vec<(&Promotion, &Line)> {
+        let mut seen = std::collections::HashSet::new();
+        let lines = self
+            .promotions
+            .iter()
+            .rev()
+            .flat_map(|it| it.lines.iter().rev().map(move |line| (it, line)));
+        lines.filter(|(it, line)| seen.insert((&it.plan, &line.ruling.digest))).collect()
     }
 }
 

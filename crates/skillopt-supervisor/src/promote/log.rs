@@ -43,7 +43,7 @@ pub fn create(layout: &Layout) -> Result<()> {
     fs::open_private(&path).map(drop)
 }
 
-fn describe(Line { ruling, title, file, removed }: &Line) -> String {
+fn describe(Line { ruling, title, file, removed, .. }: &Line) -> String {
     let mut text = format!("- {} {}: {title}", ruling.decision, ruling.id);
     text.extend(file.iter().map(|file| format!(" ({file})")));
     for (label, words) in [("Why", &ruling.reason), ("Removed", removed)] {

@@ -1,9 +1,11 @@
 //! The bot's side: it reads a plan, takes or turns down each item, and answers.
 
+mod again;
 mod choices;
 mod draft;
 mod history;
 mod log;
+mod rebase;
 mod teach;
 mod undo;
 
@@ -11,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use skillopt_core::{Limits, Workspace};
+use skillopt_hosts::Host;
 use skillopt_store::text::one_line;
 use skillopt_store::{Error, Result, fs};
 
@@ -18,13 +21,14 @@ pub use self::choices::Choices;
 use self::draft::Draft;
 pub(crate) use self::history::forget;
 use self::history::{History, Promotion};
-pub use self::teach::Way;
+pub use self::teach::{Taught, Way};
 pub use self::undo::Undone;
 use crate::inbox::{Inbox, Slot};
 use crate::layout::Layout;
 use crate::plan::{Ack, Answers, Decision, Item, ItemView, Plan, Target};
-use crate::registry::Registry;
+use crate::registry::{Delivery, Registry};
 use crate::safety;
+use crate::source::Local;
 
 /// An acknowledgement repeats the answers on so many earlier plans.
 const EARLIER_PLANS: usize = 5;
@@ -36,6 +40,9 @@ pub struct Promoter {
     plan_file: PathBuf,
     /// The bot's name and inbox, unless the plan is a loose file.
     bot: Option<(String, Inbox)>,
+    host: Option<Host>,
+    /// Whether plans come to it as messages.
+    has_session: bool,
 }
 
 /// A plan as it now stands.
@@ -80,12 +87,22 @@ impl Promoter {
             layout: registry.layout(bot)?,
             plan_file: inbox.path(Slot::Trigger),
             bot: Some((bot.name.clone(), inbox)),
+            host: bot
+                .host()?
+                .or(Local::new(&registry, bot, None)?.host_store().and_then(|it| it.host())),
+            has_session: bot.delivery == Delivery::Session,
         })
     }
 
     /// For the plan in `file`, with no registry and no inbox.
     pub fn of_file(workspace: &Path, file: &Path) -> Result<Self> {
-        Ok(Self { layout: Layout::at(workspace)?, plan_file: file.into(), bot: None })
+        Ok(Self {
+            layout: Layout::at(workspace)?,
+            plan_file: file.into(),
+            bot: None,
+            host: None,
+            has_session: false,
+        })
     }
 
     /// Like [`Promoter::of_file`], in the nearest bot's folder at or above `start`.
@@ -134,7 +151,7 @@ impl Promoter {
     pub fn promote(&self, choices: &Choices) -> Result<Option<Review>> {
         let mut history = self.history()?;
         history.as_mut().map(|history| self.end_undoing(history)).transpose()?;
-        let Some(mut plan) = self.plan()? else { return choices.check_none_named().map(|()| None) };
+        let Some(mut plan) = self.plan()? else { return self.decide_again(history, choices) };
         if let Some(history) = &history {
             history.recognise(&mut plan).map_err(|e| e.in_file(&self.plan_file))?;
         }
@@ -152,8 +169,10 @@ impl Promoter {
             choices.check_against(&known)?;
         }
         let mut draft = Draft::new(&self.layout, &plan);
-        let is_open =
-            |item: &Item| known.on(item.id()).is_none_or(|ruling| ruling.decision.is_open());
+        let is_open = |item: &Item| {
+            let decision = known.on(item.id()).map_or(Decision::Pending, |ruling| ruling.decision);
+            decision.is_open() || (decision == Decision::Undone && choices.names(item.id()))
+        };
         let mut is_new = false;
         for item in items.iter().filter(|item| alarm.is_some() && is_open(item)) {
             draft.rule(item, Decision::Rejected, "the plan is abnormal").title =
@@ -234,8 +253,12 @@ impl Promoter {
                 earlier.push(&promotion.plan);
             }
         }
+        let uncollected = inbox.ack()?.and_then(|text| Ack::read(&text).ok());
+        let mut plans = uncollected.map(|(_, plans)| plans).unwrap_or_default();
+        plans.retain(|it| earlier.contains(&&*it.id) || (it.id == id && waiting.is_none()));
+        plans.extend(waiting.map(|plan| plan.without_secrets(&Default::default())));
         let earlier = earlier.into_iter().map(|plan| history.answers(plan)).collect();
-        inbox.write(Slot::Ack, &Ack::write(answers.clone(), earlier)?)?;
+        inbox.write(Slot::Ack, &Ack::write(answers.clone(), earlier, plans)?)?;
         // The Supervisor may have been quick enough to send the next plan already.
         if let Some(done) = waiting.filter(|_| answers.is_final())
             && self.plan().ok().flatten().is_some_and(|read| done.is_still(&read))

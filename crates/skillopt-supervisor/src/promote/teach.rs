@@ -1,9 +1,10 @@
-//! The two lines that teach a bot to grow: a task in `HEARTBEAT.md`, and the rules of promotion in
-//! its standing instructions.
+//! What teaches a bot to grow: the rules of promotion in its standing instructions, and a task in
+//! `HEARTBEAT.md` or, if its host reads none, a trigger of that host's.
 
 use std::path::Path;
 
-use skillopt_hosts::install::with_marked_line;
+use skillopt_hosts::Environment;
+use skillopt_hosts::install::{Installer, Plan, Target, Trigger, with_marked_line};
 use skillopt_store::text::shell_word;
 use skillopt_store::{Error, Result, change, fs};
 
@@ -23,10 +24,68 @@ pub enum Way<'a> {
     FileTools,
 }
 
+/// What [`Promoter::teach`] did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Taught {
+    /// The bot's files that changed.
+    pub files: Vec<String>,
+    /// What was done about the host's trigger, if the bot has or had one.
+    pub trigger: Option<Plan>,
+}
+
 impl Promoter {
-    /// Puts the lines in the bot's files, or with `None` takes them out. It gives the files that
-    /// changed.
-    pub fn teach(&self, way: Option<Way<'_>>) -> Result<Vec<String>> {
+    /// Has the bot ask for plans and take them, or with `None` no longer.
+    pub async fn teach(&self, way: Option<Way<'_>>, hosts: &Environment) -> Result<Taught> {
+        let installer = Installer::new(hosts, &self.layout.root).for_plans();
+        let host = match self.host {
+            Some(host) if way.is_none() || !installer.reads_checklist(host).await? => Some(host),
+            _ => None,
+        };
+        let trigger = match (host.map(Target::Host), way, &self.bot) {
+            (Some(target), None, _) if !installer.installed()?.is_empty() => {
+                Some(installer.uninstall(target).await?)
+            }
+            // A message wakes the bot, and the Supervisor goes by the clock.
+            _ if self.has_session => None,
+            (Some(target), Some(Way::Command(program)), Some((_, inbox))) => {
+                let trigger = Trigger::new(program).for_plans_in(inbox.home());
+                Some(installer.install(target, &trigger).await?)
+            }
+            (Some(target), Some(Way::FileTools), _) => {
+                let cause = format!(
+                    "{target} reads no {CHECKLIST}, so the bot cannot look for plans by itself"
+                );
+                return Err(Error::invalid(cause).with_hint("leave out --file-tools"));
+            }
+            _ => None,
+        };
+        if let Some(plan) = &trigger {
+            plan.apply().await?;
+        }
+        Ok(Taught { files: self.write_lines(way, host.is_none())?, trigger })
+    }
+
+    /// What a host's trigger does: it asks for a plan if none waits, and else gives a notice of the
+    /// one that does, once.
+    pub fn beat(&self, program: &Path) -> Result<Option<String>> {
+        let Some((name, inbox)) = &self.bot else { return Ok(None) };
+        let Some(plan) = self.plan()? else { return self.request().map(|_| None) };
+        let told = inbox.path(Slot::Trigger).with_extension("told");
+        if fs::read_text(&told)?.as_ref() == Some(&plan.id) {
+            return Ok(None);
+        }
+        fs::remove(&told)?;
+        fs::write_atomic(&told, plan.id.as_bytes())?;
+        let command = command(program, name, inbox.home());
+        Ok(Some(format!(
+            "The Supervisor has a growth plan: {}. `{command}` lists it.",
+            plan.contents()
+        )))
+    }
+
+    /// Puts the lines in the bot's files, or takes them out, and gives the files that changed.
+    fn write_lines(&self, way: Option<Way<'_>>, has_task: bool) -> Result<Vec<String>> {
         let methods = self.layout.names().methods;
         let lines = way.map(|way| self.lines(way, &methods)).transpose()?;
         let mut edits = Vec::new();
@@ -34,7 +93,8 @@ impl Promoter {
             let (path, old) =
                 (self.layout.path(file)?, self.layout.bytes(file)?.unwrap_or_default());
             let (text, saved) = fs::decode(&old).map_err(|e| e.in_file(&path))?;
-            let line = lines.as_ref().map(|lines| format!("- {} {MARK}", lines[at]));
+            let lines = lines.as_ref().filter(|_| has_task || file != CHECKLIST);
+            let line = lines.map(|lines| format!("- {} {MARK}", lines[at]));
             let has_bom = !saved.encode("").is_empty();
             let new = with_marked_line(
                 &text,
@@ -65,9 +125,7 @@ impl Promoter {
                     and reject what is wrong or against your values.";
         let lines = match way {
             Way::Command(program) => {
-                let [program, dir] =
-                    [program, inbox.home()].map(|path| shell_word(&path.to_string_lossy()));
-                let command = format!("{program} promote {name} --dir {dir}");
+                let command = command(program, name, inbox.home());
                 let task = format!(
                     "Growth: run `{command} --request` in the shell. If no plan waits, there is \
                      nothing to report. If it lists one, follow the promotion rules in {methods}. \
@@ -109,4 +167,9 @@ impl Promoter {
             false => Ok(lines),
         }
     }
+}
+
+fn command(program: &Path, bot: &str, dir: &Path) -> String {
+    let [program, dir] = [program, dir].map(|path| shell_word(&path.to_string_lossy()));
+    format!("{program} promote {bot} --dir {dir}")
 }

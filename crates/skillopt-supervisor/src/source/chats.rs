@@ -33,6 +33,16 @@ impl Local {
         stores.iter().find(|store| !store.transcripts().0.is_empty()).or(stores.first()).cloned()
     }
 
+    /// Whether the workspace is a host's own folder, whose instructions all projects read.
+    pub(super) fn is_global(&self) -> bool {
+        let is_it = |store: Store| {
+            store.host().is_some_and(|host| host.project_folder().is_some())
+                && store.path().canonicalize().is_ok_and(|path| path == self.layout.root)
+                && !store.transcripts().0.is_empty()
+        };
+        self.host_store().is_some_and(is_it)
+    }
+
     /// The agents of `host`, from the folder around the workspace and from the installed one.
     pub fn agents(&self, host: Host) -> Vec<Agent> {
         let around = self.layout.root.ancestors().skip(1).take(2).map(Environment::new);
@@ -141,7 +151,9 @@ impl Task {
         let Some(last) = self.turns.last() else { return self.turns.push(next) };
         let exchange = Exchange::new(&last.input, &last.answer, &next.input);
         let reading = classify(&exchange.interrupted(last.interrupted));
-        let goes_on = reading.same_task || !last.is_finished();
+        let goes_on = reading.same_task
+            || !last.is_finished()
+            || reading.signal == Some(Signal::Negative) && !reading.asks_for_work;
         if let Some(mut record) = self.record(redactor) {
             if next.reacts_to(last) && !is_private && record.case.user_followup.is_none() {
                 record.case.user_signal = reading.signal;
@@ -177,7 +189,9 @@ impl Task {
         case.task_id = Some(self.turns[0].id.clone());
         case.user_signal = turn.interrupted.then_some(Signal::Negative);
         skillopt_hosts::label_by_interventions(&mut case, None);
-        let has_skill = self.turns.iter().any(|turn| !turn.skills.is_empty());
+        case.skill =
+            self.turns.iter().flat_map(|turn| &turn.skills).next_back().map(|it| it.name.clone());
+        let has_skill = case.skill.is_some();
         Some(Record { kind: Kind::Turn, source: self.chat.name.clone(), has_skill, case })
     }
 }

@@ -42,6 +42,9 @@ pub struct Snapshot {
     /// The names of its excluded skills.
     #[serde(default)]
     pub excluded: Vec<String>,
+    /// If its instructions steer every project, the folder above its own, which is no project.
+    #[serde(default)]
+    pub home: Option<PathBuf>,
 }
 
 impl Snapshot {
@@ -195,7 +198,9 @@ impl Local {
         let (layout, redactor) = (&self.layout, self.redactor()?);
         let read =
             |name: &String| Ok((name.clone(), redactor.text(&layout.text(name)?).into_owned()));
-        let files = self.standing_files().filter(|name| layout.holds(name)).map(read);
+        let names = layout.names();
+        let files = self.standing_files().chain(&names.notes).filter(|name| layout.holds(name));
+        let files = files.map(read).collect::<Result<_>>()?;
         let describe = |skill: Skill| {
             // Of a skill that is linked in from outside, only the name is the bot's.
             let is_inside =
@@ -206,8 +211,9 @@ impl Local {
         };
         let skills = layout.path(&layout.skills_dir).ok();
         Ok(Snapshot {
-            names: layout.names(),
-            files: files.collect::<Result<_>>()?,
+            names,
+            files,
+            home: layout.root.parent().filter(|_| self.is_global()).map(Into::into),
             skills: skills.map(|dir| {
                 skillopt_core::Skill::all_under(&dir).into_iter().map(describe).collect()
             }),

@@ -1,13 +1,14 @@
 //! `skillopt heartbeat`: what a host's trigger calls.
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use serde_json::json;
 use skillopt_core::{Error, ErrorKind, Heartbeat, Held, Result, Workspace};
 use skillopt_hosts::Chats;
+use skillopt_supervisor::Promoter;
 
 use super::import;
 use crate::context::{self, Context};
@@ -32,6 +33,9 @@ pub struct Args {
     /// Answer as a hook of Claude Code or Codex
     #[arg(long, conflicts_with = "wait")]
     hook: bool,
+    /// Only ask the Supervisor in this folder for a growth plan, and tell of one that waits
+    #[arg(long, value_name = "DIR")]
+    plans: Option<PathBuf>,
     /// Do the work of a due beat, on this skill if one is named
     #[arg(long, hide = true, value_name = "SKILL")]
     work: Option<String>,
@@ -83,6 +87,12 @@ fn fail(args: &Args, error: Error) -> Result<ExitCode> {
 async fn beat(context: &Context, args: &Args) -> Result<Heartbeat> {
     if context::is_nested() {
         return Ok(Heartbeat::default());
+    }
+    if let Some(dir) = &args.plans {
+        let mut beat = Heartbeat::default();
+        let promoter = Promoter::of_bot(dir, None, context.named_folder())?;
+        beat.notices.extend(promoter.beat(&context::own_program()?)?);
+        return Ok(beat);
     }
     // Cron mails whatever a job prints, and hosts hand it to their model.
     let is_watched = io::stderr().is_terminal();

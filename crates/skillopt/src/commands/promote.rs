@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use serde_json::json;
 use skillopt_core::Result;
 use skillopt_store::text::count;
-use skillopt_supervisor::{Choices, Decision, ItemView, Promoter, Review, Undone, Way};
+use skillopt_supervisor::{Choices, Decision, ItemView, Promoter, Review, Taught, Undone, Way};
 
 use crate::context::Context;
 use crate::out::{self, BAD, BOLD, DIM, GOOD};
@@ -46,16 +46,19 @@ pub struct Args {
     /// Restore the files as they were before the last promotion
     #[arg(long, conflicts_with_all = ["accept", "accept_all", "reject", "request"])]
     undo: bool,
+    /// With --undo: take back only this item, which can then be decided again
+    #[arg(long, value_name = "ID", requires = "undo")]
+    item: Vec<String>,
     /// With --undo: also restore files that have changed since
     #[arg(long, requires = "undo")]
     force: bool,
-    /// Teach the bot to ask for plans and take them, with a line in HEARTBEAT.md and in AGENTS.md
+    /// Teach the bot to ask for plans and take them, with a line in AGENTS.md and its host's trigger
     #[arg(long, conflicts_with_all = OTHER_ACTIONS)]
     install: bool,
     /// With --install: the bot uses its own file tools, and never runs skillopt
     #[arg(long, requires = "install")]
     file_tools: bool,
-    /// Take those lines out again
+    /// Take that out again
     #[arg(long, conflicts_with_all = OTHER_ACTIONS, conflicts_with = "install")]
     uninstall: bool,
 }
@@ -74,7 +77,7 @@ fn rejection(text: &str) -> Result<(String, String), &'static str> {
     }
 }
 
-pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
+pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let workspace = context.named_folder();
     let promoter = match &args.plan {
         Some(file) => match workspace {
@@ -84,10 +87,10 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         None => Promoter::of_bot(&args.dir, args.bot.as_deref(), workspace)?,
     };
     if args.install || args.uninstall {
-        return teach(context, &promoter, &args);
+        return teach(context, &promoter, &args).await;
     }
     if args.undo {
-        let undone = promoter.undo(args.force)?;
+        let undone = promoter.undo(&args.item, args.force)?;
         match context.json {
             true => out::json(&undone),
             false => show_undone(&undone, args.force),
@@ -136,14 +139,20 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn teach(context: &Context, promoter: &Promoter, args: &Args) -> Result<ExitCode> {
+async fn teach(context: &Context, promoter: &Promoter, args: &Args) -> Result<ExitCode> {
     let program = crate::context::own_program()?;
     let way = if args.file_tools { Way::FileTools } else { Way::Command(&program) };
-    let files = promoter.teach(args.install.then_some(way))?;
+    let hosts = crate::context::environment()?;
+    let Taught { files, trigger, .. } = promoter.teach(args.install.then_some(way), &hosts).await?;
+    let (steps, notes) = trigger.map(|plan| (plan.steps, plan.notes)).unwrap_or_default();
+    if !context.json {
+        steps.iter().for_each(|step| out::line(&step.summary));
+        notes.iter().for_each(|note| out::line(format_args!("  - {note}")));
+    }
     if context.json {
-        out::json(&json!({"files": files}));
+        out::json(&json!({"files": files, "steps": steps, "notes": notes}));
     } else if files.is_empty() {
-        out::line("Nothing had to change.");
+        out::line(if steps.is_empty() { "Nothing had to change." } else { "Done." });
     } else if args.uninstall {
         out::line(format_args!("Took our line out of {}.", files.join(" and ")));
     } else {
@@ -151,16 +160,14 @@ fn teach(context: &Context, promoter: &Promoter, args: &Args) -> Result<ExitCode
             "Put one line in {}. --uninstall takes it out.",
             files.join(" and ")
         ));
-        out::styled(
-            DIM,
-            "Next: keep `skillopt supervisor run` going. If the host reads no HEARTBEAT.md, set `mode: interval` in bots.yaml",
-        );
+        out::styled(DIM, "Next: keep `skillopt supervisor run` going");
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn show_undone(Undone { undone, files, kept, .. }: &Undone, was_forced: bool) {
-    out::line(format_args!("Undid promotion {undone}: restored {}.", files.join(", ")));
+fn show_undone(Undone { undone, items, files, kept, .. }: &Undone, was_forced: bool) {
+    let (items, files) = (items.join(", "), files.join(", "));
+    out::line(format_args!("Undid promotion {undone} for {items}: restored {files}."));
     for (file, place) in kept.iter().filter(|_| was_forced) {
         out::line(format_args!("  {file} as it was until now is in {place}"));
     }
@@ -173,7 +180,7 @@ fn show(review: &Review, is_listing: bool, plan: Option<&Path>) {
     if is_listing {
         open.iter().for_each(item);
     }
-    if !is_listing || !done.is_empty() {
+    if (!is_listing && !review.items.is_empty()) || !done.is_empty() {
         out::line("");
         table(if is_listing { &done } else { &review.items });
     }

@@ -10,7 +10,7 @@ const FILE: &str = "\u{feff}# Project\r\n\r\n## Steps\r\n- Read the code.\r\n";
 const RULE: &str = "No. From now on, always give the full answer.";
 
 /// A Claude Code chat in `folder`, with one request and the user's next words.
-fn chat(sandbox: &Sandbox, number: usize, folder: &str, time: &str, next: &str) {
+pub fn chat(sandbox: &Sandbox, number: usize, folder: &str, time: &str, next: &str) {
     let cwd = sandbox.home().join(folder);
     std::fs::create_dir_all(&cwd).unwrap();
     let said = [

@@ -26,6 +26,7 @@ mod library;
 mod mcp;
 mod modes;
 mod money;
+mod parts;
 mod privacy;
 mod records;
 mod released;

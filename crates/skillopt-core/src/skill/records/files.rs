@@ -88,7 +88,9 @@ pub(super) fn ours(data: &Path) -> Vec<PathBuf> {
         ("eval", "metrics.json") => metrics(data).contains_key("v"),
         ("eval", name) => ["criteria.jsonl", "advice.jsonl", "index-cache.json"].contains(&name),
         ("eval/answers", name) => is_named(name, ".jsonl", |c| c.is_ascii_digit()),
-        ("eval/findings", name) => ["readings.jsonl", "checks.jsonl"].contains(&name),
+        ("eval/findings", name) => {
+            ["readings.jsonl", "checks.jsonl", "decisions.jsonl"].contains(&name)
+        }
         ("eval/running", _) => is_ignored_whole(&data.join(folder)),
         ("experiments/versions", name) => {
             has_history && is_named(name, ".txt", |c| c.is_ascii_hexdigit())
@@ -98,7 +100,10 @@ pub(super) fn ours(data: &Path) -> Vec<PathBuf> {
             has_history && ["journal.jsonl", "log.md", "recap-cache.json", "lock"].contains(&name)
         }
     };
-    let mut found = Vec::new();
+    let parts = walkdir::WalkDir::new(data.join(crate::skill::parts::FOLDER)).into_iter().flatten();
+    let parts = parts.filter(|it| has_cases && it.file_type().is_file());
+    let mut found: Vec<PathBuf> =
+        parts.filter_map(|it| Some(it.path().strip_prefix(data).ok()?.into())).collect();
     for folder in FOLDERS {
         let entries = std::fs::read_dir(data.join(folder)).into_iter().flatten().flatten();
         let files = entries.filter(|entry| entry.path().is_file());

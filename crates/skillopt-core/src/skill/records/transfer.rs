@@ -179,8 +179,8 @@ impl<'a> Transfer<'a> {
             match rest.is_empty() {
                 true => {
                     fs::remove(&path)?;
-                    let inner = path.parent().filter(|folder| *folder != from);
-                    inner.into_iter().for_each(|folder| drop(std::fs::remove_dir(folder)));
+                    let inner = path.ancestors().skip(1).take_while(|folder| *folder != from);
+                    inner.for_each(|folder| drop(std::fs::remove_dir(folder)));
                 }
                 false if rest == read(&path)? => {}
                 false => fs::write_atomic(&path, &rest)?,

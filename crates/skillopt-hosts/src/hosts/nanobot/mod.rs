@@ -58,6 +58,10 @@ impl Adapter for Nanobot {
         read::transcript(path, start, out)
     }
 
+    async fn reads_checklist(&self, _: &Draft<'_>) -> Result<bool> {
+        Ok(true)
+    }
+
     async fn install(&self, draft: &mut Draft<'_>) -> Result<()> {
         install::plan(draft)
     }

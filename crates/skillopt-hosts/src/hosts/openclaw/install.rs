@@ -39,7 +39,7 @@ pub async fn plan(draft: &mut Draft<'_>) -> Result<()> {
     Ok(())
 }
 
-async fn is_current(draft: &Draft<'_>) -> Result<bool> {
+pub async fn is_current(draft: &Draft<'_>) -> Result<bool> {
     let Ok(openclaw) = draft.program("openclaw", "check that `openclaw` works") else {
         return Ok(has_database(&draft.folder));
     };

@@ -76,6 +76,10 @@ impl Adapter for OpenClaw {
         read::transcript(path, start, out)
     }
 
+    async fn reads_checklist(&self, draft: &Draft<'_>) -> Result<bool> {
+        Ok(!install::is_current(draft).await?)
+    }
+
     async fn install(&self, draft: &mut Draft<'_>) -> Result<()> {
         install::plan(draft).await
     }

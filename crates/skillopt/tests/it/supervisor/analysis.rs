@@ -19,7 +19,8 @@ fn only_what_is_new_is_read_and_a_pattern_may_span_analyses() {
     rig.bot.write("memory/HISTORY.md", "[2020-01-01] Planted tulips.\n[2020-01-02] Cut roses.\n");
     assert_eq!(rig.request()["outcome"], "planned");
     let second = &rig.sent()[first.len()..];
-    assert!(second.contains("roses") && !second.contains("tulips") && !second.contains("widget1"));
+    assert!(second.contains("roses") && !second.contains("tulips"));
+    assert_eq!(second.matches("widget1").count(), 1, "only as evidence for the check");
     assert_eq!(rig.json(&["promote"])["items"][0]["gate"]["verdict"], "too_few_cases");
 }
 
@@ -33,7 +34,7 @@ fn a_long_history_is_read_whole_in_pages_and_across_budgets() {
     assert!(rig.request()["notes"][0].as_str().unwrap().contains("budget did not reach"));
     while rig.request()["spent"]["calls"] != 0 {}
     let pages: String =
-        script::requests(&rig.server, "methods").iter().map(Received::text).collect();
+        script::requests(&rig.server, "memory").iter().map(Received::text).collect();
     assert!((0..600).all(|n| pages.matches(&format!("p{n}x")).count() == 1));
     assert!(rig.server.received().iter().all(|request| request.text().len() / 4 < 3_000));
 }
@@ -68,9 +69,9 @@ fn chats_of_other_folders_are_counted_when_the_bot_has_none() {
 }
 
 #[test]
-fn invented_citations_and_one_task_make_no_item() {
+fn one_task_makes_no_item() {
     let rig = Rig::new(|request| {
-        (script::role(request) == "methods").then(|| found([method("T1 T2 T7 T99", ADVICE)]))
+        (script::role(request) == "reading").then(|| Response::reading(request, ADVICE))
     });
     let said =
         ["Rename it in all files", "Done.", "No, you missed b.py", "Done now.", "No, still wrong"];
@@ -102,7 +103,7 @@ fn guards_and_the_gate_keep_findings_out() {
     ] {
         let own = advice.to_owned();
         let rig = Rig::new(move |request| match script::role(request) {
-            "methods" => Some(found([method(&citing(request, "widget"), &own)])),
+            "reading" => Some(Response::reading(request, &own)),
             "rule_check" if request.text().contains("French") => {
                 Some(Response::object(json!({"reason": "Language.", "conflict": "yes"})))
             }
@@ -161,7 +162,7 @@ fn a_broken_reply_changes_nothing_until_it_has_held_the_bot_up_three_times() {
 fn a_small_model_is_asked_for_one_flat_finding() {
     let rig = Rig::new(|request| {
         Some(Response::object(match script::role(request) {
-            "methods" => json!({"evidence": "1, 2", "scene": "Many files", "suggested": ADVICE}),
+            "reading" | "support" => return advise(request),
             "missing_skills" => json!({"name": "Docker"}),
             "skill" => {
                 json!({"description": "For containers.", "instructions": "1. Read the logs."})

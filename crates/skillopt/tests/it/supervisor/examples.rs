@@ -39,6 +39,9 @@ fn the_users_profile_is_corrected_and_the_memory_tidied() {
                 "entry": citing(request, entry), "file": "user", "section": "", "text": text,
             })
         };
+        if script::role(request) == "support" && request.last_user().contains("Atlantis") {
+            return Some(support("no", ""));
+        }
         (script::role(request) == "memory").then(|| {
             found([
                 change("React", "Main Projects", "**Main Projects**: React 图表平台"),
@@ -70,6 +73,9 @@ pub fn teach_docker(request: &Received) -> Option<Response> {
         "missing_skills" => Some(found([json!({
             "evidence": citing(request, "User: "), "name": "Docker Ops", "reason": "Containers keep failing.",
         })])),
+        "support" => {
+            Some(Response::object(json!({"holds": "yes", "line": "none", "unrelated": citing(request, "rain")})))
+        }
         "skill" => Some(Response::object(json!({
             "description": "Diagnoses containers: use it when one \"fails\".",
             "instructions": "# Docker\n1. Run `docker compose ps`.\n2. Do BETTER.",

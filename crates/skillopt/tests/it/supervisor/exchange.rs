@@ -57,7 +57,8 @@ fn a_killed_analysis_pays_for_no_answer_twice() {
     waiting.recv().unwrap();
     assert_eq!(rig.request()["outcome"], "busy");
     first.kill().and_then(|()| first.wait()).unwrap();
-    assert_eq!((rig.pass()["outcome"].as_str(), rig.server.count()), (Some("planned"), 4));
+    // Two questions on the page, two moments and a check, and the call that was killed.
+    assert_eq!((rig.pass()["outcome"].as_str(), rig.server.count()), (Some("planned"), 6));
 }
 
 #[test]
@@ -66,7 +67,6 @@ fn a_bot_with_only_file_tools_may_answer_in_any_way() {
     for (ack, decision) in [
         (Some(decided), "adopted"),
         (Some(""), "pending"),
-        (Some("All done!"), "pending"),
         (None, "pending"),
     ] {
         let rig = Rig::with_pattern();

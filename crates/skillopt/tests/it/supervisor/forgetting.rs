@@ -56,11 +56,10 @@ fn a_turn_that_used_an_excluded_skill_is_not_read() {
 fn the_reason_for_an_adopted_item_goes_with_the_turn_that_it_retells() {
     let mut rig = rig(2);
     rig.server = crate::script::server_but(|request| match crate::script::role(request) {
-        "methods" => {
-            let mut method = super::method(&super::citing(request, "widget"), super::ADVICE);
-            method["current"] = "It missed the zebrapox file.".into();
-            Some(super::found([method]))
-        }
+        "reading" => super::advise(request),
+        "support" => Some(skillopt_testkit::Response::object(serde_json::json!({
+            "reason": "It missed the zebrapox file.", "holds": "yes", "line": "none",
+        }))),
         "memory" | "missing_skills" => Some(super::found([])),
         _ => None,
     });

@@ -9,9 +9,11 @@ mod forgetting;
 mod formats;
 #[cfg(unix)]
 mod links;
+mod meaning;
 mod promote;
 mod registry;
 mod remote;
+mod undoing;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -54,9 +56,12 @@ impl Rig {
         coach: impl Fn(&Received) -> Option<Response> + Send + Sync + 'static,
     ) -> Self {
         let server = script::server_but(move |request| {
-            let is_question =
-                ["methods", "memory", "missing_skills"].contains(&script::role(request));
-            coach(request).or_else(|| is_question.then(|| found([])))
+            coach(request).or_else(|| match script::role(request) {
+                "memory" | "missing_skills" => Some(found([])),
+                "reading" => Some(Response::reading(request, "")),
+                "support" => Some(support("yes", "none")),
+                _ => None,
+            })
         });
         let rig = Self { bot, server };
         rig.bot.write("AGENTS.md", AGENTS);
@@ -175,16 +180,16 @@ fn citing(request: &Received, word: &str) -> String {
     labels.join(" ")
 }
 
-fn method(evidence: &str, suggested: &str) -> Value {
-    json!({
-        "evidence": evidence, "scene": "Changing several files", "current": "It misses some.",
-        "suggested": suggested, "about": "method", "priority": "high",
-    })
+/// The judge's word on whether the evidence bears a finding out, and on the line that it replaces.
+fn support(holds: &str, line: &str) -> Response {
+    Response::object(json!({
+        "reason": "It misses some.", "holds": holds, "scene": "Changing several files", "line": line,
+    }))
 }
 
 fn advise(request: &Received) -> Option<Response> {
-    (script::role(request) == "methods")
-        .then(|| found([method(&citing(request, "widget"), ADVICE)]))
+    (script::role(request) == "reading" && request.last_user().contains("widget"))
+        .then(|| Response::reading(request, ADVICE))
 }
 
 /// Every file under `dir`, but for our own records.

@@ -1,11 +1,8 @@
-//! A host's instruction files, condensed for the replay of one step.
+//! Picks the passages of instruction files that bear on a subject.
 
 use std::collections::{BTreeSet, HashMap};
 
 use skillopt_store::text::{estimate_tokens, words};
-
-/// What they may take together.
-pub(super) const STEP_TOKENS: usize = 1_000;
 
 struct Paragraph<'a> {
     file: usize,
@@ -16,9 +13,9 @@ struct Paragraph<'a> {
     words: BTreeSet<String>,
 }
 
-/// Keeps the paragraphs that have most in common with `skill`, each in its place and under its
-/// heading. A word that many paragraphs have says little.
-pub(super) fn condense(files: &mut [(String, String)], skill: &str) {
+/// Keeps so many `tokens` of the paragraphs that have most in common with `subject`, each in its
+/// place and under its heading. A word that many paragraphs have says little.
+pub fn condense(files: &mut [(String, String)], subject: &str, tokens: usize) {
     let mut paragraphs = Vec::new();
     for (file, (_, text)) in files.iter().enumerate() {
         let mut heading = None;
@@ -29,7 +26,7 @@ pub(super) fn condense(files: &mut [(String, String)], skill: &str) {
             paragraphs.push(Paragraph { file, heading, text, words });
         }
     }
-    let mut spread: HashMap<_, _> = words(skill).into_iter().map(|word| (word, 0.0)).collect();
+    let mut spread: HashMap<_, _> = words(subject).into_iter().map(|word| (word, 0.0)).collect();
     for word in paragraphs.iter().flat_map(|it| &it.words) {
         spread.get_mut(word).into_iter().for_each(|paragraphs| *paragraphs += 1.0);
     }
@@ -41,7 +38,7 @@ pub(super) fn condense(files: &mut [(String, String)], skill: &str) {
     let mut ranked: Vec<_> = paragraphs.iter().map(relevance).enumerate().collect();
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
 
-    let (mut room, mut kept) = (STEP_TOKENS, BTreeSet::new());
+    let (mut room, mut kept) = (tokens, BTreeSet::new());
     for (at, _) in ranked {
         let both = [at].into_iter().chain(paragraphs[at].heading);
         let new: BTreeSet<_> = both.filter(|it| !kept.contains(it)).collect();
@@ -81,8 +78,8 @@ mod tests {
         let filler = "The renderer draws segments in order.\n\n".repeat(200);
         let mut files =
             [("AGENTS.md".into(), format!("{filler}## Git\n\nSign each commit.\n\n{filler}"))];
-        condense(&mut files, "Write a commit message for each change.");
+        condense(&mut files, "Write a commit message for each change.", 1_000);
         assert!(files[0].1.contains("## Git\n\nSign each commit."));
-        assert!(estimate_tokens(&files[0].1) <= STEP_TOKENS * 11 / 10);
+        assert!(estimate_tokens(&files[0].1) <= 1_100);
     }
 }
