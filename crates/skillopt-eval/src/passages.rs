@@ -38,8 +38,10 @@ pub fn condense(files: &mut [(String, String)], subject: &str, tokens: usize) {
     let mut ranked: Vec<_> = paragraphs.iter().map(relevance).enumerate().collect();
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
 
+    let is_whole = paragraphs.iter().map(|it| estimate_tokens(it.text)).sum::<usize>() <= tokens;
     let (mut room, mut kept) = (tokens, BTreeSet::new());
-    for (at, _) in ranked {
+    let is_heading = |text: &str| text.starts_with('#') && !text.trim().contains('\n');
+    for (at, _) in ranked.into_iter().filter(|&(at, shared)| is_whole || (shared > 0.0 && !is_heading(paragraphs[at].text))) {
         let both = [at].into_iter().chain(paragraphs[at].heading);
         let new: BTreeSet<_> = both.filter(|it| !kept.contains(it)).collect();
         let size: usize = new.iter().map(|&it| estimate_tokens(paragraphs[it].text)).sum();

@@ -9,11 +9,11 @@ use skillopt_eval::{Step, Steps, own_calls, passages};
 use skillopt_model::client::{FieldKind, Shape};
 use skillopt_model::prompt;
 use skillopt_model::session::{Seed, Session};
-use skillopt_store::text::{estimate_tokens, one_line, shorten, similarity};
+use skillopt_store::text::{estimate_tokens, one_line, shorten, similarity, words};
 
 use super::store::Reading;
 use super::{FindingKind, Moment};
-use crate::{Case, Failure, Job, Result, Spent};
+use crate::{Case, Failure, Job, Result, Speaker, Spent};
 
 /// An excerpt shows so many calls.
 const CALLS_SHOWN: usize = 8;
@@ -23,7 +23,7 @@ const SAME_NEED: f64 = 0.6;
 /// so many tokens of the passages that bear on the moment.
 const WHOLE_CHARS: usize = 5_000;
 const OPENING_CHARS: usize = 1_500;
-const PASSAGE_TOKENS: usize = 500;
+const PASSAGE_TOKENS: usize = 350;
 /// The characters that are shown of a message, of a call and of a need.
 const MESSAGE_CHARS: usize = 600;
 const CALL_CHARS: usize = 300;
@@ -31,7 +31,10 @@ const NEED_CHARS: usize = 300;
 /// What the prompt's own words and a reply take.
 const FRAME_TOKENS: usize = 550;
 const REPLY_TOKENS: usize = 60;
-const NEW: &str = "none";
+const SMALL_WORDS: &str = "a about also an and are as at be but by can could did do does don for from \
+    have how i if in is it its just let me my need no not now of on or our please s should so t that the \
+    them then there this to us use want was we what when why will with would you your";
+const NONE: &str = "none";
 
 /// The text that steered the agent, and that a finding would change.
 #[derive(Debug, Clone, Copy)]
@@ -102,7 +105,10 @@ impl<'a> Reader<'a> {
             |(name, text): (&str, &str)| (name.into(), self.session.redactor().text(text).into());
         let mut all: Vec<_> = all.map(clean).collect();
         let last_call = excerpt["calls"].as_array().and_then(|calls| calls.last());
-        let subject = format!("{} {}", excerpt["quote"], last_call.unwrap_or(&json!("")));
+        let said = [Some(&excerpt["quote"]), last_call].into_iter().flatten().filter_map(Value::as_str);
+        // The small words of a chat are rare in a manual, and would pass for telling ones.
+        let telling = said.flat_map(words).filter(|word| !SMALL_WORDS.split(' ').any(|it| it == word));
+        let subject = telling.collect::<Vec<_>>().join(" ");
         passages::condense(&mut all, &subject, PASSAGE_TOKENS);
         all.retain(|(_, text)| !text.is_empty());
         all
@@ -129,7 +135,11 @@ impl<'a> Reader<'a> {
             .collect();
         let has_answer = moment.call.is_none() && (!case.output.is_empty() || steps.is_empty());
         steps.extend(has_answer.then_some(Step::Answer));
+        // A request such as "yes, do that" means nothing alone.
+        let earlier = case.context.iter().rfind(|turn| turn.role == Speaker::Assistant);
+        let earlier = earlier.filter(|_| case.input.len() < MESSAGE_CHARS / 4);
         let excerpt = json!({
+            "before": earlier.map(|turn| self.short(&turn.content, MESSAGE_CHARS / 2)),
             "request": self.short(&case.input, MESSAGE_CHARS),
             "calls": calls.iter().map(|(at, _)| text(*at)).collect::<Vec<_>>(),
             "answer": has_answer.then(|| self.short(&case.output, MESSAGE_CHARS)),
@@ -206,7 +216,7 @@ fn shape(is_said: bool, steps: &[String], known: usize, files: &[String]) -> Sha
         .field("about", FieldKind::Choice(kinds.collect()))
         .field("need", FieldKind::Text);
     if steps.len() > 1 {
-        shape = shape.field("step", FieldKind::Choice(steps.into()));
+        shape = shape.field("step", FieldKind::Choice([steps, &[NONE.into()]].concat()));
     }
     if files.len() > 1 {
         shape = shape.field("file", FieldKind::Choice(files.into()));
@@ -214,7 +224,7 @@ fn shape(is_said: bool, steps: &[String], known: usize, files: &[String]) -> Sha
     if known > 0 {
         let numbers = (1..=known).map(|number| number.to_string());
         shape = shape
-            .field("same_as", FieldKind::Choice([NEW.into()].into_iter().chain(numbers).collect()));
+            .field("same_as", FieldKind::Choice([NONE.into()].into_iter().chain(numbers).collect()));
     }
     shape
 }
