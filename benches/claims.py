@@ -27,7 +27,9 @@ def write_bot(root: Path, claim: Claim) -> None:
         (root / folder).mkdir(parents=True)
     for name in ("AGENTS.md", "USER.md", "memory/MEMORY.md"):
         has_entry = name == claim["file"] and "entry" in claim
-        (root / name).write_text("# Notes\n" + (f"- {claim['entry']}\n" if has_entry else ""))
+        (root / name).write_text(
+            "# Notes\n" + (f"- {claim['entry']}\n" if has_entry else "")
+        )
     for day, chat in enumerate(claim["chats"], start=1):
         rows = [{"_type": "metadata", "key": f"cli:{day}"}]
         for at, text in enumerate(chat):
@@ -42,12 +44,20 @@ def proposal(claim: Claim, question: str, prompt: str) -> object:
     evidence = " ".join(re.findall(r"^T\d+", prompt, re.MULTILINE))
     is_method = claim["file"] == "AGENTS.md"
     if question == "reading":
-        return {"about": "habit", "need": claim["text"] if is_method else "", "same_as": "1"}
+        return {
+            "about": "habit",
+            "need": claim["text"] if is_method else "",
+            "same_as": "1",
+        }
     if question == "memory" and not is_method:
         change = {
             "evidence": evidence,
             "reason": "The user said so.",
-            "action": "add" if "entry" not in claim else "update" if claim["text"] else "remove",
+            "action": "add"
+            if "entry" not in claim
+            else "update"
+            if claim["text"]
+            else "remove",
             "entry": "E1" if "entry" in claim else "",
             "file": "user" if claim["file"] == "USER.md" else "memory",
             "section": "",
@@ -66,7 +76,9 @@ def serve(claim: Claim, base_url: str) -> ThreadingHTTPServer:
             scripted = proposal(claim, question, request["messages"][-1]["content"])
             if scripted is None:
                 headers = {"Content-Type": "application/json"}
-                asked = urllib.request.Request(f"{base_url}/chat/completions", body, headers)
+                asked = urllib.request.Request(
+                    f"{base_url}/chat/completions", body, headers
+                )
                 with urllib.request.urlopen(asked) as response:
                     reply = response.read()
             else:
@@ -94,7 +106,9 @@ def outcome(claim: Claim, args: argparse.Namespace) -> str:
         write_bot(Path(folder, "bot"), claim)
         (coach / "bots.yaml").write_text("bots:\n  demo:\n    workspace: ../bot\n")
         url = f"http://127.0.0.1:{server.server_port}/v1"
-        config = f"[model]\nbase_url = '{url}'\nname = '{args.model}'\ncompact = false\n"
+        config = (
+            f"[model]\nbase_url = '{url}'\nname = '{args.model}'\ncompact = false\n"
+        )
         (coach / "skillopt.toml").write_text(config + "timeout_secs = 3600\n")
         command = [args.binary.resolve(), "supervisor", "plan", "demo", "--json"]
         done = subprocess.run(
@@ -102,7 +116,13 @@ def outcome(claim: Claim, args: argparse.Namespace) -> str:
         )
     server.shutdown()
     visit = json.loads(done.stdout)["bots"][0]
-    return "passes" if visit["plan"] else "withheld" if visit["withheld"] else "dropped unlisted"
+    return (
+        "passes"
+        if visit["plan"]
+        else "withheld"
+        if visit["withheld"]
+        else "dropped unlisted"
+    )
 
 
 def main() -> None:
@@ -115,10 +135,15 @@ def main() -> None:
     claims = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())["claim"]
     tally: Counter[tuple[str, str]] = Counter()
     with ThreadPoolExecutor(args.at_once) as pool:
-        for claim, ended in zip(claims, pool.map(lambda it: outcome(it, args), claims), strict=True):
+        for claim, ended in zip(
+            claims, pool.map(lambda it: outcome(it, args), claims), strict=True
+        ):
             truth = "right" if claim["right"] else "wrong"
             tally[truth, ended] += 1
-            print(f"{truth:6}{ended:18}{claim['text'] or 'Remove: ' + claim['entry']}", flush=True)
+            print(
+                f"{truth:6}{ended:18}{claim['text'] or 'Remove: ' + claim['entry']}",
+                flush=True,
+            )
     for (truth, ended), number in sorted(tally.items()):
         print(f"{truth}, {ended}: {number}")
 

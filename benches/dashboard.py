@@ -12,7 +12,6 @@ import argparse
 import json
 import os
 import random
-import re
 import shutil
 import statistics
 import subprocess
@@ -71,9 +70,18 @@ class Coach(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         question = asked["response_format"]["json_schema"]["name"]
-        need = "Search every file first." if "Rename" in asked["messages"][-1]["content"] else ""
+        need = (
+            "Search every file first."
+            if "Rename" in asked["messages"][-1]["content"]
+            else ""
+        )
         replies: dict[str, object] = {
-            "reading": {"about": "habit", "need": need, "file": "AGENTS.md", "same_as": "1"},
+            "reading": {
+                "about": "habit",
+                "need": need,
+                "file": "AGENTS.md",
+                "same_as": "1",
+            },
             "support": {"holds": "yes", "scene": "Renaming", "line": "none"},
         }
         found = json.dumps(replies.get(question, {"findings": []}))

@@ -1,5 +1,6 @@
 //! Checks that real skills load, pass the guards with one added sentence, keep every other byte,
-//! and come back exactly after a rollback. Each goes through a whole round with a scripted model.
+//! and come back exactly after a rollback. Each goes through a whole round with a scripted model,
+//! and then gets another description.
 //!
 //! usage: skills DIR, where each folder in DIR holds a `SKILL.md` or `SKILL.txt`
 #![allow(clippy::print_stdout, reason = "a benchmark prints its result")]
@@ -12,7 +13,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 use skillopt_core::model::{Model, ModelError, Profile, Reply, Request};
-use skillopt_core::{Case, Models, Optimizer, Outcome, Round, Signal, Workspace, async_trait};
+use skillopt_core::{
+    Case, Document, Models, Optimizer, Outcome, Round, Signal, Workspace, async_trait,
+};
 
 const RULES: [&str; 2] = ["Close with a zebrafish fact.", "结尾加一条关于 zebrafish 的知识。"];
 
@@ -76,10 +79,31 @@ async fn check(original: &[u8]) -> Result<(), Box<dyn Error>> {
     if fs::read(&file)? == original { Ok(()) } else { Err("the rollback changed bytes".into()) }
 }
 
+/// Whether the skill has a description. Only the lines of that value may change.
+fn check_description(original: &[u8]) -> Result<bool, Box<dyn Error>> {
+    let (old, words) = (Document::from_bytes(original)?, "Use when: the \"user\" asks # 中文");
+    if old.description().is_empty() {
+        return Ok(false);
+    }
+    let new = old.with_description(words)?.to_bytes();
+    let value = format!("description: {}", json!(words));
+    let (start, end) =
+        std::str::from_utf8(&new)?.split_once(&value).ok_or("the value is not there")?;
+    let gone =
+        std::str::from_utf8(original)?.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+    let mut lines = gone.ok_or("other bytes changed")?.lines().skip(1);
+    match lines.all(|line| line.is_empty() || line.starts_with([' ', '\t']))
+        && !end.trim_start_matches(['\r', '\n']).starts_with("  ")
+    {
+        true => Ok(true),
+        false => Err("more or less than the description was replaced".into()),
+    }
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<ExitCode, Box<dyn Error>> {
     let dir = std::env::args_os().nth(1).ok_or("name a folder of skills")?;
-    let (mut passed, mut failed) = (0, 0);
+    let (mut passed, mut failed, mut described) = (0, 0, 0);
     for folder in fs::read_dir(Path::new(&dir))? {
         let folder = folder?.path();
         let Ok(bytes) = fs::read(folder.join("SKILL.md")).or(fs::read(folder.join("SKILL.txt")))
@@ -89,8 +113,8 @@ async fn main() -> Result<ExitCode, Box<dyn Error>> {
         for (form, bytes) in
             [("", bytes.clone()), (" with a BOM", [b"\xef\xbb\xbf", &bytes[..]].concat())]
         {
-            match check(&bytes).await {
-                Ok(()) => passed += 1,
+            match check(&bytes).await.and_then(|()| check_description(&bytes)) {
+                Ok(has_one) => (passed, described) = (passed + 1, described + usize::from(has_one)),
                 Err(error) => {
                     failed += 1;
                     println!("{}{form}: {error}", folder.display());
@@ -98,6 +122,6 @@ async fn main() -> Result<ExitCode, Box<dyn Error>> {
             }
         }
     }
-    println!("{passed} passed, {failed} failed");
+    println!("{passed} passed, of which {described} have a description; {failed} failed");
     Ok(if failed == 0 && passed > 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

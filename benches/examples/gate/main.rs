@@ -51,6 +51,8 @@ enum Table {
     Coverage,
     /// How often a win is staged for harm to one answer, and what a plain win costs
     Harm,
+    /// How often `check` fails a change
+    Check,
     /// Ninety rounds on one skill
     Life,
     /// The alarms that undo a kept edit, and the intervals in reports
@@ -66,6 +68,7 @@ async fn main() -> ExitCode {
         Table::FirstWeeks => rates::first_weeks(args, out).await,
         Table::Coverage => verdicts::coverage(args, out).await,
         Table::Harm => verdicts::harm(args, out).await,
+        Table::Check => verdicts::check(args, out).await,
         Table::Life => life::report(args, out).await,
         Table::Watch => watch::report(args, out),
     };

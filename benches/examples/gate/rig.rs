@@ -206,6 +206,15 @@ impl Rig {
         self.record((0..cases).map(|case| (case, reaction(case))))
     }
 
+    /// Makes the next idea live, and checks it against the text before. It gives whether that fails.
+    pub async fn check_fails(&self) -> Outcome<bool> {
+        let (old, line) = (self.skill.read()?, self.simulated.state().invent());
+        std::fs::write(self.skill.file(), format!("{}{line}\n", old.text()))?;
+        let seed = self.simulated.state().truth.random.random();
+        let checked = self.optimizer.check(&self.skill, Some(&old), seed).await;
+        checked.problems.first().map_or(Ok(checked.is_worse()), |error| Err(error.clone().into()))
+    }
+
     /// A round that finds its own edit or, if `supplied`, is given one.
     pub async fn round(&self, supplied: bool) -> Outcome<Report> {
         let mut round = Round::on(NAME).seed(self.simulated.state().truth.random.random());

@@ -90,6 +90,38 @@ fn percent(events: Vec<bool>) -> String {
     format!("{:.1}%", 100.0 * mean(events.into_iter().map(f64::from)))
 }
 
+/// The share of changes that `check` fails, on 20 cases whose levels differ.
+pub async fn check(args: &Args, out: &mut impl Write) -> Outcome {
+    header(out, "Scores", &["No change", "Costs 0.05", "Costs 0.10"])?;
+    let scales = [
+        ("Noise 0.10", Noisy(0.1)),
+        ("1 to 5, noise 0.15", FiveSteps(0.15)),
+        ("Pass or fail", PassFail),
+    ];
+    for ((name, scale), line) in scales.into_iter().zip(90..) {
+        let mut cells = Vec::new();
+        for (cost, column) in [0.0, 0.05, 0.1].into_iter().zip(0..) {
+            let mut failed = Vec::new();
+            for round in 0..args.rounds {
+                let mut random = random([args.seed, line, column, round]);
+                let rig = Rig::new(Truth {
+                    start: (0..20).map(|_| random.random_range(0.5..0.85)).collect(),
+                    scales: vec![scale; 20],
+                    failures: 0.0,
+                    ideas: Box::new(move |live, _| vec![-cost; live.len()]),
+                    others: None,
+                    random,
+                })?;
+                rig.record((0..20).map(|case| (case, skillopt_core::Signal::Satisfied)))?;
+                failed.push(rig.check_fails().await?);
+            }
+            cells.push(percent(failed));
+        }
+        row(out, name, &cells)?;
+    }
+    Ok(())
+}
+
 impl World {
     /// One real round on a supplied edit, and the true gain of the first metric on its cases.
     async fn round(

@@ -63,6 +63,7 @@ pub(crate) fn edit(live: &Document, edit: &Edit) -> Option<Document> {
     let end = shared(old[start..].chars().rev(), new[start..].chars().rev());
     let removed = &old[start..old.len() - end];
     match edit {
+        Edit::Describe(_) => unreachable!("only edits of the instructions are checked"),
         Edit::Insert { .. } | Edit::InsertBefore { .. } => {
             // A new step renumbers those after it.
             let [old, new] = [old, new].map(|text| text.chars().filter(|c| !c.is_ascii_digit()));

@@ -66,8 +66,10 @@ mod advice;
 mod calibrate;
 mod case;
 mod chat;
+mod check;
 mod config;
 mod document;
+mod draft_tests;
 mod eval;
 mod evidence;
 mod findings;
@@ -76,6 +78,8 @@ mod history;
 pub mod import;
 #[cfg(any(test, fuzzing))]
 pub mod invariants;
+mod library;
+mod listing;
 mod models;
 mod optimizer;
 mod pick;
@@ -89,6 +93,7 @@ mod remeasure;
 mod replay;
 mod replayer;
 mod report;
+mod requests;
 mod requirements;
 mod round;
 mod running;
@@ -100,6 +105,7 @@ mod status;
 mod trust;
 pub mod view;
 mod watch;
+mod weigh;
 mod workspace;
 
 /// What a host implements to bring its own model client.
@@ -123,9 +129,11 @@ pub use case::{
     read_cases_in_batches,
 };
 pub use chat::Chat;
+pub use check::Checked;
 pub use config::metric::Metric;
-pub use config::{CONFIG_FILE, Mode, Privacy};
+pub use config::{CONFIG_FILE, ListingHost, Mode, Privacy};
 pub use document::Document;
+pub use draft_tests::DraftedTests;
 pub use eval::{Eval, Evaluation, Measure, MetricMeasure};
 pub use findings::{Chances, Finding, FindingKind, FindingState, Findings, Quote, Recurrence};
 pub use heartbeat::{Heartbeat, Held};
@@ -133,6 +141,8 @@ pub use history::{
     Action, Agreement, Decision, Effect, History, MetricSeparation, Remeasured, Rewrite, Separation,
 };
 pub use import::{CaseSource, ImportReport, REPLAY_FOLDER_PREFIX, REPLAY_MARK};
+pub use library::LibraryAdvice;
+pub use listing::{Listed, Listing};
 pub use models::{Assignment, DayCap, Destination, Models};
 pub use optimizer::Optimizer;
 pub use pulse::{Pulse, Trouble};
@@ -152,4 +162,5 @@ pub use skillopt_store::{Error, ErrorKind, Result};
 pub use soul::Limits;
 pub use status::{SkillStatus, State, Status};
 pub use trust::{Approvals, Grant};
+pub use weigh::{Aspect, Weighed};
 pub use workspace::{Skills, Workspace};

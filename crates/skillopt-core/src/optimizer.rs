@@ -123,6 +123,11 @@ impl Optimizer {
         Ok(())
     }
 
+    /// Finds a command or a host that would fail every replay of the skill.
+    pub(crate) fn check_programs(&self, skill: &str) -> crate::Result<()> {
+        self.check_commands(Some(skill)).and_then(|()| self.check_replayer())
+    }
+
     /// Whether the actor model answers the cases.
     pub(crate) fn uses_actor(&self) -> bool {
         let replay = &self.workspace.config.replay;

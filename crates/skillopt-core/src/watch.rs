@@ -2,19 +2,23 @@
 
 use std::collections::HashSet;
 
-use skillopt_eval::Scored;
+use skillopt_eval::{Focus, Scored};
+use skillopt_model::session::{Checkpoint, Seed};
 use skillopt_store::text::count;
 
 use crate::config::metric;
 use crate::document::check_protected;
-use crate::findings::Readings;
+use crate::findings::{Checks, Readings, Subject};
 use crate::history::{Event, Keep, Writer};
-use crate::{Case, Decision, Failure, Optimizer, Result, Skill, stats};
+use crate::replay::Harness;
+use crate::{Case, Decision, Document, Failure, Optimizer, Result, Skill, stats};
 
 /// A keep is compared with so many of the reactions before it.
 const REACTIONS_BEFORE: usize = 100;
 /// It is measured again once it has this many new cases, then twice as many, and so on.
 const FIRST_LOOK_CASES: usize = 20;
+/// A kept edit is measured again on so many cases at most.
+const MOST_CASES: usize = 30;
 
 impl Optimizer {
     /// Undoes the skill's last kept edit if users have clearly complained more since. With
@@ -117,6 +121,30 @@ impl Optimizer {
         let pairs = self.replay_newest(&subject, texts, step).await?;
         let total = |scored: &Scored| metric::weighted(&subject.metrics, &scored.values());
         Ok(pairs.iter().map(|(old, new)| (total(old), total(new))).collect())
+    }
+
+    /// Replays two texts on the newest cases that the caps allow, once `step` is announced.
+    async fn replay_newest(
+        &self,
+        Subject { skill, metrics, evidence, limits, .. }: &Subject,
+        versions: [&Document; 2],
+        step: String,
+    ) -> Result<Vec<(Scored, Scored)>, Failure> {
+        let (session, harness) =
+            (self.session(Checkpoint::default()), Harness::new(self, skill, versions));
+        let evaluator = harness.evaluator(&session, metrics, &evidence.turns);
+        evaluator.hold_to(Checks::open(skill)?.of_keeps(&skill.recent_history()?));
+        let [old, new] = versions.map(|version| harness.text(version));
+        let cases: Vec<_> = evidence.cases().take(MOST_CASES.max(limits.min_cases)).collect();
+        let cuts = evaluator.cuts(&cases, Focus::Change([&old, &new]));
+        let each = evaluator.estimate_replay(&cuts)?.scaled(2.0);
+        let cuts = evaluator.within_budget(cuts, each, limits.min_cases)?;
+        self.step(step);
+        let pairs = evaluator.replay_both([&old, &new], &cuts, Seed::random()).await?;
+        if pairs.len() < limits.min_cases {
+            return Err(evaluator.why_too_few());
+        }
+        Ok(pairs)
     }
 }
 

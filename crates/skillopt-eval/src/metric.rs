@@ -82,6 +82,15 @@ impl Metric {
         .into()
     }
 
+    /// Whether a skill loads for the requests that it should, and for no others.
+    pub fn loads_rightly() -> Self {
+        Self::new(
+            "loads-rightly",
+            1.0,
+            Method::Check(Check { equals_expected: true, ..Check::default() }),
+        )
+    }
+
     /// The default metric that needs nothing but a request and its answer.
     pub fn completes_task() -> Self {
         Self::defaults().swap_remove(1)

@@ -41,7 +41,10 @@ pub fn condense(files: &mut [(String, String)], subject: &str, tokens: usize) {
     let is_whole = paragraphs.iter().map(|it| estimate_tokens(it.text)).sum::<usize>() <= tokens;
     let (mut room, mut kept) = (tokens, BTreeSet::new());
     let is_heading = |text: &str| text.starts_with('#') && !text.trim().contains('\n');
-    for (at, _) in ranked.into_iter().filter(|&(at, shared)| is_whole || (shared > 0.0 && !is_heading(paragraphs[at].text))) {
+    for (at, _) in ranked
+        .into_iter()
+        .filter(|&(at, shared)| is_whole || (shared > 0.0 && !is_heading(paragraphs[at].text)))
+    {
         let both = [at].into_iter().chain(paragraphs[at].heading);
         let new: BTreeSet<_> = both.filter(|it| !kept.contains(it)).collect();
         let size: usize = new.iter().map(|&it| estimate_tokens(paragraphs[it].text)).sum();

@@ -76,6 +76,12 @@ pub enum Command {
     Trust(commands::trust::Args),
     /// Measure a skill, alone or against another text or no skill
     Eval(commands::eval::Args),
+    /// Say whether the skills that differ from a git revision have got worse
+    Check(commands::check::Args),
+    /// Write tests and trigger requests into a skill's folder, for `check`
+    DraftTests(commands::draft_tests::Args),
+    /// Show the list from which the agent chooses a skill
+    Listing(commands::listing::Args),
     /// Check a skill's metrics against its users' reactions
     Calibrate(commands::calibrate::Args),
     /// Show a skill's rounds
@@ -95,7 +101,7 @@ pub enum Command {
     Reject(commands::review::Overrule),
     /// Undo the last edit that was kept
     #[command(after_help = commands::review::ROLLBACK_EXAMPLES)]
-    Rollback(commands::review::Overrule),
+    Rollback(commands::review::Rollback),
     /// Undo kept edits that have turned out to do harm, and notice rewrites
     Watch(commands::watch::Args),
     /// Analyse whole agents, and send them growth plans
@@ -137,6 +143,9 @@ impl Command {
             Self::Uninstall(what) => commands::install::uninstall(context, &what).await,
             Self::Trust(args) => commands::trust::run(context, &context.workspace()?, &args),
             Self::Eval(args) => commands::eval::run(context, args).await,
+            Self::Check(args) => commands::check::run(context, &args).await,
+            Self::DraftTests(args) => commands::draft_tests::run(context, &args).await,
+            Self::Listing(args) => commands::listing::run(context, &args),
             Self::Calibrate(args) => commands::calibrate::run(context, args).await,
             Self::Log(args) => commands::log::run(context, &args),
             Self::Diff(args) => commands::diff::run(context, &args),
@@ -144,7 +153,7 @@ impl Command {
             Self::Report(args) => commands::report::run(context, args),
             Self::Accept(args) => commands::review::accept(context, args),
             Self::Reject(args) => commands::review::decide(context, Action::Rejected, &args),
-            Self::Rollback(args) => commands::review::decide(context, Action::RolledBack, &args),
+            Self::Rollback(args) => commands::review::rollback(context, &args),
             Self::Watch(args) => commands::watch::run(context, &args).await,
             Self::Supervisor(args) => commands::supervisor::run(context, args).await,
             Self::Promote(args) => commands::promote::run(context, args).await,

@@ -26,6 +26,11 @@ impl Context {
     }
 
     pub fn workspace(&self) -> Result<Workspace> {
+        self.workspace_without_keys().map(hiding_keys).inspect(|it| self.approvals().resume(it))
+    }
+
+    /// The workspace, before any file or variable that its config names is read.
+    pub fn workspace_without_keys(&self) -> Result<Workspace> {
         let workspace = match &self.workspace {
             Some(dir) => Workspace::open(dir),
             None => {
@@ -40,7 +45,7 @@ impl Context {
                 is_unclear.then(set_up_workspace).flatten().map_or(nearest, Workspace::open)
             }
         };
-        workspace.map(with_hosts_skills).map(hiding_keys).inspect(|it| self.approvals().resume(it))
+        workspace.map(with_hosts_skills)
     }
 
     /// The workspace for storing cases. Deleting old ones cannot be undone, so it waits for approval.

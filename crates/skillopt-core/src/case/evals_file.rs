@@ -14,6 +14,7 @@ use crate::{Error, Result, Skill};
 
 const FOLDER: &str = "evals";
 const FILE: &str = "evals.json";
+const TRIGGERS_FILE: &str = "triggers.json";
 const ID_PREFIX: &str = "evals-";
 /// The field of a case that lists its input files, relative to the skill's folder.
 const FILES_FIELD: &str = "files";
@@ -42,6 +43,31 @@ impl Skill {
         self.dir().join(FOLDER).join(FILE)
     }
 
+    pub(crate) fn triggers_file(&self) -> PathBuf {
+        self.dir().join(FOLDER).join(TRIGGERS_FILE)
+    }
+
+    /// The requests in its `evals/triggers.json`, each with whether the skill should load.
+    pub(crate) fn trigger_tests(&self) -> Result<Vec<(Case, bool)>> {
+        #[derive(Deserialize)]
+        struct Test {
+            #[serde(alias = "prompt")]
+            query: String,
+            should_trigger: bool,
+        }
+        let (path, form) =
+            (self.triggers_file(), r#"write [{"query": "…", "should_trigger": true}]"#);
+        let read = |(at, entry): (usize, Value)| {
+            let test = Test::deserialize(entry)
+                .map_err(|e| Error::invalid(format!("request {}: {e}", at + 1)))?;
+            let mut case = Case::new(test.query, "");
+            case.id = format!("{ID_PREFIX}{}", digest([&case.input]));
+            Ok((case, test.should_trigger))
+        };
+        let tests = entries(&path).and_then(|all| all.into_iter().enumerate().map(read).collect());
+        tests.map_err(|error| error.in_file(path).with_hint(form))
+    }
+
     /// Its recorded cases, then the tests in its `evals/evals.json`. A test that cannot be used is
     /// one of the problems, and costs no other case.
     pub(crate) fn cases_and_tests(&self) -> Result<Cases> {
@@ -62,6 +88,11 @@ impl Skill {
     /// The same, where any recorded case may be a stub.
     pub(crate) fn skim_cases_and_tests(&self) -> Result<Cases> {
         self.with_tests(self.skim_cases()?)
+    }
+
+    /// The usable tests in its `evals/evals.json`.
+    pub(crate) fn tests(&self) -> Result<Vec<Case>> {
+        Ok(self.with_tests(Cases::default())?.cases)
     }
 
     fn with_tests(&self, mut found: Cases) -> Result<Cases> {
@@ -166,7 +197,7 @@ impl Skill {
 fn is_withheld(relative: &Path) -> bool {
     let parts: Vec<_> = relative.iter().map(|part| part.to_string_lossy().to_lowercase()).collect();
     match parts.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] | ["skill.md"] | [FOLDER, FILE] => true,
+        [] | ["skill.md"] | [FOLDER, FILE | TRIGGERS_FILE] => true,
         [FOLDER, ..] => false,
         [first, ..] => DATA_FOLDERS.contains(&first) || parts.iter().any(|p| p.starts_with('.')),
     }
@@ -222,6 +253,11 @@ fn attachment(name: &str, path: &Path) -> String {
 }
 
 const NOT_SHOWN: &str = " (its content cannot be shown as text)";
+
+/// Whether an author wrote the case, in the skill's `evals` folder.
+pub fn is_from_evals(case: &Case) -> bool {
+    case.id.contains(ID_PREFIX)
+}
 
 /// Whether a case has an input file that the built-in replay can only name.
 pub fn has_unread_file(case: &Case) -> bool {

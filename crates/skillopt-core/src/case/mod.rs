@@ -25,7 +25,7 @@ pub use curate::{Labelled, Selection, parse_time};
 pub use delete::Deleted;
 pub(crate) use delete::lock_imports;
 pub(crate) use digests::{moment_key, origin_id, reaction_keys, request, variant_id};
-pub(crate) use evals_file::has_unread_file;
+pub(crate) use evals_file::{has_unread_file, is_from_evals};
 pub use exclusion::loads_any;
 pub(crate) use index::of_stub;
 pub(crate) use react::label_by_rules;

@@ -44,6 +44,14 @@ impl Skill {
         self.with_own(collect(&path, |add| self.skim(|_| false, |_, case| add(case)))?)
     }
 
+    /// So many of its newest cases, newest first, without reading the rest.
+    pub(crate) fn newest_cases(&self, most: usize) -> Result<Vec<Case>> {
+        let mut cases = self.skim_cases()?.cases;
+        cases.sort_by_key(|case| std::cmp::Reverse(case.timestamp));
+        cases.truncate(most);
+        self.fill_in(&mut cases).map(|()| cases)
+    }
+
     fn with_own(&self, mut stored: Cases) -> Result<Cases> {
         let names = self.names();
         stored.cases.iter_mut().for_each(|case| self.give_name(case, &names));

@@ -1,5 +1,6 @@
 //! `skillopt.toml`: models, mode, budgets and commands.
 
+mod descriptions;
 pub(crate) mod metric;
 mod model;
 
@@ -13,6 +14,8 @@ pub(crate) use skillopt_store::config::{CommandLine, from_yaml, nearest, number,
 use skillopt_store::fs;
 use skillopt_store::redact::Redactor;
 
+use self::descriptions::Descriptions;
+pub use self::descriptions::ListingHost;
 use self::metric::{Metric, MetricSpec};
 use crate::{Error, Result};
 pub(crate) use model::{ModelConfig, Setting};
@@ -62,6 +65,7 @@ pub(crate) struct Config {
     pub data_dir: Option<PathBuf>,
     /// Whether turns that use no skill become cases of the instruction file.
     pub instructions: Option<bool>,
+    pub descriptions: Descriptions,
     pub model: ModelConfig,
     pub replay: Replay,
     pub round: Round,

@@ -21,6 +21,8 @@ pub enum Edit {
     InsertBefore { find: String, text: String },
     /// Replaces a passage that stands once in the skill. An empty `text` deletes it.
     Replace { find: String, text: String },
+    /// Gives the skill another description.
+    Describe(String),
 }
 
 impl Edit {
@@ -45,6 +47,7 @@ impl Edit {
     /// The edited skill, or why the edit does not fit it.
     pub fn apply(&self, skill: &Document) -> Result<Document, String> {
         let (range, text) = match self {
+            Self::Describe(words) => return skill.with_description(words),
             Self::Insert { text, .. } | Self::InsertBefore { text, .. }
                 if text.trim().is_empty() =>
             {

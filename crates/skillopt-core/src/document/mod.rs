@@ -2,6 +2,7 @@
 
 mod diff;
 mod edit;
+mod fields;
 mod guarded;
 mod outline;
 mod protect;
@@ -151,18 +152,6 @@ impl Document {
         Some(section.start + found.start()..section.start + found.end())
     }
 
-    /// The `description` in its frontmatter. Hosts also take one that is not valid YAML.
-    pub fn description(&self) -> String {
-        let front = &self.text[self.outline.frontmatter.clone()];
-        let mut lines = front.lines().skip_while(|line| !line.starts_with("description:"));
-        let first = lines.next().unwrap_or_default();
-        let rest = lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t']));
-        let field = [first].into_iter().chain(rest).collect::<Vec<_>>().join("\n");
-        let read = serde_saphyr::from_str::<std::collections::HashMap<String, String>>(&field).ok();
-        let typed = || field.trim_start_matches("description:").trim().into();
-        read.and_then(|mut fields| fields.remove("description")).unwrap_or_else(typed)
-    }
-
     /// What an `actor` reads of it. A host shows the whole file; a small model is only confused by
     /// frontmatter and metrics.
     pub fn as_given_to(&self, actor: crate::model::Profile) -> String {
@@ -179,18 +168,6 @@ impl Document {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_description_is_its_own_words_only() {
-        for (front, words) in [
-            ("description: >-\n  Sums up\n  the news.\nlicense: MIT", "Sums up the news."),
-            ("name: a\ndescription: Use it: always\nmore: 1", "Use it: always"),
-            ("name: a", ""),
-        ] {
-            let skill = Document::none().with_text(format!("---\n{front}\n---\nText."));
-            assert_eq!(skill.description(), words);
-        }
-    }
 
     const TEXT: &str = "\u{feff}---\r\nname: x\r\n---\r\n# X\r\nbaseline_score: 1 is prose.\r\n\
                         ## Self-optimization\r\nbaseline_score: 0.720 # measured\r\n";

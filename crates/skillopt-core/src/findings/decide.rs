@@ -7,7 +7,7 @@ use skillopt_eval::{Step, Steps};
 use skillopt_store::text::one_line;
 
 use super::store::{Reading, Readings};
-use super::{Group, Subject, no_such_finding};
+use super::{FindingKind, Group, Subject, no_such_finding};
 use crate::{Error, Limits, Optimizer, Result};
 
 const MAX_NEED_CHARS: usize = 600;
@@ -39,6 +39,12 @@ impl Optimizer {
             return Err(
                 error.with_hint("test an edit of your own with `skillopt round --candidate`")
             );
+        }
+        if group.kind == FindingKind::MissedTrigger {
+            let error =
+                Error::invalid("that finding gathers requests, and has no need to be worded");
+            return Err(error
+                .with_hint("edit the skill's description, and test that with `skillopt check`"));
         }
         let case = |turn: usize| evidence.turns[turn].id.clone();
         if group.need.is_some() {

@@ -9,7 +9,7 @@ use skillopt_store::text::words;
 
 use super::Subject;
 use super::store::Reading;
-use super::{FindingKind, FindingState, Moment};
+use super::{FindingKind, FindingState, Moment, triggers};
 use crate::history::{History, Keep};
 use crate::signal::{Exchange, classify};
 use crate::{Case, Origin, Outcome};
@@ -25,6 +25,7 @@ const MOST_WORDINGS: usize = 2;
 #[derive(Debug, Clone)]
 pub struct Group {
     pub id: String,
+    pub kind: FindingKind,
     /// What should hold and where, if a model has said so.
     pub need: Option<(String, Step)>,
     /// Newest first, and never none.
@@ -58,6 +59,7 @@ impl Group {
         let tasks = cases.clone().map(Case::task).collect::<HashSet<_>>().len();
         Self {
             id: id.into(),
+            kind: moments[0].kind,
             state: FindingState::Open,
             is_lasting: tasks == 1 && moments.iter().any(is_rule),
             is_unexplained: false,
@@ -90,7 +92,7 @@ impl Group {
             // Words that are still unread say more than none.
             if self.is_unexplained { FindingState::Unread } else { self.state },
             self.is_unexplained,
-            self.moments[0].kind,
+            self.kind,
             Reverse(weight),
             Reverse(self.moments.iter().map(|moment| moment.promise).max()),
             Reverse(self.newest),
@@ -119,7 +121,13 @@ impl Subject {
         };
         self.is_place_of(joined)
             && (self.moments.iter().any(|moment| moment.key == id)
+                || id == self.trigger_id()
                 || self.readings.needs().iter().any(|(it, _)| *it == id))
+    }
+
+    /// The id of the finding that gathers its missed triggers.
+    pub(crate) fn trigger_id(&self) -> String {
+        triggers::finding_id(&self.skill.first_name())
     }
 
     /// Whether the finding's fix belongs in this very file. One whose part is gone is its owner's.
@@ -131,8 +139,13 @@ impl Subject {
     pub(crate) fn groups(&self, history: &History) -> Groups {
         let (turns, keeps, mut groups) = (&self.evidence.turns, history.keeps(), Groups::default());
         let (mut read, mut keys) = (HashMap::<&str, Vec<_>>::new(), HashSet::new());
+        let (trigger_id, mut missed) = (self.trigger_id(), Vec::new());
         for moment in self.moments.iter().filter(|it| !self.readings.is_dismissed(&it.key)) {
             match self.readings.get(&moment.key) {
+                _ if moment.kind == FindingKind::MissedTrigger && moment.is_sure => {
+                    missed.push(moment.clone())
+                }
+                Some(Reading::MissedTrigger) => missed.push(moment.clone()),
                 Some(Reading::Need { finding, step, .. }) => {
                     read.entry(finding).or_default().push((moment.clone(), step));
                 }
@@ -162,6 +175,18 @@ impl Subject {
             let votes = |step: &&&Step| steps.iter().filter(|other| other == step).count();
             let step = steps.iter().max_by_key(votes).map_or(Step::Answer, |&step| step.clone());
             let mut group = Group::of(id, Some((need.into(), step)), moments, turns);
+            group.state = self.state_of(&group, history, &keeps);
+            groups.listed.push(group);
+        }
+        if !missed.is_empty()
+            && self.can_miss_triggers()
+            && !self.readings.is_dismissed(&trigger_id)
+        {
+            let need = Some((triggers::NEED.into(), Step::Answer));
+            let mut group = Group {
+                kind: FindingKind::MissedTrigger,
+                ..Group::of(&trigger_id, need, missed, turns)
+            };
             group.state = self.state_of(&group, history, &keeps);
             groups.listed.push(group);
         }
@@ -209,7 +234,7 @@ impl Subject {
             let same = match moment.kind {
                 _ if is_unexplained => None,
                 FindingKind::Correction => Some(words(&moment.quote).join(" ")),
-                FindingKind::ToolFailure => Some(moment.key.clone()),
+                _ => Some(moment.key.clone()),
             };
             let place = *places.entry(same).or_insert(alike.len());
             alike.resize(alike.len().max(place + 1), (is_unexplained, Vec::new()));
@@ -253,7 +278,10 @@ impl Groups {
     /// The open complaints that name no need, as one lead. With `unsure`, the moments that only a
     /// reading could make complaints of are among them.
     pub fn loose(&self, unsure: bool, turns: &[Case]) -> Option<Group> {
-        let unsure = self.unread.iter().filter(|moment| unsure && !moment.is_sure);
+        let unsure = self
+            .unread
+            .iter()
+            .filter(|it| unsure && !it.is_sure && it.kind != FindingKind::MissedTrigger);
         let moments: Vec<_> = self.loose.iter().chain(unsure).cloned().collect();
         Some(Group::of(&moments.last()?.key.clone(), None, moments, turns))
     }

@@ -11,6 +11,7 @@ mod reader;
 mod recurrence;
 mod store;
 mod subject;
+pub(crate) mod triggers;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -70,6 +71,8 @@ pub struct Finding {
 pub enum FindingKind {
     /// A user refused a call, stopped the agent, complained, or gave a rule.
     Correction,
+    /// A user had to name a skill, or one loaded for a request that it does not fit.
+    MissedTrigger,
     /// A tool gave the same error in two tasks or more.
     ToolFailure,
 }
@@ -107,6 +110,9 @@ pub struct Quote {
     /// The call that worked after a failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worked: Option<String>,
+    /// The request for which a skill should have loaded, or should not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
 }
 
 /// The findings of one skill or of all.
@@ -216,6 +222,8 @@ impl Optimizer {
                 timestamp: case.timestamp,
                 call: moment.call.map(call),
                 worked: moment.repair.map(call),
+                request: (group.kind == FindingKind::MissedTrigger)
+                    .then(|| short(triggers::request(moment, case).0)),
             }
         };
         let quotes: Vec<_> = group.moments.iter().take(QUOTES).map(quote).collect();
@@ -231,8 +239,11 @@ impl Optimizer {
             skill.file().strip_prefix(top.unwrap_or(self.workspace.root())).unwrap_or(skill.file());
         Finding {
             id: group.id.clone(),
-            kind: group.moments[0].kind,
-            step: group.step().map(ToString::to_string),
+            kind: group.kind,
+            step: group.step().map(|step| match group.kind {
+                FindingKind::MissedTrigger => "choice of a skill".into(),
+                _ => step.to_string(),
+            }),
             skill: (!skill.is_instruction_file()).then(|| skill.owner().name().into()),
             target: skill.name().into(),
             recurrence: Recurrence::of(group, keeps, evidence),
@@ -257,6 +268,7 @@ impl std::fmt::Display for FindingKind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(match self {
             Self::Correction => "correction",
+            Self::MissedTrigger => "missed trigger",
             Self::ToolFailure => "tool failure",
         })
     }

@@ -46,6 +46,10 @@ pub(super) enum Voice {
     Praise,
     /// The agent's own note of what happened.
     Note,
+    /// The skill came in only after the agent had gone ahead without it.
+    LateLoad,
+    /// The user stopped it from loading.
+    WrongLoad,
 }
 
 impl Moment {

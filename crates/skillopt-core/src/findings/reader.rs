@@ -12,7 +12,7 @@ use skillopt_model::session::{Seed, Session};
 use skillopt_store::text::{estimate_tokens, one_line, shorten, similarity, words};
 
 use super::store::Reading;
-use super::{FindingKind, Moment};
+use super::{FindingKind, Moment, triggers};
 use crate::{Case, Failure, Job, Result, Speaker, Spent};
 
 /// An excerpt shows so many calls.
@@ -105,9 +105,11 @@ impl<'a> Reader<'a> {
             |(name, text): (&str, &str)| (name.into(), self.session.redactor().text(text).into());
         let mut all: Vec<_> = all.map(clean).collect();
         let last_call = excerpt["calls"].as_array().and_then(|calls| calls.last());
-        let said = [Some(&excerpt["quote"]), last_call].into_iter().flatten().filter_map(Value::as_str);
+        let said =
+            [Some(&excerpt["quote"]), last_call].into_iter().flatten().filter_map(Value::as_str);
         // The small words of a chat are rare in a manual, and would pass for telling ones.
-        let telling = said.flat_map(words).filter(|word| !SMALL_WORDS.split(' ').any(|it| it == word));
+        let telling =
+            said.flat_map(words).filter(|word| !SMALL_WORDS.split(' ').any(|it| it == word));
         let subject = telling.collect::<Vec<_>>().join(" ");
         passages::condense(&mut all, &subject, PASSAGE_TOKENS);
         all.retain(|(_, text)| !text.is_empty());
@@ -161,6 +163,9 @@ impl<'a> Reader<'a> {
         files: &[InView],
         known: &[(&str, &str)],
     ) -> Result<Reading, Failure> {
+        if shown[0].kind == FindingKind::MissedTrigger {
+            return self.read_late_load(shown[0]).await;
+        }
         let (excerpts, steps): (Vec<_>, Vec<_>) = shown.iter().map(|it| self.excerpt(it)).unzip();
         // The latest step comes first.
         let mut choices: Vec<&Step> = Vec::new();
@@ -183,7 +188,7 @@ impl<'a> Reader<'a> {
         let messages = prompt::render(&template, &values);
         let places: Vec<_> =
             [name].into_iter().chain(files.iter().map(|it| &*it.name)).map(Into::into).collect();
-        let shape = shape(is_said, &names, known.len(), &places);
+        let shape = shape([is_said, is_file], &names, known.len(), &places);
         let reply: HashMap<String, String> =
             self.session.ask(Job::Judge, messages, shape, Seed(0).derive(key)).await?;
 
@@ -203,15 +208,30 @@ impl<'a> Reader<'a> {
             }
             "habit" | "unexplained" if is_said => Reading::Unexplained,
             "one_off" => Reading::OneOff,
+            "wrong_skill" => Reading::MissedTrigger,
             _ => Reading::OtherWork,
         })
+    }
+
+    async fn read_late_load(&self, moment: &Moment) -> Result<Reading, Failure> {
+        let (request, _) = triggers::request(moment, &self.turns[moment.turn]);
+        let [request, quote] = [request, &moment.quote].map(|text| self.short(text, MESSAGE_CHARS));
+        let values = json!({"name": self.target.name, "skill": self.opening(), "request": request, "quote": quote});
+        let messages = prompt::render(include_str!("../../prompts/read-trigger.md"), &values);
+        let shape = Shape::new("trigger")
+            .field("missed", FieldKind::Choice(vec!["no".into(), "yes".into()]));
+        let reply: HashMap<String, String> =
+            self.session.ask(Job::Judge, messages, shape, Seed(0).derive(&moment.key)).await?;
+        Ok(if reply["missed"] == "yes" { Reading::MissedTrigger } else { Reading::OtherWork })
     }
 }
 
 /// Nothing is asked that has only one possible answer.
-fn shape(is_said: bool, steps: &[String], known: usize, files: &[String]) -> Shape {
-    let kinds = ["habit", "one_off", "other_work", "unexplained"];
-    let kinds = kinds[..kinds.len() - usize::from(!is_said)].iter().map(|&kind| kind.into());
+fn shape([is_said, is_file]: [bool; 2], steps: &[String], known: usize, files: &[String]) -> Shape {
+    let kinds = ["habit", "one_off", "other_work", "unexplained", "wrong_skill"];
+    let kinds = kinds[..3 + usize::from(is_said) + usize::from(is_said && !is_file)]
+        .iter()
+        .map(|&kind| kind.into());
     let mut shape = Shape::new("reading")
         .field("about", FieldKind::Choice(kinds.collect()))
         .field("need", FieldKind::Text);
@@ -223,8 +243,10 @@ fn shape(is_said: bool, steps: &[String], known: usize, files: &[String]) -> Sha
     }
     if known > 0 {
         let numbers = (1..=known).map(|number| number.to_string());
-        shape = shape
-            .field("same_as", FieldKind::Choice([NONE.into()].into_iter().chain(numbers).collect()));
+        shape = shape.field(
+            "same_as",
+            FieldKind::Choice([NONE.into()].into_iter().chain(numbers).collect()),
+        );
     }
     shape
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use skillopt_eval::Step;
 use skillopt_store::text::count;
 
-use super::{Group, Groups, Subject};
+use super::{FindingKind, Group, Groups, Subject};
 use crate::evidence::Evidence;
 use crate::history::{History, Keep};
 
@@ -78,6 +78,9 @@ pub(super) fn enforcement(group: &Group, evidence: &Evidence) -> String {
     let host = evidence.turns[group.moments[0].turn].extra.get("host").and_then(|it| it.as_str());
     let is_call = matches!(group.step(), Some(Step::Call(_)));
     let means = match (host, is_call) {
+        _ if group.kind == FindingKind::MissedTrigger => {
+            "A line in the instruction file that says when to load the skill, or a hook that names it,"
+        }
         (Some("claude-code"), true) => {
             "A `PreToolUse` hook or a permission rule in `.claude/settings.json`"
         }

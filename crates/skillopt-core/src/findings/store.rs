@@ -35,6 +35,8 @@ pub enum Reading {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         file: Option<String>,
     },
+    /// The skill should have loaded and did not, or the other way round.
+    MissedTrigger,
     /// The user rejects the work, and does not say why.
     Unexplained,
     /// A fault of the skill's work that concerns this request alone.

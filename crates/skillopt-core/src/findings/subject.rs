@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::{Moment, Readings};
+use super::{Moment, Readings, triggers};
 use crate::evidence::{Evidence, FEWEST_SEEN};
 use crate::history::{Finished, History};
-use crate::{Case, Document, Limits, Metric, Optimizer, Result, Skill};
+use crate::{Case, Document, Limits, Listing, Metric, Optimizer, Result, Skill};
 
 /// A busy project fills the pool of tasks in days, and a habit may take weeks to show twice.
 const OLDER_COMPLAINTS: usize = 400;
@@ -19,9 +19,19 @@ pub(crate) struct Subject {
     /// What may be findings, and what a model has made of it.
     pub moments: Vec<Moment>,
     pub readings: Readings,
+    /// The list that the actor chooses from, if the description is under test. The evidence is then
+    /// requests, each with whether the skill should load.
+    pub listing: Option<Listing>,
 }
 
 impl Subject {
+    /// Whether the agent is meant to load it by its description.
+    pub fn can_miss_triggers(&self) -> bool {
+        self.skill.is_in_a_folder()
+            && !self.live.is_called_by_hand()
+            && !self.live.is_always_loaded()
+    }
+
     /// The suggested edit that now has enough real cases to be tested on.
     pub fn due_for_retest<'h>(&self, history: &'h History) -> Option<&'h Finished> {
         let is_current = |it: &&Finished| it.report.baseline_version == Some(self.live.version());
@@ -96,6 +106,12 @@ impl Optimizer {
         for call in calls.filter(|call| scope.as_ref().is_some_and(|it| it.is_opened_by(call))) {
             call.loads_skill.get_or_insert_with(|| skill.name().into());
         }
-        Ok(Subject { skill, live, metrics, evidence, limits, moments, readings })
+        let mut subject =
+            Subject { skill, live, metrics, evidence, limits, moments, readings, listing: None };
+        if subject.can_miss_triggers() {
+            let Subject { skill, evidence, moments, .. } = &mut subject;
+            moments.extend(triggers::moments(&skill.first_name(), skill.name(), &evidence.turns));
+        }
+        Ok(subject)
     }
 }

@@ -5,7 +5,7 @@ use skillopt_model::budget::Amount;
 use skillopt_store::text::shell_word;
 
 use super::{Memory, Part};
-use crate::{Failure, Optimizer, Outcome, Report, Result, Rewrite, Skill, Workspace};
+use crate::{Effect, Failure, Optimizer, Outcome, Report, Result, Rewrite, Skill, Workspace};
 
 impl Optimizer {
     /// Journals the rewrites among `skills`, and measures one. Gives the skills that must wait.
@@ -73,9 +73,13 @@ impl Workspace {
     fn announce_rewrite(&self, skill: &Skill, rewrite: &Rewrite) -> Result<()> {
         let (name, found) = (skill.name(), rewrite.summary());
         let diff = self.command(&format!("diff {} --rewrite", shell_word(name)));
+        let is_worse = rewrite.measured.as_ref().is_some_and(|it| it.effect == Effect::Worse);
+        let undo = self.command(&format!("rollback {} --rewrite", shell_word(name)));
+        let undo =
+            if is_worse { format!(", and `{undo}` restores the old text") } else { String::new() };
         let text = format!(
             "The skill {name} was rewritten outside skillopt, which has left it so. {found} \
-             `{diff}` shows the change."
+             `{diff}` shows the change{undo}."
         );
         self.remember(|memory| {
             memory.clear_trouble(Part::Skill(name));

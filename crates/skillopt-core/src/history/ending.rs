@@ -39,6 +39,9 @@ pub struct Gate {
     pub has_tests: bool,
     /// Whether the live version met the need even in the cases that had the fault.
     pub not_reproduced: bool,
+    /// Whether the choice of a skill was replayed.
+    #[serde(default)]
+    pub is_choice: bool,
 }
 
 /// The ground of the gate's verdict.
@@ -53,6 +56,8 @@ pub enum Found {
     MetricWrecked(String),
     PraisedWrecked,
     WreckedWhereAimed,
+    /// A description loads its skill for so many requests that are not its own.
+    TakesRequests(usize),
     NoDifference,
     Chance,
 }
@@ -82,6 +87,7 @@ pub enum WhyStaged {
     Doubt(String),
     RulesUnchecked,
     ReviewMode,
+    Description,
     MetricsAgainstUsers,
     TakenOutBefore,
     SingleRemark,

@@ -65,6 +65,10 @@ pub enum Event {
     Rewritten(Rewrite),
     /// The verdict on the last rewrite.
     Remeasured(Remeasured),
+    /// A person had the text from before the last rewrite put back.
+    Restored {
+        swap: Swap,
+    },
 }
 
 impl Event {
@@ -94,7 +98,9 @@ impl Event {
     pub fn swap(&self) -> Option<&Swap> {
         match self {
             Self::Finished(finished) => finished.swap.as_ref(),
-            Self::Accepted { swap, .. } | Self::Undone { swap, .. } => Some(swap),
+            Self::Accepted { swap, .. } | Self::Undone { swap, .. } | Self::Restored { swap } => {
+                Some(swap)
+            }
             _ => None,
         }
     }

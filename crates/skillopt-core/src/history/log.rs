@@ -95,6 +95,12 @@ fn section(Entry { at, event }: &Entry) -> Option<String> {
                 rewrite.losses()
             ));
         }
+        Event::Restored { swap } => {
+            return Some(format!(
+                "## The rewrite: undone ({at})\n\nThe text is `versions/{}.txt` again.\n",
+                swap.to.version
+            ));
+        }
         Event::Remeasured(found) => {
             return Some(format!("## The rewrite: {} ({at})\n\n{}\n", found.effect, found.summary));
         }

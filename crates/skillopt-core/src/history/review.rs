@@ -3,7 +3,7 @@
 use serde::Serialize;
 use skillopt_store::text::one_line;
 
-use super::{Event, History, Swap, Writer};
+use super::{Event, History, Rewrite, Swap, Writer};
 use crate::document::{check_protected, unified_diff};
 use crate::{Document, Error, ErrorKind, Result, Skill, Workspace};
 
@@ -130,6 +130,19 @@ impl Workspace {
     /// back; changes made elsewhere in the file stay.
     pub fn rollback(&self, skill: &Skill, why: Option<&str>) -> Result<Decision> {
         self.rollback_in(Writer::open(self, skill)?, why)
+    }
+
+    /// Puts back the exact text from before someone else's rewrite, which the live text must still
+    /// be. The rewritten text stays among the skill's versions.
+    pub fn undo_rewrite(&self, skill: &Skill) -> Result<Rewrite> {
+        let mut writer = Writer::open(self, skill)?;
+        let history = &writer.history;
+        let rewrite = history
+            .live_rewrite()
+            .ok_or_else(|| history.nothing("its text is no rewrite of someone else's"))?;
+        let (live, old) = (skill.read()?, skill.version(&rewrite.against)?);
+        writer.swap(&live, &old, Event::Restored { swap: Swap::new(&live, &old) })?;
+        Ok(rewrite)
     }
 
     fn rollback_in(&self, mut writer: Writer<'_>, why: Option<&str>) -> Result<Decision> {

@@ -102,6 +102,15 @@ impl History {
         })
     }
 
+    /// The last rewrite, unless it has been measured or undone.
+    pub(crate) fn unmeasured_rewrite(&self) -> Option<Rewrite> {
+        let last =
+            self.events().rfind(|it| matches!(it, Event::Rewritten(_) | Event::Restored { .. }));
+        self.journalled_rewrites()
+            .pop()
+            .filter(|it| it.measured.is_none() && matches!(last, Some(Event::Rewritten(_))))
+    }
+
     fn is_as_rewritten(&self) -> bool {
         let last = self.events().rev().find_map(|event| match event {
             Event::Rewritten(_) => Some(true),
@@ -135,13 +144,13 @@ impl History {
     }
 
     /// The rewrite that `live` is, if its instructions are not those that we last saw. Line ends,
-    /// frontmatter and metrics change no answer.
+    /// metrics and all frontmatter but the description change no answer.
     fn rewrite_to(&self, live: &Document, timestamp: DateTime<Utc>) -> Option<Rewrite> {
         let to = live.version();
         let from = self.last_seen().filter(|seen| *seen != to)?;
         let old = self.skill.version(from).ok()?;
         let [before, after] = [&old, live].map(|whole| whole.with_text(whole.body()));
-        if before.change_to(&after).is_empty() {
+        if before.change_to(&after).is_empty() && old.description() == live.description() {
             return None;
         }
         let unmeasured = self.journalled_rewrites().pop().filter(|earlier| {

@@ -65,7 +65,11 @@ fn gate_summary(gate: &Gate, report: &Report) -> String {
         _ => "Rolled back",
     };
     // What was shown, and no more: a step is not a finished task.
-    let better = if gate.is_stepwise { "a better next step" } else { "a better answer" };
+    let better = match () {
+        () if gate.is_choice => "a better choice of skill",
+        () if gate.is_stepwise => "a better next step",
+        () => "a better answer",
+    };
     let case = if gate.has_tests { "case" } else { "real case" };
     let aimed = match gate.has_need {
         true => "the cases where the need applies",
@@ -82,6 +86,9 @@ fn gate_summary(gate: &Gate, report: &Report) -> String {
         Found::MetricWrecked(name) => format!("the edit wrecks the metric {name}"),
         Found::PraisedWrecked => "the edit wrecks the cases that users praised".into(),
         Found::WreckedWhereAimed => format!("the edit makes {aimed} worse"),
+        Found::TakesRequests(taken) => {
+            format!("the skill would load for {} of other work", count(*taken, "request"))
+        }
         Found::NoDifference => "the edit made no difference".into(),
         Found::Chance => "the difference could be chance".into(),
     };
@@ -147,6 +154,9 @@ fn why_staged(why: &WhyStaged, report: &Report) -> String {
         WhyStaged::Doubt(doubt) => doubt,
         WhyStaged::RulesUnchecked => "no model could check it against the rules of SOUL.md",
         WhyStaged::ReviewMode => "the mode is `review`",
+        WhyStaged::Description => {
+            "it changes the description, and [descriptions] does not have `auto = true`"
+        }
         WhyStaged::MetricsAgainstUsers => {
             "calibration found that the metrics run against the users' reactions"
         }

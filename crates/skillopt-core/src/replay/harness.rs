@@ -4,16 +4,17 @@ use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock};
 
 use async_trait::async_trait;
-use skillopt_eval::replay::{Actor, Runner, Surroundings, question};
+use skillopt_eval::replay::{Actor, Chooser, Runner, Surroundings, question};
 use skillopt_eval::{Agent, Evaluator, Scorers};
 use skillopt_model::session::Session;
 use skillopt_store::fs;
+use skillopt_store::text::estimate_tokens;
 use skillopt_store::threads::lock;
 
 use super::command::CommandReplayer;
 use super::files;
 use super::scorer::CommandScorer;
-use crate::{Answer, Case, Document, Failure, Job, Metric, Optimizer, Skill};
+use crate::{Answer, Case, Document, Failure, Job, Listing, Metric, Optimizer, Skill};
 use crate::{Replayer, Trial};
 
 type Standing = Vec<(String, String)>;
@@ -24,6 +25,8 @@ pub(crate) struct Harness<'a> {
     /// The longest version that is known so far. Other texts are saved as it is.
     longest: &'a Document,
     commands: CommandScorer<'a>,
+    /// The list to choose from, if only that choice is replayed.
+    listing: Option<&'a Listing>,
     files: OnceLock<Vec<String>>,
     /// By the folder that the agent worked in.
     standing: Mutex<HashMap<Option<String>, Standing>>,
@@ -35,6 +38,7 @@ impl<'a> Harness<'a> {
         Self {
             longest: versions[usize::from(versions[1].text().len() > versions[0].text().len())],
             commands: CommandScorer { workspace: &optimizer.workspace, skill },
+            listing: None,
             files: OnceLock::new(),
             standing: Mutex::default(),
             optimizer,
@@ -42,8 +46,16 @@ impl<'a> Harness<'a> {
         }
     }
 
+    /// With a `listing`, it replays only the choice of a skill.
+    pub fn choosing_from(self, listing: Option<&'a Listing>) -> Self {
+        Self { listing, ..self }
+    }
+
     /// What the agent reads of a version.
     pub fn text(&self, version: &Document) -> String {
+        if let Some(listing) = self.listing {
+            return listing.with(self.skill.name(), version).text();
+        }
         let actor = self
             .optimizer
             .models
@@ -61,8 +73,16 @@ impl<'a> Harness<'a> {
         cases: &'e [Case],
     ) -> Evaluator<'e> {
         let optimizer = self.optimizer;
-        let agent = match optimizer.uses_actor_for(self.skill) {
-            true => {
+        let agent = match self.listing {
+            Some(listing) => {
+                let (name, tokens) = (self.skill.name(), estimate_tokens(&self.text(self.longest)));
+                let others = listing.entries().iter().map(|(name, _)| name.clone());
+                let mut names: Vec<_> = others.chain([name.into()]).collect();
+                names.sort();
+                names.dedup();
+                Agent::Chooser(Chooser { session, name, names, tokens })
+            }
+            None if optimizer.uses_actor_for(self.skill) => {
                 let actor = Actor::new(session, self, &self.text(self.longest), cases);
                 let named = |error: crate::Error| match error.kind() {
                     crate::ErrorKind::Invalid if error.path().is_none() => {
@@ -72,7 +92,7 @@ impl<'a> Harness<'a> {
                 };
                 Agent::Actor(Box::new(actor.map_err(named)))
             }
-            false => Agent::Runner(self),
+            None => Agent::Runner(self),
         };
         let scorers =
             Scorers { judged: optimizer.scorer.as_deref(), commands: Some(&self.commands) };

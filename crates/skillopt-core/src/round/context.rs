@@ -59,7 +59,7 @@ impl Optimizer {
             earlier,
             unattended: round.unattended,
             vouched: round.vouched && round.candidate.is_some() && !round.unattended,
-            has_real_agent: !self.uses_actor_for(&subject.skill),
+            has_real_agent: subject.listing.is_none() && !self.uses_actor_for(&subject.skill),
         }
     }
 }

@@ -102,16 +102,16 @@ impl Context<'_> {
             }
             // A rule that the skill has, or that was turned down, gains nothing by other words.
             let is_clumsy = repeated < attempt;
-            if attempt == COMPACT_ATTEMPT && is_clumsy && !compact && passed.is_empty() {
+            let may_simplify = is_clumsy && !compact && self.subject.listing.is_none();
+            if attempt == COMPACT_ATTEMPT && may_simplify && passed.is_empty() {
                 (compact, told) = (true, Vec::new());
             }
             let is_plain = attempt == PLAIN_ATTEMPT && is_clumsy && self.is_first_edit();
-            let idea = match proposer.need_as_rule().filter(|_| is_plain) {
-                Some(idea) => Ok(idea),
-                None => {
-                    let seed = self.seed.derive(format!("draft {attempt}"));
-                    proposer.draft(attempt, &told, compact, seed).await
-                }
+            let seed = self.seed.derive(format!("draft {attempt}"));
+            let idea = match (&self.subject.listing, proposer.need_as_rule().filter(|_| is_plain)) {
+                (Some(listing), _) => self.draft_description(listing, &told, seed).await,
+                (None, Some(idea)) => Ok(idea),
+                (None, None) => proposer.draft(attempt, &told, compact, seed).await,
             };
             let draft = match idea.and_then(|idea| self.applied(idea)) {
                 Ok(draft) => draft,
@@ -219,6 +219,9 @@ impl Context<'_> {
     async fn refusal(&self, change: &Change) -> Result<Option<Refusal>, Failure> {
         if let Some(round) = repeats(self.history, &self.subject.evidence, change) {
             return Ok(Some(Refusal::new(Guard::Repeat, format!("round {round} tried the same"))));
+        }
+        if self.subject.listing.is_some() {
+            return self.check_rules(change).await;
         }
         let body = self.subject.live.body();
         if let Some((need, _)) = self.source.need()

@@ -51,7 +51,9 @@ impl Context<'_> {
         if self.vouched {
             return self.guard_vouched(edited).map(|()| None);
         }
-        let candidate = self.subject.live.candidate(edited);
+        let Subject { live, listing, .. } = self.subject;
+        let candidate =
+            if listing.is_some() { live.described_as(edited) } else { live.candidate(edited) };
         self.guards.check(&candidate)?;
         match self.guards.doubt(&candidate) {
             // Even to test it, a real agent would do what it says.

@@ -2,6 +2,7 @@
 //! `stages` lists the steps in order.
 
 mod context;
+mod description;
 mod draft;
 mod edit;
 mod needs;
@@ -20,7 +21,7 @@ mod verdict;
 
 pub use self::trail::RunningRound;
 use crate::findings::Subject;
-use crate::{Document, Error, Optimizer, Reason, Report, Result};
+use crate::{Document, Error, Reason, Report, Result};
 
 /// What to run a round on, and how.
 #[derive(Debug, Clone, Default)]
@@ -87,13 +88,6 @@ impl Round {
     pub fn unattended(mut self, unattended: bool) -> Self {
         self.unattended = unattended;
         self
-    }
-}
-
-impl Optimizer {
-    /// Finds a command or a host that would fail every replay of the skill.
-    pub(crate) fn check_programs(&self, skill: &str) -> Result<()> {
-        self.check_commands(Some(skill)).and_then(|()| self.check_replayer())
     }
 }
 

@@ -35,6 +35,9 @@ pub(super) enum OnEvidence {
 impl Context<'_> {
     /// The place of the metric that holds replays to the round's need, if it has one.
     pub(super) fn need_metric(&self) -> Option<usize> {
+        if self.subject.listing.is_some() {
+            return Some(0);
+        }
         let at = self.subject.metrics.iter().position(|it| matches!(it.method(), Method::Need));
         at.filter(|_| self.source.step().is_some() && self.evaluator.checks_needs())
     }
@@ -78,8 +81,9 @@ impl Context<'_> {
     ) -> Result<Option<OnEvidence>, Failure> {
         let live = &self.subject.live;
         let cuts: Vec<_> = self.faulty_cuts().into_iter().map(Cut::in_detail).collect();
-        let is_rare =
-            self.need_metric().is_some_and(|at| comparison.metrics[at][0] >= HARDLY_BROKEN);
+        // Most requests that reached the skill did so under the live description.
+        let is_rare = self.subject.listing.is_some()
+            || self.need_metric().is_some_and(|at| comparison.metrics[at][0] >= HARDLY_BROKEN);
         let is_harmless = comparison.verdict == Verdict::Unproven
             && comparison.candidate >= comparison.baseline - HARMLESS;
         if !is_rare || !is_harmless || cuts.is_empty() {

@@ -74,7 +74,8 @@ impl Optimizer {
         let source =
             source::choose(subject, start.history, start.round, true, start.identity.seed).ok()?;
         let session = self.session(start.identity.checkpoint(&self.workspace, skill).ok()?);
-        let harness = Harness::new(self, skill, [live, live]);
+        let harness =
+            Harness::new(self, skill, [live, live]).choosing_from(subject.listing.as_ref());
         let context = self.context(subject, &source, start, Spent::default(), &session, &harness);
         match edit::guard_supplied(&context, None) {
             Ok(None) => plan::fit(&context, self.check_programs(skill.name())).ok(),

@@ -123,6 +123,7 @@ fn finished(context: &Context<'_>, experiment: &Experiment) -> Finished {
         baselines: before
             .into_iter()
             .chain(end.winner.iter().map(|it| it.baseline.clone()))
+            .filter(|_| context.subject.listing.is_none())
             .collect(),
         evidence: evidence.digest.clone(),
         case_count: evidence.count,

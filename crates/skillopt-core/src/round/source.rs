@@ -13,7 +13,7 @@ use crate::document::Edit;
 use crate::evidence::{Evidence, FEWEST_SEEN, Split};
 use crate::findings::{Group, Groups, Moment};
 use crate::history::{Finished, History};
-use crate::{Document, FindingState, Origin, Outcome, Reason, Result};
+use crate::{Document, FindingKind, FindingState, Origin, Outcome, Reason, Result};
 
 /// The proposer reads so many tasks of a finding at most, and so many of other faults.
 const MOST_SEEN: [usize; 2] = [12, 6];
@@ -116,8 +116,12 @@ pub(super) fn choose(
     let suggested = subject.due_for_retest(history).and_then(|earlier| {
         Some((earlier, subject.skill.version(earlier.report.candidate_version.as_ref()?).ok()?))
     });
+    // A description is tested on requests, and any other edit on cases.
+    let fits = |(earlier, _): &(&Finished, _)| {
+        (earlier.report.finding == Some(subject.trigger_id())) == subject.listing.is_some()
+    };
     if let Some((earlier, text)) =
-        suggested.or_else(|| near_miss(subject, history)).filter(|_| is_free)
+        suggested.or_else(|| near_miss(subject, history)).filter(|it| is_free && fits(it))
     {
         let hypothesis = earlier.report.hypothesis.clone().unwrap_or_default();
         let lead = earlier.report.finding.as_ref().and_then(|id| groups.named(id)).cloned();
@@ -130,7 +134,7 @@ pub(super) fn choose(
         recent.len() == PRUNE_EVERY && recent.iter().all(|round| round.origin != Origin::Prune)
     };
     match prunable(history, live, evidence) {
-        Some((round, text)) if is_free && (!has_leads || is_due()) => {
+        Some((round, text)) if is_free && subject.listing.is_none() && (!has_leads || is_due()) => {
             let hypothesis = format!("The rule from round {round} is no longer needed.");
             ready(Origin::Prune, text, hypothesis, None, without(&[]))
         }
@@ -157,7 +161,10 @@ fn lead(
 ) -> Option<Group> {
     // A perfect score says nothing of a need that was not asked about.
     let asks_needs = subject.metrics.iter().any(|metric| matches!(metric.method(), Method::Need));
-    let finding = groups.next(history).filter(|_| asks_needs || !is_perfect).cloned();
+    let finding = groups
+        .next(history)
+        .filter(|it| asks_needs || !is_perfect || it.kind == FindingKind::MissedTrigger)
+        .cloned();
     // Complaints about a whole project share no cause that one edit could remove.
     let may_be_loose = !is_perfect && (will_read || !subject.skill.is_instruction_file());
     finding.or_else(|| groups.loose(will_read, &subject.evidence.turns).filter(|_| may_be_loose))
@@ -186,7 +193,7 @@ fn to_show(
             tasks.extend((!tasks.contains(&task)).then_some(task));
         }
     }
-    if lead.is_some_and(|lead| lead.need.is_some()) {
+    if lead.is_some_and(|lead| lead.need.is_some() && lead.kind != FindingKind::MissedTrigger) {
         tasks.truncate(MOST_SEEN[0]);
         return tasks;
     }
@@ -230,6 +237,7 @@ fn prunable(history: &History, live: &Document, evidence: &Evidence) -> Option<(
         let questioned =
             prunes.find(|round| round.change.removed.lines().any(|l| without_bullet(l) == first));
         let is_due = keep.finished.report.origin != Origin::Candidate
+            && live.body().contains(first)
             && evidence.new_since(questioned.unwrap_or(keep.finished)) >= CASES_BEFORE_PRUNING;
         let drop = |text: Document, (_, line): &(_, String)| {
             Edit::Replace { find: line.clone(), text: String::new() }.apply(&text).ok()

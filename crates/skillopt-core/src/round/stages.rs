@@ -43,6 +43,7 @@ impl Optimizer {
         let start = Start { round, history: &history, identity: &identity };
         let subject = variants::with_copies(subject, &history, round);
         let (subject, reading) = self.read_moments(subject, start).await?;
+        let subject = self.for_description(subject, &history, round)?;
         let (subject, reading) = self.write_variants(subject, start, reading).await?;
         let report =
             self.try_edit(&subject, start, &reading, writer).await.or_else(Stop::report)?;
@@ -69,7 +70,8 @@ impl Optimizer {
         let followed = trail.following(self);
         let session = followed
             .session_after(reading.spent, start.identity.checkpoint(&self.workspace, skill)?);
-        let harness = Harness::new(&followed, skill, [live, live]);
+        let harness =
+            Harness::new(&followed, skill, [live, live]).choosing_from(subject.listing.as_ref());
         let context = &self.context(subject, &source, start, reading.spent, &session, &harness);
 
         if let Some(refused) = edit::guard_supplied(context, writer.as_ref())? {

@@ -76,7 +76,8 @@ impl Context<'_> {
     ) -> Option<Baseline> {
         let Subject { live, metrics, evidence, limits, .. } = self.subject;
         let first = values(compared.side(true).next()?);
-        if compared.comparison.interval[0] >= BY_FAR
+        if self.subject.listing.is_some()
+            || compared.comparison.interval[0] >= BY_FAR
             || compared.side(true).all(|answer| values(answer) == first)
         {
             return None;

@@ -47,7 +47,16 @@ pub(super) fn with_copies(mut subject: Subject, history: &History, round: &Round
     // The gate needs its full number besides those that the proposer reads.
     let seen = lead.map_or(0, |lead| lead.tasks.min(FEWEST_SEEN));
     let wanted = subject.limits.min_cases - evidence.count + seen;
-    let copies = (0..wanted).map(|at| copy(real[at * real.len() / wanted], at)).collect();
+    let copy = |at: usize| {
+        let real = real[at * real.len() / wanted];
+        let mut copy = copy(real, at);
+        // A like request should load the same skill.
+        if subject.listing.is_some() {
+            (copy.expected, copy.user_signal) = (real.expected.clone(), real.user_signal);
+        }
+        copy
+    };
+    let copies = (0..wanted).map(copy).collect();
     subject.evidence.set_variants(copies);
     subject
 }

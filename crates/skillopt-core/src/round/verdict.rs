@@ -76,6 +76,10 @@ pub(super) async fn decide(
         winner: Some(unproven()),
         ..End::new(Outcome::Staged, Reason::Suggested, ending)
     };
+    if let taken @ 1.. = context.requests_taken(compared) {
+        let gate = Gate { found: Found::TakesRequests(taken), ..gate };
+        return Ok(End::new(Outcome::RolledBack, Reason::Worse, Ending::Gated(gate)));
+    }
     let Evidence { count: real, variants, .. } = context.subject.evidence;
     if verdict == Verdict::Better && variants > 0 {
         return Ok(suggested(Ending::OnVariants { real, variants }));
@@ -118,15 +122,18 @@ fn gate(Context { subject, source, .. }: &Context<'_>, Trial { compared, .. }: &
             .evidence
             .pick(&source.split.gate, source.step())
             .into_iter()
-            .any(is_test)
+            .any(|case| is_test(case) || crate::case::is_from_evals(case))
             || subject.evidence.variants > 0,
         not_reproduced: false,
+        is_choice: subject.listing.is_some(),
     }
 }
 
 fn win(context: &Context<'_>, trial: &Trial, gate: Gate, fresh: Option<Baseline>) -> End {
     let baseline = fresh.unwrap_or_else(|| context.gate_score(&trial.text, &trial.compared, 1));
-    let (measured_score, staged) = (Some(baseline.score), why_staged(context, trial));
+    // The share of right choices is not the skill's score.
+    let measured_score = context.subject.listing.is_none().then_some(baseline.score);
+    let staged = why_staged(context, trial);
     let outcome = if staged.is_some() { Outcome::Staged } else { Outcome::Kept };
     End {
         remark: staged.map(Remark::Staged),
@@ -153,6 +160,8 @@ fn why_staged(context: &Context<'_>, Trial { text, compared }: &Trial) -> Option
         WhyStaged::RulesUnchecked
     } else if context.workspace.mode(&subject.skill) == Mode::Review {
         WhyStaged::ReviewMode
+    } else if subject.listing.is_some() && !context.workspace.config.descriptions.auto {
+        WhyStaged::Description
     } else if history.runs_against_users(&ScoreBasis::new(&subject.metrics, context.models)) {
         WhyStaged::MetricsAgainstUsers
     } else if is_proposed && history.was_taken_out(&subject.live.change_to(text)) {

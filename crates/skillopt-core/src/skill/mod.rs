@@ -8,7 +8,6 @@ pub(crate) mod records;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
 use skillopt_store::Result;
 use skillopt_store::fs::{self, Lock};
 
@@ -106,19 +105,12 @@ impl Skill {
 
     /// Whether its frontmatter has nanobot put it into every prompt, of which no chat shows a trace.
     pub fn is_always_loaded(&self) -> bool {
-        let Some(document) = self.read().ok().filter(|_| !self.is_instruction_file()) else {
-            return false;
-        };
-        let front = document.text()[document.outline().frontmatter.clone()].trim();
-        let yaml = front.trim_start_matches("---").trim_end_matches("---");
-        let Ok(fields) = serde_saphyr::from_str::<Value>(yaml) else {
-            // Many descriptions have a colon that YAML does not allow.
-            return yaml.lines().any(|line| line.trim_end() == "always: true");
-        };
-        let quoted = fields["metadata"].as_str().and_then(|json| serde_json::from_str(json).ok());
-        let metadata: &Value = quoted.as_ref().unwrap_or(&fields["metadata"]);
-        let own = metadata.get("nanobot").unwrap_or(&metadata["openclaw"]);
-        fields["always"] == true || own["always"] == true
+        !self.is_instruction_file() && self.read().is_ok_and(|text| text.is_always_loaded())
+    }
+
+    /// Whether it is a skill proper, and no command, part or instruction file.
+    pub(crate) fn is_in_a_folder(&self) -> bool {
+        self.form == Form::Folder
     }
 
     /// Its files but `SKILL.md` and our own, relative to its folder. Unless `all` is set, only

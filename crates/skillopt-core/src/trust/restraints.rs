@@ -23,6 +23,7 @@ pub(super) struct Restraints {
     limits: BTreeMap<String, f64>,
     hides: [bool; 2],
     skips_instructions: bool,
+    keeps_descriptions: bool,
     /// Whether the config chooses each role's model. If not, the environment does.
     has_model: [bool; 3],
 }
@@ -73,6 +74,7 @@ impl Restraints {
                 .unwrap_or_default(),
             limits: limits.into_iter().map(|(key, value)| (key.into(), value)).collect(),
             skips_instructions: !workspace.learns_instructions(),
+            keeps_descriptions: config.descriptions.auto,
             hides: [config.privacy.redact_emails, config.privacy.redact_phones],
             has_model: roles
                 .map(|it| it.base_url.is_some() || it.cli.is_some() || it.embedded == Some(true)),
@@ -110,6 +112,7 @@ impl Restraints {
         }
         both.hides = [0, 1].map(|at| self.hides[at] || now.hides[at]);
         both.skips_instructions |= self.skips_instructions;
+        both.keeps_descriptions &= self.keeps_descriptions;
         both.has_model = [0, 1, 2].map(|at| self.has_model[at] || now.has_model[at]);
 
         let find = |name: &str| skills.iter().find(|skill| skill.name() == name);
@@ -160,6 +163,8 @@ impl Restraints {
         all.extend(shown.map(|(_, kind)| format!("store and send {kind}")));
         let stores_more = self.skips_instructions && !now.skips_instructions;
         all.extend(stores_more.then(|| "store and send the turns that use no skill".into()));
+        let keeps_more = !self.keeps_descriptions && now.keeps_descriptions;
+        all.extend(keeps_more.then(|| "keep edits of descriptions unasked".into()));
 
         let mut grants: Vec<_> = all.into_iter().map(Grant::loosening).collect();
         for (key, &value) in now.limits.iter().filter(|(key, it)| self.limits[*key] < **it) {
@@ -180,6 +185,7 @@ impl Restraints {
     /// Holds `config` to these.
     pub fn hold_config(&self, config: &mut Config, skills: &[Skill]) {
         config.mode = self.mode;
+        config.descriptions.auto &= self.keeps_descriptions;
         config.instructions =
             if self.skips_instructions { Some(false) } else { config.instructions };
         config.protect = self.protect.iter().cloned().collect();

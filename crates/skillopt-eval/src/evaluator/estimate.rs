@@ -18,6 +18,7 @@ impl Evaluator<'_> {
         let each = sample.iter().map(|&&cut| {
             let replay = match &self.agent {
                 Agent::Actor(actor) => (**actor).as_ref().map_err(Clone::clone)?.estimate(cut)?,
+                Agent::Chooser(chooser) => chooser.estimate(cut.case)?,
                 Agent::Runner(_) => Spent::of_runs(1),
             };
             Ok(replay.plus(self.estimate_scoring(cut, &cut.recorded())?))

@@ -20,7 +20,7 @@ pub use self::write_need::Untestable;
 use crate::case::Case;
 use crate::judge::Judge;
 use crate::metric::{self, Metric};
-use crate::replay::{Actor, Runner};
+use crate::replay::{Actor, Chooser, Runner};
 use crate::{Answer, Cut, Focus, Need, Score, Scorer};
 
 /// An answer with its score on each metric.
@@ -82,6 +82,8 @@ pub enum Agent<'a> {
     Actor(Box<Result<Actor<'a>>>),
     /// Something that runs whole tasks.
     Runner(&'a dyn Runner),
+    /// The actor model, which only chooses a skill.
+    Chooser(Chooser<'a>),
 }
 
 /// The scorers that are no model of ours.
@@ -173,7 +175,7 @@ impl<'a> Evaluator<'a> {
 
     /// `cut`, or its whole case if the agent can start only at a request.
     pub fn fitted<'c>(&self, cut: Cut<'c>) -> Cut<'c> {
-        if matches!(self.agent, Agent::Runner(_)) { Cut::whole(cut.case) } else { cut }
+        if matches!(self.agent, Agent::Actor(_)) { cut } else { Cut::whole(cut.case) }
     }
 
     /// Does all tasks. One that fails gives `None`; a failure that all would meet ends the rest.
@@ -267,6 +269,7 @@ impl<'a> Evaluator<'a> {
             Agent::Actor(actor) => {
                 (**actor).as_ref().map_err(Clone::clone)?.replay(text, cut, seed).await
             }
+            Agent::Chooser(chooser) => chooser.replay(text, cut.case, seed).await,
             Agent::Runner(runner) => {
                 let key = digest([text, &seed.0.to_string()]);
                 self.outside("the replay", cut.case, key, runner.run(text, cut.case, seed.0)).await

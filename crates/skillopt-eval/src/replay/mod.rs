@@ -1,6 +1,7 @@
 //! Has an agent go on with a case, under a given text.
 
 mod actor;
+mod chooser;
 mod narrator;
 mod past;
 mod recording;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use skillopt_model::session::Failure;
 
 pub use self::actor::Actor;
+pub use self::chooser::Chooser;
 pub(crate) use self::past::{Past, Shown};
 pub use self::recording::{judged_calls, question};
 use crate::Cut;

@@ -432,9 +432,9 @@ impl Step {
 fn refers_back(request: &str) -> bool {
     const ENGLISH: &[&str] = &[
         "it", "that", "this", "those", "these", "them", "above", "same", "earlier", "previous",
-        "now", "yes", "ok",
+        "now", "yes", "ok", "skill",
     ];
-    const CHINESE: &[&str] = &["这", "那", "它", "上面", "以上", "刚才", "同样"];
+    const CHINESE: &[&str] = &["这", "那", "它", "上面", "以上", "刚才", "同样", "技能"];
     // A long request brings its own material.
     request.len() < 600
         && (request

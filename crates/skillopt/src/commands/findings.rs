@@ -108,6 +108,9 @@ fn finding(found: &Finding, skillopt: &str) {
             shown.push(short(&it.quote));
         }
     }
+    for request in evidence.iter().filter_map(|it| it.request.as_ref()).take(QUOTES) {
+        out::line(format_args!("  Request: {}", short(request)));
+    }
     if let Some((call, worked)) =
         evidence.iter().find_map(|it| it.call.as_ref().zip(it.worked.as_ref()))
     {

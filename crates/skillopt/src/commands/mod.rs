@@ -2,10 +2,12 @@
 
 pub mod calibrate;
 pub mod cases;
+pub mod check;
 pub mod dashboard;
 pub mod demo;
 pub mod diff;
 pub mod doctor;
+pub mod draft_tests;
 pub mod eval;
 pub mod findings;
 pub mod heartbeat;
@@ -13,6 +15,7 @@ pub mod import;
 pub mod init;
 pub mod install;
 pub mod lessons;
+pub mod listing;
 pub mod log;
 pub mod mcp;
 pub mod promote;

@@ -36,6 +36,36 @@ pub struct Overrule {
     reason: Option<String>,
 }
 
+#[derive(clap::Args)]
+pub struct Rollback {
+    #[command(flatten)]
+    edit: Overrule,
+    /// Undo someone else's rewrite instead, such as the host's
+    #[arg(long, conflicts_with_all = ["round", "reason"])]
+    rewrite: bool,
+}
+
+pub fn rollback(context: &Context, Rollback { edit, rewrite }: &Rollback) -> Result<ExitCode> {
+    if !rewrite {
+        return decide(context, Action::RolledBack, edit);
+    }
+    let workspace = context.workspace()?;
+    let skill = workspace.skill(&edit.skill)?;
+    let undone = workspace.undo_rewrite(&skill)?;
+    match context.json {
+        true => out::json(&serde_json::json!({"skill": skill.name(), "undone": undone})),
+        false => {
+            let kept = skill.experiments_dir().join("versions");
+            out::line(format_args!(
+                "{} is as it was before the rewrite, which is kept in {}.",
+                skill.name(),
+                kept.display()
+            ));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
 pub fn accept(context: &Context, args: Accept) -> Result<ExitCode> {
     let Accept { skill, round } = args;
     decide(context, Action::Accepted, &Overrule { skill, round, reason: None })

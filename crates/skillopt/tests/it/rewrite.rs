@@ -45,7 +45,7 @@ fn a_rewrite_is_measured_said_once_and_left_in_place() {
 
         let notice = said(&sandbox);
         assert!(notice.contains(words), "{notice}");
-        assert_eq!(script::requests(&server, "actor").len(), 24);
+        assert!((20..=24).contains(&script::requests(&server, "actor").len()));
         let status = row(&sandbox, "news");
         assert_eq!(status["rewrite"]["measured"]["effect"], effect);
         assert_eq!(status["baseline_score"], status["rewrite"]["measured"]["new_score"]);

@@ -98,6 +98,8 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             add("commands", doctor.commands());
             add("limits", doctor.limits());
             add("skills", doctor.skills());
+            let advice = workspace.library_advice().unwrap_or_default().into_iter();
+            add("library", Ok(advice.map(|it| Finding::warning(it.finding, it.fix)).collect()));
             add("transcripts", doctor.transcripts());
             add("trigger", doctor.trigger().await);
             add("heartbeat", doctor.heartbeat());

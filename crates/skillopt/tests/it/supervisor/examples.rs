@@ -73,9 +73,9 @@ pub fn teach_docker(request: &Received) -> Option<Response> {
         "missing_skills" => Some(found([json!({
             "evidence": citing(request, "User: "), "name": "Docker Ops", "reason": "Containers keep failing.",
         })])),
-        "support" => {
-            Some(Response::object(json!({"holds": "yes", "line": "none", "unrelated": citing(request, "rain")})))
-        }
+        "support" => Some(Response::object(
+            json!({"holds": "yes", "line": "none", "unrelated": citing(request, "rain")}),
+        )),
         "skill" => Some(Response::object(json!({
             "description": "Diagnoses containers: use it when one \"fails\".",
             "instructions": "# Docker\n1. Run `docker compose ps`.\n2. Do BETTER.",

@@ -64,11 +64,7 @@ fn a_killed_analysis_pays_for_no_answer_twice() {
 #[test]
 fn a_bot_with_only_file_tools_may_answer_in_any_way() {
     let decided = "decisions:\n  - {id: exp-001, decision: accepted}\n";
-    for (ack, decision) in [
-        (Some(decided), "adopted"),
-        (Some(""), "pending"),
-        (None, "pending"),
-    ] {
+    for (ack, decision) in [(Some(decided), "adopted"), (Some(""), "pending"), (None, "pending")] {
         let rig = Rig::with_pattern();
         rig.request();
         match ack {
