@@ -1,5 +1,7 @@
 //! Checks changed skills against their earlier texts. It is no round, and writes only the ledger.
 
+use std::path::{Path, PathBuf};
+
 use serde::Serialize;
 use skillopt_model::session::{Checkpoint, Seed, Session};
 
@@ -27,6 +29,26 @@ impl Checked {
     /// Whether the change is shown to be for the worse.
     pub fn is_worse(&self) -> bool {
         self.results.iter().any(|it| it.effect == Effect::Worse)
+    }
+}
+
+impl Skill {
+    /// The files in its folder that hold its author's tests.
+    pub fn test_files(&self) -> [PathBuf; 3] {
+        [self.tests_file(), self.triggers_file(), self.own_cases_file()]
+    }
+
+    /// Also holds it to the tests in `copy`, an earlier state of its folder. Where both have a
+    /// request, the earlier test counts.
+    #[must_use]
+    pub fn with_earlier_tests(mut self, copy: &Path) -> Self {
+        self.earlier = Some(copy.into());
+        self
+    }
+
+    /// Where that copy has one of its `test_files`.
+    pub(crate) fn earlier_file(&self, file: &Path) -> Option<PathBuf> {
+        Some(self.earlier.as_ref()?.join(file.strip_prefix(self.dir()).ok()?))
     }
 }
 
@@ -108,7 +130,7 @@ impl Optimizer {
             );
         }
         // A test that cannot be read must not pass for one that held.
-        let tests = [skill.tests_file(), skill.own_cases_file()];
+        let tests = skill.test_files();
         let mut problems = skill.skim_cases_and_tests()?.problems.into_iter();
         if let Some(problem) = problems.find(|it| tests.iter().any(|file| it.path() == Some(file)))
         {

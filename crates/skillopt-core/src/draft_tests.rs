@@ -1,7 +1,7 @@
 //! Drafts a skill's own tests, for its author to read and commit. No chat goes into them unless a
 //! case is named.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -60,6 +60,8 @@ impl Optimizer {
         // A file that cannot be added to is found before anything is spent.
         files.iter().try_for_each(|file| appended(file, None, Vec::new()).map(drop))?;
         let (mut tests, mut triggers) = (self.recorded_tests(skill, include)?, Vec::new());
+        let mut requests: HashSet<_> = skill.tests()?.into_iter().map(|case| case.input).collect();
+        tests.retain(|it| requests.insert(it["prompt"].as_str().unwrap_or_default().into()));
         let (included, text) =
             (tests.len(), self.workspace.redactor.text(skill.read()?.text()).into_owned());
         let known = skill

@@ -69,6 +69,8 @@ impl Optimizer {
     /// The same, for a job that has spent `earlier` in another session.
     pub(crate) fn session_after(&self, earlier: Spent, checkpoint: Checkpoint) -> Session {
         let (workspace, budget) = (&self.workspace, &self.workspace.config.budget);
+        // The ledger would pass for that of an earlier release. Its own write reports any trouble.
+        _ = workspace.note_if_new();
         let job_cap = budget.per_round() - earlier.plus(checkpoint.spent()).amount();
         let meter = Meter::new(workspace.ledger(), job_cap, budget.per_day());
         let models = Job::ALL.map(|job| self.models.assigned(job).cloned());

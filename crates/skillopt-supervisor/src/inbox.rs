@@ -72,6 +72,14 @@ impl Inbox {
         checked.map(|()| text).map_err(|e| e.in_file(self.path(Slot::Ack)))
     }
 
+    /// Keeps an acknowledgement that cannot be read, before another takes its place.
+    pub fn set_ack_aside(&self) -> Result<()> {
+        let path = self.path(Slot::Ack);
+        let aside = path.with_extension(format!("ack.{}", crate::now().format("%Y%m%d-%H%M%S")));
+        tracing::warn!("{} could not be read, and is kept as {}", path.display(), aside.display());
+        std::fs::rename(&path, aside).map_err(|e| Error::io("rename", &path, &e))
+    }
+
     /// Bots write here, so a link is never followed.
     pub fn has(&self, slot: Slot) -> Result<bool> {
         let path = self.path(slot);

@@ -150,7 +150,13 @@ pub(super) fn resolved(skill: &Skill, which: &Selection) -> Result<Selection> {
         let error = Error::invalid("the text to match is empty, and every case would match");
         return Err(error.with_hint("give some words; nothing was deleted"));
     }
-    let ids = which.ids.as_ref().map(|ids| whole_ids(skill, ids)).transpose()?;
+    let mut ids = which.ids.as_ref().map(|ids| whole_ids(skill.owner(), ids)).transpose()?;
+    if ids.is_none() && skill.part_path().is_some() {
+        let mut turns = Vec::new();
+        scan_all(skill.owner(), |_, case| turns.extend(case))?;
+        skill.keep_in_view(&mut turns);
+        ids = Some(turns.into_iter().map(|case| case.id).collect());
+    }
     Ok(Selection { ids, ..which.clone() })
 }
 

@@ -43,8 +43,7 @@ impl Workspace {
 
     /// What [`Workspace::delete_cases`] would remove. Nothing is changed.
     pub fn cases_to_delete(&self, skill: &Skill, which: &Selection) -> Result<Deleted> {
-        let skill = skill.owner();
-        Ok(summary(&self.plan_deletion(skill, &resolved(skill, which)?)?.1))
+        Ok(summary(&self.plan_deletion(skill.owner(), &resolved(skill, which)?)?.1))
     }
 
     /// Deletes cases for good: from every skill that has the same turn, from the archive, from
@@ -52,8 +51,7 @@ impl Workspace {
     ///
     /// If a round is running on a skill that is concerned, this fails and changes nothing.
     pub fn delete_cases(&self, skill: &Skill, which: &Selection) -> Result<Deleted> {
-        let skill = skill.owner();
-        let which = resolved(skill, which)?;
+        let (which, skill) = (resolved(skill, which)?, skill.owner());
         let _no_import = lock_imports(&self.state_dir())?;
         let (turns, shares) = self.plan_deletion(skill, &which)?;
         let _no_rounds: Vec<_> = shares.iter().map(Share::lock).collect::<Result<_>>()?;

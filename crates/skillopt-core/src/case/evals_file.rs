@@ -64,7 +64,8 @@ impl Skill {
             case.id = format!("{ID_PREFIX}{}", digest([&case.input]));
             Ok((case, test.should_trigger))
         };
-        let tests = entries(&path).and_then(|all| all.into_iter().enumerate().map(read).collect());
+        let tests =
+            self.entries(&path).and_then(|all| all.into_iter().enumerate().map(read).collect());
         tests.map_err(|error| error.in_file(path).with_hint(form))
     }
 
@@ -95,11 +96,19 @@ impl Skill {
         Ok(self.with_tests(Cases::default())?.cases)
     }
 
+    fn entries(&self, path: &Path) -> Result<Vec<Value>> {
+        let earlier = self.earlier_file(path).and_then(|it| entries(&it).ok()).unwrap_or_default();
+        let request = |entry: &Value| entry.get("prompt").or(entry.get("query")).cloned();
+        let mut now = entries(path)?;
+        now.retain(|entry| earlier.iter().all(|it| request(it) != request(entry)));
+        Ok([earlier, now].concat())
+    }
+
     fn with_tests(&self, mut found: Cases) -> Result<Cases> {
         super::duplicates::drop_retold(&mut found.cases);
         let path = self.tests_file();
         let mut ids: HashSet<_> = found.cases.iter().map(|case| case.id.clone()).collect();
-        let entries = entries(&path).unwrap_or_else(|error| {
+        let entries = self.entries(&path).unwrap_or_else(|error| {
             found.problems.push(error.in_file(&path));
             Vec::new()
         });

@@ -35,6 +35,12 @@ impl Skill {
             return Ok(Cases::default());
         }
         let mut own = store::load(&self.own_cases_file())?;
+        if let Some(file) = self.earlier_file(&self.own_cases_file()) {
+            let earlier = store::load(&file)?.cases;
+            own.cases
+                .retain(|case| earlier.iter().all(|it| it.id != case.id && it.input != case.input));
+            own.cases.splice(0..0, earlier);
+        }
         let retired = if own.cases.is_empty() { HashSet::new() } else { store::retired(self)? };
         own.cases.retain(|case| retired.is_empty() || !retired.contains(&tombstone(case)));
         Ok(own)

@@ -33,9 +33,12 @@ impl Skill {
     }
 
     /// Its current cases: those in its own folder's `eval/cases.jsonl`, then the stored ones. A
-    /// later line with the same id replaces the earlier one.
+    /// later line with the same id replaces the earlier one. A reference or a rule has those of its
+    /// owner's in which it was in view.
     pub fn cases(&self) -> Result<Cases> {
-        self.owner().with_own(load(&self.owner().cases_file())?)
+        let mut found = self.owner().with_own(load(&self.owner().cases_file())?)?;
+        self.keep_in_view(&mut found.cases);
+        Ok(found)
     }
 
     /// Like [`Skill::cases`], where any may be a stub until it is [filled in](Skill::fill_in).

@@ -1,7 +1,5 @@
 //! A skill with its cases and its moments, as a round or a measurement finds it.
 
-use std::collections::HashSet;
-
 use super::{Moment, Readings, triggers};
 use crate::evidence::{Evidence, FEWEST_SEEN};
 use crate::history::{Finished, History};
@@ -90,11 +88,9 @@ impl Optimizer {
         let mut evidence = Evidence::new(cases, &metrics, limits.min_cases, older);
         owner.fill_in(&mut evidence.turns)?;
         let scope = skill.part_path().map(|_| skill.scope());
-        if let Some(scope) = &scope {
+        if scope.is_some() {
             let mut turns = evidence.turns;
-            let seen = turns.iter().filter(|case| scope.holds_in(case));
-            let tasks: HashSet<_> = seen.map(|case| case.task().to_owned()).collect();
-            turns.retain(|case| tasks.contains(case.task()));
+            skill.keep_in_view(&mut turns);
             turns.reverse();
             evidence = Evidence::new(turns, &metrics, limits.min_cases, older);
         }

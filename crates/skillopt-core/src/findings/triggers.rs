@@ -15,6 +15,8 @@ pub(super) const NEED: &str =
     "The skill loads for the requests that it fits without being named, and for no others.";
 /// Besides the skill's name, a message of so many words only tells the agent to use it.
 const BARE_WORDS: usize = 8;
+/// So many words may stand between the name and "skill", as in a list of names.
+const BESIDE: usize = 3;
 /// A user who has called a skill at the outset so often, and never had it load by itself, means to.
 const ALWAYS_BY_HAND: usize = 3;
 
@@ -22,7 +24,7 @@ pub(super) fn finding_id(skill: &str) -> String {
     moment_key([skill, "", "trigger"])
 }
 
-/// Whether `text` calls the skill: as `/name` or `$name`, or by its name and the word "skill".
+/// Whether `text` calls the skill: as `/name` or `$name`, or by its name beside the word "skill".
 pub(crate) fn calls(text: &str, skill: &str) -> bool {
     let name = words(skill.rsplit([':', '/']).next().unwrap_or(skill));
     let (all, text) = (words(text), fold(text));
@@ -30,8 +32,12 @@ pub(crate) fn calls(text: &str, skill: &str) -> bool {
         |words: &[String]| !name.is_empty() && words.windows(name.len()).any(|it| it == name);
     let mut commands =
         text.split_whitespace().filter(|it| it.starts_with(['/', '$']) && !it[1..].contains('/'));
-    commands.any(|it| has_name(&words(it)))
-        || (has_name(&all) && (text.contains("skill") || text.contains("技能")))
+    let reach = name.len() + BESIDE;
+    let is_beside = |(at, word): (usize, &String)| {
+        (word.starts_with("skill") || word.contains('技'))
+            && has_name(&all[at.saturating_sub(reach)..all.len().min(at + reach + 1)])
+    };
+    commands.any(|it| has_name(&words(it))) || all.iter().enumerate().any(is_beside)
 }
 
 /// The request for which the skill should have loaded or not, and whether it should.
@@ -68,10 +74,7 @@ pub(super) fn moments(key: &str, skill: &str, turns: &[Case]) -> Vec<Moment> {
             }
         };
         let is_called = calls(&case.input, skill);
-        let load = case
-            .tool_calls
-            .iter()
-            .position(|call| call.loads_skill.as_deref().is_some_and(|it| skill.ends_with(it)));
+        let load = load_in(case, skill);
         let mut stops = case
             .tool_calls
             .iter()
@@ -84,6 +87,10 @@ pub(super) fn moments(key: &str, skill: &str, turns: &[Case]) -> Vec<Moment> {
             stops.find(|(at, it)| load.is_none_or(|load| *at < load) && calls(&it.words, skill));
         let earlier = case.context.iter().rfind(|it| it.role == Speaker::User);
         let new = match (stopped, told, earlier.filter(|it| !own.contains(&it.content))) {
+            // A user who lets it load at the next message stopped the agent for another reason.
+            (Some(_), ..) if turns[..turn].iter().any(|next| loads_after(next, case, skill)) => {
+                None
+            }
             (Some((at, stop)), ..) if !is_called => {
                 let words = if stop.words.is_empty() {
                     "(The user stopped it from loading.)"
@@ -107,6 +114,18 @@ pub(super) fn moments(key: &str, skill: &str, turns: &[Case]) -> Vec<Moment> {
     found.retain(|it| unasked > 0 || called < ALWAYS_BY_HAND || it.voice == Voice::WrongLoad);
     found.reverse();
     found
+}
+
+fn load_in(case: &Case, skill: &str) -> Option<usize> {
+    let mut loaded = case.tool_calls.iter().map(|call| call.loads_skill.as_deref());
+    loaded.position(|name| name.is_some_and(|it| skill.ends_with(it)))
+}
+
+/// Whether `next` is the turn after `case`, and the skill loaded there without being stopped.
+fn loads_after(next: &Case, case: &Case, skill: &str) -> bool {
+    let earlier = next.context.iter().rfind(|it| it.role == Speaker::User);
+    earlier.is_some_and(|it| it.content == case.input)
+        && load_in(next, skill).is_some_and(|at| next.tool_calls[at].intervention.is_none())
 }
 
 /// Whether code is sure that the skill was meant for the `earlier` request, unless it plainly was not.
@@ -133,9 +152,14 @@ mod tests {
             ["/pdf-forms now", "try $pdf-forms", "Use the PDF forms skill", "用 pdf-forms 技能"];
         assert!(called.iter().all(|it| calls(it, "docs:pdf-forms")));
         assert!(
-            !["Fill in the pdf forms", "see /tmp/pdf-forms/a", "use a skill"]
-                .iter()
-                .any(|it| calls(it, "pdf-forms"))
+            ![
+                "Fill in the pdf forms",
+                "see /tmp/pdf-forms/a",
+                "use a skill",
+                "Sort the pdf forms by their date of issue, and then write a skill"
+            ]
+            .iter()
+            .any(|it| calls(it, "pdf-forms"))
         );
     }
 }

@@ -37,6 +37,8 @@ pub struct Skill {
     loaded_as: Vec<&'static str>,
     /// For a part: its owner, and its path from there.
     part_of: Option<(Box<Skill>, String)>,
+    /// A copy of its folder as it was, whose tests count too.
+    pub(crate) earlier: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,7 +53,19 @@ impl Skill {
     fn new(name: String, dir: PathBuf, file: PathBuf, form: Form, in_plugin: bool) -> Self {
         let (data, state, project, loaded_as) =
             (dir.clone(), Ok(State::default()), None, Vec::new());
-        Self { name, dir, file, data, state, form, in_plugin, project, loaded_as, part_of: None }
+        Self {
+            name,
+            dir,
+            file,
+            data,
+            state,
+            form,
+            in_plugin,
+            project,
+            loaded_as,
+            part_of: None,
+            earlier: None,
+        }
     }
 
     /// A skill of which only the records are left.

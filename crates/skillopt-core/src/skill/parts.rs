@@ -2,6 +2,7 @@
 //! files, rules, and the instruction files of subfolders. A part has a history of its own, and its
 //! owner's cases and findings.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
@@ -144,6 +145,14 @@ impl Skill {
             Some((folder, "CLAUDE.md" | "AGENTS.md")) => Scope::Folder(folder.into()),
             _ => Scope::Always,
         }
+    }
+
+    /// For a part, leaves only the tasks in which the agent had it in view.
+    pub(crate) fn keep_in_view(&self, turns: &mut Vec<Case>) {
+        let Some(scope) = self.part_path().map(|_| self.scope()) else { return };
+        let seen = turns.iter().filter(|case| scope.holds_in(case));
+        let tasks: HashSet<_> = seen.map(|case| case.task().to_owned()).collect();
+        turns.retain(|case| tasks.contains(case.task()));
     }
 
     /// Like [`Skill::try_lock`], for its parts too, whose rounds write about its cases.

@@ -95,7 +95,12 @@ impl Workspace {
         let by_path = self.root.join("skills").join(name).canonicalize().ok();
         let named = |name| skills.iter().find(|skill| skill.name() == name);
         let found = named(exact).or(named(name));
-        if let Some(skill) = found.or(skills.iter().find(|s| Some(s.dir()) == by_path.as_deref())) {
+        // Findings give a file by its path from the workspace or its project.
+        let files: Vec<_> = self.root.ancestors().take(2).map(|base| base.join(name)).collect();
+        let is_there = |s: &&Skill| {
+            Some(s.dir()) == by_path.as_deref() || files.iter().any(|it| it == s.file())
+        };
+        if let Some(skill) = found.or(skills.iter().find(is_there)) {
             return Ok(skill.clone());
         }
         let concerns = |path: &Path| path.iter().rev().take(2).any(|part| part == name);

@@ -5,9 +5,10 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use skillopt_store::Result;
+use serde_json::Value;
 use skillopt_store::config::from_yaml;
 use skillopt_store::text::fold;
+use skillopt_store::{Error, Result};
 
 use super::{Key, Plan};
 
@@ -161,6 +162,17 @@ impl Ack {
             "correct or remove it; the plan stays open, and docs/supervisor.md shows the form";
         let ack: Option<Self> = from_yaml(unfenced(text), hint)?;
         let Self { plan, alert, decisions, earlier, mut plans, .. } = ack.unwrap_or_default();
+        // No decisions close the plan, so decisions under a mistyped key must not pass for none.
+        let fields: Value = from_yaml(unfenced(text), hint).unwrap_or_default();
+        let stray = fields.as_object().into_iter().flatten().find(|(key, value)| {
+            (value.is_array() || value.is_object())
+                && !["decisions", "earlier", "plans"].contains(&key.as_str())
+        });
+        if let Some((key, _)) = stray.filter(|_| decisions.is_empty()) {
+            return Err(
+                Error::invalid(format!("it has `{key}`, and no `decisions`")).with_hint(hint)
+            );
+        }
         plans.retain(|plan| !plan.id.is_empty() && plan.check().is_ok());
         Ok(([Answers { plan, alert, decisions }].into_iter().chain(earlier).collect(), plans))
     }

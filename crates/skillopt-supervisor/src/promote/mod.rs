@@ -253,7 +253,11 @@ impl Promoter {
                 earlier.push(&promotion.plan);
             }
         }
-        let uncollected = inbox.ack()?.and_then(|text| Ack::read(&text).ok());
+        let uncollected = inbox.ack()?.map(|text| Ack::read(&text));
+        if let Some(Err(_)) = uncollected {
+            inbox.set_ack_aside()?;
+        }
+        let uncollected = uncollected.and_then(Result::ok);
         let mut plans = uncollected.map(|(_, plans)| plans).unwrap_or_default();
         plans.retain(|it| earlier.contains(&&*it.id) || (it.id == id && waiting.is_none()));
         plans.extend(waiting.map(|plan| plan.without_secrets(&Default::default())));

@@ -18,10 +18,8 @@ pub fn rebase([from, to]: [&str; 2], now: &str) -> Option<String> {
     let ops = capture_diff_slices(Algorithm::Myers, &from, &to);
     for op in ops.iter().rev().filter(|op| op.tag() != DiffTag::Equal) {
         let (_, old, new) = op.as_tag_tuple();
-        let gone = places[old.clone()].iter().copied().collect::<Option<Vec<_>>>()?;
-        let after_last_known =
-            places[..old.start].iter().flatten().next_back().map_or(0, |at| at + 1);
-        let start = gone.first().copied().unwrap_or(after_last_known);
+        let gone = places_of(&from[old.clone()], &places[old.clone()], &lines)?;
+        let start = gone.first().copied().unwrap_or_else(|| gap(&places, old.start, lines.len()));
         // A heading stays if later entries have been put under it.
         let next = gone.last().map(|at| at + 1).filter(|at| !places.contains(&Some(*at)));
         let is_entry = |line: &str| !line.trim().is_empty() && !line.starts_with('#');
@@ -36,6 +34,33 @@ pub fn rebase([from, to]: [&str; 2], now: &str) -> Option<String> {
     Some(lines.into_iter().flat_map(|line| [line, end]).collect())
 }
 
+/// Where the `removed` lines now stand. Blank lines are all alike, so those at the edges are known
+/// by what they adjoin.
+fn places_of(removed: &[&str], places: &[Option<usize>], now: &[&str]) -> Option<Vec<usize>> {
+    let is_blank = |line: &&&str| line.trim().is_empty();
+    let mut pairs = removed.iter().zip(places);
+    if pairs.any(|(line, place)| place.is_none() && !is_blank(&line)) {
+        return None;
+    }
+    let lead = removed.iter().take_while(is_blank).count();
+    let trail = removed[lead..].iter().rev().take_while(is_blank).count();
+    let inner: Vec<_> = places[lead..removed.len() - trail].iter().flatten().copied().collect();
+    let (Some(&first), Some(&last)) = (inner.first(), inner.last()) else {
+        return Some(places.iter().flatten().copied().collect());
+    };
+    let lead = now[..first].iter().rev().take(lead).take_while(is_blank).count();
+    let trail = now[last + 1..].iter().take(trail).take_while(is_blank).count();
+    Some((first - lead..first).chain(inner).chain(last + 1..=last + trail).collect())
+}
+
+/// Where a line goes that stood before line `at`. Lines that were reworded since still precede it.
+fn gap(places: &[Option<usize>], at: usize, end: usize) -> usize {
+    let reworded = places[..at].iter().rev().take_while(|it| it.is_none()).count();
+    let after_known = places[..at].iter().flatten().next_back().map_or(0, |at| at + 1);
+    (after_known + reworded)
+        .min(places[at..].iter().flatten().next().map_or(end, |at| *at).min(end))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -48,6 +73,15 @@ mod tests {
             "- In Porto\r\n- Sails\r\n"
         );
         assert_eq!(rebase(change, "- In Bergen\r\n- Rows\r\n"), None);
+    }
+
+    #[test]
+    fn changes_are_taken_back_in_the_order_in_which_they_were_made() {
+        let texts = ["- a\n", "- a\n\n## Ann\n- b\n", "- a\n\n## Ann\n- b\n\n## Bo\n- c\n"];
+        let now = rebase([texts[1], texts[0]], texts[2]).unwrap();
+        assert_eq!(rebase([texts[2], texts[1]], &now).unwrap(), texts[0]);
+        let change = ["- Oslo\n- Cat\n", "- Oslo\n- Rows\n- Cat\n"];
+        assert_eq!(rebase(change, "- Porto\n- Cat\n").unwrap(), "- Porto\n- Rows\n- Cat\n");
     }
 
     #[test]

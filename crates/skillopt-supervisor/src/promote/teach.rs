@@ -93,7 +93,9 @@ impl Promoter {
             let (path, old) =
                 (self.layout.path(file)?, self.layout.bytes(file)?.unwrap_or_default());
             let (text, saved) = fs::decode(&old).map_err(|e| e.in_file(&path))?;
-            let lines = lines.as_ref().filter(|_| has_task || file != CHECKLIST);
+            // A trigger's notice names the command, so no file is needed that the host never shows.
+            let is_shown = self.layout.bootstrap_files.iter().any(|it| it == file);
+            let lines = lines.as_ref().filter(|_| has_task || is_shown);
             let line = lines.map(|lines| format!("- {} {MARK}", lines[at]));
             let has_bom = !saved.encode("").is_empty();
             let new = with_marked_line(

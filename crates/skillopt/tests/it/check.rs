@@ -73,11 +73,32 @@ fn the_status_says_worse_not_worse_or_not_measured_and_no_file_changes() {
     assert_eq!(git(&sandbox, &["status", "--porcelain", "--ignored"]).trim(), format!("M {NEWS}"));
     assert_eq!(sandbox.json(&["status"])["rounds_today"], 0);
 
-    for broken in [tests(3), "{".into()] {
-        sandbox.write("skills/news/evals/evals.json", broken);
-        assert_eq!(check(&sandbox).0, Some(3));
-    }
+    sandbox.write("skills/news/evals/evals.json", tests(3));
+    assert_eq!(check(&sandbox).0, Some(1), "a change cannot remove the tests that it fails");
+    assert_eq!(sandbox.run(&["check", "--against", "main", "--trust-changes"]).code, Some(3));
+    sandbox.write("skills/news/evals/evals.json", "{");
+    assert_eq!(check(&sandbox).0, Some(3));
     assert_eq!(sandbox.run(&["check", "--against", "absent"]).code, Some(3));
+}
+
+#[test]
+fn a_moved_skill_is_compared_with_its_earlier_text_and_other_changes_are_named() {
+    let server = script::server();
+    let sandbox = repository(&server);
+    git(&sandbox, &["mv", "skills/news", "skills/daily"]);
+    sandbox.write("skills/daily/SKILL.md", SKILL);
+    let (code, found) = check(&sandbox);
+    assert_eq!((code, &found["skills"][0]["is_new"]), (Some(1), &json!(false)));
+
+    sandbox.write("skills/post/SKILL.md", VAGUE);
+    commit(&sandbox);
+    git(&sandbox, &["rm", "-rq", "skills/daily"]);
+    sandbox.write(
+        "skills/post/SKILL.md",
+        VAGUE.replace("license: MIT", "disable-model-invocation: true"),
+    );
+    let notes = ["Not compared: the frontmatter of post.", "Not compared: the removal of daily."];
+    assert_eq!(check(&sandbox).1["notes"], json!(notes));
 }
 
 #[test]
@@ -155,8 +176,8 @@ fn the_documented_step_runs_on_a_fresh_clone_with_drafted_tests() {
         written.contains("zebra7x")
             && server.received().iter().all(|it| !it.text().contains("secret plan"))
     );
-    sandbox.run(&["draft-tests", "news", "--include", "mine"]).ok();
-    assert!(sandbox.read("skills/news/evals/evals.json").contains("My secret plan"));
+    (0..2).for_each(|_| drop(sandbox.run(&["draft-tests", "news", "--include", "mine"]).ok()));
+    assert_eq!(sandbox.read("skills/news/evals/evals.json").matches("My secret plan").count(), 1);
     commit(&sandbox);
 
     git(&sandbox, &["clone", "-q", ".", "../clone"]);

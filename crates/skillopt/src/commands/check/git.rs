@@ -87,6 +87,18 @@ impl Revision {
         shown.status.success().then_some(Some(shown.stdout)).ok_or_else(unreadable)
     }
 
+    /// The `SKILL.md` files below `dir` that the revision has and the checkout has not.
+    pub fn lost_skills(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        let arguments =
+            ["diff", "--name-only", "--no-renames", "--diff-filter=D", "-z", &self.commit];
+        let names = answer(&self.top, &arguments, "fetch that revision whole")?;
+        let is_skill = |file: &PathBuf| {
+            file.starts_with(dir)
+                && file.file_name().is_some_and(|it| it.eq_ignore_ascii_case("SKILL.md"))
+        };
+        Ok(names.split_terminator('\0').map(|name| self.top.join(name)).filter(is_skill).collect())
+    }
+
     /// The tracked files at or below `path` that differ, from the top of the checkout.
     pub fn changed(&self, path: &Path) -> Result<Vec<PathBuf>> {
         let Some(name) = self.inside(path).filter(|name| !name.is_empty()) else {

@@ -1,15 +1,17 @@
 //! `skillopt check`: says whether the skills that differ from a git revision have got worse.
 
+mod earlier;
 mod git;
 mod markdown;
 
 use std::process::ExitCode;
 
 use serde_json::json;
-use skillopt_core::{CONFIG_FILE, Checked, Document, Error, Result, Skill, Spent, Workspace};
+use skillopt_core::{CONFIG_FILE, Checked, Error, Result, Spent, Workspace};
 use skillopt_store::fs;
 use skillopt_store::text::count;
 
+use self::earlier::Earlier;
 use self::git::Revision;
 use crate::context::{self, Context};
 use crate::out;
@@ -34,7 +36,7 @@ pub struct Args {
     /// Print a table for a pull request, with no text of any case
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
-    /// Use the checkout's own skillopt.toml and scripts. Never on a stranger's changes
+    /// Use the checkout's own skillopt.toml, scripts and tests. Never on a stranger's changes
     #[arg(long)]
     trust_changes: bool,
     /// Decides the order of the cases and the models' sampling
@@ -62,6 +64,9 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             "not_measured",
             format!("{} could not be measured.", count(unmeasured, "skill")),
         ),
+        () if checked.is_empty() && !notes.is_empty() => {
+            (0, "unchanged", "Nothing has changed that a check compares.".into())
+        }
         () if checked.is_empty() => {
             (0, "unchanged", "No instructions and no description have changed.".into())
         }
@@ -129,24 +134,39 @@ async fn check(context: &Context, args: &Args) -> Result<(Vec<Checked>, Vec<Stri
     };
     let optimizer = context.optimizer_with(workspace.clone(), context::models(&workspace));
     let (mut checked, mut notes) = (Vec::new(), Vec::new());
-    for skill in &skills {
+    let lost = revision.lost_skills(workspace.root())?;
+    let mut removed = if args.skill.is_some() { Vec::new() } else { lost.clone() };
+    for mut skill in skills {
+        let name = skill.name().to_owned();
         // A change cannot excuse itself.
-        if base.as_ref().unwrap_or(&workspace).excludes(skill) || !revision.covers(skill.file())? {
+        if base.as_ref().unwrap_or(&workspace).excludes(&skill) || !revision.covers(skill.file())? {
+            let is_meant = args.skill.is_some() || !revision.changed(skill.file())?.is_empty();
             notes.extend(
-                args.skill
-                    .as_ref()
-                    .map(|name| format!("{name} is excluded, or no part of the checkout.")),
+                is_meant.then(|| format!("{name} is excluded, or no part of the checkout.")),
             );
             continue;
         }
-        let earlier = revision.read(skill.file())?.map(|bytes| Document::from_bytes(&bytes));
-        let earlier = earlier.transpose().map_err(|e| e.in_file(skill.file()))?;
-        let found = optimizer.check(skill, earlier.as_ref(), args.seed).await;
-        if earlier.is_some() {
-            notes.extend(other_changes(skill, &revision)?);
+        let earlier = Earlier::of(&skill, &revision, &lost)?;
+        let copy =
+            tempfile::tempdir().map_err(|e| Error::io("create", &std::env::temp_dir(), &e))?;
+        let mut has_other_tests = false;
+        if let Some(earlier) = &earlier {
+            removed.retain(|file| *file != earlier.file);
+            notes.extend(earlier.not_compared(&skill, &revision)?);
+            has_other_tests =
+                !args.trust_changes && earlier.copy_tests(&skill, &revision, copy.path())?;
+            skill = skill.with_earlier_tests(copy.path());
         }
-        checked.extend((!found.results.is_empty() || !found.problems.is_empty()).then_some(found));
+        let found = optimizer.check(&skill, earlier.as_ref().map(|it| &it.text), args.seed).await;
+        if !found.results.is_empty() || !found.problems.is_empty() {
+            notes.extend(has_other_tests.then(|| {
+                format!("The tests of {name} have changed, and the earlier ones count too, unless you add --trust-changes.")
+            }));
+            checked.push(found);
+        }
     }
+    let folders = removed.iter().filter_map(|file| file.parent()?.file_name());
+    notes.extend(folders.map(|name| format!("Not compared: the removal of {}.", name.display())));
     Ok((checked, notes))
 }
 
@@ -164,14 +184,4 @@ fn refuse_changed_scripts(workspace: &Workspace, revision: &Revision) -> Result<
         }
     }
     Ok(())
-}
-
-fn other_changes(skill: &Skill, revision: &Revision) -> Result<Option<String>> {
-    let mut others = revision.changed(skill.dir())?;
-    others.retain(|it| {
-        it != skill.file()
-            && !["eval", "evals"].iter().any(|own| it.starts_with(skill.dir().join(own)))
-    });
-    let (name, files) = (skill.name(), count(others.len(), "other file"));
-    Ok((!others.is_empty()).then(|| format!("Not compared: {files} of {name}.")))
 }

@@ -353,6 +353,13 @@ impl Init<'_> {
             self.say(format_args!("  {skillopt} {command}\n      {why}"));
             outcome.next.push(format!("{skillopt} {command}"));
         }
+        if let Some(project) = place::bare_project().filter(|_| !self.context.names_workspace()) {
+            self.say(format_args!(
+                "  Create a CLAUDE.md or AGENTS.md in {}, and run `skillopt init` there.\n      \
+                 That project has no file yet in which a correction could be kept.",
+                project.display()
+            ));
+        }
         for other in others.iter().filter(|other| other.skills > 0 && !other.is_set_up()) {
             self.say(format_args!("  {} init\n      sets up {other} too", at(&other.root)));
             outcome.next.push(format!("{} init", at(&other.root)));

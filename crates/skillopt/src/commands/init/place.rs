@@ -59,6 +59,14 @@ pub(super) fn agents(environment: &Environment, only: Option<Host>) -> (Vec<Agen
     (agents, problems)
 }
 
+/// The git checkout that the user is standing in, if it has no skill and no instruction file.
+pub(super) fn bare_project() -> Option<PathBuf> {
+    let here = context::here().ok()?;
+    let top = here.ancestors().find(|it| it.join(".git").exists())?;
+    let is_bare = Workspace::find(&here).ok().is_none_or(|it| !it.root().starts_with(top));
+    is_bare.then(|| top.into())
+}
+
 /// The agent that works in `root`. A project's skills are those of the host that its folder names.
 fn owner<'a>(agents: &'a [Agent], root: &Path) -> Option<&'a Agent> {
     let in_project =
@@ -86,7 +94,8 @@ impl Init<'_> {
         if places.is_empty() {
             let none =
                 Error::new(ErrorKind::NotFound, "found no agent, and no folder with `skills/`");
-            let hint = "name your agent's folder with --workspace, or try `skillopt demo`";
+            let hint = "in a project, create a CLAUDE.md or AGENTS.md first; or name your agent's folder \
+                        with --workspace, or try `skillopt demo`";
             return Err(problems.pop().unwrap_or(none.with_hint(hint)));
         }
         let options: Vec<_> = places.iter().map(Place::to_string).collect();

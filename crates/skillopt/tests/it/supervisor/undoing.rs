@@ -76,10 +76,14 @@ fn status_shows_an_item_as_it_was_edited_and_adopted() {
 fn an_acknowledgement_that_cannot_be_read_is_reported_and_the_plan_stays() {
     let rig = Rig::with_pattern();
     rig.request();
-    rig.write("inbox/ada.ack", "decisions: [{id: exp-001, decision: adopted");
-    assert!(rig.run(&["supervisor", "run", "--once"]).failed().stderr.contains("ada.ack"));
-    assert!(rig.has("trigger") && rig.has("ack") && rig.status()["plans"][0]["open"] == true);
-    rig.run(&["promote", "--accept-all"]).ok();
+    for ack in ["decision: [{id: exp-001}]", "decisions: [{id: exp-001, decision: adopted"] {
+        rig.write("inbox/ada.ack", ack);
+        assert!(rig.run(&["supervisor", "run", "--once"]).failed().stderr.contains("ada.ack"));
+        assert!(rig.has("trigger") && rig.has("ack") && rig.status()["plans"][0]["open"] == true);
+    }
+    let told = rig.run(&["promote", "--accept-all"]).ok().stderr;
+    let aside = told.split_once("kept as ").unwrap().1.trim();
+    assert!(std::fs::read_to_string(aside).unwrap().ends_with("adopted"));
     assert!(rig.pass()["notes"][0].as_str().unwrap().contains("1 adopted"));
 }
 
