@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use skillopt_store::text::{fold, words};
+use skillopt_store::text::{fold, similarity, words};
 
 use super::moment::Voice;
 use super::{FindingKind, Moment};
 use crate::case::moment_key;
 use crate::signal::{Exchange, classify};
-use crate::{Case, InterventionKind, Speaker};
+use crate::{Case, Intervention, InterventionKind, Speaker};
 
 /// All such times are one finding, with this need.
 pub(super) const NEED: &str =
@@ -17,11 +17,17 @@ pub(super) const NEED: &str =
 const BARE_WORDS: usize = 8;
 /// So many words may stand between the name and "skill", as in a list of names.
 const BESIDE: usize = 3;
+/// A message that has this share of its words in common with the last one is that one again.
+const RESENT: f64 = 0.8;
 /// A user who has called a skill at the outset so often, and never had it load by itself, means to.
 const ALWAYS_BY_HAND: usize = 3;
 
 pub(super) fn finding_id(skill: &str) -> String {
     moment_key([skill, "", "trigger"])
+}
+
+fn commands(text: &str) -> impl Iterator<Item = &str> {
+    text.split_whitespace().filter(|it| it.starts_with(['/', '$']) && !it[1..].contains('/'))
 }
 
 /// Whether `text` calls the skill: as `/name` or `$name`, or by its name beside the word "skill".
@@ -30,14 +36,12 @@ pub(crate) fn calls(text: &str, skill: &str) -> bool {
     let (all, text) = (words(text), fold(text));
     let has_name =
         |words: &[String]| !name.is_empty() && words.windows(name.len()).any(|it| it == name);
-    let mut commands =
-        text.split_whitespace().filter(|it| it.starts_with(['/', '$']) && !it[1..].contains('/'));
     let reach = name.len() + BESIDE;
     let is_beside = |(at, word): (usize, &String)| {
         (word.starts_with("skill") || word.contains('技'))
             && has_name(&all[at.saturating_sub(reach)..all.len().min(at + reach + 1)])
     };
-    commands.any(|it| has_name(&words(it))) || all.iter().enumerate().any(is_beside)
+    commands(&text).any(|it| has_name(&words(it))) || all.iter().enumerate().any(is_beside)
 }
 
 /// The request for which the skill should have loaded or not, and whether it should.
@@ -73,24 +77,19 @@ pub(super) fn moments(key: &str, skill: &str, turns: &[Case]) -> Vec<Moment> {
                 promise: 1,
             }
         };
-        let is_called = calls(&case.input, skill);
+        // A command may load a skill of another name.
+        let is_called = calls(&case.input, skill) || case.input.starts_with('/');
         let load = load_in(case, skill);
         let mut stops = case
             .tool_calls
             .iter()
             .enumerate()
             .filter_map(|(at, it)| Some((at, it.intervention.as_ref()?)));
-        let stopped = stops
-            .clone()
-            .find(|(at, it)| Some(*at) == load && it.kind != InterventionKind::Message);
+        let stopped = stops.clone().find(|(at, it)| Some(*at) == load && is_objection(case, it));
         let told =
             stops.find(|(at, it)| load.is_none_or(|load| *at < load) && calls(&it.words, skill));
         let earlier = case.context.iter().rfind(|it| it.role == Speaker::User);
         let new = match (stopped, told, earlier.filter(|it| !own.contains(&it.content))) {
-            // A user who lets it load at the next message stopped the agent for another reason.
-            (Some(_), ..) if turns[..turn].iter().any(|next| loads_after(next, case, skill)) => {
-                None
-            }
             (Some((at, stop)), ..) if !is_called => {
                 let words = if stop.words.is_empty() {
                     "(The user stopped it from loading.)"
@@ -121,11 +120,17 @@ fn load_in(case: &Case, skill: &str) -> Option<usize> {
     loaded.position(|name| name.is_some_and(|it| skill.ends_with(it)))
 }
 
-/// Whether `next` is the turn after `case`, and the skill loaded there without being stopped.
-fn loads_after(next: &Case, case: &Case, skill: &str) -> bool {
-    let earlier = next.context.iter().rfind(|it| it.role == Speaker::User);
-    earlier.is_some_and(|it| it.content == case.input)
-        && load_in(next, skill).is_some_and(|at| next.tool_calls[at].intervention.is_none())
+/// Whether a stop was about the skill. People also break off to leave, or to mend their request.
+fn is_objection(case: &Case, stop: &Intervention) -> bool {
+    let next =
+        Some(stop.words.as_str()).filter(|it| !it.is_empty()).or(case.user_followup.as_deref());
+    match stop.kind {
+        InterventionKind::Message => false,
+        InterventionKind::Interruption if next.is_none() => false,
+        _ => next.is_none_or(|next| {
+            !next.starts_with(case.input.trim()) && similarity(next, &case.input) < RESENT
+        }),
+    }
 }
 
 /// Whether code is sure that the skill was meant for the `earlier` request, unless it plainly was not.
@@ -135,8 +140,13 @@ fn is_late(case: &Case, earlier: &str, skill: &str) -> Option<bool> {
     let is_displeased = answer.is_none() || said.signal.is_some_and(|it| it.is_complaint());
     let is_command = case.input.trim_start().starts_with(['/', '$']);
     match calls(&case.input, skill) {
+        // It was asked for before, and something else was in the way.
+        _ if case.context.iter().any(|it| it.role == Speaker::User && it.content == case.input) => {
+            None
+        }
         // A command after finished work is the next job.
         true if is_command && answer.is_some() => None,
+        true if commands(&fold(&case.input)).next().is_some() => Some(is_displeased),
         true => Some(is_displeased || words(&case.input).len() <= words(skill).len() + BARE_WORDS),
         false => is_displeased.then_some(false),
     }
@@ -145,6 +155,20 @@ fn is_late(case: &Case, earlier: &str, skill: &str) -> Option<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_stop_is_no_objection_if_the_user_leaves_or_sends_the_request_again() {
+        let found = |next: Option<&str>| {
+            let call = serde_json::json!({"name": "Skill", "loads_skill": "post", "intervention": {"kind": "interruption"}});
+            let mut case = Case::new("Send the weekly note to Ann", "");
+            case.tool_calls.push(serde_json::from_value(call).unwrap());
+            case.user_followup = next.map(Into::into);
+            moments("post", "post", &[case]).len()
+        };
+        let next =
+            [Some("No, just tell me here"), Some("Send the weekly note to Ann and Bo"), None];
+        assert_eq!(next.map(found), [1, 0, 0]);
+    }
 
     #[test]
     fn a_skill_is_called_by_command_or_in_words() {
