@@ -1,0 +1,96 @@
+"""The command: python3 -m benches.gain --url URL --model NAME --sleep CHECKOUT"""
+
+import argparse
+import json
+import shutil
+import sys
+from dataclasses import asdict
+from importlib.util import find_spec
+from itertools import product
+from pathlib import Path
+
+from . import __doc__ as about
+from . import arms, report, scenarios, with_gepa
+from .meter import Model
+
+EPILOG = """The peers need `pip install gepa==0.1.4 openai`. Replies are stored by the model's name, so a
+stopped run goes on where it was, and a repeat calls no model."""
+
+
+def parse(names: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "python3 -m benches.gain", description=about, epilog=EPILOG
+    )
+    add = parser.add_argument
+    add(
+        "--url",
+        required=True,
+        help="an OpenAI-compatible base URL; a key goes in BENCH_API_KEY",
+    )
+    add("--model", required=True, help="the model's name on that server")
+    add("--skillopt", default="skillopt", help="the binary")
+    add("--sleep", type=Path, help="a checkout of github.com/microsoft/SkillOpt")
+    add(
+        "--arms",
+        nargs="*",
+        choices=list(arms.LEARNERS),
+        default=list(arms.LEARNERS),
+        help="those to run besides no edit and the true rule, which may be none",
+    )
+    add("--half", choices=scenarios.HALVES)
+    add("--only", nargs="+", choices=names, default=names, help="habits and traps")
+    counts = range(1, len(scenarios.SEEDS) + 1)
+    add("--seeds", type=int, choices=counts, default=1, help="so many of the fixed")
+    add("--tests", type=int, metavar="N", help="score only the first N unseen requests")
+    add("--others", type=int, metavar="N", help="and the first N that measure harm")
+    add("--gepa-calls", type=int, metavar="N", default=with_gepa.METRIC_CALLS)
+    add("--out", type=Path, default=Path("target/gain"), help="for replies and results")
+    add("--port", type=int, default=0, help="the proxy's; by default any free one")
+    options = parser.parse_args()
+
+    if (options.tests is not None and options.tests < 1) or (options.others or 0) < 0:
+        parser.error("--tests must be 1 or more, and --others 0 or more")
+    for arm, package in (("gepa", "gepa"), ("sleep", "openai")):
+        if arm in options.arms and not find_spec(package):
+            parser.error(f"the arm {arm} needs `pip install {package}`")
+    has_sleep = options.sleep and (options.sleep / "skillopt_sleep").is_dir()
+    if "sleep" in options.arms and not has_sleep:
+        parser.error("the arm sleep needs --sleep, with a checkout of SkillOpt")
+    if "skillopt" in options.arms:
+        if not (binary := shutil.which(options.skillopt)):
+            parser.error(f"{options.skillopt} is no program; name it with --skillopt")
+        options.skillopt = Path(binary).resolve()
+    return options
+
+
+def main() -> None:
+    known = scenarios.load()
+    options = parse(list(known))
+    chosen = [
+        it
+        for it in known.values()
+        if it.name in options.only and options.half in (None, it.half)
+    ]
+    if not chosen:
+        sys.exit("error: none of --only is in that half")
+    model = Model(options.url, options.model, options.out / "replies")
+    names = dict.fromkeys([*arms.BOUNDS, *options.arms])
+    results = []
+    try:
+        for seed, scenario, arm in product(
+            scenarios.SEEDS[: options.seeds], chosen, names
+        ):
+            results.append(arms.run(scenario, arm, seed, model, options))
+            print(*report.detail(results[-1]), sep=" | ", file=sys.stderr)
+            rows = json.dumps([asdict(it) for it in results], indent=1)
+            (options.out / "results.json").write_text(rows, encoding="utf-8")
+    except (OSError, KeyboardInterrupt) as error:
+        cause = str(error) or "interrupted"
+        sys.exit(f"error: {cause}\nThe replies so far are stored: run it again.")
+    text = report.write(options.model, chosen, results)
+    (options.out / "report.md").write_text(text, encoding="utf-8")
+    print(text, end="")
+
+
+if __name__ == "__main__":
+    main()
