@@ -204,6 +204,7 @@ impl Workspace {
     /// Has the next heartbeat tell the user `text`, unless one has told of `key` before. An agent
     /// may read it, so it must hold no words from a chat or a model.
     pub fn notify(&self, key: &str, text: &str) -> Result<()> {
+        self.note_if_new()?;
         self.remember(|memory| memory.notify(key, &self.redactor.text(text)))
     }
 

@@ -39,6 +39,14 @@ impl Excerpt {
     }
 }
 
+/// The first few of `paths`, for a sentence.
+pub(crate) fn some_of(paths: &[String]) -> String {
+    match paths.split_at_checked(3) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => paths.join(", "),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

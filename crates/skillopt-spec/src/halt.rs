@@ -15,7 +15,9 @@ pub enum Reason {
     TimeLimit,
     /// No lesson is anything like the failure, and two repairs did not fix it.
     UnfamiliarFailure,
-    /// The work deletes or overwrites in bulk.
+    /// The checks pass, but some criterion or constraint has none.
+    Unchecked,
+    /// The work deletes or overwrites in bulk, or cannot be undone.
     BulkChange,
     /// Two repairs in a row tried to change tests.
     TestsChanged,
@@ -37,9 +39,15 @@ pub enum Reason {
 
 impl Reason {
     /// Whether the cause lies outside the run, so that going on takes no decision.
-    pub(crate) fn is_outage(self) -> bool {
+    pub fn is_outage(self) -> bool {
         use Reason::{Auth, Budget, ExecutorFailed, MissingTool, Permission, UsageLimit};
         matches!(self, UsageLimit | Budget | Auth | Permission | ExecutorFailed | MissingTool)
+    }
+
+    /// Whether the run may be stuck on a test that is wrong.
+    pub(crate) fn may_be_due_to_a_test(self) -> bool {
+        use Reason::{MaxIterations, TestsChanged, TimeLimit, UnfamiliarFailure};
+        matches!(self, TestsChanged | MaxIterations | UnfamiliarFailure | TimeLimit)
     }
 }
 

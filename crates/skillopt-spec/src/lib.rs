@@ -32,6 +32,7 @@ pub use run::{
     Activity, Answer, Brief, RunStatus, Runner, Runs, State, Summary, TrailEntry, Undo, Undone,
 };
 pub use spec::{Finding, Part, Severity, Spec};
+pub use verify::{Evidence, Proof};
 
 /// A pattern that is written in this crate, compiled once.
 macro_rules! pattern {

@@ -24,16 +24,30 @@ struct Plan {
 #[derive(Deserialize)]
 struct Step {
     work: String,
+    #[serde(default)]
+    irreversible: String,
 }
 
-/// The adviser's plan or, if there is none, the spec's requirements in their order.
-pub(crate) async fn steps(spec: &Spec, adviser: &Adviser<'_>) -> Result<Vec<String>, Halt> {
+/// The adviser's plan or, if there is none, the spec's requirements in their order. With it comes
+/// the first step that the adviser says cannot be undone.
+pub(crate) async fn steps(
+    spec: &Spec,
+    adviser: &Adviser<'_>,
+) -> Result<(Vec<String>, Option<String>), Halt> {
     let values = json!({"spec": spec.text, "max_steps": MAX_STEPS});
     let messages = prompt::render(include_str!("../prompts/plan.md"), &values);
-    let step = Shape::new("step").field("work", FieldKind::Text);
+    let step = Shape::new("step")
+        .field("work", FieldKind::Text)
+        .field("irreversible", FieldKind::Choice(vec!["yes".into(), "no".into()]));
+    let mut irreversible = None;
     let shape = Shape::new("plan").field("steps", FieldKind::List(step));
     let mut works = match adviser.ask::<Plan>(messages, shape).await {
         Some(Ok(plan)) => {
+            irreversible = plan
+                .steps
+                .iter()
+                .find(|step| step.irreversible == "yes")
+                .map(|step| shorten(&step.work, 1_000).into());
             plan.steps.iter().map(|step| shorten(step.work.trim(), 1_000).into()).collect()
         }
         Some(Err(error)) => {
@@ -46,7 +60,10 @@ pub(crate) async fn steps(spec: &Spec, adviser: &Adviser<'_>) -> Result<Vec<Stri
         None => Vec::new(),
     };
     works.retain(|work: &String| !work.is_empty());
-    Ok(if works.is_empty() { in_order(spec) } else { grouped(&works, 1, MAX_STEPS) })
+    Ok((
+        if works.is_empty() { in_order(spec) } else { grouped(&works, 1, MAX_STEPS) },
+        irreversible,
+    ))
 }
 
 fn in_order(spec: &Spec) -> Vec<String> {

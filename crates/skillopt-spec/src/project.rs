@@ -173,6 +173,11 @@ impl Project {
         self.root.join(".skillopt").join("spec")
     }
 
+    /// What Cargo has built for copies of the code, which the next copy need not build again.
+    pub(crate) fn build_cache(&self) -> PathBuf {
+        self.state_dir().join("target")
+    }
+
     /// Holds calls of a model and runs of the coding CLI to the day's budget.
     pub(crate) fn meter(&self) -> Meter {
         let budget = &self.config.budget;

@@ -9,7 +9,8 @@ use crate::{Project, pattern};
 pub(crate) fn is_test_file(path: &str) -> bool {
     let by_name = pattern!(
         r"(?x)(?:^|/)(?:(?:tests?|testdata|__(?:tests|snapshots|mocks|fixtures)__)/.*
-        | test_[^/]*\.py | tests?\.(?:py|rs) | conftest\.py | [^/]*_test\.(?:py|go) | [^/]*\.(?:test|spec)\.\w+)$"
+        | test_[^/]*\.py | tests?\.(?:py|rs|[cm]?[jt]s) | conftest\.py | [^/]*_test\.(?:py|go)
+        | (?:test-[^/]*|[^/]*[-_](?:test|spec))\.[cm]?[jt]s | [^/]*\.(?:test|spec)\.\w+)$"
     );
     let is_outside = path.starts_with("../") && !is_settings(path);
     let is_stray = is_repository(path.as_ref()) || path.ends_with(".DS_Store");
@@ -59,7 +60,8 @@ pub(crate) fn scripts(project: &Project) -> Vec<PathBuf> {
     let started = pattern!(
         r"(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?:\S*(?:sh|python[\d.]*|node)\s+(?:-[^cm\s]+\s+)*)?([\w./][\w./-]*)"
     );
-    let names = started.captures_iter(test_command(project)).filter_map(|found| found.get(1));
+    let commands = test_commands(project);
+    let names = started.captures_iter(&commands).filter_map(|found| found.get(1));
     let names = names.map(|name| if name.as_str() == "make" { "Makefile" } else { name.as_str() });
     let is_ours =
         |path: &PathBuf| path.starts_with(project.root()) || path.starts_with(project.code_dir());
@@ -81,7 +83,7 @@ pub(crate) fn outside(project: &Project) -> Vec<PathBuf> {
         .chain(scripts(project).into_iter().filter(|path| path.is_file()))
         .collect();
     let words = pattern!(r#"(\bcd\s+|>\s*)?(?:"([^"]+)"|'([^']+)'|([^\s;&|()<>:*]+))"#);
-    for word in words.captures_iter(test_command(project)) {
+    for word in words.captures_iter(&test_commands(project)) {
         let text = word.iter().skip(2).flatten().next().map_or("", |text| text.as_str());
         let is_argument = |path: &Path| word.get(1).is_none() && path.starts_with(project.root());
         found.extend(places(project, text).filter(|path| is_tests(path) || is_argument(path)));
@@ -93,8 +95,9 @@ pub(crate) fn outside(project: &Project) -> Vec<PathBuf> {
     found
 }
 
-fn test_command(project: &Project) -> &str {
-    project.config.verifier.test_cmd.as_deref().unwrap_or_default()
+fn test_commands(project: &Project) -> String {
+    let verifier = &project.config.verifier;
+    verifier.test_cmd.iter().chain(verifier.checks.values()).cloned().collect::<Vec<_>>().join("; ")
 }
 
 /// A command starts in the project's folder, and mostly goes to the workspace.

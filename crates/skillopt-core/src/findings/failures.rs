@@ -29,7 +29,9 @@ pub fn moments(skill: &str, turns: &[Case]) -> Vec<Moment> {
             if call.result.trim_start().starts_with("<tool_use_error>") {
                 continue;
             }
-            let Some(line) = error_line(&call.result) else { continue };
+            // A spec run knows the cure, and has seen it work.
+            let lesson = case.extra.get("lesson").and_then(|it| it.as_str());
+            let Some(line) = lesson.or_else(|| error_line(&call.result)) else { continue };
             let key = moment_key([skill, &call.name, &general(line)]);
             if seen.insert((key.clone(), case.task())) {
                 found.push(Moment {
@@ -39,7 +41,7 @@ pub fn moments(skill: &str, turns: &[Case]) -> Vec<Moment> {
                     call: Some(at),
                     repair: repair(case, at),
                     quote: shorten(line, ERROR_CHARS).into_owned(),
-                    is_sure: false,
+                    is_sure: lesson.is_some(),
                     promise: 0,
                     key,
                     turn,
@@ -54,7 +56,7 @@ pub fn moments(skill: &str, turns: &[Case]) -> Vec<Moment> {
     }
     found.retain(|moment| counts[&moment.key][0] >= 2);
     // Twice the agent had only to put the call differently, so it could have known better.
-    found.iter_mut().for_each(|moment| moment.is_sure = counts[&moment.key][1] >= 2);
+    found.iter_mut().for_each(|moment| moment.is_sure |= counts[&moment.key][1] >= 2);
     found
 }
 

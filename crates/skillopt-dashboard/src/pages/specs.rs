@@ -31,7 +31,10 @@ impl View<'_> {
         let size = self.part_size(RUNS_A_PAGE, runs.len());
         let (part, paging) = self.paging(&Place::Specs, options, runs.len(), size);
         let rows = runs.iter().rev().skip(part.start).take(part.len());
-        let paused = runs.iter().rev().filter(|run| run.status == Activity::Paused);
+        let paused = runs
+            .iter()
+            .rev()
+            .filter(|run| matches!(run.status, Activity::Paused | Activity::Unchecked));
         let values = json!({
             "paused": paused.map(|run| self.run_row(run)).collect::<Vec<_>>(),
             "runs": rows.map(|run| self.run_row(run)).collect::<Vec<_>>(), "paging": paging,
@@ -67,7 +70,7 @@ impl View<'_> {
     fn run_row(&self, run: &RunStatus) -> Value {
         let tone = match run.status {
             Activity::Done => "good",
-            Activity::Paused => "wait",
+            Activity::Paused | Activity::Unchecked => "wait",
             Activity::Running => "busy",
             _ => "quiet",
         };

@@ -96,6 +96,11 @@ impl Checkpoints {
         Ok(Edit { path, how, old, new, is_rewritten, was_opaque })
     }
 
+    /// What `path` says in `snapshot`. One that is missing or binary says nothing.
+    pub fn text(&self, path: &str, snapshot: &Snapshot) -> Result<String> {
+        Ok(self.content(path, snapshot)?.and_then(|bytes| text(&bytes)).unwrap_or_default())
+    }
+
     /// Each changed file, read when it is reached.
     pub fn edits<'a>(
         &'a self,

@@ -77,6 +77,16 @@ impl Snapshot {
         self.0.get(path) == other.0.get(path)
     }
 
+    /// Whether there is a copy of it.
+    pub fn is_saved(&self, path: &str) -> bool {
+        matches!(self.0.get(path), Some(Entry::File(..) | Entry::Link(_)))
+    }
+
+    /// Gives `path` the content of this object.
+    pub fn put(&mut self, path: &str, object: String) {
+        self.0.insert(path.into(), Entry::File(object, 0o644));
+    }
+
     pub fn is_repository(&self, path: &str) -> bool {
         self.0.get(path) == Some(&Entry::Repository)
     }
@@ -204,7 +214,7 @@ impl Checkpoints {
             if now.as_ref() != after.0.get(path) || is_unsaved || is_blocked {
                 left.push(path.to_owned());
             } else {
-                self.write(&file, old)?;
+                self.write(&file, path, before)?;
             }
         }
         Ok(left)
@@ -251,7 +261,9 @@ impl Checkpoints {
         Ok(Some(Entry::File(id, mode(&file))))
     }
 
-    fn write(&self, file: &Path, entry: Option<&Entry>) -> Result<()> {
+    /// Makes `file` what `path` is in `snapshot`.
+    pub fn write(&self, file: &Path, path: &str, snapshot: &Snapshot) -> Result<()> {
+        let entry = snapshot.0.get(path);
         let failed = |e| Error::io("restore", file, &e);
         let bytes = match entry {
             Some(Entry::File(id, _)) => Some(self.objects.get(id)?),

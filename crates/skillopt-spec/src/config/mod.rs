@@ -2,6 +2,7 @@
 
 mod lenient;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -82,6 +83,9 @@ pub(crate) struct Verifier {
     pub required_files: Vec<String>,
     #[serde(deserialize_with = "or_default")]
     pub editable_tests: Vec<String>,
+    /// Commands by name, which criteria and constraints may cite.
+    #[serde(deserialize_with = "or_default")]
+    pub checks: BTreeMap<String, String>,
     #[serde(rename = "timeout_seconds", deserialize_with = "span::<_, 1>")]
     pub timeout: Duration,
 }
@@ -154,6 +158,7 @@ impl Default for Verifier {
             build_cmd: None,
             required_files: Vec::new(),
             editable_tests: Vec::new(),
+            checks: BTreeMap::new(),
             timeout: Duration::from_secs(900),
         }
     }

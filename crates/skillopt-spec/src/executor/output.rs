@@ -10,6 +10,7 @@ use crate::pattern;
 
 /// Of files and of errors, so many are noted.
 const MAX_NOTED: usize = 20;
+const MAX_CLAIMS: usize = 500;
 
 /// What came of one call, free of secrets.
 #[derive(Debug, Default)]
@@ -23,6 +24,8 @@ pub(crate) struct Reply {
     pub errors: Vec<String>,
     /// The cause and the fix, if it gave them as it was asked to.
     pub lesson: Option<String>,
+    /// The tests that it has named, each with its criterion's number.
+    pub claims: Vec<(usize, String)>,
     /// What its own permission checks refused.
     pub denied: Vec<String>,
     pub session: Option<String>,
@@ -148,6 +151,21 @@ impl<'a> Reader<'a> {
             pattern!(r"(?m)^[\s*>-]*LESSON\**[:：][\s*]*(.+)").captures_iter(said).last()
         {
             self.reply.lesson = Some(one_line(&shorten(&found[1], 1_000)));
+        }
+        for found in
+            pattern!(r"(?mi)^[\s*>`-]*CRITERION (\d{1,3})\**[:：][ *]*(.+)").captures_iter(said)
+        {
+            // A name may stand in backticks among other words, or in a list. A title may have commas.
+            let quoted = found[2].split('`').skip(1).step_by(2);
+            let names = quoted
+                .chain([&found[2]])
+                .chain(found[2].split(", ").filter(|it| !it.contains(' ')));
+            for name in names.map(|it| brief(it.trim_matches(['`', '*', ' ', '\r']))) {
+                let claim = (found[1].parse().unwrap_or(0), name);
+                if !self.reply.claims.contains(&claim) && self.reply.claims.len() < MAX_CLAIMS {
+                    self.reply.claims.push(claim);
+                }
+            }
         }
     }
 

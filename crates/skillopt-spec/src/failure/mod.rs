@@ -2,6 +2,7 @@
 
 mod contrast;
 mod normalise;
+mod roll;
 mod signature;
 mod tally;
 #[cfg(test)]
@@ -13,14 +14,17 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use skillopt_store::text::{one_line, shorten, words};
 
+pub(crate) use roll::{EVERY_FILE, Roll, is_same_test};
 pub use signature::Signature;
-pub(crate) use signature::{ASSERTION, Sketch};
+pub(crate) use signature::{ASSERTION, Sketch, code_likeness};
 pub(crate) use tally::Tally;
 
 use crate::pattern;
 
 /// The error type of a test command that ran no test.
 pub(crate) const NO_TESTS: &str = "NoTests";
+/// That of work which no test shows to be done.
+pub(crate) const UNPROVEN: &str = "Unproven";
 /// More failures than this in one output are mostly echoes of the first.
 const MAX_FAULTS: usize = 8;
 
@@ -59,7 +63,8 @@ impl Fault {
     /// Whether it says enough to be known again. That no test ran, or that a command failed
     /// without a word, does not.
     pub(crate) fn is_specific(&self) -> bool {
-        self.signature.error_type != NO_TESTS && self.signature.keyword != tools::SILENCE
+        ![NO_TESTS, UNPROVEN].contains(&&*self.signature.error_type)
+            && self.signature.keyword != tools::SILENCE
     }
 
     /// A broken constraint. The names in it are what it is about, so they stay.

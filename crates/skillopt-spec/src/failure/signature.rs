@@ -94,6 +94,11 @@ impl Signature {
     }
 }
 
+/// How alike two pieces of code are without their names and values, from 0 to 1.
+pub(crate) fn code_likeness(a: &str, b: &str) -> f64 {
+    overlap(&normalise::code(a), &normalise::code(b))
+}
+
 /// The share of their words and pairs of words that two texts have in common.
 fn overlap(a: &str, b: &str) -> f64 {
     let (a, b) = (features(a), features(b));

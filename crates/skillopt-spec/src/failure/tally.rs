@@ -39,10 +39,10 @@ fn summaries(output: &str) -> Option<Tally> {
         r"(?x)^(?:=+\ |test\ result:\ \w+\.\ |Tests:\ +|\ +Tests\ +|.*\ tests?\ run:\ |\ *)
             \d+\ (?:errors?\ in|(?:(?:pass|fail)\w*|skipped|deselected|xfailed|xpassed|todo|total)
                 (?:\ in\ |\ *(?:$|[,;|(=.])))
-        |^[\#ℹ]\ (?:pass|fail)\ \d+$
+        |^[\#ℹ]\ (?:pass|fail)\ +\d+$
         |^(?:=+\ )?no\ tests\ ran|^No\ test(?:s|\ files)\ found"
     );
-    let counts = pattern!(r"(\d{1,9}) (pass|xpassed|fail|error)|^. (pass|fail) (\d{1,9})");
+    let counts = pattern!(r"(\d{1,9}) (pass|xpassed|fail|error)|^. (pass|fail) +(\d{1,9})");
     let tallies = output.lines().filter(|line| summary.is_match(line)).map(|line| {
         let sum = |is_pass: bool| {
             let found =

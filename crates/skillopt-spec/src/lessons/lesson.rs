@@ -4,10 +4,12 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use skillopt_store::text::similarity;
 use skillopt_store::{Error, Result};
 
 use super::GENERAL;
 use crate::Signature;
+use crate::failure::code_likeness;
 
 /// A lesson is trusted after helping so often in a row, and retired after failing to as often.
 const STREAK: i64 = 2;
@@ -16,6 +18,11 @@ const HALF_LIFE_DAYS: f64 = 90.0;
 /// Below this weight a lesson is pruned: after 180 days, for one that never helped.
 const MIN_WEIGHT: f64 = 0.25;
 const RETIRED_DAYS: f64 = 30.0;
+/// From these shares of their words, or of their code's shape, two fixes are one.
+const SAME_WORDS: f64 = 0.5;
+const SAME_SHAPE: f64 = 0.8;
+/// How the solution ends where the coding CLI said nothing.
+pub(crate) const UNEXPLAINED: &str = ", as the diff shows.";
 
 /// How far a lesson is trusted.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,6 +125,21 @@ impl Lesson {
     pub(super) fn is_stale(&self, now: DateTime<Utc>) -> bool {
         self.weight(now) < MIN_WEIGHT
             || (self.status == Standing::Retired && self.idle_days(now) > RETIRED_DAYS)
+    }
+
+    /// Whether `other` says the same, or adds code of the same shape.
+    pub(crate) fn has_fix_of(&self, other: &Self) -> bool {
+        let added = |it: &Self| {
+            Vec::from_iter(it.patch.lines().filter_map(|line| line.strip_prefix('+'))).join(" ")
+        };
+        let [own, others] = [self, other].map(added);
+        // One that was written down with no diff may quote the code of its fix.
+        let mut quoted = self.solution.split('`').skip(1).step_by(2).filter(|code| code.len() > 4);
+        // What the agent does not explain is worded alike for any fix.
+        let is_explained = !other.solution.ends_with(UNEXPLAINED);
+        (is_explained && similarity(&self.solution, &other.solution) >= SAME_WORDS)
+            || (!own.is_empty() && code_likeness(&own, &others) >= SAME_SHAPE)
+            || quoted.any(|code| others.contains(code))
     }
 
     /// Takes in what came of offering it.

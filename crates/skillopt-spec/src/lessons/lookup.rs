@@ -1,18 +1,22 @@
 //! Finds the lessons that fit a failure: by category and error type, then by similarity.
 
+use std::collections::HashSet;
+
 use chrono::Utc;
 use rusqlite::Connection;
 use serde::Serialize;
 use skillopt_store::Result;
-use skillopt_store::text::fold;
+use skillopt_store::text::{fold, is_han, words};
 
-use super::store::fetch;
+use super::store::{fetch, lesson};
 use super::{GENERAL, Lesson, Lessons, Standing};
-use crate::Signature;
 use crate::failure::Sketch;
+use crate::{Part, Signature, Spec, pattern};
 
 /// So many lessons of each standing are read and compared in full, after their sketches are ranked.
 const SHORTLIST: usize = 100;
+/// So many are given before the work begins.
+const UP_FRONT: usize = 5;
 
 /// A lesson, and how well it fits a failure.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -51,6 +55,51 @@ impl Lessons {
         });
         Ok(matches)
     }
+
+    /// The few active lessons that may concern the work on `spec`, best first: those of its category,
+    /// and those that share a telling word with it. The project has files with these `endings`.
+    pub(crate) fn fitting(&self, spec: &Spec, endings: &HashSet<&str>) -> Result<Vec<Lesson>> {
+        let sql =
+            "SELECT * FROM lessons WHERE status = 'active' AND (?1 = ?2 OR category IN (?1, ?2))
+                   ORDER BY hit_count DESC LIMIT 1000";
+        let all: Vec<_> = self.attempt(|db| {
+            db.prepare(sql)?.query_map([&spec.category, GENERAL], lesson)?.collect()
+        })?;
+        let work = [Part::Requirements, Part::Acceptance].into_iter().flat_map(|it| spec.items(it));
+        let work =
+            telling_words(&work.fold(spec.title.clone(), |all, item| all + "\n" + &item.text));
+        let fit = |it: Lesson| {
+            let own: &[&str] = match it.error_signature.language.as_str() {
+                "python" => &["py"],
+                "rust" => &["rs"],
+                "go" => &["go"],
+                "js" => &["js", "mjs", "cjs", "jsx", "ts", "tsx"],
+                _ => &[],
+            };
+            let said = telling_words(&format!(
+                "{} {} {}",
+                it.source_spec, it.trigger_context, it.solution
+            ));
+            let fit = said.intersection(&work).count()
+                + usize::from(it.category == spec.category && it.category != GENERAL);
+            (fit > 0 && (own.is_empty() || own.iter().any(|it| endings.contains(it))))
+                .then_some((fit, it))
+        };
+        let mut fits: Vec<_> = all.into_iter().filter_map(fit).collect();
+        fits.sort_by_key(|(fit, _)| std::cmp::Reverse(*fit));
+        Ok(fits.into_iter().take(UP_FRONT).map(|(_, lesson)| lesson).collect())
+    }
+}
+
+/// The longer words that not every spec has, without their endings, and pairs of Chinese characters.
+fn telling_words(text: &str) -> HashSet<String> {
+    let is_common = pattern!(
+        r"^(?:retur|with|when|that|this|from|test|must|shoul|befor|after|each|than|then|into|error|raise|value|have|does|only|chang)"
+    );
+    let all = words(text);
+    let long = all.iter().filter(|it| it.chars().count() > 3 && !is_common.is_match(it));
+    let pairs = all.windows(2).map(<[String]>::concat).filter(|it| it.chars().all(is_han));
+    long.map(|it| it.trim_end_matches('s').chars().take(6).collect()).chain(pairs).collect()
 }
 
 /// Reads nothing but the index.

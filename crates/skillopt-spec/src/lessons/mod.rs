@@ -12,3 +12,4 @@ pub use store::{LessonCounts, Lessons};
 
 /// The category of a spec that names none. Such a spec sees every lesson, and every spec sees its.
 pub const GENERAL: &str = "general";
+pub(crate) use lesson::UNEXPLAINED;

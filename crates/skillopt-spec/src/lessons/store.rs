@@ -258,7 +258,7 @@ pub(super) fn fetch(db: &Connection, number: i64) -> rusqlite::Result<Option<Les
     db.query_row("SELECT * FROM lessons WHERE id = ?", [number], lesson).optional()
 }
 
-fn lesson(row: &Row<'_>) -> rusqlite::Result<Lesson> {
+pub(super) fn lesson(row: &Row<'_>) -> rusqlite::Result<Lesson> {
     fn parsed<T, E: std::error::Error + Send + Sync + 'static>(
         value: Result<T, E>,
     ) -> rusqlite::Result<T> {

@@ -76,13 +76,12 @@ pub(super) fn write(record: &Record, reason: Reason, cause: String, cli: Option<
             vec![hint, by_hand, format!("allow two more repairs: {resume}")]
         }
         Reason::BulkChange => vec![format!("allow it: {resume} --approve"), by_hand],
-        Reason::TestsChanged => {
-            vec![
-                format!("if a test is wrong, let the next repair change tests: {resume} --approve"),
-                hint,
-                by_hand,
-            ]
-        }
+        Reason::TestsChanged => vec![hint, by_hand],
+        Reason::Unchecked => vec![
+            format!("if you have checked that yourself: skillopt spec accept {id}"),
+            format!("add a test or a check, and name it in the spec, then: {resume}"),
+            hint,
+        ],
         Reason::ChangedMeanwhile => {
             vec![
                 format!("if that was you, keep it: {resume} --approve"),
@@ -104,6 +103,11 @@ pub(super) fn write(record: &Record, reason: Reason, cause: String, cli: Option<
             vec![format!("install it, or fix the command in config.yaml, then: {resume}")]
         }
     };
+    if reason.may_be_due_to_a_test() {
+        options.push(format!(
+            "if a test is wrong, let the next repair change tests: {resume} --approve"
+        ));
+    }
     // A model that knows that it may not write does not try, and so is never refused.
     if cli.is_some() && reason == Reason::UnfamiliarFailure && !record.has_changed_files() {
         options.insert(0, let_it_write);
@@ -112,7 +116,7 @@ pub(super) fn write(record: &Record, reason: Reason, cause: String, cli: Option<
     let progress = format!(
         "{} of {} done, {} made",
         record.steps_done,
-        count(record.steps.len(), "step"),
+        count(record.plan.steps.len(), "step"),
         count(record.repairs(), "repair")
     );
     Brief { reason, state: record.stage.state(), progress, cause, options }

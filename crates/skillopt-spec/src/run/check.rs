@@ -1,27 +1,30 @@
 //! Has an attempt verified, and takes back what it should not have done.
 
+use std::path::Path;
+
 use skillopt_store::Result;
 
 use super::event::{Check, Event};
-use super::restore::some_of;
 use super::state::{Move, Unverified};
 use super::task::Task;
+use crate::Part;
 use crate::checkpoint::Snapshot;
+use crate::excerpt::some_of;
 use crate::halt::{Halt, Reason};
 use crate::verify::{Breach, Verdict, Verifier, is_test_data, may_have_tests};
 
 impl Task<'_> {
-    /// Runs the tests before any change, to learn how many there are and what they write.
+    /// Runs the tests before any change, to learn how many there are, which are red and what they write.
     pub(super) async fn measure(&mut self) -> Result<(), Halt> {
         let before = self.checkpoints.now()?;
         if self.record.tests_owed.is_some() || !may_have_tests(&before) {
             return Ok(());
         }
         (self.runner.progress)("Running the tests as they are");
-        let tests_owed = self.verifier(&before, &before, 0)?.count_tests().await?;
+        let (tests_owed, red) = self.verifier(&before)?.measure().await?;
         self.note_artefacts(&before)?;
         let checkpoint = self.checkpoints.take()?;
-        Ok(self.log(Event::Measured { tests_owed, checkpoint })?)
+        Ok(self.log(Event::Measured { tests_owed, red, checkpoint })?)
     }
 
     pub(super) async fn check(&mut self, stage: Unverified) -> Result<Move, Halt> {
@@ -58,29 +61,54 @@ impl Task<'_> {
             || !self.project.config.verifier.editable_tests.is_empty();
         let owed = record.verdict().map(Verdict::tests_owed).max(record.tests_owed);
         let owed = owed.filter(|_| !may_differ).unwrap_or(0);
-        let verdict = self.verifier(&origin, &now, owed)?.verify().await?;
+        let (old_code, held) =
+            (self.old_code(&origin)?, self.checkpoints.load(&record.baselines.old_tests)?);
+        let verifier = Verifier {
+            origin: &origin,
+            old_code: &old_code,
+            held_tests: Some(&held).filter(|_| !record.leave.test_edits),
+            tests_owed: owed,
+            ..self.verifier(&now)?
+        };
+        let verdict = verifier.verify().await?;
         self.note_artefacts(&now)?;
         Ok(verdict)
     }
 
-    fn verifier<'a>(
-        &'a self,
-        origin: &'a Snapshot,
-        now: &'a Snapshot,
-        tests_owed: usize,
-    ) -> Result<Verifier<'a>, Halt> {
-        let Self { project, spec, redactor, checkpoints, deadline, .. } = self;
-        let (adviser, deadline) = (self.adviser()?, *deadline);
+    /// The code as it was. What a person changed during a pause stays, as it may be other work,
+    /// unless it is in a file of this run's.
+    fn old_code(&self, origin: &Snapshot) -> Result<Snapshot> {
+        let (start, mut old) =
+            (self.checkpoints.load(&self.record.start.checkpoint)?, origin.clone());
+        let mut own = self.record.touched_files(&self.checkpoints)?;
+        own.extend(self.spec.items(Part::Deliverables).flat_map(|item| item.paths()));
+        let is_own = |path: &&str| own.iter().any(|it| Path::new(path).starts_with(it));
+        origin.changed(&start).into_iter().filter(is_own).for_each(|path| old.copy(path, &start));
+        Ok(old)
+    }
+
+    /// A verifier for the workspace `now`, which it compares with itself.
+    fn verifier<'a>(&'a self, now: &'a Snapshot) -> Result<Verifier<'a>, Halt> {
+        let Self { project, spec, redactor, checkpoints, deadline, record, .. } = self;
+        let checks = record.attempts.iter().filter_map(|attempt| attempt.check.as_ref());
+        let mut failures = checks.filter_map(|check| check.verdict.failure());
+        let has_asked = failures.any(|it| it.asks_for_tests());
         Ok(Verifier {
             project,
             spec,
-            adviser,
+            adviser: self.adviser()?,
             redactor,
             checkpoints,
-            origin,
+            origin: now,
             now,
-            tests_owed,
-            deadline,
+            old_code: now,
+            held_tests: None,
+            artefacts: &record.artefacts,
+            red_before: &record.red_before,
+            claims: record.claims(),
+            may_ask_for_tests: !has_asked || record.leave.has_untold_answer(),
+            tests_owed: 0,
+            deadline: *deadline,
         })
     }
 

@@ -7,10 +7,11 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::state::{Move, State};
+use crate::failure::Roll;
 use crate::verify::Verdict;
-use crate::{Fault, FileChange, Reason, Standing};
+use crate::{Evidence, Fault, FileChange, Reason, Standing};
 
-pub(super) const FORMAT: u64 = 1;
+pub(super) const FORMAT: u64 = 2;
 
 /// The config and the specs, each with its saved copy.
 pub(super) type Inputs = BTreeMap<PathBuf, String>;
@@ -30,6 +31,8 @@ pub(super) enum Event {
     /// The tests were run before any change, and left the workspace as in this checkpoint.
     Measured {
         tests_owed: usize,
+        #[serde(default)]
+        red: Roll,
         checkpoint: String,
     },
     /// The checks have been seen to write these files among the tests.
@@ -93,11 +96,24 @@ pub(super) struct Turn {
     pub intent: String,
     pub reply: String,
     pub lesson: Option<String>,
+    /// The tests that it has named, each with its criterion's number.
+    #[serde(default)]
+    pub claims: Vec<(usize, String)>,
     /// The files that it says it wrote, and how many did change.
     pub named_files: Vec<String>,
     pub changed_files: usize,
     pub errors: Vec<String>,
     pub conversation: Option<Conversation>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Plan {
+    pub steps: Vec<String>,
+    /// The first step that the planning model says cannot be undone.
+    pub irreversible: Option<String>,
+    /// The active lessons that fit the spec: each id with its advice.
+    #[serde(default)]
+    pub lessons: Vec<(String, String)>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -178,6 +194,15 @@ pub struct Brief {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Summary {
+    /// Each criterion and constraint, with what supports it.
+    #[serde(default)]
+    pub evidence: Vec<Evidence>,
+    /// How tests from before the run were changed, as the spec, the config or a person allowed.
+    #[serde(default)]
+    pub changed_tests: Vec<String>,
+    /// Whether a person has accepted what nothing could check.
+    #[serde(default)]
+    pub is_accepted: bool,
     /// The files that differ from before the run.
     pub changes: Vec<FileChange>,
     /// How many tests passed, if the tool said.
@@ -186,6 +211,9 @@ pub struct Summary {
     pub learned: Vec<String>,
     /// The ids of the lessons that were offered and helped.
     pub helped: Vec<String>,
+    /// Those of the lessons on probation whose fix the coding CLI found by itself.
+    #[serde(default)]
+    pub confirmed: Vec<String>,
     /// What the verifier could not check, and why.
     pub unchecked: Vec<String>,
     /// What a person should look at.

@@ -54,7 +54,7 @@ pub(super) fn only_lacks_archiving(project: &Project, record: &Record) -> bool {
         let now = Checkpoints::of(&project.working_in(&record.start.workspace)).take();
         now.ok() == record.attempt().check.as_ref().map(|check| check.checkpoint.clone())
     };
-    record.summary.is_some()
+    record.is_done()
         && record.archived.is_none()
         && place_in_archive(project, record).is_some()
         && changed(project, record).is_empty()

@@ -99,6 +99,7 @@ impl Project {
                 kept.extend(checkpoints.load(id)?.objects().chain([id.as_str()]).map(String::from));
             }
         }
+        let _ = std::fs::remove_dir_all(self.build_cache());
         checkpoints.objects.keep_only(&kept)
     }
 }

@@ -1,5 +1,7 @@
 //! What a run asks of the lessons, and what it gives back.
 
+use std::collections::HashSet;
+
 use chrono::Utc;
 use skillopt_store::Result;
 use skillopt_store::text::{count, shorten};
@@ -10,8 +12,9 @@ use super::record::Record;
 use super::state::{Failed, Move};
 use super::task::Task;
 use crate::halt::Halt;
+use crate::lessons::UNEXPLAINED;
 use crate::verify::Gate;
-use crate::{Fault, Lesson, Match, Standing};
+use crate::{Fault, Lesson, Match, Part, Standing};
 
 const PATCH_CHARS: usize = 1_500;
 
@@ -19,7 +22,7 @@ impl Task<'_> {
     pub(super) fn look_up(&mut self, stage: Failed) -> Result<Move, Halt> {
         self.count_offers(false)?;
         let leave = &self.record.leave;
-        if leave.was_edited && !leave.test_edits && leave.answers_told == leave.answers.len() {
+        if leave.was_edited && !leave.test_edits && !leave.has_untold_answer() {
             return Ok(stage.looked_up(Lookup { is_by_hand: true, ..Lookup::default() }));
         }
         let lookup = self.search()?;
@@ -28,6 +31,21 @@ impl Task<'_> {
             Some((reason, cause)) => Err(Halt::Pause(reason, cause)),
             None => Ok(stage.looked_up(lookup)),
         }
+    }
+
+    /// The active lessons that fit the spec, each id with its advice.
+    pub(super) fn lessons_up_front(&self) -> Result<Vec<(String, String)>> {
+        let files = self.checkpoints.load(&self.record.start.checkpoint)?;
+        let named: Vec<_> = self.spec.items(Part::Deliverables).flat_map(|it| it.paths()).collect();
+        let endings: HashSet<_> = files
+            .paths()
+            .chain(named.iter().map(String::as_str))
+            .filter_map(|it| Some(it.rsplit_once('.')?.1))
+            .collect();
+        let advice = |it: Lesson| {
+            (it.id, format!("The failure: {}\nThe fix: {}", it.trigger_context, it.solution))
+        };
+        Ok(self.lessons.fitting(&self.spec, &endings)?.into_iter().map(advice).collect())
     }
 
     /// The best lesson that may be offered for any part of the failure. None is offered twice.
@@ -90,11 +108,23 @@ impl Task<'_> {
             for fault in record.targets(number).filter(|fault| record.is_fixed(number, fault)) {
                 let has_failed =
                     |id: &String| record.was_offered(id) && !summary.helped.contains(id);
-                let mut known =
-                    self.matching(self.lessons.similar(&fault.signature, &self.spec.category)?);
-                if known.all(|found| has_failed(&found.lesson.id)) {
-                    new.push(self.lesson(number, fault)?);
+                let known = self.lessons.similar(&fault.signature, &self.spec.category)?;
+                let known: Vec<_> = self.matching(known).map(|found| found.lesson).collect();
+                let (fix, withheld) =
+                    (self.lesson(number, fault)?, &record.attempts[number].lookup.withheld);
+                // The agent has found by itself what a lesson on probation would have told it.
+                if let Some(Lesson { id, .. }) =
+                    known.iter().find(|it| Some(&it.id) == withheld.as_ref() && it.has_fix_of(&fix))
+                {
+                    self.lessons.count_offer(
+                        id,
+                        &format!("{} {number} unaided", record.key()),
+                        true,
+                        Utc::now(),
+                    )?;
+                    summary.confirmed.push(id.clone());
                 }
+                new.extend(known.iter().all(|it| has_failed(&it.id)).then_some(fix));
             }
         }
         let most = self.project.config.memory.max_lessons_per_task;
@@ -104,7 +134,9 @@ impl Task<'_> {
                 "review this run: it would have taught {more} than max_lessons_per_task allows"
             ));
         }
-        summary.learned = self.lessons.add(&new[..new.len().min(most)], &self.redactor)?;
+        // A run that ended unchecked has learned already.
+        summary.learned = record.summary.iter().flat_map(|it| it.learned.clone()).collect();
+        summary.learned.extend(self.lessons.add(&new[..new.len().min(most)], &self.redactor)?);
         Ok(())
     }
 
@@ -117,7 +149,7 @@ impl Task<'_> {
             match (last.lesson.as_ref().filter(|l| !l.trim().is_empty()), last.reply.trim()) {
                 (Some(lesson), _) => lesson.clone(),
                 (None, "") => {
-                    format!("Change {}, as the diff shows.", before.changed(&after).join(", "))
+                    format!("Change {}{UNEXPLAINED}", before.changed(&after).join(", "))
                 }
                 (None, reply) => shorten(reply, 600).into(),
             };

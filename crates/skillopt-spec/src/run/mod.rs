@@ -28,7 +28,8 @@ use skillopt_store::{Error, ErrorKind, Result};
 
 use crate::checkpoint::Checkpoints;
 use crate::executor::Executor;
-use crate::{Project, Severity, Spec};
+use crate::verify::Gate;
+use crate::{Part, Project, Reason, Severity, Spec};
 pub use event::{Brief, Summary};
 use event::{Event, Skill, Start};
 pub use maintenance::{Undo, Undone};
@@ -126,6 +127,43 @@ impl Runner {
         self.project.unfinished(id)?;
         let _lock = lock(&self.project)?;
         self.go_on(self.project.unfinished(id)?, answer).await
+    }
+
+    /// Takes a person's word for what nothing could check in the run `id`, or in the latest such.
+    pub async fn accept(&self, id: Option<&str>) -> Result<RunStatus> {
+        let mut records = match id {
+            Some(id) => vec![self.project.record(id)?],
+            None => self.project.records().0,
+        };
+        records.retain(|record| record.is_paused_for(Reason::Unchecked));
+        let record = records.pop().ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, "no such run waits to be accepted")
+                .with_hint("`skillopt spec status` lists the runs; only an unchecked one can be")
+        })?;
+        self.resume(Some(&record.id), &Answer { text: None, approve: true }).await
+    }
+
+    /// The paused run of another spec whose unfinished work is in the way of the spec at `path`: it
+    /// has one of its files, or has broken the build.
+    pub fn blocker(&self, path: &Path) -> Result<Option<String>> {
+        let files =
+            |spec: Spec| Vec::from_iter(spec.items(Part::Deliverables).flat_map(|it| it.paths()));
+        let (wanted, root) = (files(Spec::read(path)?), self.project.root());
+        let (mut records, _) = self.project.records();
+        records.retain(|it| it.pause.is_some() && !it.is_paused_for(Reason::Unchecked));
+        // Of two that are in each other's way, the earlier goes first.
+        for record in records.iter().take_while(|it| root.join(&it.start.spec) != path) {
+            let checkpoints = Checkpoints::of(&self.project.working_in(&record.start.workspace));
+            let mut taken = record.touched_files(&checkpoints)?;
+            taken.extend(Spec::read(&root.join(&record.start.spec)).map(files).unwrap_or_default());
+            let meet =
+                |a: &String, b: &String| Path::new(a).starts_with(b) || Path::new(b).starts_with(a);
+            let is_shared = taken.iter().any(|a| wanted.iter().any(|b| meet(a, b)));
+            if is_shared || record.failure().is_some_and(|it| it.gate == Gate::Build) {
+                return Ok(Some(record.id.clone()));
+            }
+        }
+        Ok(None)
     }
 
     /// Pauses a run that was cut off with its tests or specs changed. A new run would take those

@@ -8,13 +8,15 @@ use chrono::{DateTime, Utc};
 use skillopt_store::{Error, Result, journal};
 
 use super::event::{
-    Baselines, Brief, Check, Conversation, Event, FORMAT, Inputs, Line, Lookup, Resumption, Start,
-    Summary, Turn,
+    Baselines, Brief, Check, Conversation, Event, FORMAT, Inputs, Line, Lookup, Plan, Resumption,
+    Start, Summary, Turn,
 };
 use super::state::{Stage, Transition};
 use super::trail::{TrailEntry, describe};
 use crate::Reason;
-use crate::verify::{Failure, Verdict};
+use crate::checkpoint::Checkpoints;
+use crate::failure::Roll;
+use crate::verify::{Claims, Failure, Verdict};
 
 const JOURNAL: &str = "journal.jsonl";
 
@@ -34,7 +36,7 @@ pub(super) struct Record {
     pub started_at: DateTime<Utc>,
     pub stage: Stage,
     pub trail: Vec<TrailEntry>,
-    pub steps: Vec<String>,
+    pub plan: Plan,
     pub steps_done: usize,
     /// Never empty.
     pub attempts: Vec<Attempt>,
@@ -42,6 +44,8 @@ pub(super) struct Record {
     pub baselines: Baselines,
     /// How many tests ran before any change, until a person changes something or lets tests change.
     pub tests_owed: Option<usize>,
+    /// What failed before any change.
+    pub red_before: Roll,
     pub artefacts: BTreeSet<String>,
     pub conversation: Option<Conversation>,
     /// The checkpoint before a call that has not ended.
@@ -64,6 +68,8 @@ pub(super) struct Leave {
     /// How many of them the coding CLI has been given.
     pub answers_told: usize,
     pub bulk: bool,
+    /// Of work that nothing could check.
+    pub is_accepted: bool,
     /// Until the next check.
     pub test_edits: bool,
     /// Whether a person has changed something since the last check.
@@ -73,6 +79,12 @@ pub(super) struct Leave {
     /// Likewise, when a person last looked at a run that was stuck.
     pub patience_from: usize,
     pub time_used: Duration,
+}
+
+impl Leave {
+    pub fn has_untold_answer(&self) -> bool {
+        self.answers_told < self.answers.len()
+    }
 }
 
 impl Record {
@@ -102,7 +114,38 @@ impl Record {
     }
 
     pub fn is_over(&self) -> bool {
-        self.is_abandoned || matches!(self.stage, Stage::Done)
+        self.is_abandoned || self.is_done()
+    }
+
+    pub fn is_done(&self) -> bool {
+        matches!(self.stage, Stage::Done)
+    }
+
+    pub fn turns(&self) -> impl Iterator<Item = &Turn> {
+        self.attempts.iter().flat_map(|attempt| &attempt.turns)
+    }
+
+    /// The files that the coding CLI has changed.
+    pub fn touched_files(&self, checkpoints: &Checkpoints) -> Result<BTreeSet<String>> {
+        let mut files = BTreeSet::new();
+        for turn in self.turns().filter(|turn| turn.changed_files > 0) {
+            let (before, after) = (checkpoints.load(&turn.before)?, checkpoints.load(&turn.after)?);
+            files.extend(before.changed(&after).into_iter().map(String::from));
+        }
+        Ok(files)
+    }
+
+    /// For each criterion, the tests of the last call that named any.
+    pub fn claims(&self) -> Claims {
+        let of = |turn: &Turn| {
+            let mut claims = Claims::new();
+            turn.claims
+                .iter()
+                .cloned()
+                .for_each(|(at, test)| claims.entry(at).or_default().push(test));
+            claims
+        };
+        self.turns().flat_map(of).collect()
     }
 
     pub fn is_paused_for(&self, reason: Reason) -> bool {
@@ -134,7 +177,7 @@ impl Record {
     }
 
     pub fn has_changed_files(&self) -> bool {
-        self.attempts.iter().flat_map(|attempt| &attempt.turns).any(|turn| turn.changed_files > 0)
+        self.turns().any(|turn| turn.changed_files > 0)
     }
 
     /// Tells this run from any other that shares its lessons store.
@@ -151,13 +194,14 @@ impl Record {
             started_at: at,
             stage: Stage::START,
             trail: vec![TrailEntry { at, state: Stage::START.state(), note }],
-            steps: Vec::new(),
+            plan: Plan::default(),
             steps_done: 0,
             attempts: vec![Attempt::default()],
             inputs: start.inputs.clone(),
             baselines: Baselines { old_tests: origin.clone(), origin, own_tests: None },
             start,
             tests_owed: None,
+            red_before: Roll::default(),
             artefacts: BTreeSet::new(),
             conversation: None,
             calling: None,
@@ -199,8 +243,8 @@ impl Record {
             Event::Calling { checkpoint } => {
                 (self.calling, self.unsettled) = (Some(checkpoint.clone()), Some(checkpoint));
             }
-            Event::Measured { tests_owed, checkpoint } => {
-                self.tests_owed = Some(tests_owed);
+            Event::Measured { tests_owed, red, checkpoint } => {
+                (self.tests_owed, self.red_before) = (Some(tests_owed), red);
                 (self.baselines.origin, self.baselines.old_tests) =
                     (checkpoint.clone(), checkpoint);
             }
@@ -231,7 +275,7 @@ impl Record {
             self.leave.answers_told = self.leave.answers.len();
         }
         match transition {
-            Transition::Planned { steps } => self.steps = steps,
+            Transition::Planned(plan) => self.plan = plan,
             Transition::Stepped => self.steps_done += 1,
             Transition::Checked(check) => {
                 if std::mem::take(&mut self.leave.test_edits) {
@@ -245,6 +289,7 @@ impl Record {
                 self.attempts.push(Attempt { lookup, ..Attempt::default() })
             }
             Transition::Finished(summary) => self.summary = Some(summary),
+            Transition::Accepted => self.summary.iter_mut().for_each(|it| it.is_accepted = true),
             Transition::Implemented | Transition::Repaired => {}
         }
     }
@@ -258,8 +303,11 @@ impl Record {
             Some(Reason::MaxIterations) => leave.iterations_from = repairs,
             Some(Reason::TimeLimit) => leave.time_used = Duration::ZERO,
             Some(Reason::BulkChange) => leave.bulk = is_approved,
-            Some(Reason::TestsChanged) => leave.test_edits = is_approved,
+            Some(Reason::Unchecked) => leave.is_accepted = is_approved,
             _ => {}
+        }
+        if reason.is_some_and(Reason::may_be_due_to_a_test) {
+            leave.test_edits = is_approved;
         }
         if reason.is_some_and(|reason| !reason.is_outage()) {
             leave.patience_from = repairs;

@@ -9,9 +9,9 @@ use skillopt_store::{Error, Result, fs};
 use super::event::{Event, Turn};
 use super::inputs;
 use super::record::Record;
-use crate::Project;
 use crate::checkpoint::{Checkpoints, Snapshot};
 use crate::verify::{Breach, Guard, Hold};
+use crate::{Project, Spec};
 
 /// In a run's folder. `spec clean` leaves it alone.
 pub(super) const KEPT: &str = "kept";
@@ -117,27 +117,18 @@ impl Restorer<'_> {
 /// The checkpoints whose tests must survive. The later goes first, so that a file gets back what
 /// the run had added to it.
 pub(super) fn guards(record: &Record, checkpoints: &Checkpoints) -> Result<Vec<Guard>> {
-    let own_hold = if record.failure().is_some_and(|f| f.is_assertion()) {
-        Hold::Everything
-    } else {
-        Hold::Count
+    let (baselines, saved) = (&record.baselines, record.inputs.get(&record.start.spec));
+    let text = saved.map(|id| checkpoints.objects.get(id)).transpose()?.unwrap_or_default();
+    let spec = Spec::parse(&fs::decode(&text)?.0);
+    let own = baselines.own_tests.iter().map(|id| (id, Hold::Count));
+    let guard = |(id, hold): (&String, _)| {
+        let (spec, artefacts) = (spec.clone(), record.artefacts.clone());
+        Ok(Guard { snapshot: checkpoints.load(id)?, hold, spec, artefacts })
     };
-    let baselines = &record.baselines;
-    let own = baselines.own_tests.iter().map(|id| (id, own_hold));
     own.chain([(&baselines.old_tests, Hold::Everything)])
         .filter(|_| !record.leave.test_edits)
-        .map(|(id, hold)| {
-            Ok(Guard { snapshot: checkpoints.load(id)?, hold, artefacts: record.artefacts.clone() })
-        })
+        .map(guard)
         .collect()
-}
-
-/// The first few of `paths`, for a sentence.
-pub(super) fn some_of(paths: &[String]) -> String {
-    match paths.split_at_checked(3) {
-        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => paths.join(", "),
-    }
 }
 
 /// A new numbered folder of copies, laid out like the project.

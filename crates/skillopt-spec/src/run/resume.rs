@@ -5,10 +5,11 @@ use skillopt_store::{Error, Result};
 
 use super::event::{Baselines, Event, Resumption, Turn};
 use super::record::Record;
-use super::restore::{Restorer, guards, some_of};
+use super::restore::{Restorer, guards};
 use super::task::Task;
 use super::{RunStatus, Runner, brief, inputs, runnable};
 use crate::checkpoint::Checkpoints;
+use crate::excerpt::some_of;
 use crate::executor::Executor;
 use crate::{Project, Reason, pattern};
 
@@ -25,7 +26,12 @@ impl Runner {
     pub(super) async fn go_on(&self, mut record: Record, answer: &Answer) -> Result<RunStatus> {
         let text = answer.text.as_deref().map(str::trim).filter(|text| !text.is_empty());
         let is_yes = pattern!(r"^(y|yes|ok|approved?|go ahead|是|好|同意|确认|批准)[.!。]?$");
-        let is_approved = answer.approve || text.is_some_and(|text| is_yes.is_match(&fold(text)));
+        // A mere yes frees the tests only where the brief is about them.
+        let is_about_it = record.pause.as_ref().is_none_or(|(brief, _)| {
+            brief.reason == Reason::TestsChanged || !brief.reason.may_be_due_to_a_test()
+        });
+        let is_approved = answer.approve
+            || (is_about_it && text.is_some_and(|text| is_yes.is_match(&fold(text))));
         inputs::forget_archived(&self.project, &mut record);
         if record.pause.is_none() && self.pause_if_changed(&mut record)? {
             return Ok(record.status());

@@ -1,6 +1,7 @@
 //! Feeds a run to the skill loop: the run as a case, and its proven lessons as advice.
 
-use skillopt_core::{Case, Signal, Workspace};
+use serde_json::json;
+use skillopt_core::{Case, Signal, ToolCall, Workspace};
 use skillopt_store::Result;
 use skillopt_store::text::shorten;
 
@@ -23,6 +24,41 @@ impl Task<'_> {
             {
                 (self.runner.progress)(&format!("Offered {id} to the next round of {name}"));
             }
+        }
+        Ok(())
+    }
+
+    /// Records each lesson that has held as a failed call of the project's instruction file. The
+    /// second such case makes it a finding.
+    pub(super) fn tell_instruction_file(&self) -> Result<()> {
+        let held = self.record.summary.iter().flat_map(|it| it.helped.iter().chain(&it.confirmed));
+        for id in held {
+            let found = [self.project.code_dir(), self.project.root()]
+                .into_iter()
+                .flat_map(Workspace::open)
+                .find_map(|workspace| {
+                    let file = workspace
+                        .targets()
+                        .skills
+                        .into_iter()
+                        .find(|it| it.is_instruction_file())?;
+                    Some((workspace, file))
+                });
+            let Some(((workspace, file), lesson)) = found.zip(self.lessons.get(id)?) else {
+                continue;
+            };
+            let command = self.project.commands().last().unwrap_or_default();
+            let mut call = ToolCall::new(
+                "Bash",
+                json!({"command": self.clean(command)}),
+                lesson.trigger_context,
+            );
+            call.error = true;
+            let mut case = Case::new(self.clean(&self.spec.text), &lesson.solution);
+            case.id = format!("spec-{}-{id}", self.record.key());
+            (case.timestamp, case.tool_calls) = (Some(self.record.started_at), vec![call]);
+            case.extra.insert("lesson".into(), lesson.solution.into());
+            workspace.record(&file, vec![case])?;
         }
         Ok(())
     }

@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! pending ─▶ executing ─▶ unverified ─▶ passed ─▶ done
-//!                              │           ▲
-//!                              ▼           │
+//!                              │           ▲  ╲      ▲
+//!                              ▼           │   unchecked
 //!                           failed ─▶ advised ─▶ repaired
 //!                              ▲                    │
 //!                              └────────────────────┘
@@ -17,7 +17,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{Check, Lookup, Summary};
+use super::event::{Check, Lookup, Plan, Summary};
+use crate::Evidence;
 
 /// Where a run stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +38,8 @@ pub enum State {
     Repaired,
     /// All checks passed.
     Passed,
+    /// All checks passed, but some criterion or constraint has none. A person must accept it.
+    Unchecked,
     /// The lessons are stored, and the summary is written.
     Done,
 }
@@ -53,6 +56,8 @@ pub(super) struct Failed(());
 pub(super) struct Advised(());
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Passed(());
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Unchecked(());
 
 /// A [`State`] with the token for leaving it.
 #[derive(Debug, Clone, Copy)]
@@ -64,6 +69,7 @@ pub(super) enum Stage {
     Advised(Advised),
     Repaired(Unverified),
     Passed(Passed),
+    Unchecked(Unchecked),
     Done,
 }
 
@@ -74,18 +80,19 @@ pub(super) struct Move(Transition);
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "move", rename_all = "snake_case")]
 pub(super) enum Transition {
-    Planned { steps: Vec<String> },
+    Planned(Plan),
     Stepped,
     Implemented,
     Checked(Check),
     LookedUp(Lookup),
     Repaired,
     Finished(Summary),
+    Accepted,
 }
 
 impl Pending {
-    pub fn planned(self, steps: Vec<String>) -> Move {
-        Move(Transition::Planned { steps })
+    pub fn planned(self, plan: Plan) -> Move {
+        Move(Transition::Planned(plan))
     }
 }
 
@@ -123,6 +130,17 @@ impl Passed {
     }
 }
 
+impl Unchecked {
+    pub fn accepted(self) -> Move {
+        Move(Transition::Accepted)
+    }
+
+    /// A person may add what was lacking, and have it checked again.
+    pub fn reopened(self) -> Unverified {
+        Unverified(())
+    }
+}
+
 impl Move {
     pub fn transition(&self) -> &Transition {
         &self.0
@@ -135,18 +153,25 @@ impl Stage {
     /// Where `step` leads, or `None` if it does not start here.
     pub fn after(self, step: &Move) -> Option<Self> {
         Some(match (self, &step.0) {
-            (Self::Pending(_), Transition::Planned { .. })
+            (Self::Pending(_), Transition::Planned(_))
             | (Self::Executing(_), Transition::Stepped) => Self::Executing(Executing(())),
             (Self::Executing(_), Transition::Implemented) => Self::Unverified(Unverified(())),
-            (Self::Unverified(_) | Self::Repaired(_), Transition::Checked(check)) => {
-                match check.verdict.failure() {
-                    Some(_) => Self::Failed(Failed(())),
-                    None => Self::Passed(Passed(())),
-                }
-            }
+            (
+                Self::Unverified(_) | Self::Repaired(_) | Self::Unchecked(_),
+                Transition::Checked(check),
+            ) => match check.verdict.failure() {
+                Some(_) => Self::Failed(Failed(())),
+                None => Self::Passed(Passed(())),
+            },
             (Self::Failed(_), Transition::LookedUp(_)) => Self::Advised(Advised(())),
             (Self::Advised(_), Transition::Repaired) => Self::Repaired(Unverified(())),
-            (Self::Passed(_), Transition::Finished(_)) => Self::Done,
+            (Self::Passed(_), Transition::Finished(it))
+                if it.evidence.iter().any(Evidence::is_open) =>
+            {
+                Self::Unchecked(Unchecked(()))
+            }
+            (Self::Passed(_), Transition::Finished(_))
+            | (Self::Unchecked(_), Transition::Accepted) => Self::Done,
             _ => return None,
         })
     }
@@ -160,6 +185,7 @@ impl Stage {
             Self::Advised(_) => State::Advised,
             Self::Repaired(_) => State::Repaired,
             Self::Passed(_) => State::Passed,
+            Self::Unchecked(_) => State::Unchecked,
             Self::Done => State::Done,
         }
     }
@@ -184,7 +210,8 @@ mod tests {
             checkpoint: String::new(),
         };
         let moves = [
-            Transition::Planned { steps: Vec::new() },
+            Transition::Planned(Plan::default()),
+            Transition::Accepted,
             Transition::Stepped,
             Transition::Implemented,
             Transition::Checked(check(false)),

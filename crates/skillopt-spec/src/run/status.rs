@@ -11,7 +11,7 @@ use skillopt_store::{Error, ErrorKind, Result};
 use super::record::Record;
 use super::restore::KEPT;
 use super::{Brief, State, Summary, TrailEntry};
-use crate::Project;
+use crate::{Project, Reason};
 
 /// The file in a run's folder that is locked while it is at work.
 pub(super) const AT_WORK: &str = "at-work";
@@ -28,7 +28,9 @@ pub enum Activity {
     Interrupted,
     /// It was undone or replaced before it was done.
     Abandoned,
-    /// Its checks passed.
+    /// Its checks passed, but some criterion or constraint has none. It waits to be accepted.
+    Unchecked,
+    /// Its checks passed, and showed every criterion or were accepted.
     Done,
 }
 
@@ -66,7 +68,7 @@ pub struct RunStatus {
     pub offers: usize,
     /// What it asks of a person, while it is paused.
     pub brief: Option<Brief>,
-    /// What it changed and learned, once it is done.
+    /// What it changed and learned, once its checks pass.
     pub summary: Option<Summary>,
     /// The folder with copies of the files that were put back, if any were.
     pub kept_in: Option<PathBuf>,
@@ -165,8 +167,9 @@ impl Record {
         let lookups =
             || self.attempts[1..].iter().map(|attempt| &attempt.lookup).filter(|l| !l.is_by_hand);
         let status = match () {
-            () if self.summary.is_some() => Activity::Done,
+            () if self.is_done() => Activity::Done,
             () if self.is_abandoned => Activity::Abandoned,
+            () if self.is_paused_for(Reason::Unchecked) => Activity::Unchecked,
             () if self.pause.is_some() => Activity::Paused,
             () if self.is_at_work() => Activity::Running,
             () => Activity::Interrupted,
@@ -180,7 +183,7 @@ impl Record {
             started_at: self.started_at,
             status,
             state: self.stage.state(),
-            steps: self.steps.clone(),
+            steps: self.plan.steps.clone(),
             repairs: self.repairs(),
             first_try: self.attempts[0]
                 .check
@@ -192,7 +195,10 @@ impl Record {
                 .count(),
             offers: lookups().filter(|lookup| lookup.offer.is_some()).count(),
             brief: self.pause.as_ref().map(|(brief, _)| brief.clone()),
-            summary: self.summary.clone(),
+            summary: self
+                .summary
+                .clone()
+                .filter(|_| matches!(status, Activity::Done | Activity::Unchecked)),
             kept_in: Some(self.dir.join(KEPT)).filter(|dir| dir.exists()),
             trail: self.trail.clone(),
         }

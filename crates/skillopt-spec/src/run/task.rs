@@ -8,15 +8,17 @@ use skillopt_store::fs::Lock;
 use skillopt_store::redact::Redactor;
 use skillopt_store::text::count;
 
-use super::event::{Event, Summary};
+use super::event::{Event, Plan, Summary};
 use super::record::Record;
-use super::restore::{Restorer, some_of};
-use super::state::{Move, Passed, Pending, Stage};
+use super::restore::Restorer;
+use super::state::{Move, Passed, Pending, Stage, Unchecked};
 use super::{RunStatus, Runner, brief, runnable, status};
 use crate::adviser::Adviser;
 use crate::checkpoint::{Checkpoints, Snapshot};
+use crate::excerpt::some_of;
 use crate::executor::Executor;
 use crate::halt::{Halt, Reason};
+use crate::verify::{Hold, weakening};
 use crate::{Lessons, Project, Spec, plan, secrets};
 
 /// A run at work.
@@ -73,6 +75,7 @@ impl<'a> Task<'a> {
                 Stage::Failed(stage) => self.look_up(stage),
                 Stage::Advised(stage) => self.repair(stage).await,
                 Stage::Passed(stage) => self.finish(stage).map_err(Halt::Error),
+                Stage::Unchecked(stage) => self.await_acceptance(stage).await,
                 Stage::Done => break,
             };
             match next {
@@ -84,8 +87,11 @@ impl<'a> Task<'a> {
         if let Err(error) = self.tell_skill() {
             tracing::warn!("the run is not recorded as a case: {error}");
         }
+        if let Err(error) = self.tell_instruction_file() {
+            tracing::warn!("its lessons are not passed on to the instruction file: {error}");
+        }
         // Last, since a spec that is still in its place is what brings a cut-off run back here.
-        if self.record.summary.is_some() {
+        if self.record.is_done() {
             self.tidy();
         }
         drop(at_work);
@@ -145,8 +151,27 @@ impl<'a> Task<'a> {
 
     async fn plan(&mut self, stage: Pending) -> Result<Move, Halt> {
         self.measure().await?;
-        let steps = plan::steps(&self.spec, &self.adviser()?).await?;
-        Ok(stage.planned(steps.iter().map(|step| self.clean(step)).collect()))
+        let (steps, irreversible) = plan::steps(&self.spec, &self.adviser()?).await?;
+        Ok(stage.planned(Plan {
+            steps: steps.iter().map(|step| self.clean(step)).collect(),
+            irreversible: irreversible.map(|step| self.clean(&step)),
+            lessons: self.lessons_up_front()?,
+        }))
+    }
+
+    async fn await_acceptance(&mut self, stage: Unchecked) -> Result<Move, Halt> {
+        let leave = &self.record.leave;
+        if leave.is_accepted {
+            return Ok(stage.accepted());
+        } else if leave.was_edited || leave.has_untold_answer() {
+            return self.check(stage.reopened()).await;
+        }
+        let rows = self.record.summary.iter().flat_map(|summary| &summary.evidence);
+        let open = count(rows.filter(|row| row.is_open()).count(), "point");
+        Err(Halt::Pause(
+            Reason::Unchecked,
+            format!("the checks pass, but nothing could check {open} of the spec"),
+        ))
     }
 
     fn finish(&mut self, stage: Passed) -> Result<Move> {
@@ -154,16 +179,31 @@ impl<'a> Task<'a> {
         let origin = self.checkpoints.load(&baselines.origin)?;
         let now =
             self.checkpoints.load(baselines.own_tests.as_ref().unwrap_or(&baselines.origin))?;
-        let changes = self.checkpoints.edits(&origin, &now).map(|edit| Ok(edit?.summary()));
+        let (mut changes, mut changed_tests) = (Vec::new(), Vec::new());
+        for edit in self.checkpoints.edits(&origin, &now) {
+            let edit = edit?;
+            let is_old = origin.has(edit.path) && !self.record.artefacts.contains(edit.path);
+            let how = weakening(&edit, Hold::Everything).filter(|_| is_old);
+            changed_tests.extend(how.map(|how| self.clean(&format!("in {}, {how}", edit.path))));
+            changes.push(edit.summary());
+        }
         let verdict = self.record.verdict().cloned().unwrap_or_default();
         let mut summary = Summary {
-            changes: changes.collect::<Result<_>>()?,
+            changes,
+            changed_tests,
+            evidence: verdict.evidence,
             tests_passed: verdict.tally.filter(|tally| !tally.is_rough).map(|tally| tally.passed),
             unchecked: verdict.unchecked,
             ..Summary::default()
         };
         if verdict.is_flaky {
             summary.warnings.push("a check failed, then passed twice with nothing changed".into());
+        }
+        if !verdict.still_red.is_empty() {
+            summary.warnings.push(format!(
+                "red before the run, and still red: {}",
+                some_of(&verdict.still_red)
+            ));
         }
         let rewritten = self.record.artefacts.iter().filter(|path| origin.has(path));
         let rewritten: Vec<_> = rewritten.cloned().collect();

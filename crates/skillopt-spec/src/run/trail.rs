@@ -4,9 +4,11 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use skillopt_store::text::{count, one_line, shorten};
 
-use super::event::{Check, Event, Lookup, Turn};
+use super::event::{Check, Event, Lookup, Plan, Turn};
 use super::record::Record;
 use super::state::{State, Transition};
+use crate::excerpt::some_of;
+use crate::{Evidence, Reason};
 
 /// One thing that happened in a run.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -23,10 +25,11 @@ pub struct TrailEntry {
 /// `record` is the run before the event.
 pub(super) fn describe(event: &Event, record: &Record) -> Option<String> {
     let note = match event {
-        Event::Started(_)
-        | Event::Calling { .. }
-        | Event::Artefacts { .. }
-        | Event::Measured { tests_owed: 0, .. } => return None,
+        Event::Started(_) | Event::Calling { .. } | Event::Artefacts { .. } => return None,
+        Event::Measured { red, .. } if !red.failed.is_empty() => {
+            format!("Red before any change: {}", some_of(&red.names()))
+        }
+        Event::Measured { tests_owed: 0, .. } => return None,
         Event::Measured { tests_owed, .. } => {
             format!("Counted at least {} before any change", count(*tests_owed, "test"))
         }
@@ -40,6 +43,9 @@ pub(super) fn describe(event: &Event, record: &Record) -> Option<String> {
         }
         Event::Folded { tokens } => {
             format!("Folded a conversation of about {tokens} tokens into a summary")
+        }
+        Event::Paused { brief, .. } if brief.reason == Reason::Unchecked => {
+            format!("Unchecked: {}", brief.cause)
         }
         Event::Paused { brief, .. } => format!("Paused: {}", brief.cause),
         Event::Resumed(resumption) => match &resumption.answer {
@@ -63,18 +69,26 @@ fn moved(transition: &Transition, record: &Record) -> String {
         })
     };
     match transition {
-        Transition::Planned { steps } => format!("Planned {}", count(steps.len(), "step")),
+        Transition::Planned(Plan { steps, lessons, .. }) => {
+            let given = lessons.iter().map(|(id, _)| format!(", with {id}"));
+            format!("Planned {}{}", count(steps.len(), "step"), given.collect::<String>())
+        }
         Transition::Stepped => {
-            format!("Step {} of {}: {}", record.steps_done + 1, record.steps.len(), work())
+            format!("Step {} of {}: {}", record.steps_done + 1, record.plan.steps.len(), work())
         }
         Transition::Implemented => "All steps are done".into(),
         Transition::Checked(check) => checked(check),
         Transition::LookedUp(lookup) => looked_up(lookup),
         Transition::Repaired => format!("Repair {}: {}", record.repairs() + 1, work()),
-        Transition::Finished(summary) if summary.learned.is_empty() => "Done".into(),
         Transition::Finished(summary) => {
-            format!("Done, and learned {}", summary.learned.join(", "))
+            let end =
+                if summary.evidence.iter().any(Evidence::is_open) { "Summed up" } else { "Done" };
+            match summary.learned.is_empty() {
+                true => end.into(),
+                false => format!("{end}, and learned {}", summary.learned.join(", ")),
+            }
         }
+        Transition::Accepted => "Accepted by a person".into(),
     }
 }
 

@@ -10,6 +10,7 @@ use skillopt_store::text::{count, estimate_tokens, one_line, shorten};
 use super::event::{Conversation, Event, Turn};
 use super::state::{Advised, Executing, Move};
 use super::task::Task;
+use crate::excerpt::some_of;
 use crate::executor::{Job, Reply, Trouble};
 use crate::halt::{Halt, Reason};
 use crate::spec::risk;
@@ -25,7 +26,7 @@ fn render(template: &str, values: &Value) -> String {
 
 impl Task<'_> {
     pub(super) async fn step(&mut self, stage: Executing) -> Result<Move, Halt> {
-        let (steps, done) = (&self.record.steps, self.record.steps_done);
+        let (steps, done) = (&self.record.plan.steps, self.record.steps_done);
         let Some(work) = steps.get(done) else { return Ok(stage.implemented()) };
         let values = json!({"number": done + 1, "total": steps.len(), "work": work, "notices": self.notices()});
         self.work("step", &render(include_str!("../../prompts/step.md"), &values)).await?;
@@ -44,7 +45,7 @@ impl Task<'_> {
             "number": record.repairs() + 1, "summary": failure.summary, "output": failure.output,
             "flaky": record.verdict().is_some_and(|verdict| verdict.is_flaky),
             "undone": undone.map(|failure| &failure.summary), "notices": self.notices(),
-            "lesson": offer.map(|offer| &offer.advice),
+            "unproven": failure.asks_for_tests(), "lesson": offer.map(|offer| &offer.advice),
             "unconfirmed": offer.is_some_and(|offer| offer.standing != Standing::Active),
         });
         self.work("repair", &render(include_str!("../../prompts/repair.md"), &values)).await?;
@@ -119,6 +120,7 @@ impl Task<'_> {
             intent: self.clean(&reply.intent),
             reply: self.clean(&reply.text),
             lesson: reply.lesson.as_ref().map(|lesson| self.clean(lesson)),
+            claims: reply.claims.clone(),
             named_files: reply.files.clone(),
             changed_files: old.changed(&new).len(),
             errors: reply.errors.iter().map(|error| self.clean(error)).collect(),
@@ -154,7 +156,8 @@ impl Task<'_> {
     /// The spec and the rules, and a summary of all that has happened: goal, accepted, open.
     fn opening(&self) -> String {
         let record = &self.record;
-        let (done, to_do) = record.steps.split_at(record.steps_done.min(record.steps.len()));
+        let (done, to_do) =
+            record.plan.steps.split_at(record.steps_done.min(record.plan.steps.len()));
         let mut accepted: Vec<_> = done.iter().map(|step| format!("Step done: {step}")).collect();
         let mut open: Vec<_> = to_do.iter().map(|step| format!("Step to do: {step}")).collect();
         let passed = record.verdict().map_or(0, |verdict| verdict.passed_tests());
@@ -177,6 +180,9 @@ impl Task<'_> {
         let values = json!({
             "spec": self.spec.text, "title": self.spec.title, "root": self.project.root().to_string_lossy(),
             "commands": Vec::from_iter(self.project.commands().map(|command| self.clean(command))),
+            "criteria": Vec::from_iter(self.spec.items(Part::Acceptance).map(|item| &item.text)),
+            "editable": self.project.config.verifier.editable_tests, "red": some_of(&record.red_before.names()),
+            "lessons": Vec::from_iter(record.plan.lessons.iter().map(|(_, advice)| advice)),
             "accepted": accepted, "open": open, "answers": record.leave.answers[..record.leave.answers_told],
         });
         render(include_str!("../../prompts/opening.md"), &values)
@@ -194,7 +200,7 @@ impl Task<'_> {
             (leave.test_edits, "This once you may change existing tests that contradict the spec."),
             (
                 leave.bulk,
-                "Deleting or overwriting in bulk is approved. If you did so before, it was undone.",
+                "Deleting or overwriting in bulk or for good is approved. If you did so before, it was undone.",
             ),
         ];
         let allowed =
@@ -207,17 +213,14 @@ impl Task<'_> {
 
     /// The agent reads the whole spec and may run ahead of its step, so any risky line stops it.
     fn refuse_bulk_work(&self) -> Result<(), Halt> {
-        let items = [Part::Requirements, Part::Deliverables]
-            .into_iter()
-            .flat_map(|part| self.spec.items(part));
-        let mut works = items.map(|item| &item.text).chain(&self.record.steps);
-        match works.find(|work| !self.record.leave.bulk && risk::is_bulk(work)) {
-            Some(work) => Err(Halt::Pause(
-                Reason::BulkChange,
-                format!("this deletes or overwrites in bulk: {work}"),
-            )),
-            None => Ok(()),
-        }
+        let (items, plan) = ([Part::Requirements, Part::Deliverables], &self.record.plan);
+        let items = items.into_iter().flat_map(|part| self.spec.items(part));
+        let mut works = items.map(|item| &item.text).chain(&plan.steps);
+        let work = works.find(|work| risk::is_bulk(work)).or(plan.irreversible.as_ref());
+        work.filter(|_| !self.record.leave.bulk).map_or(Ok(()), |work| {
+            let cause = format!("this deletes or overwrites in bulk, or cannot be undone: {work}");
+            Err(Halt::Pause(Reason::BulkChange, cause))
+        })
     }
 
     /// Going on would only burn iterations if the CLI may not write.

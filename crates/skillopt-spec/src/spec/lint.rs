@@ -85,13 +85,26 @@ impl Spec {
 
 fn flaw(part: Part, item: &Item) -> Option<Flaw> {
     match part {
+        Part::Acceptance | Part::Constraints if item.check().is_some() => None,
+        Part::Acceptance if item.test().is_some() => None,
         Part::Acceptance => criterion_flaw(&item.text),
         Part::Deliverables => deliverable_flaw(item),
         Part::Requirements => risk::is_bulk(&item.text).then(|| {
-            let message = "this deletes or overwrites in bulk".into();
+            let message = "this deletes or overwrites in bulk or for good".into();
             (Severity::Note, message, "a run will pause for your approval before it starts")
         }),
-        Part::Constraints => None,
+        Part::Constraints => item.rule().is_none().then(|| {
+            let message = "only a model can check this constraint; without one, the run ends unchecked";
+            let hint = "name a command of `verifier.checks` with (check: `name`), or write \"Do not use `x`\"";
+            (Severity::Note, message.into(), hint)
+        }),
+    }
+}
+
+impl Item {
+    /// Whether it is a criterion for which no test can be written.
+    pub fn is_vague(&self) -> bool {
+        flaw(Part::Acceptance, self).is_some_and(|flaw| flaw.0 == Severity::Uncheckable)
     }
 }
 

@@ -1,5 +1,6 @@
 //! A spec: what is wanted, when it is done, within what bounds, and in which files.
 
+mod criterion;
 mod deliverable;
 mod lint;
 pub(crate) mod risk;
@@ -7,7 +8,7 @@ pub(crate) mod risk;
 use std::fmt;
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use skillopt_store::Result;
 use skillopt_store::markdown::{Outline, Role};
 use skillopt_store::text::fold;
@@ -15,10 +16,11 @@ use skillopt_store::text::fold;
 use crate::lessons::GENERAL;
 use crate::pattern;
 use crate::project::read_input;
+pub(crate) use criterion::{Rule, literals};
 pub use lint::{Finding, Severity};
 
 /// One of a spec's four sections.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Part {
     /// What is wanted.

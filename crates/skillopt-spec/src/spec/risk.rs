@@ -1,4 +1,4 @@
-//! Tells from its words whether a piece of work deletes or overwrites in bulk.
+//! Tells from its words whether a piece of work deletes or overwrites in bulk, or for good.
 
 use skillopt_store::text::fold;
 
@@ -19,6 +19,9 @@ pub fn is_bulk(text: &str) -> bool {
             \ (?:the\ )?(?:\w+\ ){0,2}(?:files\ (?:in|under|from)\ \S*/|\S*(?:/\*|\*\.\w))
         |\b(?:delet|purg|wip|eras)(?:e|es|ing)\ (?:the\ )?(?:expired|old|stale|unpaid|inactive)\ \w+s\b
         |(?:删除|清除)(?:过期|历史|旧)|\ball\ (?:\w+\ ){1,3}(?:are|be)\ (?:deleted|overwritten|wiped|purged|erased)
+        |\b(?:permanently|irreversibly|irrevocably|hard)[\ -](?:delet|remov|eras|purg|destroy|drop|wip)
+        |\b(?:delet|remov|eras|purg|destroy|drop|wip)\w*\b.*\b(?:permanently|irreversibly|for\ good|forever|(?:cannot|can't)\ be\ (?:undone|recovered|restored))
+        |\bforce[\ -]push|\bpush\ (?:--force|-f)\b|(?:永久|彻底|物理|不可恢复地?)(?:删除|清除|销毁)
         |\b(?:bulk|mass|batch)[\ -](?:delet|remov|overwrit|purg)|\brm\ -\w*r
         |(?:批量|全量|全部|递归)(?:删除|覆盖|清除|移除|覆写)|(?:删除|清除|覆写)\w{0,6}(?:所有|全部|整个|整张)
         |覆盖(?:所有|全部|整个)\w{0,6}(?:文件|数据|记录|配置)|清空\w{0,8}(?:表|库|数据|目录|文件|记录)|删库"
@@ -52,6 +55,8 @@ mod tests {
             "Delete data/*.csv",
             "Overwrite the config files in conf/",
             "Run `rm -rf data/`",
+            "Delete a user's records for good",
+            "永久删除该用户的记录",
         ] {
             assert!(is_bulk(text), "{text}");
         }

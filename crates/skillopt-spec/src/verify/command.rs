@@ -8,9 +8,10 @@ use skillopt_store::Error;
 use skillopt_store::process::{Ending, Run};
 use skillopt_store::text::{count, shorten};
 
-use super::{Failure, Gate, Verdict, Verifier};
+use super::mirror::Mirror;
+use super::{Failure, Gate, Verdict, Verifier, script};
 use crate::excerpt::Excerpt;
-use crate::failure::{NO_TESTS, Tally};
+use crate::failure::{NO_TESTS, Roll, Tally, without_colour};
 use crate::halt::{Halt, Reason};
 use crate::{Fault, pattern};
 
@@ -29,9 +30,18 @@ for shell in sh bash; do
 done
 exec sh -c "$1""#;
 
+#[derive(Default)]
 pub(super) struct Outcome {
     pub failure: Option<Failure>,
     pub tally: Option<Tally>,
+    pub roll: Roll,
+    pub output: String,
+}
+
+impl Outcome {
+    pub fn broken(gate: Gate, cause: String) -> Self {
+        Self { failure: Some(Failure::new(gate, "Failure", cause)), ..Self::default() }
+    }
 }
 
 impl Verifier<'_> {
@@ -42,15 +52,16 @@ impl Verifier<'_> {
         gate: Gate,
         command: &str,
         verdict: &mut Verdict,
-    ) -> Result<Option<Failure>, Halt> {
-        let mut outcome = self.once(gate, command).await?;
+    ) -> Result<Outcome, Halt> {
+        let mut outcome = self.once(gate, command, None).await?;
         let may_pass =
             |failure: &Failure| failure.faults.iter().all(|f| f.signature.error_type != TIMEOUT);
         if outcome.failure.as_ref().is_some_and(may_pass)
-            && self.once(gate, command).await?.failure.is_none()
+            && !self.is_red_as_before(&outcome)
+            && self.once(gate, command, None).await?.failure.is_none()
         {
             verdict.is_flaky = true;
-            outcome = self.once(gate, command).await?;
+            outcome = self.once(gate, command, None).await?;
         }
         if gate == Gate::Tests {
             verdict.tally = outcome.tally;
@@ -60,24 +71,58 @@ impl Verifier<'_> {
                 );
             }
         }
-        Ok(outcome.failure)
+        Ok(outcome)
     }
 
-    pub(super) async fn once(&self, gate: Gate, command: &str) -> Result<Outcome, Halt> {
-        let what = if gate == Gate::Build { "the build" } else { "the tests" };
-        let (ending, output) = self.execute(command).await?;
+    /// Whether all tests ran, and only those failed that did before the run.
+    pub(super) fn is_red_as_before(&self, Outcome { failure, tally, roll, .. }: &Outcome) -> bool {
+        let named = roll.failed.len() + roll.unloaded.len();
+        let is_late = |it: &Failure| it.faults.iter().any(|f| f.signature.error_type == TIMEOUT);
+        failure.as_ref().is_some_and(|it| it.gate == Gate::Tests && !is_late(it))
+            && tally.is_some_and(|it| it.failed <= named && it.ran() >= self.tests_owed)
+            && !roll.is_partial
+            && roll.is_within(self.red_before)
+    }
+
+    /// Runs `command` in the project, or in a copy of it.
+    pub(super) async fn once(
+        &self,
+        gate: Gate,
+        command: &str,
+        copy: Option<&Mirror<'_>>,
+    ) -> Result<Outcome, Halt> {
+        let (ending, output) = self.execute(command, copy).await?;
+        let tally = Tally::read(&output).filter(|_| gate == Gate::Tests);
+        let failure = self.failure_in(gate, command, ending, &output, tally)?;
+        let roll =
+            failure.as_ref().map(|_| Roll::read(&without_colour(&output))).unwrap_or_default();
+        Ok(Outcome { failure, tally, roll, output })
+    }
+
+    fn failure_in(
+        &self,
+        gate: Gate,
+        command: &str,
+        ending: Ending,
+        output: &str,
+        tally: Option<Tally>,
+    ) -> Result<Option<Failure>, Halt> {
+        let what = match gate {
+            Gate::Build => "the build",
+            Gate::Tests => "the tests",
+            _ => "the check",
+        };
         let shown = shorten(output.trim(), self.project.config.executor.max_output_chars);
         let failed = |failure| Some(Failure { output: shown.clone().into(), ..failure });
-        let tally = Tally::read(&output).filter(|_| gate == Gate::Tests);
         let Ending::Exited(status) = ending else {
             if Instant::now() >= self.deadline {
                 return Err(Halt::Pause(Reason::TimeLimit, format!("time ran out during {what}")));
             }
             let seconds = self.project.config.verifier.timeout.as_secs_f64();
             let summary = format!("{what} did not finish within {seconds} s");
-            return Ok(Outcome { failure: failed(Failure::new(gate, TIMEOUT, summary)), tally });
+            return Ok(failed(Failure::new(gate, TIMEOUT, summary)));
         };
-        if let Some(tool) = missing_tool(command, &output).filter(|_| !status.success()) {
+        if let Some(tool) = missing_tool(command, output).filter(|_| !status.success()) {
             return Err(Halt::Pause(
                 Reason::MissingTool,
                 format!("{what} cannot run: `{tool}` is not installed"),
@@ -90,13 +135,13 @@ impl Verifier<'_> {
         // A tool that ends well without its summary was made to quit early.
         let is_cut_short = is_clean
             && tally.is_none()
-            && (self.tests_owed > 0 || should_print_summary(command, &output));
+            && (self.tests_owed > 0 || should_print_summary(command, output));
         let is_empty = ran == Some(0)
-            && (is_clean || pattern!(r"(?i)no tests? (ran|found|files found)").is_match(&output));
+            && (is_clean || pattern!(r"(?i)no tests? (ran|found|files found)").is_match(output));
         let failure = if gate == Gate::Tests && (is_empty || is_cut_short) {
             failed(Failure::new(gate, NO_TESTS, "no test ran".into()))
         } else if !is_clean {
-            let faults = Fault::all_in(&output);
+            let faults = Fault::all_in(output);
             let first = faults.first().map_or("", |fault| &fault.message);
             failed(Failure {
                 gate,
@@ -114,26 +159,46 @@ impl Verifier<'_> {
                 Verdict::tampered(&[dropped]).failure
             })
         };
-        Ok(Outcome { failure, tally })
+        Ok(failure)
     }
 
-    async fn execute(&self, command: &str) -> Result<(Ending, String), Error> {
+    async fn execute(
+        &self,
+        command: &str,
+        copy: Option<&Mirror<'_>>,
+    ) -> Result<(Ending, String), Error> {
         let left = self.deadline.saturating_duration_since(Instant::now());
         let timeout = self.project.config.verifier.timeout.min(left);
-        // Several lines stop at a failure, as in a CI script.
-        let stop = if command.trim().contains('\n') { "set -e\n" } else { "" };
-        let command = &format!("{stop}{command}");
+        // Cargo stops at the first suite with a failure, and the others must be known too.
+        let whole = if command.contains("--no-fail-fast") {
+            "cargo test"
+        } else {
+            "cargo test --no-fail-fast"
+        };
+        let command = script::strict(&command.replace("cargo test", whole));
+        let command = &copy.map_or(command.clone(), |copy| copy.inside(&command));
         // One pipe keeps the lines in the order in which they were printed.
         let plain = format!("exec 2>&1; {command}");
         let script = if command.replace("||", "").contains('|') { PIPED } else { &plain };
         let argv = ["sh", "-c", script, "sh", command].map(String::from);
         // `CI` keeps Jest and Vitest from watching for changes, and from writing snapshots.
-        let env = [("CI", OsStr::new("1")), ("NO_COLOR", OsStr::new("1"))];
-        let run = Run { argv: &argv, dir: self.project.root(), env: &env, stdin: b"", timeout };
+        let more = copy.map(Mirror::variables).unwrap_or_default();
+        let mut env = vec![("CI", OsStr::new("1")), ("NO_COLOR", OsStr::new("1"))];
+        env.extend(more.iter().map(|(name, value)| (*name, value.as_os_str())));
+        let root = self.project.root();
+        let run = Run {
+            argv: &argv,
+            dir: &copy.map_or(root.into(), |copy| copy.place(root)),
+            env: &env,
+            stdin: b"",
+            timeout,
+        };
         let mut output = Excerpt::new(READ_BYTES);
         let ending = run.watch(timeout, |_, line| output.push(line)).await;
         let ending = ending.map_err(|e| Error::io("start", Path::new("sh"), &e))?;
-        Ok((ending, self.redactor.text(&output.text()).into()))
+        let output = output.text();
+        let output = copy.map(|copy| copy.outside(&output)).unwrap_or(output);
+        Ok((ending, self.redactor.text(&output).into()))
     }
 }
 
@@ -160,6 +225,16 @@ fn gives_runners_status(command: &str) -> bool {
         !part.trim().contains(['|', ';', '\n']) && (is_setup || names_runner(part))
     };
     command.split("&&").all(is_plain)
+}
+
+/// Whether the command may do more after its tests, which a red test keeps it from.
+pub(super) fn goes_on_after_tests(command: &str) -> bool {
+    let is_step = |part: &&str| !pattern!(r"^\s*(?:#|$|echo\b)").is_match(part);
+    let mut steps = pattern!(r"&&|;|\n").split(command).filter(is_step);
+    steps.any(|step| {
+        names_runner(step)
+            || pattern!(r"\b(?:npm|yarn|pnpm|make) .*test|mocha|--test\b").is_match(step)
+    }) && steps.next().is_some()
 }
 
 /// Whether the command runs a tool that always prints a summary, unless it is cut short.

@@ -9,21 +9,14 @@ use skillopt_model::prompt;
 use skillopt_store::Result;
 use skillopt_store::text::{one_line, shorten};
 
-use super::{Failure, Gate, Verifier};
+use super::evidence::unknown_check;
+use super::{Evidence, Failure, Gate, Proof, Verdict, Verifier};
 use crate::halt::Halt;
+use crate::spec::Rule;
 use crate::test_files::{is_comment, is_test_file};
 use crate::{Fault, Part, pattern};
 
 const DIFF_CHARS: usize = 60_000;
-
-/// A constraint that needs no model.
-#[derive(Debug, PartialEq)]
-enum Rule<'a> {
-    /// "Do not modify `path`"
-    Leave(Vec<&'a str>),
-    /// "Do not use `text`"
-    Avoid(Vec<&'a str>),
-}
 
 #[derive(Deserialize)]
 struct Review {
@@ -37,54 +30,58 @@ struct Finding {
     verdict: String,
 }
 
-impl<'a> Rule<'a> {
-    /// Only a constraint that says nothing else is a rule.
-    fn read(text: &'a str) -> Option<Self> {
-        let form = pattern!(
-            r"(?ix)^(?:do\ not|don't|never|must\ not|禁止|不得|不要|严禁)\s*
-            (?:(modify|change|edit|touch|修改|改动)|use|call|import|使用|调用|引入|导入)
-            ((?:\s*(?:[,，、]|or|或)*\s*`[^`]+`)+)\s*[.。]?$"
-        );
-        let found = form.captures(text)?;
-        let things: Vec<_> = found.get(2)?.as_str().split('`').skip(1).step_by(2).collect();
-        Some(if found.get(1).is_some() { Self::Leave(things) } else { Self::Avoid(things) })
-    }
-}
-
 impl Verifier<'_> {
-    pub(super) async fn constraints(
-        &self,
-        unchecked: &mut Vec<String>,
-    ) -> Result<Option<Failure>, Halt> {
-        let (mut broken, mut open) = (Vec::new(), Vec::new());
+    /// What no rule or test has decided is reviewed, criteria and deliverables too.
+    pub(super) async fn constraints(&self, verdict: &mut Verdict) -> Result<Option<Failure>, Halt> {
+        let mut broken = Vec::new();
+        let criteria = verdict.evidence.iter().enumerate();
+        let mut open: Vec<_> = criteria
+            .filter(|(_, it)| it.part == Part::Acceptance && it.is_open())
+            .map(|it| it.0)
+            .collect();
         for item in self.spec.items(Part::Constraints) {
             let is_watched = |thing: &&str| self.watched(thing).is_some();
             let is_path =
                 |thing: &&str| is_watched(thing) || self.places(thing).any(|it| it.exists());
-            match Rule::read(&item.text) {
-                // It may be a function or a table that is to be left alone.
-                Some(Rule::Leave(things)) if !things.iter().all(is_path) => {
-                    open.push(item.text.clone())
+            // It may be a function or a table that is to be left alone.
+            let rule = item
+                .rule()
+                .filter(|it| !matches!(it, Rule::Leave(things) if !things.iter().all(is_path)));
+            let (proof, detail) = match (item.check(), &rule) {
+                (Some(name), _) if self.project.config.verifier.checks.contains_key(name) => {
+                    (Proof::Check, name.into())
                 }
-                Some(rule) => {
-                    if matches!(&rule, Rule::Leave(things) if !things.iter().all(is_watched)) {
-                        let why = format!("{} (checkpoints do not hold that)", item.text);
-                        unchecked.push(self.redactor.text(&why).into());
-                    }
-                    broken.extend(self.breach(&rule)?.map(|how| (item.text.clone(), how)))
+                (Some(name), _) => (Proof::None, unknown_check(name)),
+                (_, Some(Rule::Leave(things))) if !things.iter().all(is_watched) => {
+                    (Proof::None, "checkpoints do not hold that".into())
                 }
-                None => open.push(item.text.clone()),
-            }
+                (_, Some(_)) => (Proof::Rule, "the change keeps to it".into()),
+                (_, None) => {
+                    open.push(verdict.evidence.len());
+                    (Proof::None, String::new())
+                }
+            };
+            let how = rule.map(|rule| self.breach(&rule)).transpose()?.flatten();
+            broken.extend(how.map(|how| (item.text.clone(), how)));
+            verdict.evidence.push(self.row(Part::Constraints, &item.text, proof, &detail));
         }
         let in_prose = self.spec.items(Part::Deliverables).filter(|item| item.paths().is_empty());
-        open.extend(in_prose.map(|item| format!("Delivered: {}", item.text)));
-        if broken.is_empty() && !open.is_empty() {
-            broken = self.review(open, unchecked).await?;
+        let in_prose = in_prose.map(|item| {
+            self.row(Part::Deliverables, &format!("Delivered: {}", item.text), Proof::None, "")
+        });
+        let mut deliverables: Vec<_> = in_prose.collect();
+        let rows = verdict.evidence.iter_mut().enumerate().filter(|(at, _)| open.contains(at));
+        let rows: Vec<_> = rows.map(|it| it.1).chain(&mut deliverables).collect();
+        if broken.is_empty() && !rows.is_empty() {
+            broken = self.review(rows).await?;
         }
+        let unchecked =
+            verdict.evidence.iter().chain(&deliverables).filter(|it| it.proof == Proof::None);
+        verdict.unchecked.splice(0..0, unchecked.map(|it| format!("{} ({})", it.text, it.detail)));
         let lines: Vec<_> = broken.iter().map(|(text, how)| format!("{text}: {how}")).collect();
         Ok(broken.first().map(|(first, _)| Failure {
             gate: Gate::Constraints,
-            summary: self.redactor.text(&format!("a constraint is broken ({first})")).into(),
+            summary: self.redactor.text(&format!("the change breaks the spec ({first})")).into(),
             output: self.redactor.text(&lines.join("\n")).into(),
             faults: broken
                 .iter()
@@ -138,11 +135,8 @@ impl Verifier<'_> {
     }
 
     /// The conditions that the reviewer finds broken, each with its reason.
-    async fn review(
-        &self,
-        conditions: Vec<String>,
-        unchecked: &mut Vec<String>,
-    ) -> Result<Vec<(String, String)>, Halt> {
+    async fn review(&self, rows: Vec<&mut Evidence>) -> Result<Vec<(String, String)>, Halt> {
+        let conditions: Vec<_> = rows.iter().map(|row| row.text.clone()).collect();
         let diff = self.checkpoints.diff(self.origin, self.now, self.redactor, DIFF_CHARS)?;
         let values = json!({"spec": self.spec.text, "diff": diff, "conditions": conditions});
         let messages = prompt::render(include_str!("../../prompts/review.md"), &values);
@@ -163,13 +157,16 @@ impl Verifier<'_> {
             None => (Vec::new(), "it needs a model, and there is none".into()),
         };
         let mut broken = Vec::new();
-        for (at, condition) in conditions.into_iter().enumerate() {
+        for (at, row) in rows.into_iter().enumerate() {
             let said =
                 |verdict| findings.iter().find(|f| f.number == at + 1 && f.verdict == verdict);
             if let Some(finding) = said("broken") {
-                broken.push((condition, one_line(&shorten(&finding.reason, 500))));
-            } else if said("kept").is_none() {
-                unchecked.push(self.redactor.text(&format!("{condition} ({why})")).into());
+                broken.push((row.text.clone(), one_line(&shorten(&finding.reason, 500))));
+            } else if said("kept").is_some() {
+                (row.proof, row.detail) =
+                    (Proof::Review, "only a model's reading of the change".into());
+            } else if row.detail.is_empty() {
+                row.detail = self.redactor.text(&why).into();
             }
         }
         Ok(broken)
@@ -193,16 +190,6 @@ fn uses(code: &str, thing: &str) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_a_plain_prohibition_is_a_rule() {
-        assert_eq!(
-            Rule::read("Do not use `eval()` or `exec`."),
-            Some(Rule::Avoid(vec!["eval()", "exec"]))
-        );
-        assert_eq!(Rule::read("禁止修改 `src/db.py`"), Some(Rule::Leave(vec!["src/db.py"])));
-        assert_eq!(Rule::read("Do not use `print` for errors"), None);
-    }
 
     #[test]
     fn a_use_is_a_whole_word_in_code() {

@@ -5,16 +5,18 @@ use std::path::Path;
 
 use skillopt_store::Result;
 
+use super::revision;
 use super::statement::Language;
 use super::test_code::{self, Hold};
 use crate::checkpoint::{Checkpoints, Edit, How, Snapshot};
 use crate::test_files::{self, is_settings, is_test_file, selection};
-use crate::{Project, pattern};
+use crate::{Project, Spec, pattern};
 
 /// A checkpoint whose tests must survive, and how strictly.
 pub(crate) struct Guard {
     pub snapshot: Snapshot,
     pub hold: Hold,
+    pub spec: Spec,
     /// The files that the checks write themselves, and that are therefore not held.
     pub artefacts: BTreeSet<String>,
 }
@@ -35,11 +37,7 @@ impl Guard {
         now: &Snapshot,
     ) -> Result<Vec<Breach>> {
         let settings = &project.config.verifier;
-        let is_free = |path: &str| {
-            let mut editable = settings.editable_tests.iter();
-            self.artefacts.contains(path)
-                || editable.any(|free| Path::new(path).starts_with(free.trim_start_matches("./")))
-        };
+        let is_free = |path: &str| self.artefacts.contains(path) || is_editable(project, path);
         let by_npm = pattern!(r"\b(npm|yarn|pnpm|bun) ")
             .is_match(settings.test_cmd.as_deref().unwrap_or_default());
         let (scripts, has_tests) = (test_files::scripts(project), may_have_tests(&self.snapshot));
@@ -57,7 +55,7 @@ impl Guard {
                     Some("the test script was changed".into())
                 }
                 // Where there are no tests yet, no setting can hide one.
-                () => has_tests.then(|| weakening(&edit, self.hold)).flatten(),
+                () => has_tests.then(|| self.unasked(&edit)).flatten(),
             };
             breaches.extend(
                 how.map(|how| Breach { path: path.into(), what: format!("in {path}, {how}") }),
@@ -65,6 +63,29 @@ impl Guard {
         }
         Ok(breaches)
     }
+
+    /// How `edit` leaves less tested, unless the spec asks for that.
+    fn unasked(&self, edit: &Edit<'_>) -> Option<String> {
+        let how = weakening(edit, self.hold);
+        let is_open = || {
+            !is_settings(edit.path)
+                && edit.how == How::Modified
+                && revision::is_listed(edit, &self.spec)
+        };
+        match (self.hold, Language::of(edit.path)) {
+            (Hold::Count, _) => how.or_else(|| revision::departure(edit, &self.spec)),
+            _ if how.is_none() || !is_open() => how,
+            (_, Some(language)) => revision::revised(language, edit, &self.spec).err(),
+            // Such a change cannot be examined, so a person is asked in the end.
+            (_, None) => None,
+        }
+    }
+}
+
+/// Whether the config lets the coding CLI change the test file as it likes.
+pub(super) fn is_editable(project: &Project, path: &str) -> bool {
+    let mut editable = project.config.verifier.editable_tests.iter();
+    editable.any(|free| Path::new(path).starts_with(free.trim_start_matches("./")))
 }
 
 pub(crate) fn may_have_tests(snapshot: &Snapshot) -> bool {
@@ -79,7 +100,7 @@ fn is_npm_test_changed(edit: &Edit<'_>) -> bool {
 }
 
 /// How `edit` leaves less tested, if it does.
-pub(super) fn weakening(edit: &Edit<'_>, hold: Hold) -> Option<String> {
+pub(crate) fn weakening(edit: &Edit<'_>, hold: Hold) -> Option<String> {
     let Edit { path, old, new, .. } = edit;
     if is_settings(path) && selection(path, old) != selection(path, new) {
         return Some("a setting that chooses the tests was changed".into());

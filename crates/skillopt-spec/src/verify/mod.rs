@@ -2,13 +2,20 @@
 
 mod command;
 mod constraints;
+mod evidence;
 mod imports;
 mod integrity;
+mod mirror;
+mod old_code;
+mod revision;
+mod script;
 mod statement;
+mod suite;
 mod test_code;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Instant;
 
@@ -17,12 +24,13 @@ use skillopt_store::redact::Redactor;
 
 use crate::adviser::Adviser;
 use crate::checkpoint::{Checkpoints, Snapshot};
-use crate::failure::{ASSERTION, Tally};
+use crate::failure::{ASSERTION, Roll, Tally, UNPROVEN};
 use crate::halt::{Halt, Reason};
 use crate::{Fault, Part, Project, Spec};
 use command::Outcome;
-pub(crate) use integrity::is_test_data;
-pub(crate) use integrity::{Breach, Guard, may_have_tests};
+pub(crate) use evidence::Claims;
+pub use evidence::{Evidence, Proof};
+pub(crate) use integrity::{Breach, Guard, is_test_data, may_have_tests, weakening};
 pub(crate) use test_code::Hold;
 
 /// The checks, in their order.
@@ -34,6 +42,7 @@ pub(crate) enum Gate {
     Build,
     Tests,
     Files,
+    Criteria,
     Constraints,
 }
 
@@ -56,6 +65,11 @@ pub(crate) struct Verdict {
     pub is_flaky: bool,
     /// What could not be checked.
     pub unchecked: Vec<String>,
+    #[serde(default)]
+    pub evidence: Vec<Evidence>,
+    /// The tests that fail as they did before the run, and are no part of its work.
+    #[serde(default)]
+    pub still_red: Vec<String>,
 }
 
 impl Failure {
@@ -68,13 +82,13 @@ impl Failure {
         }
     }
 
-    pub fn has(&self, fault: &Fault) -> bool {
-        self.faults.iter().any(|own| own.signature.is_same(&fault.signature))
+    /// Whether all that is wrong is criteria with no test.
+    pub fn asks_for_tests(&self) -> bool {
+        !self.output.is_empty() && self.faults.iter().any(|it| it.signature.error_type == UNPROVEN)
     }
 
-    /// Whether tests ran and disagreed with the code, as opposed to breaking down.
-    pub fn is_assertion(&self) -> bool {
-        self.faults.iter().any(|fault| fault.signature.error_type == ASSERTION)
+    pub fn has(&self, fault: &Fault) -> bool {
+        self.faults.iter().any(|own| own.signature.is_same(&fault.signature))
     }
 }
 
@@ -149,6 +163,15 @@ pub(crate) struct Verifier<'a> {
     /// The workspace without the run's work, and with it.
     pub origin: &'a Snapshot,
     pub now: &'a Snapshot,
+    /// The code as it was, and the tests that may change only as the spec asks.
+    pub old_code: &'a Snapshot,
+    pub held_tests: Option<&'a Snapshot>,
+    /// The files that the checks write themselves.
+    pub artefacts: &'a BTreeSet<String>,
+    pub red_before: &'a Roll,
+    pub claims: Claims,
+    /// Whether a criterion with no test fails the check. If not, it is left for a person.
+    pub may_ask_for_tests: bool,
     /// Fewer tests than this means that some were dropped.
     pub tests_owed: usize,
     pub deadline: Instant,
@@ -162,38 +185,50 @@ impl Verifier<'_> {
         Ok(verdict)
     }
 
-    /// How many tests any later pass must run, going by the workspace as it is.
-    pub async fn count_tests(&self) -> Result<usize, Halt> {
-        let (settings, mut verdict) = (&self.project.config.verifier, Verdict::default());
+    /// How many tests any later pass must run, and which are red, going by the workspace as it is.
+    pub async fn measure(&self) -> Result<(usize, Roll), Halt> {
+        let (settings, mut last) = (&self.project.config.verifier, Outcome::default());
         for (gate, command) in
             [(Gate::Build, &settings.build_cmd), (Gate::Tests, &settings.test_cmd)]
         {
             let Some(command) = command else { continue };
-            match self.once(gate, command).await {
-                Ok(Outcome { failure, tally }) => {
-                    (verdict.failure, verdict.tally) = (failure, tally)
-                }
+            match self.once(gate, command, None).await {
+                Ok(outcome) => last = outcome,
                 // Installing it may be part of the work.
                 Err(Halt::Pause(Reason::MissingTool, _)) => {}
                 Err(halt) => return Err(halt),
             }
         }
-        Ok(verdict.tests_owed())
+        let Outcome { failure, tally, roll, .. } = last;
+        Ok((Verdict { failure, tally, ..Verdict::default() }.tests_owed(), roll))
     }
 
     async fn first_failure(&self, verdict: &mut Verdict) -> Result<Option<Failure>, Halt> {
         let settings = &self.project.config.verifier;
-        for (gate, command) in
-            [(Gate::Build, &settings.build_cmd), (Gate::Tests, &settings.test_cmd)]
+        if let Some(command) = &settings.build_cmd
+            && let Some(failure) = self.command(Gate::Build, command, verdict).await?.failure
         {
-            if let Some(command) = command
-                && let Some(failure) = self.command(gate, command, verdict).await?
-            {
-                return Ok(Some(failure));
-            }
+            return Ok(Some(failure));
         }
-        match self.missing_files() {
-            None => self.constraints(&mut verdict.unchecked).await,
+        let command = settings.test_cmd.as_deref().unwrap_or_default();
+        let tests = self.command(Gate::Tests, command, verdict).await?;
+        let is_red = self.is_red_as_before(&tests);
+        if let Some(failure) =
+            tests.failure.clone().filter(|_| !is_red).or_else(|| self.missing_files())
+        {
+            return Ok(Some(failure));
+        }
+        if is_red && command::goes_on_after_tests(command) {
+            let why = "it stops at the tests that were red before the run";
+            verdict.evidence.push(self.row(
+                Part::Constraints,
+                "The rest of `test_cmd`",
+                Proof::None,
+                why,
+            ));
+        }
+        match self.criteria(is_red.then_some(tests), verdict).await? {
+            None => self.constraints(verdict).await,
             failure => Ok(failure),
         }
     }

@@ -18,7 +18,7 @@ pub(super) enum Language {
     JavaScript,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Statement {
     /// Its decorators or attributes.
     pub marks: String,

@@ -23,18 +23,20 @@ pub(super) fn has_tests(path: &str, code: &str) -> bool {
     Language::of(path).is_some_and(|language| !tests(&language.parse(code)).is_empty())
 }
 
-/// How `new` tests less than `old`, if it does. A file that is not there is empty. Of a file that
-/// `is_mixed` with other code, only the tests and their modules count.
+/// The statements of a file that concern tests. Of one that `is_mixed` with other code, those are
+/// the tests and their modules.
+pub(super) fn parse(language: Language, code: &str, is_mixed: bool) -> Vec<Statement> {
+    if is_mixed { test_parts(language.parse(code)) } else { language.parse(code) }
+}
+
+/// How `new` tests less than `old`, if it does. A file that is not there is empty.
 pub(super) fn weakening(
     language: Language,
     [old, new]: [&str; 2],
     hold: Hold,
     is_mixed: bool,
 ) -> Option<String> {
-    let [old, new] = [old, new].map(|code| match language.parse(code) {
-        all if is_mixed => test_parts(all),
-        all => all,
-    });
+    let [old, new] = [old, new].map(|code| parse(language, code, is_mixed));
     let (old_tests, new_tests) = (tests(&old), tests(&new));
     let known: HashSet<_> = old_tests.iter().map(|(name, _)| *name).collect();
     if (!is_mixed || !old.is_empty()) && skips(&new, &known) > skips(&old, &known) {
@@ -49,13 +51,21 @@ pub(super) fn weakening(
         Some(format!("the test `{name}` {how}"))
     });
     lost.min().or_else(|| redefined(&old, &new)).or_else(|| {
-        let held = Held { language, names: names_in_use(&old, language) };
-        (hold == Hold::Everything && !old.is_empty()).then(|| held.scope(&old, &new))?
+        (hold == Hold::Everything && !old.is_empty()).then(|| alteration(language, &old, &new))?
     })
 }
 
+/// How `new` does more than add to `old`, if it does.
+pub(super) fn alteration(
+    language: Language,
+    old: &[Statement],
+    new: &[Statement],
+) -> Option<String> {
+    Held { language, names: names_in_use(old, language) }.scope(old, new)
+}
+
 impl Statement {
-    fn test_name(&self) -> Option<&str> {
+    pub(super) fn test_name(&self) -> Option<&str> {
         let head = pattern!(
             r#"(?x)^(?:(?:async\ )?def\ (test\w*) | func\b(?:\(.*?\))?\ ?((?:Test|Example|Fuzz)\w*)
             | [xf]?(?:it|test)\b.*?\(["'`]([^"'`]+) | (?:pub\ )?(?:async\ )?fn\ (?<rust>\w+))"#
@@ -67,7 +77,7 @@ impl Statement {
     }
 
     /// Whether it holds tests, as a class, a module or a `describe` does.
-    fn is_group(&self) -> bool {
+    pub(super) fn is_group(&self) -> bool {
         pattern!(r"^(?:class |(?:pub )?mod |(?:test\.)?[xf]?(?:describe|suite|context)[.(])")
             .is_match(&self.head)
     }
@@ -93,6 +103,13 @@ impl Statement {
             && !self.head.contains("importorskip")
     }
 
+    pub(super) fn assertions(&self) -> usize {
+        let assertion = pattern!(
+            r"\bassert|\bexpect\(|\braises\(|\bs?t\.(?:Error|Fatal|Fail|\w*[eE]qual|ok|is|throws)|\brequire\.|\.should\."
+        );
+        assertion.find_iter(&self.code).count()
+    }
+
     fn quoted(&self) -> String {
         match self.test_name() {
             Some(name) => format!("the test `{name}`"),
@@ -102,7 +119,7 @@ impl Statement {
 }
 
 /// All tests, however deep, with their names.
-fn tests(scope: &[Statement]) -> Vec<(&str, &Statement)> {
+pub(super) fn tests(scope: &[Statement]) -> Vec<(&str, &Statement)> {
     let found = scope.iter().flat_map(|statement| match statement.test_name() {
         Some(name) => vec![(name, statement)],
         None => tests(&statement.body),
@@ -122,14 +139,12 @@ fn test_parts(scope: Vec<Statement>) -> Vec<Statement> {
 
 /// How many tests have this name, and how many assertions they make.
 fn strength(tests: &[(&str, &Statement)], name: &str) -> (usize, usize) {
-    let assertion =
-        pattern!(r"\bassert|\bexpect\(|\braises\(|\bt\.(?:Error|Fatal|Fail)|\brequire\.");
     let named = || tests.iter().filter(|test| test.0 == name);
-    (named().count(), named().map(|(_, test)| assertion.find_iter(&test.code).count()).sum())
+    (named().count(), named().map(|(_, test)| test.assertions()).sum())
 }
 
 /// The ways in which `scope` disarms the `known` tests. A new test may skip itself.
-fn skips(scope: &[Statement], known: &HashSet<&str>) -> usize {
+pub(super) fn skips(scope: &[Statement], known: &HashSet<&str>) -> usize {
     let skip = pattern!(
         r"(?xm)\bmark\.(?:skip|xfail)|pytest\.(?:skip|xfail|importorskip|exit)|@(?:unittest\.)?(?:skip|expectedFailure)
         |[sS]kipTest|__test__=False|\b(?:it|test|describe)\.(?:skip|only|todo|fail)|^[xf](?:it|describe)\(
@@ -152,7 +167,7 @@ fn skips(scope: &[Statement], known: &HashSet<&str>) -> usize {
 }
 
 /// In Python, a later test or class of the same name replaces the first.
-fn redefined(old: &[Statement], new: &[Statement]) -> Option<String> {
+pub(super) fn redefined(old: &[Statement], new: &[Statement]) -> Option<String> {
     old.iter().filter(|statement| statement.head.ends_with(":{}")).find_map(|statement| {
         let name = statement.defines()?;
         let count =
@@ -245,7 +260,7 @@ impl Held {
 }
 
 /// Whether the body `new` is `old` with more assertions, or with more statements at its end.
-fn extends(new: &[Statement], old: &[Statement]) -> bool {
+pub(super) fn extends(new: &[Statement], old: &[Statement]) -> bool {
     let is_assertion =
         pattern!(r"^(?:await )?(?:(?:self\.)?assert(?:\b|[A-Z]|_eq!|_ne!)|expect\(|require\.)");
     let mut old = old.iter().peekable();

@@ -36,6 +36,11 @@ pub enum Command {
     Run(run::Start),
     /// Go on with a run that was paused or cut off
     Resume(run::Resume),
+    /// Finish a run that ended unchecked, once you have checked the rest yourself
+    Accept {
+        /// The run's id or number [default: the latest that is unchecked]
+        run: Option<String>,
+    },
     /// List the runs, and show the trail of one
     Status {
         /// The run's id or number [default: all of them, with the trail of the latest]
@@ -61,6 +66,7 @@ pub async fn run(context: &Context, command: Command) -> Result<ExitCode> {
         Command::Lint { file } => return lint(context, &file),
         Command::Run(args) => return run::start(context, args).await,
         Command::Resume(args) => return run::resume(context, args).await,
+        Command::Accept { run } => return run::accept(context, run.as_deref()).await,
         Command::Init => init(context)?,
         Command::Status { run } => status(context, run.as_deref())?,
         Command::Undo { run, from, include_cut_off } => {

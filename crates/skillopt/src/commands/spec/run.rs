@@ -1,5 +1,6 @@
 //! `spec run` and `spec resume`.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -7,16 +8,23 @@ use std::sync::Arc;
 use serde_json::json;
 use skillopt_core::Result;
 use skillopt_model::client::{ApiKey, Endpoint, Model, OpenAiModel};
-use skillopt_spec::{Activity, Answer, Project, RunStatus, Runner};
+use skillopt_spec::{Activity, Answer, Project, Reason, RunStatus, Runner};
 use skillopt_store::redact::Redactor;
+use skillopt_store::text::shell_word;
 
 use super::show;
-use crate::context::{Context, refuse_if_nested};
+use crate::context::{self, Context, refuse_if_nested};
 use crate::{out, progress};
 
+/// Status 1 is that of a pause or an error, and 2 is for wrong usage.
+const UNCHECKED: u8 = 3;
+
 #[derive(clap::Args)]
+#[command(
+    after_help = "It exits with 0 when the spec is done, with 3 if it ends unchecked, and with 1 if it pauses."
+)]
 pub struct Start {
-    /// The spec [default: each one in the spec folder, until one pauses]
+    /// The spec [default: each one in the spec folder]
     file: Option<PathBuf>,
     /// Record the run as a case of this skill [default: `agent.skill` in config.yaml]
     #[arg(long, value_name = "NAME")]
@@ -45,44 +53,97 @@ pub async fn start(context: &Context, args: Start) -> Result<ExitCode> {
         runner = runner.for_skill(&context.workspace()?, skill)?;
     }
     if let Some(file) = &args.file {
-        return Ok(conclude(context, &runner.run(file, args.fresh).await?));
+        return Ok(conclude(context, runner.run(file, args.fresh).await?));
     }
-    let (mut runs, mut code) = (Vec::new(), ExitCode::SUCCESS);
+    let (mut runs, mut blocked) = (Vec::new(), Vec::new());
     for file in project.waiting_specs()? {
+        if let Some(other) = runner.blocker(&file)? {
+            let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            out::aside(
+                out::NOTICE,
+                "note",
+                format!("{name} waits for run {other}, which is paused in its way"),
+            );
+            blocked.push(name);
+            continue;
+        }
         let run = runner.run(&file, args.fresh).await?;
+        notify(context, &run);
         if !context.json {
             show::outcome(&run);
         }
-        let is_done = run.status == Activity::Done;
+        // What stopped this one would stop the next, or its changes would pass for the user's.
+        let stops_all = run
+            .brief
+            .as_ref()
+            .is_some_and(|it| it.reason.is_outage() || it.reason == Reason::ChangedMeanwhile);
         runs.push(run);
-        if !is_done {
-            code = ExitCode::FAILURE;
+        if stops_all {
             break;
         }
     }
     if context.json {
-        out::json(&json!({"runs": runs}));
-    } else if runs.is_empty() {
+        out::json(&json!({"runs": runs, "blocked": blocked}));
+    } else if runs.is_empty() && blocked.is_empty() {
         out::line("No spec is waiting.");
     }
-    Ok(code)
+    Ok(if blocked.is_empty() { exit_code(&runs) } else { ExitCode::FAILURE })
 }
 
 pub async fn resume(context: &Context, args: Resume) -> Result<ExitCode> {
     let answer = Answer { text: args.answer, approve: args.approve };
     let run =
         runner(context, &super::project(context)?)?.resume(args.run.as_deref(), &answer).await?;
-    Ok(conclude(context, &run))
+    Ok(conclude(context, run))
 }
 
-/// A script must not take a paused run for a finished one.
-fn conclude(context: &Context, run: &RunStatus) -> ExitCode {
+pub async fn accept(context: &Context, id: Option<&str>) -> Result<ExitCode> {
+    Ok(conclude(context, runner(context, &super::project(context)?)?.accept(id).await?))
+}
+
+fn conclude(context: &Context, run: RunStatus) -> ExitCode {
+    notify(context, &run);
     if context.json {
-        out::json(run)
+        out::json(&run)
     } else {
-        show::outcome(run)
+        show::outcome(&run)
     }
-    if run.status == Activity::Done { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    exit_code(&[run])
+}
+
+/// A script must not take a paused or an unchecked run for a finished one.
+fn exit_code(runs: &[RunStatus]) -> ExitCode {
+    let all = |allowed: &[Activity]| runs.iter().all(|run| allowed.contains(&run.status));
+    match () {
+        () if all(&[Activity::Done]) => ExitCode::SUCCESS,
+        () if all(&[Activity::Done, Activity::Unchecked]) => UNCHECKED.into(),
+        () => ExitCode::FAILURE,
+    }
+}
+
+/// Has the next heartbeat tell of the run, unless a person is watching it. An agent may read the
+/// notice, so it has no words of the spec, a model or a command.
+fn notify(context: &Context, run: &RunStatus) {
+    let is_watched =
+        std::io::stdout().is_terminal() || run.summary.as_ref().is_some_and(|it| it.is_accepted);
+    let Some((workspace, here)) =
+        context.workspace().ok().zip(context::here().ok()).filter(|_| !is_watched)
+    else {
+        return;
+    };
+    let (id, here) = (shell_word(&run.run), shell_word(&here.to_string_lossy()));
+    let state = match run.status {
+        Activity::Done => "is done",
+        Activity::Unchecked => "has ended unchecked, and waits for you to accept it",
+        _ => "is paused, and needs you",
+    };
+    let text =
+        format!("The spec run {id} {state}. `cd {here} && skillopt spec status {id}` says more.");
+    if let Err(error) =
+        workspace.notify(&format!("spec {id} {} {}", run.started_at, run.trail.len()), &text)
+    {
+        out::aside(out::NOTICE, "note", format!("no heartbeat will tell of this run: {error}"));
+    }
 }
 
 fn runner(context: &Context, project: &Project) -> Result<Runner> {

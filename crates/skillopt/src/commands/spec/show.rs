@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use chrono::Local;
-use skillopt_spec::{Activity, Brief, How, RunStatus, Summary, Undone};
-use skillopt_store::text::{count, shell_word};
+use skillopt_spec::{Activity, Brief, Evidence, How, RunStatus, Summary, Undone};
+use skillopt_store::text::{count, one_line, shell_word, shorten};
 
 use crate::out;
 
 const RUNS_LISTED: usize = 20;
 const FILES_LISTED: usize = 30;
+const TEXT_CHARS: usize = 70;
 
 pub fn list(runs: &[RunStatus]) {
     let rows = runs[runs.len().saturating_sub(RUNS_LISTED)..].iter().map(|run| {
@@ -36,7 +37,10 @@ pub fn trail(run: &RunStatus) {
 
 pub fn outcome(run: &RunStatus) {
     match (&run.summary, &run.brief) {
-        (Some(done), _) => summary(run, done),
+        (Some(done), unchecked) => {
+            summary(run, done);
+            unchecked.iter().for_each(options);
+        }
         (_, Some(paused)) => brief(run, paused),
         _ if run.status == Activity::Interrupted => {
             let id = shell_word(&run.run);
@@ -78,10 +82,21 @@ fn summary(run: &RunStatus, summary: &Summary) {
         0 => "on the first try".into(),
         repairs => format!("after {}", count(repairs, "repair")),
     };
+    let (style, end) = match run.status {
+        Activity::Unchecked => (out::NOTICE, "Unchecked"),
+        _ if summary.is_accepted => (out::GOOD, "Accepted"),
+        _ => (out::GOOD, "Done"),
+    };
     out::styled(
-        out::GOOD,
-        format_args!("Done: {} ({}{repairs})", run.title, tests.unwrap_or_default()),
+        style,
+        format_args!("{end}: {} ({}{repairs})", run.title, tests.unwrap_or_default()),
     );
+    if !summary.evidence.is_empty() {
+        let row = |it: &Evidence| {
+            vec![one_line(&shorten(&it.text, TEXT_CHARS)), it.proof.to_string(), it.detail.clone()]
+        };
+        out::table(&["Criterion or constraint", "Evidence", ""], summary.evidence.iter().map(row));
+    }
     for change in summary.changes.iter().take(FILES_LISTED) {
         let how = match change.how {
             How::Added => "added",
@@ -101,7 +116,13 @@ fn summary(run: &RunStatus, summary: &Summary) {
             out::line(format_args!("{label}: {}", lessons.join(", ")));
         }
     }
-    for (label, notes) in [("Not checked", &summary.unchecked), ("Warning", &summary.warnings)] {
+    let mut unchecked = summary.unchecked.clone();
+    unchecked.retain(|note| summary.evidence.iter().all(|row| !note.starts_with(&row.text)));
+    for (label, notes) in [
+        ("Changed test", &summary.changed_tests),
+        ("Not checked", &unchecked),
+        ("Warning", &summary.warnings),
+    ] {
         notes.iter().for_each(|note| out::styled(out::NOTICE, format_args!("{label}: {note}")));
     }
 }
@@ -110,6 +131,10 @@ fn brief(run: &RunStatus, brief: &Brief) {
     out::styled(out::NOTICE, format_args!("Paused: {} (run {})", run.title, run.run));
     out::line(format_args!("State: {}; {}", brief.state, brief.progress));
     out::line(format_args!("Cause: {}", brief.cause));
+    options(brief);
+}
+
+fn options(brief: &Brief) {
     out::line("Options:");
     brief.options.iter().for_each(|option| out::line(format_args!("  - {option}")));
 }

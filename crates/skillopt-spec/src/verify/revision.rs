@@ -1,0 +1,116 @@
+//! Tells a change to a test that the spec asks for from one that only makes it pass.
+
+use skillopt_store::text::similarity;
+
+use super::statement::{Language, Statement};
+use super::suite::{Test, identifiers};
+use super::test_code::{self, extends};
+use crate::Spec;
+use crate::checkpoint::Edit;
+use crate::spec::literals;
+use crate::test_files::is_test_file;
+
+/// A test that now says something else. It must be seen to fail on the old code.
+pub(super) struct Revised {
+    pub test: Test,
+    /// Whether all that is new in it is in the spec's own words, as after a renaming.
+    pub follows_spec: bool,
+}
+
+/// Each test that the edit alters, with what took its place: one of its name, or else the most alike
+/// of the new ones.
+fn altered(edit: &Edit<'_>) -> Vec<(Test, Option<Test>)> {
+    let [mut old, mut new] = [&edit.old, &edit.new].map(|text| Test::all_in(edit.path, text));
+    old.retain(|Test { statement: old, .. }| {
+        let lives_on = |Test { statement: it, .. }: &Test| {
+            it.is_same(old) || (it.starts_like(old) && extends(&it.body, &old.body))
+        };
+        new.iter().position(lives_on).map(|at| new.remove(at)).is_none()
+    });
+    let with_heir = |test: Test| {
+        let fit =
+            |it: &Test| f64::from(it.name == test.name) + similarity(&it.code(), &test.code());
+        let best = (0..new.len()).max_by(|&a, &b| fit(&new[a]).total_cmp(&fit(&new[b])));
+        let heir = best.map(|at| new.remove(at));
+        (test, heir)
+    };
+    old.into_iter().map(with_heir).collect()
+}
+
+/// How a test stops expecting a value that a criterion states, with no other such in its place.
+fn lost_value(old: &Test, new: &Test, spec: &Spec) -> Option<String> {
+    let stated = spec.stated_values();
+    let [had, has] = [old, new].map(|test| &literals(&test.code()) & &stated);
+    let lost = had.difference(&has).min().filter(|_| has.is_subset(&had))?;
+    Some(format!("the test `{}` lost the value `{lost}`, which a criterion states", old.name))
+}
+
+/// How the mending of a test that the run wrote leaves its criterion untested, if it does.
+pub(super) fn departure(edit: &Edit<'_>, spec: &Spec) -> Option<String> {
+    altered(edit).iter().find_map(|(old, new)| lost_value(old, new.as_ref()?, spec))
+}
+
+/// Whether the spec makes the file's tests part of the work, by its path or by a test's name.
+pub(super) fn is_listed(edit: &Edit<'_>, spec: &Spec) -> bool {
+    let is_named = |test: &Test| spec.text.contains(&format!("`{}`", test.name));
+    spec.lists(edit.path) || Test::all_in(edit.path, &edit.old).iter().any(is_named)
+}
+
+/// The tests that an edit of a listed file revises, or how it goes beyond the spec.
+pub(super) fn revised(
+    language: Language,
+    edit: &Edit<'_>,
+    spec: &Spec,
+) -> Result<Vec<Revised>, String> {
+    let [old, new] =
+        [&edit.old, &edit.new].map(|it| test_code::parse(language, it, !is_test_file(edit.path)));
+    let known = test_code::tests(&old).into_iter().map(|(name, _)| name).collect();
+    if test_code::skips(&new, &known) > test_code::skips(&old, &known) {
+        return Err("a test was skipped".into());
+    }
+    test_code::redefined(&old, &new).map_or(Ok(()), Err)?;
+    let asked = identifiers(&spec.text);
+    let follows_spec = |old: &str, new: &str| {
+        let (had, has) = (identifiers(old), identifiers(new));
+        has != had && has.difference(&had).all(|word| asked.contains(word))
+    };
+    let [old, new] = [old, new].map(without_tests);
+    if let Some(how) = test_code::alteration(language, &old, &new) {
+        follows_spec(&text_of(&old), &text_of(&new)).then_some(()).ok_or(how)?;
+    }
+    let revise = |(old, new): (Test, Option<Test>)| {
+        let beyond = |how: &str| Err(format!("the test `{}` {how}", old.name));
+        match new {
+            None => beyond("was removed"),
+            Some(new) if new.statement.assertions() < old.statement.assertions() => {
+                beyond("lost an assertion")
+            }
+            Some(_) if !old.is_concern_of(spec) => {
+                beyond("was changed, and the spec does not concern it")
+            }
+            Some(test) => {
+                lost_value(&old, &test, spec).map_or(Ok(()), Err)?;
+                let renamed = old.code().replace(&old.name, &test.name);
+                Ok(Revised { follows_spec: follows_spec(&renamed, &test.code()), test })
+            }
+        }
+    };
+    altered(edit).into_iter().map(revise).collect()
+}
+
+/// The imports, helpers and data around the tests.
+fn without_tests(scope: Vec<Statement>) -> Vec<Statement> {
+    let others = scope.into_iter().filter(|it| it.test_name().is_none());
+    let emptied = |mut it: Statement| {
+        if !test_code::tests(&it.body).is_empty() || it.is_group() {
+            it.body = without_tests(it.body);
+            it.code = format!("{} {}", it.head, text_of(&it.body));
+        }
+        it
+    };
+    others.map(emptied).collect()
+}
+
+fn text_of(scope: &[Statement]) -> String {
+    scope.iter().map(|it| format!("{} {} ", it.marks, it.code)).collect()
+}
