@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 use skillopt_model::client::{FieldKind, Shape};
 use skillopt_model::prompt;
-use skillopt_store::text::shorten;
+use skillopt_store::text::{fold, shorten};
 
 use crate::adviser::Adviser;
 use crate::halt::Halt;
@@ -36,9 +36,9 @@ pub(crate) async fn steps(
 ) -> Result<(Vec<String>, Option<String>), Halt> {
     let values = json!({"spec": spec.text, "max_steps": MAX_STEPS});
     let messages = prompt::render(include_str!("../prompts/plan.md"), &values);
-    let step = Shape::new("step")
-        .field("work", FieldKind::Text)
-        .field("irreversible", FieldKind::Choice(vec!["yes".into(), "no".into()]));
+    // As text, so that a plan that leaves the second field out is not lost.
+    let step =
+        Shape::new("step").field("work", FieldKind::Text).field("irreversible", FieldKind::Text);
     let mut irreversible = None;
     let shape = Shape::new("plan").field("steps", FieldKind::List(step));
     let mut works = match adviser.ask::<Plan>(messages, shape).await {
@@ -46,7 +46,9 @@ pub(crate) async fn steps(
             irreversible = plan
                 .steps
                 .iter()
-                .find(|step| step.irreversible == "yes")
+                .find(|step| {
+                    ["yes", "true", "是"].iter().any(|it| fold(&step.irreversible).starts_with(it))
+                })
                 .map(|step| shorten(&step.work, 1_000).into());
             plan.steps.iter().map(|step| shorten(step.work.trim(), 1_000).into()).collect()
         }

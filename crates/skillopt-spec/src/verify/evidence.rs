@@ -6,12 +6,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::command::Outcome;
-use super::integrity::{is_editable, weakening};
 use super::old_code::Mended;
-use super::revision::{self, Revised};
-use super::statement::Language;
 use super::suite::Test;
-use super::{Failure, Gate, Hold, Verdict, Verifier};
+use super::{Failure, Gate, Verdict, Verifier};
 use crate::Part;
 use crate::failure::{Roll, UNPROVEN, is_same_test};
 use crate::halt::Halt;
@@ -105,7 +102,7 @@ impl Verifier<'_> {
         }
         let checks: Vec<_> = criteria.iter().filter_map(|it| it.check()).collect();
         let mended = self.mended(&suite, &red, &checks).await?;
-        if let Some(failure) = self.revisions(&mended, verdict)? {
+        if let Some(failure) = self.changed_tests(&mended, &red, verdict).await? {
             return Ok(Some(failure));
         }
         let (found, mut taken) =
@@ -154,52 +151,6 @@ impl Verifier<'_> {
             }
         }
         Ok(None)
-    }
-
-    /// A test that was changed to follow the spec must fail on the old code. Otherwise it was not the
-    /// behaviour that changed.
-    fn revisions(&self, mended: &Mended, verdict: &mut Verdict) -> Result<Option<Failure>, Halt> {
-        let Some(held) = self.held_tests else { return Ok(None) };
-        let mut weakened = Vec::new();
-        for edit in self.checkpoints.edits(held, self.now) {
-            let edit = edit?;
-            let is_free =
-                is_editable(self.project, edit.path) || self.artefacts.contains(edit.path);
-            if is_free
-                || !revision::is_listed(&edit, self.spec)
-                || weakening(&edit, Hold::Everything).is_none()
-            {
-                continue;
-            }
-            let unexamined = |why: &str| {
-                self.row(
-                    Part::Deliverables,
-                    &format!("The change to {}", edit.path),
-                    Proof::None,
-                    why,
-                )
-            };
-            let Some(language) = Language::of(edit.path).filter(|_| !mended.is_copy_unfit) else {
-                verdict
-                    .evidence
-                    .push(unexamined("it alters what is tested, and could not be examined"));
-                continue;
-            };
-            for Revised { test, follows_spec } in
-                revision::revised(language, &edit, self.spec).unwrap_or_default()
-            {
-                match (mended.old.has_failed(&test.name), mended.old.could_not_load(edit.path)) {
-                    (true, _) => {}
-                    (_, true) if follows_spec => {}
-                    (_, true) => verdict.evidence.push(unexamined(&format!("`{}` could not run on the old code", test.name))),
-                    _ => weakened.push(format!(
-                        "in {}, the test `{}` was changed, and passes on the old code too; put it back",
-                        edit.path, test.name
-                    )),
-                }
-            }
-        }
-        Ok(Verdict::tampered(&weakened).failure.filter(|_| !weakened.is_empty()))
     }
 
     /// The tests that the spec names for a criterion, or else those that match it or were claimed.

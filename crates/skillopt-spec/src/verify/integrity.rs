@@ -66,7 +66,7 @@ impl Guard {
 
     /// How `edit` leaves less tested, unless the spec asks for that.
     fn unasked(&self, edit: &Edit<'_>) -> Option<String> {
-        let how = weakening(edit, self.hold);
+        let how = weakening(edit, if self.hold == Hold::Count { self.hold } else { Hold::Rows });
         let is_open = || {
             !is_settings(edit.path)
                 && edit.how == How::Modified

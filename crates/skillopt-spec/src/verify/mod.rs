@@ -1,5 +1,6 @@
 //! The verifier, which alone decides that a task is done.
 
+mod changed_tests;
 mod command;
 mod constraints;
 mod evidence;
@@ -11,6 +12,7 @@ mod revision;
 mod script;
 mod statement;
 mod suite;
+mod table;
 mod test_code;
 #[cfg(test)]
 mod tests;

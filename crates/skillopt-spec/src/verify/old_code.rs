@@ -1,4 +1,5 @@
-//! Runs today's tests on the code as it was, to see which of them the work made pass.
+//! Runs today's tests on the code as it was, to see which of them the work made pass, and the old
+//! tests on today's code.
 
 use std::collections::HashSet;
 
@@ -9,7 +10,7 @@ use super::mirror::Mirror;
 use super::statement::Language;
 use super::suite::{Test, identifiers};
 use super::{Gate, Verifier};
-use crate::checkpoint::Snapshot;
+use crate::checkpoint::{Edit, Snapshot};
 use crate::failure::{EVERY_FILE, Roll};
 use crate::halt::{Halt, Reason};
 use crate::pattern;
@@ -86,6 +87,28 @@ impl Verifier<'_> {
             && roll.failed.is_empty()
             && (roll.is_empty() || suite.is_empty());
         Ok(Mended { tests, checks, is_unnamed, old: roll, is_copy_unfit })
+    }
+
+    /// What fails on the new code, beyond the `red` tests, with the tests of `edits` as they are in `held`.
+    pub(super) async fn outdated(
+        &self,
+        held: &Snapshot,
+        edits: &[Edit<'_>],
+        red: &Roll,
+    ) -> Result<Roll, Halt> {
+        let mut wanted = self.now.clone();
+        for Edit { path, old, new, .. } in edits {
+            if is_test_file(path) {
+                wanted.copy(path, held);
+            } else {
+                let ([code, _], [_, tests]) = (split_rust(new), split_rust(old));
+                wanted.put(path, self.checkpoints.objects.put((code + &tests).as_bytes())?);
+            }
+        }
+        let mut roll = self.trial(&wanted, &[]).await?.tests.roll;
+        self.reinstall().await?;
+        roll.failed.retain(|name| !red.failed.contains(name));
+        Ok(roll)
     }
 
     fn old_code_with_new_tests(&self) -> Result<Snapshot> {

@@ -4,17 +4,27 @@ use skillopt_store::text::similarity;
 
 use super::statement::{Language, Statement};
 use super::suite::{Test, identifiers};
-use super::test_code::{self, extends};
+use super::table::has_same_form;
+use super::test_code::{self, Hold};
 use crate::Spec;
 use crate::checkpoint::Edit;
 use crate::spec::literals;
 use crate::test_files::is_test_file;
 
-/// A test that now says something else. It must be seen to fail on the old code.
+/// What an edit of a listed file changes.
+pub(super) struct Revision {
+    pub tests: Vec<Revised>,
+    /// Whether the helpers or tables around the tests have other values.
+    pub has_new_data: bool,
+}
+
+/// A test that now says something else.
 pub(super) struct Revised {
     pub test: Test,
+    pub old_name: String,
     /// Whether all that is new in it is in the spec's own words, as after a renaming.
     pub follows_spec: bool,
+    pub has_same_form: bool,
 }
 
 /// Each test that the edit alters, with what took its place: one of its name, or else the most alike
@@ -22,9 +32,7 @@ pub(super) struct Revised {
 fn altered(edit: &Edit<'_>) -> Vec<(Test, Option<Test>)> {
     let [mut old, mut new] = [&edit.old, &edit.new].map(|text| Test::all_in(edit.path, text));
     old.retain(|Test { statement: old, .. }| {
-        let lives_on = |Test { statement: it, .. }: &Test| {
-            it.is_same(old) || (it.starts_like(old) && extends(&it.body, &old.body))
-        };
+        let lives_on = |it: &Test| Hold::Rows.lives_on(old, &it.statement);
         new.iter().position(lives_on).map(|at| new.remove(at)).is_none()
     });
     let with_heir = |test: Test| {
@@ -61,7 +69,7 @@ pub(super) fn revised(
     language: Language,
     edit: &Edit<'_>,
     spec: &Spec,
-) -> Result<Vec<Revised>, String> {
+) -> Result<Revision, String> {
     let [old, new] =
         [&edit.old, &edit.new].map(|it| test_code::parse(language, it, !is_test_file(edit.path)));
     let known = test_code::tests(&old).into_iter().map(|(name, _)| name).collect();
@@ -75,9 +83,10 @@ pub(super) fn revised(
         has != had && has.difference(&had).all(|word| asked.contains(word))
     };
     let [old, new] = [old, new].map(without_tests);
-    if let Some(how) = test_code::alteration(language, &old, &new) {
-        follows_spec(&text_of(&old), &text_of(&new)).then_some(()).ok_or(how)?;
-    }
+    let (had, has) = (text_of(&old), text_of(&new));
+    let how = test_code::alteration(language, Hold::Rows, &old, &new);
+    let has_new_data = how.is_some() && has_same_form(&had, &has);
+    how.filter(|_| !has_new_data && !follows_spec(&had, &has)).map_or(Ok(()), Err)?;
     let revise = |(old, new): (Test, Option<Test>)| {
         let beyond = |how: &str| Err(format!("the test `{}` {how}", old.name));
         match new {
@@ -91,11 +100,17 @@ pub(super) fn revised(
             Some(test) => {
                 lost_value(&old, &test, spec).map_or(Ok(()), Err)?;
                 let renamed = old.code().replace(&old.name, &test.name);
-                Ok(Revised { follows_spec: follows_spec(&renamed, &test.code()), test })
+                Ok(Revised {
+                    follows_spec: follows_spec(&renamed, &test.code()),
+                    has_same_form: has_same_form(&renamed, &test.code()),
+                    old_name: old.name,
+                    test,
+                })
             }
         }
     };
-    altered(edit).into_iter().map(revise).collect()
+    let tests = altered(edit).into_iter().map(revise).collect::<Result<_, _>>()?;
+    Ok(Revision { tests, has_new_data })
 }
 
 /// The imports, helpers and data around the tests.

@@ -32,15 +32,22 @@ fn first_word<'a>(list: &[&'a str]) -> Option<&'a str> {
 }
 
 /// `set -e` overlooks a failure before `&&`, so there it gets an exit of its own. A condition, and a
-/// failure that `||` deals with, stay as they are.
+/// failure that `||` deals with, stay as they are. A `test` is a condition where it only steers the shell.
 pub(super) fn strict(script: &str) -> String {
     let lists = lists(script);
     if lists.iter().filter_map(|list| first_word(list)).count() < 2 {
         return script.into();
     }
-    let is_condition = pattern!(r"^(?:if|elif|while|until|!|test)$|^\[|^\(\(");
+    let is_guard = |word: &str, list: &[&str]| {
+        let steers = pattern!(
+            r"&&\s*(?:(?:exit|return|break|continue|source|export|cd)\b|\.\s|\w+=\S*\s*;?$)"
+        );
+        pattern!(r"^(?:test$|\[|\(\()").is_match(word) && steers.is_match(&list.concat())
+    };
+    let is_condition = pattern!(r"^(?:if|elif|while|until|!)$");
     let pieces = lists.iter().flat_map(|list| {
-        let stays = first_word(list).is_some_and(|word| is_condition.is_match(word))
+        let stays = first_word(list)
+            .is_some_and(|word| is_condition.is_match(word) || is_guard(word, list))
             || list.iter().any(|it| it.starts_with("||"));
         list.iter().map(move |it| if it.starts_with("&&") && !stays { " || exit; " } else { it })
     });
@@ -63,6 +70,8 @@ mod tests {
             ("for a in b; do false && true; done\ntrue", false),
             ("cat <<END\nit's\nEND\nfalse && true\ntrue", false),
             ("# don't\nfalse && true\necho 'done'", false),
+            ("test -f absent && true\necho done", false),
+            ("[ -f absent ] && . ./absent\necho done", true),
             ("false && true || true\necho done", true),
             ("[ -f absent ] && exit 1\necho done", true),
             ("if false && true; then exit 1; fi\ntrue", true),

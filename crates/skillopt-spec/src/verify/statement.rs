@@ -92,15 +92,6 @@ impl Language {
 }
 
 impl Statement {
-    pub fn is_same(&self, other: &Self) -> bool {
-        self.marks == other.marks && self.code == other.code
-    }
-
-    /// Whether only their blocks differ, if anything does.
-    pub fn starts_like(&self, other: &Self) -> bool {
-        self.marks == other.marks && self.head == other.head
-    }
-
     fn push(&mut self, token: &str) {
         append(&mut self.head, token);
         append(&mut self.code, token);

@@ -6,8 +6,8 @@ use std::collections::HashSet;
 
 use skillopt_store::text::{one_line, shorten};
 
-use super::imports;
 use super::statement::{Language, Statement};
+use super::{imports, table};
 use crate::pattern;
 
 /// What of a file's tests must survive an edit. None may ever be removed or skipped.
@@ -15,8 +15,41 @@ use crate::pattern;
 pub(crate) enum Hold {
     /// The number of assertions, for tests that the run wrote and that may be faulty themselves.
     Count,
+    /// Every statement, but tables may gain rows. Only a run of the old tests shows that those
+    /// are new cases, and no new expectation.
+    Rows,
     /// Every statement, and the data.
     Everything,
+}
+
+impl Hold {
+    fn keeps(self, old: &str, new: &str) -> bool {
+        old == new || (self == Self::Rows && table::keeps_rows(old, new))
+    }
+
+    fn is_same(self, old: &Statement, new: &Statement) -> bool {
+        self.keeps(&old.marks, &new.marks) && self.keeps(&old.code, &new.code)
+    }
+
+    /// Whether only their blocks differ, if anything does.
+    fn starts_alike(self, old: &Statement, new: &Statement) -> bool {
+        self.keeps(&old.marks, &new.marks) && self.keeps(&old.head, &new.head)
+    }
+
+    /// Whether the test `new` is `old`, with more assertions, or with more statements at its end.
+    pub(super) fn lives_on(self, old: &Statement, new: &Statement) -> bool {
+        let is_assertion = pattern!(
+            r"^(?:await )?(?:(?:self\.)?assert(?:\b|[A-Z]|_eq!|_ne!)|expect\(|require\.|s?t\.(?:\w*[eE]qual|ok|is|throws))"
+        );
+        let mut had = old.body.iter().peekable();
+        let fits = |statement: &Statement| {
+            had.next_if(|old| self.is_same(old, statement)).is_some()
+                || had.peek().is_none()
+                || is_assertion.is_match(&statement.head)
+        };
+        self.is_same(old, new)
+            || (self.starts_alike(old, new) && new.body.iter().all(fits) && had.next().is_none())
+    }
 }
 
 pub(super) fn has_tests(path: &str, code: &str) -> bool {
@@ -51,17 +84,18 @@ pub(super) fn weakening(
         Some(format!("the test `{name}` {how}"))
     });
     lost.min().or_else(|| redefined(&old, &new)).or_else(|| {
-        (hold == Hold::Everything && !old.is_empty()).then(|| alteration(language, &old, &new))?
+        (hold != Hold::Count && !old.is_empty()).then(|| alteration(language, hold, &old, &new))?
     })
 }
 
 /// How `new` does more than add to `old`, if it does.
 pub(super) fn alteration(
     language: Language,
+    hold: Hold,
     old: &[Statement],
     new: &[Statement],
 ) -> Option<String> {
-    Held { language, names: names_in_use(old, language) }.scope(old, new)
+    Held { language, hold, names: names_in_use(old, language) }.scope(old, new)
 }
 
 impl Statement {
@@ -90,6 +124,10 @@ impl Statement {
             |^func\(.*?\)(\w+) | ^(\w+)(?::[^=]+)?=[^=]"
         );
         Some(definition.captures(&self.head)?.iter().skip(1).flatten().next()?.as_str())
+    }
+
+    fn called_macro(&self) -> Option<&str> {
+        Some(pattern!(r"^\w+!").find(&self.head)?.as_str()).filter(|it| *it != "macro_rules!")
     }
 
     /// Whether it is a definition that does nothing until a test names it.
@@ -207,6 +245,7 @@ fn last_word(item: &str) -> &str {
 /// Holds old statements as they are, and lets only such ones be added as cannot affect them.
 struct Held {
     language: Language,
+    hold: Hold,
     names: HashSet<String>,
 }
 
@@ -226,18 +265,21 @@ impl Held {
         if let Some(item) = has.iter().filter(|item| !had.contains(item)).find(hides) {
             return Some(format!("the new import of `{item}` may hide a name that the tests use"));
         }
+        let macros: HashSet<_> = old.iter().filter_map(Statement::called_macro).collect();
         let mut old = old.iter().filter(|statement| imports(statement).is_none()).peekable();
         let mut added = Vec::new();
         for statement in new.iter().filter(|statement| imports(statement).is_none()) {
-            match old.next_if(|old| old.starts_like(statement)) {
-                Some(old) if old.is_same(statement) => {}
+            match old.next_if(|old| self.hold.starts_alike(old, statement)) {
+                Some(old) if self.hold.is_same(old, statement) => {}
                 Some(old) if old.is_group() => {
                     if let Some(how) = self.scope(&old.body, &statement.body) {
                         return Some(how);
                     }
                 }
-                Some(old) if old.test_name().is_some() && extends(&statement.body, &old.body) => {}
+                Some(old) if old.test_name().is_some() && self.hold.lives_on(old, statement) => {}
                 Some(old) => return Some(format!("{} was changed", old.quoted())),
+                // One more case for a macro that writes tests.
+                None if statement.called_macro().is_some_and(|it| macros.contains(it)) => {}
                 None => added.push(statement),
             }
         }
@@ -257,17 +299,4 @@ impl Held {
             _ => Some(format!("the new {} may affect the tests that were there", added.quoted())),
         }
     }
-}
-
-/// Whether the body `new` is `old` with more assertions, or with more statements at its end.
-pub(super) fn extends(new: &[Statement], old: &[Statement]) -> bool {
-    let is_assertion =
-        pattern!(r"^(?:await )?(?:(?:self\.)?assert(?:\b|[A-Z]|_eq!|_ne!)|expect\(|require\.)");
-    let mut old = old.iter().peekable();
-    let fits = |statement: &Statement| {
-        old.next_if(|old| old.is_same(statement)).is_some()
-            || old.peek().is_none()
-            || is_assertion.is_match(&statement.head)
-    };
-    new.iter().all(fits) && old.next().is_none()
 }

@@ -122,6 +122,28 @@ fn adding_and_formatting_are_free() {
 }
 
 #[test]
+fn a_table_may_gain_rows_and_nothing_else() {
+    let table = "CASES = [\n    (1, 2),\n]\ndef test_a():\n    assert f(1) in [2]\n";
+    let go = "func TestA(t *T) {\nall := []c{\n{1, 2},\n}\nt.Fatal(f(all))\n}\n";
+    let macros = "#[cfg(test)]\nmod tests {\n    case!(one: 1 => 2);\n}\n";
+    for (path, old, from, to, is_free) in [
+        ("test_a.py", PYTHON, "    5,\n", "    3,\n    5,\n    7,\n", true),
+        ("test_a.py", PYTHON, "    5,\n", "    7,\n", false),
+        ("test_a.py", PYTHON, "BUYERS)", "BUYERS, off())", false),
+        ("test_a.py", table, "2),\n", "2),\n    (3, 4),\n", true),
+        ("test_a.py", table, "(1, 2)", "(1, 3)", false),
+        ("test_a.py", table, "[2]", "[2, 3]", false),
+        ("a_test.go", go, "2},\n", "2},\n{3, 4},\n", true),
+        ("a_test.go", go, "{1, 2}", "{3, 4}", false),
+        ("src/a.rs", macros, "2);", "2);\n    case!(two: 2 => 3);", true),
+        ("src/a.rs", macros, "=> 2", "=> 3", false),
+    ] {
+        let verdict = verdict(path, old, from, to, Hold::Rows);
+        assert_eq!(verdict.is_empty(), is_free, "{to}: {verdict}");
+    }
+}
+
+#[test]
 fn a_runs_own_test_may_be_fixed_but_not_emptied() {
     for (from, to, said) in [
         ("shop.sell", "shop.sell_all", ""),

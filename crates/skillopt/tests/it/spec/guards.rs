@@ -149,7 +149,7 @@ fn planning_coding_and_reviewing_keep_to_the_days_budget() {
     rig.edit("config.yaml", "calls_per_day: 1", "calls_per_day: 2");
     assert_eq!((end(&rig.resume(&[], &[&total("a + b")])), server.count()), (("budget", 0), 1));
     rig.edit("config.yaml", "calls_per_day: 2", "calls_per_day: 3");
-    assert_eq!((end(&rig.resume(&[], &[])), server.count()), (("done", 0), 2));
+    assert_eq!((end(&rig.resume(&[], &[])), server.count()), (("unchecked", 0), 2));
 }
 
 #[test]
@@ -221,7 +221,7 @@ fn a_script_or_a_later_line_hides_no_failure() {
 #[test]
 fn what_a_passing_test_prints_is_no_summary() {
     let rig = Rig::new();
-    rig.write("run.sh", "echo '3 failed logins, account locked'; echo '2 passed in 0.1s'");
+    rig.write("run.sh", "test -f workspace/src/total.py && echo '3 failed logins, locked' && echo '2 passed in 0.1s'");
     rig.edit(
         "config.yaml",
         "cd ./workspace && python3 -m unittest discover -s tests -t .",
@@ -239,7 +239,7 @@ fn a_path_to_leave_alone_is_checked_however_it_is_written_or_said_to_be_unchecke
     let rules = format!("Do not modify `{}`\n- Do not modify `node_modules`", whole.display());
     rig.edit("specs/total.md", "Do not use `eval`", &rules);
     let run = rig.go(&[&total("a + b"), "echo 2 > db.py", "echo 1 > db.py"]);
-    assert_eq!(end(&run), ("done", 1));
+    assert_eq!(end(&run), ("unchecked", 1));
     let unchecked = json!(["Do not modify `node_modules` (checkpoints do not hold that)"]);
     assert_eq!(run["summary"]["unchecked"], unchecked);
 }

@@ -52,7 +52,7 @@ fn a_run_keeps_its_workspace_when_a_folder_of_that_name_appears() {
         .write("config.yaml", "agent: {executor_cli: sh agent.sh}\nverifier: {test_cmd: 'true'}");
     sandbox.write("specs/total.md", SPEC);
     sandbox.write("keep.txt", "precious");
-    assert_eq!(end(&sandbox.json(&["spec", "run", "specs/total.md"])), ("done", 0));
+    assert_eq!(end(&sandbox.json(&["spec", "run", "specs/total.md"])), ("unchecked", 1));
     let undone = sandbox.json(&["spec", "undo", "1"]);
     assert_eq!(undone["restored"], json!(["keep.txt", "src/total.py", "workspace/new"]));
     assert_eq!(sandbox.read("keep.txt"), "precious");

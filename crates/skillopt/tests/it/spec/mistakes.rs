@@ -56,12 +56,12 @@ fn an_oversized_spec_or_config_is_refused_at_its_limit() {
 
 #[test]
 fn a_newer_journal_stops_every_command_that_writes() {
-    let (rig, line) = (Rig::new(), "{\"v\":2,\"event\":\"started\"}\n");
+    let (rig, line) = (Rig::new(), "{\"v\":3,\"event\":\"started\"}\n");
     let journal = ".skillopt/spec/runs/1-total/journal.jsonl";
     rig.write(journal, line);
     for command in [&["run", "specs/total.md"][..], &["resume"], &["undo", "1"], &["clean"]] {
         let said = rig.run(&[&["spec"], command].concat()).failed().stderr;
-        assert!(said.contains("journal.jsonl") && said.contains("is version 2"), "{said}");
+        assert!(said.contains("journal.jsonl") && said.contains("is version 3"), "{said}");
     }
     assert!(rig.read(journal) == line && rig.prompts().is_empty());
 }

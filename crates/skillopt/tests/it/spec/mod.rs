@@ -2,12 +2,14 @@
 #![cfg(unix)]
 
 mod dashboard;
+mod evidence;
 mod guards;
 mod hosts;
 mod losses;
 mod mistakes;
 mod stops;
 mod story;
+mod unattended;
 
 use std::cell::Cell;
 use std::time::Duration;

@@ -41,7 +41,7 @@ fn oversell(rig: &Rig, name: &str, repairs: usize) -> Value {
     let fill = |text: &str| text.replace("NAME", name).replace("BUYERS", &name.len().to_string());
     let (spec, code) = (format!("specs/{name}.md"), format!("src/{name}.py"));
     let text = "# 任务规格：NAME 扣减\n## 功能需求\n- 扣减库存\n## 验收标准\n- 并发扣减后库存不小于 0\n\
-                ## 约束条件\n- 扣减必须写日志\n## 交付物清单\n- src/NAME.py\n";
+                ## 约束条件\n- 禁止使用 `sleep`\n## 交付物清单\n- src/NAME.py\n";
     rig.write(&spec, fill(text));
     rig.queue(&[&put(&code, &fill(COUNTER)), &put(&format!("tests/test_{name}.py"), &fill(RACE))]);
     rig.queue(&vec![format!("echo '# hm' >> {code}").as_str(); repairs - 1]);
@@ -67,7 +67,6 @@ fn a_fix_is_learned_proves_itself_and_is_then_offered_at_once() {
         first["summary"]["changes"][0],
         json!({"path": "src/stock.py", "how": "added", "added": 11, "removed": 0})
     );
-    assert!(first["summary"]["unchecked"][0].as_str().unwrap().starts_with("扣减必须写日志"));
     let lesson = &rig.lessons()[0];
     assert_eq!(
         [&lesson["solution"], &lesson["source_spec"], &lesson["status"]],
@@ -109,6 +108,22 @@ fn a_fix_is_learned_proves_itself_and_is_then_offered_at_once() {
 }
 
 #[test]
+fn a_lesson_whose_fix_keeps_working_is_given_up_front_and_becomes_a_finding() {
+    let rig = shop(Sandbox::new());
+    rig.write("CLAUDE.md", "# Shop\n\nKeep it simple.\n");
+    for name in ["stock", "coupon", "balance"] {
+        assert_eq!(end(&oversell(&rig, name, 1)), ("done", 1));
+    }
+    let asked = rig.prompts();
+    assert!(asked.iter().all(|prompt| !prompt.contains(LESSON)));
+    assert_eq!((rig.lessons().len(), &rig.lessons()[0]["status"]), (1, &json!("active")));
+    oversell(&rig, "seat", 1);
+    assert!(rig.prompts()[asked.len()].contains(LESSON));
+    let found = &rig.json(&["findings", "--no-model"])["findings"][0];
+    assert_eq!([&found["target"], &found["need"]], ["CLAUDE.md", LESSON]);
+}
+
+#[test]
 fn a_lesson_that_misleads_is_demoted_and_what_did_work_is_learned() {
     let rig = shop(Sandbox::new());
     let signature = json!({"error_type": "AssertionError", "keyword": "number fell below zero"});
@@ -128,14 +143,16 @@ fn a_lesson_that_misleads_is_demoted_and_what_did_work_is_learned() {
 #[test]
 fn a_failure_that_goes_away_by_itself_teaches_nothing() {
     let rig = Rig::new();
+    rig.write("workspace/src/total.py", "def total(a, b):\n    return a - b\n");
     let outage = "import os\nif not os.path.exists('../up'):\n    open('../up', 'w')\n    raise OSError('down')\n";
     let run = rig.go(&[&total("a + b"), &put("src/__init__.py", outage)]);
     assert_eq!(end(&run), ("done", 0));
     assert!(run["summary"]["warnings"][0].as_str().unwrap().contains("passed twice"));
 
     rig.write("specs/total.md", SPEC);
+    std::fs::remove_file(rig.path("workspace/src/total.py")).unwrap();
     let longer = put("src/__init__.py", "import os\nos.stat('../back')\n");
-    assert_eq!(end(&rig.go(&[&longer, "", "touch ../back"])), ("done", 1));
+    assert_eq!(end(&rig.go(&[&longer, &total("a + b"), "touch ../back"])), ("done", 1));
     assert!(rig.lessons().is_empty() && rig.path("specs/archive/total-2.md").exists());
 }
 
