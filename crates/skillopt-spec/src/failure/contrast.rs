@@ -3,10 +3,22 @@
 //! With placeholders for their values, all failed assertions would look alike. The way in which
 //! the two values differ is what points at a cause, and it holds under other names and numbers.
 
+use skillopt_store::text::shorten;
+
+use super::normalise::steady;
 use crate::pattern;
 
 /// Starts a description that fits too many causes to identify one.
 pub(super) const VAGUE: &str = "wrong ";
+
+/// Whether a description points at one kind of mistake, whatever the code and the values.
+pub(super) fn is_telling(description: &str) -> bool {
+    let telling = pattern!(
+        r"(?x)^(?:number\ fell | rounding\ error | fraction\ lost | white\ space | letter\ case
+        | same\ items | items\ are | (?:promise|nan|infinity)\ in\ place | text\ in\ place\ of\ number)"
+    );
+    telling.is_match(description)
+}
 
 /// The two sides of a failed assertion, as the tool printed them.
 #[derive(Debug, Clone, PartialEq)]
@@ -65,6 +77,40 @@ impl Comparison {
         Self { actual: actual.into(), operator: operator.into(), expected: expected.into() }
     }
 
+    /// Whether it tells only that a server or a program broke down: by a 5xx or an exit status.
+    pub fn is_breakdown(&self, context: &str) -> bool {
+        let has = |it: &regex::Regex| it.is_match(&self.actual) || it.is_match(&self.expected);
+        let is_http =
+            pattern!("(?i)status").is_match(context) || has(pattern!(r#"^['"(\[{]?[2-4]0\d\b"#));
+        (is_http && has(pattern!(r#"^['"]?5\d\d\b"#)))
+            || pattern!("(?i)500 Internal Server").is_match(context)
+            || (pattern!("(?i)(?:return|exit)_?code").is_match(context) && has(pattern!("^0$")))
+    }
+
+    /// Whether the values say nothing but yes or no.
+    pub fn is_bare(&self) -> bool {
+        [&self.actual, &self.expected]
+            .iter()
+            .all(|it| ["true", "false"].contains(&Value::read(it).class()))
+    }
+
+    /// The two values if they are short, and the part in which they differ, which the same cause
+    /// may show for other inputs too. A few digits would not be telling.
+    pub fn details(&self) -> Vec<String> {
+        const MAX_CHARS: usize = 80;
+        let [a, b] = [&self.actual, &self.expected].map(|it| Vec::from_iter(steady(it).chars()));
+        let start = a.iter().zip(&b).take_while(|(a, b)| a == b).count();
+        let ends = a[start..].iter().rev().zip(b[start..].iter().rev());
+        let end = ends.take_while(|(a, b)| a == b).count();
+        let whole = (a.len().max(b.len()) <= MAX_CHARS).then_some((0, 0));
+        let part = (Value::read(&self.actual).class() != "number").then_some((start, end));
+        let detail = |(start, end): (usize, usize)| {
+            let sides = [&a, &b].map(|it| String::from_iter(&it[start..it.len() - end]));
+            sides.map(|it| shorten(&it, MAX_CHARS).into_owned()).join(" for ")
+        };
+        whole.into_iter().chain(part).map(detail).collect()
+    }
+
     /// The difference in a few words. `code` is the line that compared the two.
     pub fn describe(&self, code: &str) -> String {
         let (actual, expected) = (Value::read(&self.actual), Value::read(&self.expected));
@@ -100,7 +146,9 @@ fn numbers(actual: f64, expected: f64, is_exact: bool) -> String {
         () if actual < 0.0 && expected >= 0.0 => "number fell below zero".into(),
         () if !is_exact => format!("{VAGUE}number past a bound: {side}"),
         () if gap < 1e-6 * expected.abs().max(1.0) => "rounding error in a float".into(),
-        () if gap < 1.0 => format!("fraction lost or gained: {side}"),
+        () if gap < 1.0 && actual.fract() * expected.fract() == 0.0 => {
+            format!("fraction lost or gained: {side}")
+        }
         () if gap == 1.0 => format!("off by one: {side}"),
         () if actual == 0.0 => "number stayed at zero".into(),
         () => format!("{VAGUE}number: {side}"),

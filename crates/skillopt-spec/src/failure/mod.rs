@@ -45,8 +45,9 @@ impl Fault {
     pub fn all_in(output: &str) -> Vec<Self> {
         let mut faults: Vec<Self> = Vec::new();
         for fault in tools::read(&without_colour(output)).into_iter().map(Self::from) {
-            if !faults.iter().any(|known| known.signature.is_same(&fault.signature)) {
-                faults.push(fault);
+            match faults.iter_mut().find(|known| known.signature.is_same(&fault.signature)) {
+                Some(known) => known.signature.add_clues(fault.signature.clues),
+                None => faults.push(fault),
             }
             if faults.len() == MAX_FAULTS {
                 break;
@@ -78,13 +79,24 @@ impl Fault {
 impl From<tools::Raw> for Fault {
     fn from(raw: tools::Raw) -> Self {
         let [message, code] = [&raw.message, &raw.code].map(|text| one_line(&shorten(text, 400)));
-        let contrast = raw.comparison.map(|compared| compared.describe(&code));
-        let signature = Signature {
+        let contrast = raw.comparison.as_ref().map(|compared| compared.describe(&code));
+        let mut signature = Signature {
             language: raw.language.into(),
             keyword: contrast.unwrap_or_else(|| normalise::message(&message)),
             shape: normalise::code(&code),
+            clues: Vec::new(),
             error_type: raw.error_type,
         };
+        if signature.needs_clue() {
+            let is_assertion = signature.is_assertion();
+            let subject = if is_assertion { normalise::subject(&code) } else { String::new() };
+            let details = match raw.comparison {
+                Some(compared) if compared.is_bare() && subject.is_empty() => Vec::new(),
+                Some(compared) => compared.details(),
+                None => vec![normalise::steady(&message)],
+            };
+            signature.add_clues(details.iter().map(|it| one_line(&format!("{subject} {it}"))));
+        }
         Self { message: format!("{}: {message}", signature.error_type), signature, code }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use skillopt_store::text::is_han;
+use skillopt_store::text::{is_han, one_line};
 
 use crate::pattern;
 
@@ -76,6 +76,35 @@ pub(super) fn types(keyword: &str) -> impl Iterator<Item = &str> {
         words.map(str::to_lowercase).collect()
     });
     keyword.split(' ').filter(|word| KNOWN.contains(*word))
+}
+
+/// Whether a normalised message says little without its names: that one is missing, or a word or two.
+pub(super) fn is_about_names(keyword: &str) -> bool {
+    let missing = pattern!(
+        r"(?x)is\ not\ (?:defined|a\ function) | (?:<name>|object)\ has\ no\ attribute
+        | cannot\ read\ properties | on\ an\ err\ value | required\ positional"
+    );
+    let words = keyword.split(' ').filter(|word| !word.starts_with('<')).count();
+    // The type alone tells of a missing `await`.
+    (missing.is_match(keyword) && !keyword.starts_with("coroutine "))
+        || (words < 3 && keyword.contains('<'))
+}
+
+/// What a line of a test is about: the functions that it calls, or else its other names.
+pub(super) fn subject(line: &str) -> String {
+    let asserts = pattern!(r"^(?:assert|to[A-Z]|(?:deep|strict)?[eE]qual$|approx$)");
+    let tokens = pattern!(r#"'[^']*'|"[^"]*"|\b([^\W\d]\w*)(\()?"#).captures_iter(line);
+    let mut names: Vec<_> =
+        tokens.filter_map(|it| Some((it.get(1)?.as_str(), it.get(2).is_some()))).collect();
+    names.retain(|(it, _)| !asserts.is_match(it) && !is_in(KEYWORDS, it) && !is_in(BUILT_IN, it));
+    let has_calls = names.iter().any(|(_, is_call)| *is_call);
+    let names = names.into_iter().filter(|(_, is_call)| *is_call == has_calls);
+    Vec::from_iter(names.map(|(name, _)| name)).join(" ")
+}
+
+/// `text` in one line, without the addresses and temporary files that differ from run to run.
+pub(super) fn steady(text: &str) -> String {
+    one_line(&pattern!(r"\b0x[0-9a-f]{6,}|/(?:tmp|var/folders)/[\w./-]+").replace_all(text, "…"))
 }
 
 /// Whether a word outside quotes reads as language rather than as an identifier or a path.

@@ -3,11 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::{contrast, normalise};
+use crate::pattern;
 
 /// The error type of a test whose expectation did not hold, in any language.
 pub(crate) const ASSERTION: &str = "AssertionError";
 /// From here on, two signatures are one failure.
 const SAME: f64 = 0.8;
+const MAX_CLUES: usize = 24;
+/// From here on, two lines of code have one shape.
+const SAME_SHAPE: f64 = 0.9;
 
 /// A failure without its names, paths and numbers.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,6 +28,10 @@ pub struct Signature {
     /// The line of code that failed, with placeholders.
     #[serde(default)]
     pub shape: String,
+    /// Where the keyword fits many causes: the functions under test with the values that they
+    /// gave, or the message with its names. There are some for each test that failed in this way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clues: Vec<String>,
 }
 
 /// A signature's features folded into bits, so that a lookup can rank many by their index alone.
@@ -34,8 +42,32 @@ pub(crate) struct Sketch {
 }
 
 impl Signature {
-    /// From 0 to 1. Failures of different types or languages have nothing in common.
+    /// How likely the two have one cause, from 0 to 1. Failures of different types or languages
+    /// have nothing in common. A keyword that fits many causes gets no further than half, unless
+    /// the clues agree, or it says something and the code has the same shape.
     pub fn similarity(&self, other: &Self) -> f64 {
+        let likeness = self.likeness(other);
+        let is_vague = self.is_vague() && other.is_vague();
+        let fewest = self.clues.len().min(other.clues.len());
+        if likeness == 0.0 || (fewest == 0 && !is_vague) {
+            return likeness;
+        }
+        // A lesson from before there were clues has only its code to go by.
+        let has_shape = (fewest == 0 || !is_vague)
+            && !self.shape.is_empty()
+            && overlap(&self.shape, &other.shape) >= SAME_SHAPE;
+        // One that was written down for any language is taken at its word.
+        let by_kind =
+            if has_shape || self.language != other.language { likeness } else { likeness / 2.0 };
+        match self.clues.iter().filter(|clue| other.clues.contains(clue)).count().min(fewest) {
+            0 => by_kind,
+            // About half of them pass the usual threshold.
+            shared => by_kind.max(0.6 + 0.4 * shared as f64 / fewest as f64),
+        }
+    }
+
+    /// How alike the two are in kind.
+    fn likeness(&self, other: &Self) -> f64 {
         let is_foreign = self.language != other.language
             && !self.language.is_empty()
             && !other.language.is_empty();
@@ -54,8 +86,36 @@ impl Signature {
         keyword + weight * (overlap(&self.shape, &other.shape) - keyword)
     }
 
+    /// Whether, within one run, it is the same failure. A value that is wrong in a new way is.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
-        self.similarity(other) >= SAME
+        self.likeness(other) >= SAME
+    }
+
+    /// Whether the keyword fits many causes. What a compiler says does not.
+    pub(super) fn needs_clue(&self) -> bool {
+        match self.error_type.as_str() {
+            _ if self.language.is_empty() => false,
+            _ if self.is_assertion() => !contrast::is_telling(&self.keyword),
+            kind if pattern!(r"^(?:CompileError|(?:E|TS)\d+)$").is_match(kind) => false,
+            _ => normalise::is_about_names(&self.keyword),
+        }
+    }
+
+    /// pytest has a type of its own for an exception that did not come.
+    pub(super) fn is_assertion(&self) -> bool {
+        [ASSERTION, "Failed"].contains(&self.error_type.as_str())
+    }
+
+    fn is_vague(&self) -> bool {
+        self.keyword.starts_with(contrast::VAGUE)
+    }
+
+    pub(super) fn add_clues(&mut self, clues: impl IntoIterator<Item = String>) {
+        for clue in clues {
+            if self.clues.len() < MAX_CLUES && !self.clues.contains(&clue) {
+                self.clues.push(clue);
+            }
+        }
     }
 
     /// A signature from elsewhere, whose keyword may still have names and numbers in it.
@@ -68,7 +128,11 @@ impl Signature {
 
     pub(crate) fn sketch(&self) -> Sketch {
         let bits = |text| features(text).iter().fold(0, |bits, hash| bits | 1 << (hash >> 58));
-        Sketch { keyword: bits(&self.keyword), shape: bits(&self.shape) }
+        // Two bits for each clue, so that it counts among many lessons with one keyword.
+        let hashes =
+            self.clues.iter().map(|it| features(it).into_iter().fold(0, u64::wrapping_add));
+        let clues = hashes.fold(0, |bits, hash| bits | 1 << (hash >> 58) | 1 << (hash >> 52 & 63));
+        Sketch { keyword: bits(&self.keyword), shape: bits(&self.shape) | clues }
     }
 
     /// Estimates the similarity to each sketch that it is given.
@@ -90,7 +154,7 @@ impl Signature {
     /// Where the message says next to nothing, as with a wrong number, the code must be alike too.
     fn shape_weight(&self) -> f64 {
         let has_words = self.keyword.split(' ').any(|word| word.starts_with(char::is_alphabetic));
-        if has_words && !self.keyword.starts_with(contrast::VAGUE) { 0.15 } else { 0.5 }
+        if has_words && !self.is_vague() { 0.15 } else { 0.5 }
     }
 }
 

@@ -121,13 +121,13 @@ impl Lessons {
             let mut insert = db.prepare(
                 "INSERT INTO lessons VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             )?;
-            let clean = |text| shorten(&redactor.text(text), MAX_TEXT_CHARS).into_owned();
+            let clean = |text: &str| shorten(&redactor.text(text), MAX_TEXT_CHARS).into_owned();
             let ids = lessons.iter().map(|lesson| {
                 let signature = lesson.error_signature.clone();
-                let Signature { keyword, shape, .. } = &lesson.error_signature;
-                let signature =
-                    Signature { keyword: clean(keyword), shape: clean(shape), ..signature }
-                        .normalised();
+                let Signature { keyword, shape, clues, .. } = &lesson.error_signature;
+                let (keyword, shape) = (clean(keyword), clean(shape));
+                let clues = clues.iter().map(|clue| clean(clue)).collect();
+                let signature = Signature { keyword, shape, clues, ..signature }.normalised();
                 let sketch = signature.sketch();
                 insert.insert(params![
                     fold(&lesson.category),

@@ -42,6 +42,15 @@ fn the_match_is_found_among_more_lessons_than_are_read() {
 }
 
 #[test]
+fn clues_find_the_match_among_many_lessons_with_one_keyword() {
+    let signature = |n| Fault::all_in(&format!("E   assert {n} == 5000")).remove(0).signature;
+    let lesson = |n| Lesson::new(signature(n), "Fix it.".into(), Utc::now());
+    let store = store(&Vec::from_iter((1..=1_000).map(lesson)));
+    let matches = store.similar(&signature(123), GENERAL).unwrap();
+    assert_eq!((&*matches[0].lesson.id, matches[1].similarity), ("lesson_0123", 0.5));
+}
+
+#[test]
 fn a_lesson_is_trusted_after_two_hits_in_a_row_and_retired_after_two_misses() {
     use Standing::{Active, Probation, Retired};
     let store = store(&[lesson("bad date", GENERAL)]);
@@ -73,12 +82,13 @@ fn lessons_that_helped_decay_later() {
 #[test]
 fn a_lesson_from_elsewhere_is_normalised_and_loses_its_secrets() {
     let given = json!({
-        "error_signature": {"error_type": "ValueError", "keyword": "bad port 8080 in 'a.ini'"},
+        "error_signature": {"error_type": "ValueError", "keyword": "bad port 8080 in 'a.ini'",
+            "clues": ["postgres://app:tulip4242@db/x"]},
         "solution": "Connect to postgres://app:tulip4242@db/x instead.",
     });
     let store = store(&[serde_json::from_value(given).unwrap()]);
     assert_eq!(found(&store, "bad port 99 in 'b.ini'", GENERAL), ["lesson_0001"]);
-    assert!(!store.get("1").unwrap().unwrap().solution.contains("tulip"));
+    assert!(!json!(store.get("1").unwrap()).to_string().contains("tulip"));
 }
 
 #[test]

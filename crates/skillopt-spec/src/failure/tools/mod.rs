@@ -29,6 +29,13 @@ impl Raw {
     fn comparing(self, comparison: Option<Comparison>) -> Self {
         Self { comparison, ..self }
     }
+
+    /// The exception that was `logged`, if this is an assertion that only noticed a breakdown.
+    fn or_cause(self, logged: impl FnOnce() -> Option<Self>) -> Self {
+        let context = format!("{} {}", self.message, self.code);
+        let is_echo = self.comparison.as_ref().is_some_and(|it| it.is_breakdown(&context));
+        is_echo.then(logged).flatten().unwrap_or(self)
+    }
 }
 
 /// The failures in `output`, as the first reader that finds any sees them.
@@ -50,7 +57,7 @@ fn block<'a>(
     at: usize,
     starts_another: impl Fn(&str) -> bool,
 ) -> &'a [&'a str] {
-    const MAX_LINES: usize = 80;
+    const MAX_LINES: usize = 400;
     let rest = &lines[at + 1..lines.len().min(at + 1 + MAX_LINES)];
     &rest[..rest.iter().position(|line| starts_another(line)).unwrap_or(rest.len())]
 }
