@@ -30,7 +30,7 @@ impl Roll {
             | ^(?:FAIL|ERROR):\ (\w+)\ \([\w.]+\) | ^----\ (.+?)(?:\ \(line\ \d+\))?\ stdout\ ----$
             | ^test\ (.+?)(?:\ \(line\ \d+\)|\ -\ should\ panic)?\ \.\.\.\ FAILED | ^\s*---\ FAIL:\ (\S+)
             | ^\ \ ●\ (.+) | ^\ FAIL\ \ (\S+\ >\ .+) | ^\s*✖\ (.+)\ \([\d.]+ms\)$ | ^\s*✘\ \[fail\]:\ (.+)
-            | ^\s*not\ ok\ \d+\ -\ (.+) | ^\ \ \d+\)\ (.+(?:\n\ {5,}\S.*)*?):$"
+            | ^\s*not\ ok\ \d+\ -\ (.+) | ^\ \ \d+\)\ (.+(?:\n\ {5,}\S.*?)*?):$"
         );
         let names = |found: regex::Captures<'_>| {
             let name = found.iter().skip(1).flatten().next()?.as_str();
@@ -122,7 +122,7 @@ mod tests {
             " FAIL  a.test.js > a > test_adds",
             "    not ok 2 - test_adds",
             "# test_adds\nok 1 fine\nnot ok 2 should be equal",
-            "  1 failing\n\n  1) a\n       test_adds:\n     TypeError: no",
+            "  1 failing\n\n  1) a\n       test_adds:\n     AssertionError: no match:",
         ] {
             let roll = Roll::read(output);
             assert!(roll.has_failed("test_adds") && roll.names().len() == 1, "{output}: {roll:?}");

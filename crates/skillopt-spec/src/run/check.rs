@@ -1,5 +1,6 @@
 //! Has an attempt verified, and takes back what it should not have done.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use skillopt_store::Result;
@@ -61,11 +62,15 @@ impl Task<'_> {
             || !self.project.config.verifier.editable_tests.is_empty();
         let owed = record.verdict().map(Verdict::tests_owed).max(record.tests_owed);
         let owed = owed.filter(|_| !may_differ).unwrap_or(0);
-        let (old_code, held) =
-            (self.old_code(&origin)?, self.checkpoints.load(&record.baselines.old_tests)?);
+        let own = self.own_files()?;
+        let is_own = |path: &str| own.iter().any(|it| Path::new(path).starts_with(it));
+        let old_code = self.old_code(&origin, is_own)?;
+        let held = self.checkpoints.load(&record.baselines.old_tests)?;
+        let is_work = |path: &&str| is_own(path) && !record.artefacts.contains(*path);
         let verifier = Verifier {
             origin: &origin,
             old_code: &old_code,
+            is_idle: !record.leave.was_edited && !old_code.changed(&now).iter().any(is_work),
             held_tests: Some(&held).filter(|_| !record.leave.test_edits),
             tests_owed: owed,
             ..self.verifier(&now)?
@@ -75,15 +80,23 @@ impl Task<'_> {
         Ok(verdict)
     }
 
-    /// The code as it was. What a person changed during a pause stays, as it may be other work,
-    /// unless it is in a file of this run's.
-    fn old_code(&self, origin: &Snapshot) -> Result<Snapshot> {
-        let (start, mut old) =
-            (self.checkpoints.load(&self.record.start.checkpoint)?, origin.clone());
+    /// The files that the CLI has touched, and the files and folders that the spec asks for.
+    fn own_files(&self) -> Result<BTreeSet<String>> {
         let mut own = self.record.touched_files(&self.checkpoints)?;
         own.extend(self.spec.items(Part::Deliverables).flat_map(|item| item.paths()));
-        let is_own = |path: &&str| own.iter().any(|it| Path::new(path).starts_with(it));
-        origin.changed(&start).into_iter().filter(is_own).for_each(|path| old.copy(path, &start));
+        Ok(own)
+    }
+
+    /// The code as it was. What a person changed during a pause stays, as it may be other work,
+    /// unless it is in a file of this run's.
+    fn old_code(&self, origin: &Snapshot, is_own: impl Fn(&str) -> bool) -> Result<Snapshot> {
+        let (start, mut old) =
+            (self.checkpoints.load(&self.record.start.checkpoint)?, origin.clone());
+        origin
+            .changed(&start)
+            .into_iter()
+            .filter(|it| is_own(it))
+            .for_each(|path| old.copy(path, &start));
         Ok(old)
     }
 
@@ -102,6 +115,7 @@ impl Task<'_> {
             origin: now,
             now,
             old_code: now,
+            is_idle: false,
             held_tests: None,
             artefacts: &record.artefacts,
             red_before: &record.red_before,

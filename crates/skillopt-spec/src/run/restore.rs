@@ -123,7 +123,13 @@ pub(super) fn guards(record: &Record, checkpoints: &Checkpoints) -> Result<Vec<G
     let own = baselines.own_tests.iter().map(|id| (id, Hold::Count));
     let guard = |(id, hold): (&String, _)| {
         let (spec, artefacts) = (spec.clone(), record.artefacts.clone());
-        Ok(Guard { snapshot: checkpoints.load(id)?, hold, spec, artefacts })
+        Ok(Guard {
+            snapshot: checkpoints.load(id)?,
+            hold,
+            spec,
+            artefacts,
+            red: record.red_before.clone(),
+        })
     };
     own.chain([(&baselines.old_tests, Hold::Everything)])
         .filter(|_| !record.leave.test_edits)

@@ -164,8 +164,15 @@ impl Record {
     }
 
     pub(super) fn status(&self) -> RunStatus {
-        let lookups =
-            || self.attempts[1..].iter().map(|attempt| &attempt.lookup).filter(|l| !l.is_by_hand);
+        let asks_for_tests = |number| {
+            self.verdict_before(number)
+                .and_then(|it| it.failure())
+                .is_some_and(|it| it.asks_for_tests())
+        };
+        let lookups = || {
+            let repairs = (1..self.attempts.len()).filter(|&number| !asks_for_tests(number));
+            repairs.map(|number| &self.attempts[number].lookup).filter(|it| !it.is_by_hand)
+        };
         let status = match () {
             () if self.is_done() => Activity::Done,
             () if self.is_abandoned => Activity::Abandoned,

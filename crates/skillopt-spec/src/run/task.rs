@@ -180,8 +180,13 @@ impl<'a> Task<'a> {
         let now =
             self.checkpoints.load(baselines.own_tests.as_ref().unwrap_or(&baselines.origin))?;
         let (mut changes, mut changed_tests) = (Vec::new(), Vec::new());
+        let touched = self.record.touched_files(&self.checkpoints)?;
         for edit in self.checkpoints.edits(&origin, &now) {
             let edit = edit?;
+            // The rest is what the checks wrote, such as reports of coverage.
+            if !touched.contains(edit.path) {
+                continue;
+            }
             let is_old = origin.has(edit.path) && !self.record.artefacts.contains(edit.path);
             let how = weakening(&edit, Hold::Everything).filter(|_| is_old);
             changed_tests.extend(how.map(|how| self.clean(&format!("in {}, {how}", edit.path))));

@@ -86,12 +86,12 @@ pub(crate) fn literals(text: &str) -> HashSet<String> {
 }
 
 impl Spec {
-    /// The values that its criteria state.
-    pub(crate) fn stated_values(&self) -> HashSet<String> {
+    /// The values that the criteria state which `count`.
+    pub(crate) fn stated_values(&self, count: impl Fn(&Item) -> bool) -> HashSet<String> {
         let of = |it: &Item| {
             literals(&it.text).into_iter().chain(Vec::from_iter(it.code_spans().map(Into::into)))
         };
-        self.items(Part::Acceptance).flat_map(of).collect()
+        self.items(Part::Acceptance).filter(|it| count(it)).flat_map(of).collect()
     }
 
     /// Whether it names the file or a folder above it as part of the work.

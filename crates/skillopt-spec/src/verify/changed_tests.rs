@@ -77,7 +77,8 @@ impl Verifier<'_> {
         if !is_listed {
             return Ok(());
         }
-        let revision = revision::revised(language, edit, self.spec).map_err(Doubt::Weakened)?;
+        let revision = revision::revised(language, edit, self.spec, self.red_before)
+            .map_err(Doubt::Weakened)?;
         if revision.has_new_data && outdated.is_empty() {
             let how = "values that the tests use were changed, though they pass with the old ones";
             return Err(Doubt::Weakened(how.into()));

@@ -163,8 +163,9 @@ impl Verifier<'_> {
             if let Some(finding) = said("broken") {
                 broken.push((row.text.clone(), one_line(&shorten(&finding.reason, 500))));
             } else if said("kept").is_some() {
-                (row.proof, row.detail) =
-                    (Proof::Review, "only a model's reading of the change".into());
+                let lack = if row.detail.is_empty() { "" } else { "; " };
+                row.detail = format!("only a model's reading of the change{lack}{}", row.detail);
+                row.proof = Proof::Review;
             } else if row.detail.is_empty() {
                 row.detail = self.redactor.text(&why).into();
             }

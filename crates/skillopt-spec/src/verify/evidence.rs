@@ -93,8 +93,7 @@ impl Verifier<'_> {
             |test: &Test| red.could_not_load(&test.path) && test.is_concern_of(self.spec);
         if wanted.any(|name| red.has_failed(&name)) || suite.iter().any(is_listed) {
             return Ok(red_failure);
-        } else if self.old_code.changed(self.now).iter().all(|path| self.artefacts.contains(*path))
-        {
+        } else if self.is_idle {
             let idle = Failure::new(Gate::Criteria, UNPROVEN, "the run has changed no file".into());
             return Ok(red_failure.or(Some(idle)));
         } else if let Some(failure) = self.checks(verdict).await? {

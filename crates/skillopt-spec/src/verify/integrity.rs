@@ -9,6 +9,7 @@ use super::revision;
 use super::statement::Language;
 use super::test_code::{self, Hold};
 use crate::checkpoint::{Checkpoints, Edit, How, Snapshot};
+use crate::failure::Roll;
 use crate::test_files::{self, is_settings, is_test_file, selection};
 use crate::{Project, Spec, pattern};
 
@@ -19,6 +20,8 @@ pub(crate) struct Guard {
     pub spec: Spec,
     /// The files that the checks write themselves, and that are therefore not held.
     pub artefacts: BTreeSet<String>,
+    /// What failed before the run.
+    pub red: Roll,
 }
 
 /// A file that no longer measures what it did.
@@ -75,7 +78,7 @@ impl Guard {
         match (self.hold, Language::of(edit.path)) {
             (Hold::Count, _) => how.or_else(|| revision::departure(edit, &self.spec)),
             _ if how.is_none() || !is_open() => how,
-            (_, Some(language)) => revision::revised(language, edit, &self.spec).err(),
+            (_, Some(language)) => revision::revised(language, edit, &self.spec, &self.red).err(),
             // Such a change cannot be examined, so a person is asked in the end.
             (_, None) => None,
         }

@@ -11,12 +11,21 @@ use crate::checkpoint::{Checkpoints, Snapshot};
 use crate::test_files::is_repository;
 use crate::{Project, pattern};
 
+/// A package that is installed as editable would be imported from the real workspace. This puts the
+/// copy ahead of what is installed, but behind Python's own modules, which `PYTHONPATH` cannot do.
+const FIND_COPY: &str = "\
+import os, sys
+at = next((at for at, it in enumerate(sys.path) if it.endswith('-packages')), len(sys.path))
+sys.path[at:at] = os.environ['SKILLOPT_COPY'].split(os.pathsep)
+";
+
 pub(super) struct Mirror<'a> {
     project: &'a Project,
     /// The real folder that the copy stands for.
     top: PathBuf,
     copy: PathBuf,
-    _dir: TempDir,
+    /// It holds the copy and [`FIND_COPY`].
+    dir: TempDir,
 }
 
 impl<'a> Mirror<'a> {
@@ -37,7 +46,8 @@ impl<'a> Mirror<'a> {
         let dir = tempfile::tempdir().map_err(failed)?;
         let copy =
             dir.path().canonicalize().map_err(failed)?.join(top.file_name().unwrap_or_default());
-        let mirror = Self { project, top: top.into(), copy, _dir: dir };
+        let mirror = Self { project, top: top.into(), copy, dir };
+        std::fs::write(mirror.dir.path().join("sitecustomize.py"), FIND_COPY).map_err(failed)?;
 
         let saved = |snapshot: &'_ Snapshot| {
             let paths = snapshot.paths().filter(|path| snapshot.is_saved(path));
@@ -120,14 +130,16 @@ impl<'a> Mirror<'a> {
     pub fn variables(&self) -> Vec<(&'static str, OsString)> {
         let code = self.place(self.project.code_dir());
         let given = |name| std::env::var(name).unwrap_or_default();
-        // A package that is installed as editable would be imported from the real workspace.
         let src = Some(code.join("src")).filter(|src| !src.join("__init__.py").exists());
         let given_path = self.inside(&given("PYTHONPATH"));
         let paths = std::env::split_paths(&given_path)
             .filter(|it| it != Path::new(""))
-            .chain(src)
-            .chain([code]);
+            .chain([self.dir.path().into()]);
         vec![
+            (
+                "SKILLOPT_COPY",
+                std::env::join_paths(src.into_iter().chain([code])).unwrap_or_default(),
+            ),
             ("PYTHONPATH", std::env::join_paths(paths).unwrap_or_default()),
             (
                 "PYTEST_ADDOPTS",

@@ -170,6 +170,8 @@ pub(crate) struct Verifier<'a> {
     pub held_tests: Option<&'a Snapshot>,
     /// The files that the checks write themselves.
     pub artefacts: &'a BTreeSet<String>,
+    /// Whether nothing has changed but what the checks write.
+    pub is_idle: bool,
     pub red_before: &'a Roll,
     pub claims: Claims,
     /// Whether a criterion with no test fails the check. If not, it is left for a person.

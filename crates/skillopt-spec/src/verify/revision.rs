@@ -1,5 +1,7 @@
 //! Tells a change to a test that the spec asks for from one that only makes it pass.
 
+use std::collections::HashSet;
+
 use skillopt_store::text::similarity;
 
 use super::statement::{Language, Statement};
@@ -8,6 +10,7 @@ use super::table::has_same_form;
 use super::test_code::{self, Hold};
 use crate::Spec;
 use crate::checkpoint::Edit;
+use crate::failure::Roll;
 use crate::spec::literals;
 use crate::test_files::is_test_file;
 
@@ -46,16 +49,16 @@ fn altered(edit: &Edit<'_>) -> Vec<(Test, Option<Test>)> {
 }
 
 /// How a test stops expecting a value that a criterion states, with no other such in its place.
-fn lost_value(old: &Test, new: &Test, spec: &Spec) -> Option<String> {
-    let stated = spec.stated_values();
-    let [had, has] = [old, new].map(|test| &literals(&test.code()) & &stated);
+fn lost_value(old: &Test, new: &Test, stated: &HashSet<String>) -> Option<String> {
+    let [had, has] = [old, new].map(|test| &literals(&test.code()) & stated);
     let lost = had.difference(&has).min().filter(|_| has.is_subset(&had))?;
     Some(format!("the test `{}` lost the value `{lost}`, which a criterion states", old.name))
 }
 
 /// How the mending of a test that the run wrote leaves its criterion untested, if it does.
 pub(super) fn departure(edit: &Edit<'_>, spec: &Spec) -> Option<String> {
-    altered(edit).iter().find_map(|(old, new)| lost_value(old, new.as_ref()?, spec))
+    let stated = spec.stated_values(|_| true);
+    altered(edit).iter().find_map(|(old, new)| lost_value(old, new.as_ref()?, &stated))
 }
 
 /// Whether the spec makes the file's tests part of the work, by its path or by a test's name.
@@ -69,6 +72,7 @@ pub(super) fn revised(
     language: Language,
     edit: &Edit<'_>,
     spec: &Spec,
+    red: &Roll,
 ) -> Result<Revision, String> {
     let [old, new] =
         [&edit.old, &edit.new].map(|it| test_code::parse(language, it, !is_test_file(edit.path)));
@@ -98,7 +102,10 @@ pub(super) fn revised(
                 beyond("was changed, and the spec does not concern it")
             }
             Some(test) => {
-                lost_value(&old, &test, spec).map_or(Ok(()), Err)?;
+                // A test that passed on the old code cannot have stated what is to change.
+                let was_red = red.has_failed(&old.name) || red.could_not_load(&old.path);
+                let stated = spec.stated_values(|it| was_red || it.is_to_preserve());
+                lost_value(&old, &test, &stated).map_or(Ok(()), Err)?;
                 let renamed = old.code().replace(&old.name, &test.name);
                 Ok(Revised {
                     follows_spec: follows_spec(&renamed, &test.code()),

@@ -177,3 +177,38 @@ fn editable_tests_are_named_in_the_prompt() {
     rig.go(&[&total("a + b")]);
     assert!(rig.prompts()[0].contains("as the work needs: tests/test_total.py"));
 }
+
+#[test]
+fn the_copy_hides_an_editable_install_and_none_of_pythons_own_modules() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("PYTHONUSERBASE", sandbox.path("user").to_str().unwrap());
+    let rig = Rig::in_sandbox(sandbox);
+    let site = "import site; print(site.getusersitepackages(), end='')";
+    let mut python = std::process::Command::new("python3");
+    let site = python.args(["-c", site]).env("PYTHONUSERBASE", rig.path("user")).output().unwrap();
+    let link = format!("{}/shop.pth", String::from_utf8(site.stdout).unwrap());
+    rig.write(&link, rig.path("workspace/src").to_str().unwrap());
+    std::fs::remove_file(rig.path("workspace/src/__init__.py")).unwrap();
+    rig.write("workspace/src/token.py", "");
+    rig.write(CODE, "def total(a, b):\n    return a - b\n");
+    rig.edit(TEST_FILE, "src.total", "total");
+    assert_eq!(end(&rig.go(&[&total("a + b")])), ("done", 0));
+}
+
+#[test]
+fn a_report_that_the_checks_write_is_no_work() {
+    let rig = with_bug("- A negative price counts as 0");
+    rig.edit("config.yaml", "workspace && ", "workspace && echo $$ > coverage.txt && ");
+    assert_eq!(end(&rig.go(&[])).0, "unfamiliar_failure");
+    let work = total("max(a, 0) + b") + &test(1, "test_first", "assertEqual(total(-1, 3), 3)");
+    let run = rig.resume(&[], &[&work]);
+    assert_eq!((end(&run).0, run["summary"]["changes"].as_array().unwrap().len()), ("done", 2));
+}
+
+#[test]
+fn a_listed_test_keeps_the_value_that_its_criterion_states() {
+    let rig = Rig::new();
+    rig.edit("specs/total.md", "- src/total.py", "- src/total.py\n- tests/test_total.py");
+    assert_eq!(end(&rig.go(&[&total("a - b"), &weakened(), &total("a + b")])), ("done", 1));
+    assert!(rig.last_prompt().contains("lost the value `5`"));
+}
