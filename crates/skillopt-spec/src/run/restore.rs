@@ -129,6 +129,7 @@ pub(super) fn guards(record: &Record, checkpoints: &Checkpoints) -> Result<Vec<G
             spec,
             artefacts,
             red: record.red_before.clone(),
+            before: checkpoints.load(&baselines.old_tests)?,
         })
     };
     own.chain([(&baselines.old_tests, Hold::Everything)])

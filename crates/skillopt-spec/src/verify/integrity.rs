@@ -22,6 +22,8 @@ pub(crate) struct Guard {
     pub artefacts: BTreeSet<String>,
     /// What failed before the run.
     pub red: Roll,
+    /// The checkpoint with the tests that are not the run's own.
+    pub before: Snapshot,
 }
 
 /// A file that no longer measures what it did.
@@ -58,7 +60,8 @@ impl Guard {
                     Some("the test script was changed".into())
                 }
                 // Where there are no tests yet, no setting can hide one.
-                () => has_tests.then(|| self.unasked(&edit)).flatten(),
+                () if !has_tests => None,
+                () => self.unasked(&edit, &checkpoints.text(path, &self.before)?),
             };
             breaches.extend(
                 how.map(|how| Breach { path: path.into(), what: format!("in {path}, {how}") }),
@@ -68,7 +71,7 @@ impl Guard {
     }
 
     /// How `edit` leaves less tested, unless the spec asks for that.
-    fn unasked(&self, edit: &Edit<'_>) -> Option<String> {
+    fn unasked(&self, edit: &Edit<'_>, before: &str) -> Option<String> {
         let how = weakening(edit, if self.hold == Hold::Count { self.hold } else { Hold::Rows });
         let is_open = || {
             !is_settings(edit.path)
@@ -76,7 +79,7 @@ impl Guard {
                 && revision::is_listed(edit, &self.spec)
         };
         match (self.hold, Language::of(edit.path)) {
-            (Hold::Count, _) => how.or_else(|| revision::departure(edit, &self.spec)),
+            (Hold::Count, _) => how.or_else(|| revision::departure(edit, before, &self.spec)),
             _ if how.is_none() || !is_open() => how,
             (_, Some(language)) => revision::revised(language, edit, &self.spec, &self.red).err(),
             // Such a change cannot be examined, so a person is asked in the end.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use skillopt_store::text::similarity;
 
+use super::imports;
 use super::statement::{Language, Statement};
 use super::suite::{Test, identifiers};
 use super::table::has_same_form;
@@ -48,17 +49,24 @@ fn altered(edit: &Edit<'_>) -> Vec<(Test, Option<Test>)> {
     old.into_iter().map(with_heir).collect()
 }
 
-/// How a test stops expecting a value that a criterion states, with no other such in its place.
-fn lost_value(old: &Test, new: &Test, stated: &HashSet<String>) -> Option<String> {
-    let [had, has] = [old, new].map(|test| &literals(&test.code()) & stated);
+/// How code stops expecting a value that a criterion states, with no other such in its place.
+fn lost_value(what: &str, versions: [&str; 2], stated: &HashSet<String>) -> Option<String> {
+    let [had, has] = versions.map(|code| &literals(code) & stated);
     let lost = had.difference(&has).min().filter(|_| has.is_subset(&had))?;
-    Some(format!("the test `{}` lost the value `{lost}`, which a criterion states", old.name))
+    Some(format!("{what} lost the value `{lost}`, which a criterion states"))
 }
 
-/// How the mending of a test that the run wrote leaves its criterion untested, if it does.
-pub(super) fn departure(edit: &Edit<'_>, spec: &Spec) -> Option<String> {
-    let stated = spec.stated_values(|_| true);
-    altered(edit).iter().find_map(|(old, new)| lost_value(old, new.as_ref()?, &stated))
+fn value_lost_by(old: &Test, new: &Test, stated: &HashSet<String>) -> Option<String> {
+    lost_value(&format!("the test `{}`", old.name), [&old.code(), &new.code()], stated)
+}
+
+/// How the mending of a test that the run wrote leaves its criterion untested, if it does. `before`
+/// is the file as the run found it.
+pub(super) fn departure(edit: &Edit<'_>, before: &str, spec: &Spec) -> Option<String> {
+    let (stated, found) = (spec.stated_values(|_| true), Test::all_in(edit.path, before));
+    let mut own = altered(edit);
+    own.retain(|(test, _)| found.iter().all(|it| it.name != test.name));
+    own.iter().find_map(|(old, new)| value_lost_by(old, new.as_ref()?, &stated))
 }
 
 /// Whether the spec makes the file's tests part of the work, by its path or by a test's name.
@@ -89,7 +97,18 @@ pub(super) fn revised(
     let [old, new] = [old, new].map(without_tests);
     let (had, has) = (text_of(&old), text_of(&new));
     let how = test_code::alteration(language, Hold::Rows, &old, &new);
-    let has_new_data = how.is_some() && has_same_form(&had, &has);
+    let [(_, old_rest), (new_imports, new_rest)] = [&old, &new].map(|scope| {
+        scope.iter().cloned().partition::<Vec<_>, _>(|it| imports::of(it, language).is_some())
+    });
+    let has_new_data = how.is_some()
+        && has_same_form(&text_of(&old_rest), &text_of(&new_rest))
+        && test_code::alteration(language, Hold::Rows, &old, &[new_imports, old_rest].concat())
+            .is_none();
+    // A test that passed on the old code cannot have stated what is to change.
+    let was_red = |name: &str| red.has_failed(name) || red.could_not_load(edit.path);
+    let stated = |was_red: bool| spec.stated_values(|it| was_red || it.is_to_preserve());
+    let has_red = Test::all_in(edit.path, &edit.old).iter().any(|it| was_red(&it.name));
+    lost_value("the tests' data", [&had, &has], &stated(has_red)).map_or(Ok(()), Err)?;
     how.filter(|_| !has_new_data && !follows_spec(&had, &has)).map_or(Ok(()), Err)?;
     let revise = |(old, new): (Test, Option<Test>)| {
         let beyond = |how: &str| Err(format!("the test `{}` {how}", old.name));
@@ -102,10 +121,7 @@ pub(super) fn revised(
                 beyond("was changed, and the spec does not concern it")
             }
             Some(test) => {
-                // A test that passed on the old code cannot have stated what is to change.
-                let was_red = red.has_failed(&old.name) || red.could_not_load(&old.path);
-                let stated = spec.stated_values(|it| was_red || it.is_to_preserve());
-                lost_value(&old, &test, &stated).map_or(Ok(()), Err)?;
+                value_lost_by(&old, &test, &stated(was_red(&old.name))).map_or(Ok(()), Err)?;
                 let renamed = old.code().replace(&old.name, &test.name);
                 Ok(Revised {
                     follows_spec: follows_spec(&renamed, &test.code()),

@@ -24,10 +24,13 @@ pub(super) fn keeps_rows(old: &str, new: &str) -> bool {
     old == new || keeps_items(&read(old), &read(new), true, old.starts_with('@'))
 }
 
-/// Whether only numbers and quoted texts tell the two apart.
+/// Whether only numbers, quoted texts and assigned constants such as `math.inf` tell the two apart.
 pub(super) fn has_same_form(old: &str, new: &str) -> bool {
     fn form(code: &str) -> Cow<'_, str> {
-        pattern!(r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|-?\b\d[\w.]*"#).replace_all(code, "0")
+        let value = pattern!(
+            r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|-?\b\d[\w.]*|(?<is>\b=)\w+\.\w+(?<end>[,)\s])"#
+        );
+        value.replace_all(code, "${is}0${end}")
     }
     form(old) == form(new)
 }

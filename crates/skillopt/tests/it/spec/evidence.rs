@@ -212,3 +212,18 @@ fn a_listed_test_keeps_the_value_that_its_criterion_states() {
     assert_eq!(end(&rig.go(&[&total("a - b"), &weakened(), &total("a + b")])), ("done", 1));
     assert!(rig.last_prompt().contains("lost the value `5`"));
 }
+
+#[test]
+fn the_data_of_listed_tests_may_change_only_if_they_fail_without_that() {
+    let old = TEST.replace("class", "SUM = 5\nPRICE = 2\nclass").replace("3), 5", "3), SUM");
+    let old = old.replace("total(2, 0), 2", "total(PRICE, 0), PRICE");
+    let (rig, new) = (with_fee(), old.replace("SUM = 5", "SUM = 6"));
+    rig.write(TEST_FILE, &old);
+    let work = total("a + b + bool(b)") + &put("tests/test_total.py", &new);
+    assert_eq!(end(&rig.go(&[&work])), ("done", 0));
+
+    rig.write("specs/total.md", rig.read("specs/archive/total.md"));
+    let needless = put("tests/test_total.py", &new.replace("PRICE = 2", "PRICE = 0"));
+    rig.go(&[&needless]);
+    assert!(rig.last_prompt().contains("they pass with the old ones"));
+}
