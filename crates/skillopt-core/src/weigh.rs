@@ -101,7 +101,7 @@ impl Optimizer {
         // A few cases may fail, and the rest still give a verdict.
         let min_cases = (cases.len() * 9 / 10).min(FIRST_LOOK).max(least).min(max_pairs);
         // The gate proves gains, at a known rate of error. So the old text stands as the candidate.
-        let rules = Rules { min_cases, max_drop: 0.0, max_pairs, aim: Aim::Gain };
+        let rules = Rules { min_cases, max_drop: 0.0, max_pairs, aim: Aim::SureGain };
         let terms = Terms { rules, step: None, max_tokens: u64::MAX, seed };
         let found =
             skillopt_eval::compare(&evaluator, [&new, &old], &cases, terms).await?.comparison;

@@ -14,6 +14,8 @@ use crate::stats::{Estimate, TIE};
 const PROOF: f64 = 2.1;
 /// Added to that at the first look, and fading after it: ten pairs prove only a plain win.
 const EARLY: f64 = 0.6;
+/// Added to both bars for [`Aim::SureGain`].
+const SURE: f64 = 0.3;
 /// Proves a gain on the complaints, or a loss that cuts the replays short.
 const STRICT: f64 = 2.6;
 /// Proves a gain at the last look, and settles side questions.
@@ -86,7 +88,8 @@ impl<'a> Look<'a> {
     }
 
     fn bar(&self) -> f64 {
-        if self.last { CLEAR } else { PROOF + EARLY / self.stages().max(1.0) }
+        let bar = if self.last { CLEAR } else { PROOF + EARLY / self.stages().max(1.0) };
+        if self.gate.rules.aim == Aim::SureGain { bar + SURE } else { bar }
     }
 
     /// The gain below which the candidate is beyond `max_drop`.

@@ -47,6 +47,8 @@ impl Stratum {
 pub enum Aim {
     /// That it helps.
     Gain,
+    /// The same with fewer false alarms, for a verdict that fails someone's build.
+    SureGain,
     /// That it costs less than 0.02: for dropping a rule that skillopt added.
     NoLoss,
 }
