@@ -91,7 +91,10 @@ impl From<tools::Raw> for Fault {
             let is_assertion = signature.is_assertion();
             let subject = if is_assertion { normalise::subject(&code) } else { String::new() };
             let details = match raw.comparison {
-                Some(compared) if compared.is_bare() && subject.is_empty() => Vec::new(),
+                // Then what was put to the test is in the code, if anywhere.
+                Some(compared) if compared.is_bare() => {
+                    Vec::from_iter((!code.is_empty()).then(|| normalise::steady(&code)))
+                }
                 Some(compared) => compared.details(),
                 None => vec![normalise::steady(&message)],
             };

@@ -102,6 +102,10 @@ fn an_assertion_that_says_little_needs_the_same_subject_and_values() {
     assert!(known.is_same(&other), "within a run, the test still fails as it did");
     let bare = first("not ok 1\n  ---\n    operator: ok\n    expected: true\n    actual: false");
     assert!(bare.similarity(&bare) < 0.78);
+    let claim =
+        |code| first(&format!("thread 'a' panicked at a.rs:1:1:\nassertion failed: {code}"));
+    assert_eq!(claim("near(0.5, 1.0)").similarity(&claim("near(0.5, 1.0)")), 1.0);
+    assert!(claim("near(0.5, 1.0)").similarity(&claim("near(7.5, 0.2)")) < 0.78);
 }
 
 #[test]
