@@ -11,7 +11,7 @@ use skillopt_store::text::{fold, is_han, words};
 use super::store::{fetch, lesson};
 use super::{GENERAL, Lesson, Lessons, Standing};
 use crate::failure::Sketch;
-use crate::{Part, Signature, Spec, pattern};
+use crate::{Signature, pattern};
 
 /// So many lessons of each standing are read and compared in full, after their sketches are ranked.
 const SHORTLIST: usize = 100;
@@ -56,18 +56,20 @@ impl Lessons {
         Ok(matches)
     }
 
-    /// The few active lessons that may concern the work on `spec`, best first: those of its category,
+    /// The few active lessons that may concern `work`, best first: those of its category,
     /// and those that share a telling word with it. The project has files with these `endings`.
-    pub(crate) fn fitting(&self, spec: &Spec, endings: &HashSet<&str>) -> Result<Vec<Lesson>> {
+    pub(crate) fn fitting(
+        &self,
+        work: &str,
+        category: &str,
+        endings: &HashSet<&str>,
+    ) -> Result<Vec<Lesson>> {
         let sql =
             "SELECT * FROM lessons WHERE status = 'active' AND (?1 = ?2 OR category IN (?1, ?2))
                    ORDER BY hit_count DESC LIMIT 1000";
-        let all: Vec<_> = self.attempt(|db| {
-            db.prepare(sql)?.query_map([&spec.category, GENERAL], lesson)?.collect()
-        })?;
-        let work = [Part::Requirements, Part::Acceptance].into_iter().flat_map(|it| spec.items(it));
-        let work =
-            telling_words(&work.fold(spec.title.clone(), |all, item| all + "\n" + &item.text));
+        let all: Vec<_> =
+            self.attempt(|db| db.prepare(sql)?.query_map([category, GENERAL], lesson)?.collect())?;
+        let work = telling_words(work);
         let fit = |it: Lesson| {
             let own: &[&str] = match it.error_signature.language.as_str() {
                 "python" => &["py"],
@@ -81,7 +83,7 @@ impl Lessons {
                 it.source_spec, it.trigger_context, it.solution
             ));
             let fit = said.intersection(&work).count()
-                + usize::from(it.category == spec.category && it.category != GENERAL);
+                + usize::from(it.category == category && it.category != GENERAL);
             (fit > 0 && (own.is_empty() || own.iter().any(|it| endings.contains(it))))
                 .then_some((fit, it))
         };

@@ -45,7 +45,12 @@ impl Task<'_> {
         let advice = |it: Lesson| {
             (it.id, format!("The failure: {}\nThe fix: {}", it.trigger_context, it.solution))
         };
-        Ok(self.lessons.fitting(&self.spec, &endings)?.into_iter().map(advice).collect())
+        Ok(self
+            .lessons
+            .fitting(&self.spec.work(), &self.spec.category, &endings)?
+            .into_iter()
+            .map(advice)
+            .collect())
     }
 
     /// The best lesson that may be offered for any part of the failure. None is offered twice.

@@ -86,6 +86,13 @@ pub(crate) fn literals(text: &str) -> HashSet<String> {
 }
 
 impl Spec {
+    /// Its title, requirements and criteria.
+    pub(crate) fn work(&self) -> String {
+        let items =
+            [Part::Requirements, Part::Acceptance].into_iter().flat_map(|it| self.items(it));
+        items.fold(self.title.clone(), |all, item| all + "\n" + &item.text)
+    }
+
     /// The values that the criteria state which `count`.
     pub(crate) fn stated_values(&self, count: impl Fn(&Item) -> bool) -> HashSet<String> {
         let of = |it: &Item| {

@@ -11,7 +11,7 @@ use crate::checkpoint::{Checkpoints, Snapshot};
 use crate::failure::is_same_test;
 use crate::spec::{Item, literals};
 use crate::test_files::is_test_file;
-use crate::{Part, Spec, pattern};
+use crate::{Spec, pattern};
 
 pub(super) struct Test {
     pub path: String,
@@ -82,12 +82,7 @@ impl Test {
 
     /// Whether the spec's work speaks of the test, of its subject, or of something that it uses.
     pub fn is_concern_of(&self, spec: &Spec) -> bool {
-        let work = [Part::Requirements, Part::Acceptance].into_iter().flat_map(|it| spec.items(it));
-        let work = work
-            .map(|item| item.text.as_str())
-            .chain([&*spec.title])
-            .collect::<Vec<_>>()
-            .join("\n");
+        let work = spec.work();
         let (names, said) = (identifiers(&work), words(&work));
         let is_telling = |word: &String| {
             word.chars().count() > 3

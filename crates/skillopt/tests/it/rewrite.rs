@@ -34,7 +34,12 @@ fn a_rewrite_is_measured_said_once_and_left_in_place() {
     for (old, new, effect, words) in [
         (SKILL.to_owned(), good(), "better", "got better: the score went from 0.25 to 1.00"),
         (good(), SKILL.to_owned(), "worse", "got worse: the score went from 1.00 to 0.25"),
-        (SKILL.to_owned(), SKILL.replace("Sum", "Add"), "no_clear_change", "no clear change"),
+        (
+            SKILL.to_owned(),
+            SKILL.replace("Sum", "Add"),
+            "no_clear_change",
+            "went from 0.25 to 0.25",
+        ),
     ] {
         let server = script::server();
         let sandbox = seen(&server, &old, 12, "");
