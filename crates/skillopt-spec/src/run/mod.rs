@@ -180,7 +180,8 @@ impl Runner {
         // What would stop the run shows before there is one.
         Executor::of(project)?;
         project.lessons()?.check()?;
-        for finding in spec.lint().iter().filter(|f| f.severity == Severity::Uncheckable) {
+        for finding in spec.lint_in(project).iter().filter(|f| f.severity == Severity::Uncheckable)
+        {
             tracing::warn!("{}", finding.to_error(project.relative(path)));
         }
         let workspace = project.code_dir();

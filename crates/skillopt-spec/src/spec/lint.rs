@@ -7,7 +7,7 @@ use skillopt_store::Error;
 use skillopt_store::text::{fold, is_chinese};
 
 use super::{Item, Part, Spec, risk};
-use crate::pattern;
+use crate::{Project, pattern};
 
 /// How much a [`Finding`] matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -58,6 +58,28 @@ impl Spec {
                 Some(Finding { severity, part, line: item.line, message, hint: hint.into() })
             }));
         }
+        findings
+    }
+
+    /// The same, and each check that it cites and `project` does not have.
+    pub fn lint_in(&self, project: &Project) -> Vec<Finding> {
+        let mut findings = self.lint();
+        for part in [Part::Acceptance, Part::Constraints] {
+            findings.extend(self.items(part).filter_map(|item| {
+                let name =
+                    item.check().filter(|it| !project.config.verifier.checks.contains_key(*it))?;
+                let message = format!("this cannot be checked: `verifier.checks` has no `{name}`");
+                let hint = "give its command there, in config.yaml".into();
+                Some(Finding {
+                    severity: Severity::Uncheckable,
+                    part,
+                    line: item.line,
+                    message,
+                    hint,
+                })
+            }));
+        }
+        findings.sort_by_key(|it| it.part as usize);
         findings
     }
 

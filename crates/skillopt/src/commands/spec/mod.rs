@@ -116,7 +116,9 @@ fn init(context: &Context) -> Result<()> {
 }
 
 fn lint(context: &Context, file: &Path) -> Result<ExitCode> {
-    let findings = Spec::read(file)?.lint();
+    let spec = Spec::read(file)?;
+    // A spec can be written before its project is set up.
+    let findings = Project::open(".").map_or_else(|_| spec.lint(), |it| spec.lint_in(&it));
     let faults = findings.iter().filter(|finding| finding.severity > Severity::Note).count();
     if context.json {
         out::json(&json!({"ok": faults == 0, "findings": findings}));

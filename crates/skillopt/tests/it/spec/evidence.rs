@@ -62,6 +62,8 @@ fn a_lone_criterion_needs_no_claim_and_preserved_behaviour_only_a_pass() {
 fn a_configured_check_is_evidence_if_it_fails_on_the_old_code() {
     for (command, ending) in [("test -f workspace/NOTES", "done"), ("true", "unchecked")] {
         let rig = with_bug("- The notes exist (check: `notes`)");
+        let lint = rig.run(&["spec", "lint", "specs/total.md"]);
+        assert!(lint.failed().stdout.contains("`verifier.checks` has no `notes`"));
         rig.set("verifier", &format!("checks: {{notes: '{command}'}}"));
         assert_eq!(end(&rig.go(&["echo a > NOTES"])).0, ending);
     }
