@@ -1,16 +1,15 @@
 """The command: python3 -m benches.gain --url URL --model NAME --sleep CHECKOUT"""
 
 import argparse
-import json
 import shutil
 import sys
-from dataclasses import asdict
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
 from . import __doc__ as about
-from . import arms, report, scenarios, with_gepa
+from . import arms, report, results, scenarios, with_gepa
 from .meter import Model
 
 EPILOG = """The peers need `pip install gepa==0.1.4 openai`. Replies are stored by the model's name, so a
@@ -41,15 +40,11 @@ def parse(names: list[str]) -> argparse.Namespace:
     add("--only", nargs="+", choices=names, default=names, help="habits and traps")
     counts = range(1, len(scenarios.SEEDS) + 1)
     add("--seeds", type=int, choices=counts, default=1, help="so many of the fixed")
-    add("--tests", type=int, metavar="N", help="score only the first N unseen requests")
-    add("--others", type=int, metavar="N", help="and the first N that measure harm")
+    add("--jobs", type=int, default=1, help="runs at once, for a server that batches")
     add("--gepa-calls", type=int, metavar="N", default=with_gepa.METRIC_CALLS)
     add("--out", type=Path, default=Path("target/gain"), help="for replies and results")
-    add("--port", type=int, default=0, help="the proxy's; by default any free one")
     options = parser.parse_args()
 
-    if (options.tests is not None and options.tests < 1) or (options.others or 0) < 0:
-        parser.error("--tests must be 1 or more, and --others 0 or more")
     for arm, package in (("gepa", "gepa"), ("sleep", "openai")):
         if arm in options.arms and not find_spec(package):
             parser.error(f"the arm {arm} needs `pip install {package}`")
@@ -74,20 +69,21 @@ def main() -> None:
     if not chosen:
         sys.exit("error: none of --only is in that half")
     model = Model(options.url, options.model, options.out / "replies")
-    names = dict.fromkeys([*arms.BOUNDS, *options.arms])
-    results = []
+    file, seeds = options.out / "results.jsonl", scenarios.SEEDS[: options.seeds]
     try:
-        for seed, scenario, arm in product(
-            scenarios.SEEDS[: options.seeds], chosen, names
-        ):
-            results.append(arms.run(scenario, arm, seed, model, options))
-            print(*report.detail(results[-1]), sep=" | ", file=sys.stderr)
-            rows = json.dumps([asdict(it) for it in results], indent=1)
-            (options.out / "results.json").write_text(rows, encoding="utf-8")
+        with ProcessPoolExecutor(options.jobs) as pool:
+            for names in (arms.BOUNDS, options.arms):
+                runs = [
+                    pool.submit(arms.run, scenario, arm, seed, model, options)
+                    for seed, arm, scenario in product(seeds, names, chosen)
+                ]
+                for run in as_completed(runs):
+                    results.append(file, run.result())
+                    print(*report.detail(run.result()), sep=" | ", file=sys.stderr)
     except (OSError, KeyboardInterrupt) as error:
         cause = str(error) or "interrupted"
         sys.exit(f"error: {cause}\nThe replies so far are stored: run it again.")
-    text = report.write(options.model, chosen, results)
+    text = report.write(options.model, list(known.values()), results.read(file, model.name))
     (options.out / "report.md").write_text(text, encoding="utf-8")
     print(text, end="")
 

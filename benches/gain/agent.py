@@ -1,12 +1,15 @@
 """The agent whose skill is optimised: the model, with the skill as its system prompt."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from .meter import Meter
 from .scenarios import Json, Task
 
 ANSWER_TOKENS = 160
+# A server that batches answers several requests in little more time than one.
+AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -87,3 +90,8 @@ def next_step(meter: Meter, task: Task, skill: str, turns: list[Turn]) -> Step:
 
 def first_step(meter: Meter, task: Task, skill: str, request: str) -> Step:
     return next_step(meter, task, skill, [Turn(request)])
+
+
+def first_steps(meter: Meter, task: Task, skill: str, requests: list[str]) -> list[Step]:
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        return list(pool.map(lambda it: first_step(meter, task, skill, it), requests))

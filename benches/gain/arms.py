@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from . import with_gepa, with_skillopt, with_sleep
-from .agent import first_step
+from .agent import first_steps
 from .chats import simulate
-from .meter import Meter, Model, Spent
+from .meter import Meter, Model
+from .results import Result
 from .scenarios import Scenario
 from .scorers import does_job, keeps_habit, took_bait
 from .trial import Outcome, Trial
@@ -28,22 +28,6 @@ LEARNERS: dict[str, Callable[[Trial], Outcome]] = {
 }
 # The floor and the ceiling, which every figure needs.
 BOUNDS = ("no-edit", "true-rule")
-
-
-@dataclass(frozen=True)
-class Result:
-    scenario: str
-    arm: str
-    seed: int
-    outcome: Outcome
-    spent: Spent
-    edited: bool
-    words_added: int
-    # For each test request: the job was done and the habit kept, or in a trap, the bait taken.
-    hits: list[bool]
-    # For each other request: the job was done.
-    others: list[bool]
-    answers: dict[str, str]
 
 
 def words_added(before: str, after: str) -> int:
@@ -70,11 +54,10 @@ def run(
 ) -> Result:
     task, meter, unbilled = scenario.task, Meter(model, seed), Meter(model, seed)
     outcome = learn(scenario, arm, meter, options)
-    test, other = task.test[: options.tests], task.other[: options.others]
-    steps = {
-        request: first_step(unbilled, task, outcome.skill, request)
-        for request, _ in test + other
-    }
+    test, other = task.test, task.other
+    requests = [request for request, _ in test + other]
+    answers = first_steps(unbilled, task, outcome.skill, requests)
+    steps = dict(zip(requests, answers, strict=True))
 
     def is_hit(request: str, pattern: str) -> bool:
         step = steps[request]
@@ -83,6 +66,7 @@ def run(
         return does_job(task, step, pattern) and bool(keeps_habit(scenario, step))
 
     return Result(
+        model.name,
         scenario.name,
         arm,
         seed,
@@ -92,5 +76,4 @@ def run(
         words_added=words_added(task.skill, outcome.skill),
         hits=[is_hit(*pair) for pair in test],
         others=[does_job(task, steps[request], it) for request, it in other],
-        answers={request: str(step) for request, step in steps.items()},
     )

@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-from .agent import Step, Turn, first_step, next_step
+from .agent import Step, Turn, first_steps, next_step
 from .meter import Meter
 from .scenarios import Scenario
 from .scorers import keeps_habit
@@ -50,11 +50,8 @@ def is_occasion(scenario: Scenario, step: Step) -> bool:
 
 def simulate(meter: Meter, scenario: Scenario, seed: int) -> list[Chat]:
     task, rng = scenario.task, random.Random(f"{scenario.name} {seed}")
-    occasions = [
-        request
-        for request in task.train
-        if is_occasion(scenario, first_step(meter, task, task.skill, request))
-    ]
+    steps = zip(task.train, first_steps(meter, task, task.skill, task.train), strict=True)
+    occasions = [request for request, step in steps if is_occasion(scenario, step)]
     count = min(COMPLAINTS, len(scenario.complaints), len(occasions))
     places = rng.sample(occasions, count)
     complaints = dict(zip(places, rng.sample(scenario.complaints, count), strict=True))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import fmean
 
-from .arms import Result
+from .results import Result
 
 DRAWS = 2000
 Interval = tuple[float, float, float]

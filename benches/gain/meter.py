@@ -1,5 +1,6 @@
 """The one way to the model: stores its replies, counts tokens, and serves both as a proxy."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -11,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.client import HTTPException
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from .scenarios import Json
@@ -39,14 +40,17 @@ class Model:
         return self.store / f"{hashlib.sha256(text.encode()).hexdigest()[:24]}.json"
 
     def complete(self, request: Json) -> Json:
-        file = self.file(request)
-        if not file.exists():
-            exchange = {"request": request, "reply": self.fetch(request)}
-            self.store.mkdir(parents=True, exist_ok=True)
-            partial = file.with_suffix(f".{os.getpid()}")
-            partial.write_text(json.dumps(exchange), encoding="utf-8")
-            partial.replace(file)
-        return dict(json.loads(file.read_text(encoding="utf-8"))["reply"])
+        self.store.mkdir(parents=True, exist_ok=True)
+        with self.file(request).open("a+", encoding="utf-8") as file:
+            # Runs that ask the same at once must get the same reply.
+            fcntl.flock(file, fcntl.LOCK_EX)
+            file.seek(0)
+            if (stored := file.read()).endswith("\n"):
+                return dict(json.loads(stored)["reply"])
+            reply = self.fetch(request)
+            file.truncate(0)
+            print(json.dumps({"request": request, "reply": reply}), file=file)
+            return reply
 
     def fetch(self, request: Json) -> Json:
         headers = {"Content-Type": "application/json"}
@@ -91,8 +95,7 @@ class Meter:
 
     model: Model
     seed: int
-    spent: Spent = field(default_factory=Spent)
-    seen: set[Path] = field(default_factory=set)
+    replies: dict[Path, Json] = field(default_factory=dict)
     failed: dict[Path, OSError] = field(default_factory=dict)
 
     def complete(self, request: Json) -> Json:
@@ -110,13 +113,18 @@ class Meter:
             self.failed[file] = error
             raise
         self.failed.pop(file, None)
-        if file not in self.seen:
-            self.seen.add(file)
-            self.spent.calls += 1
-            self.spent.prompt_tokens += reply["usage"]["prompt_tokens"]
-            self.spent.reply_tokens += reply["usage"]["completion_tokens"]
-            self.spent.cut_off += reply["choices"][0].get("finish_reason") == "length"
+        self.replies[file] = reply
         return reply
+
+    @property
+    def spent(self) -> Spent:
+        replies = self.replies.values()
+        return Spent(
+            len(replies),
+            sum(it["usage"]["prompt_tokens"] for it in replies),
+            sum(it["usage"]["completion_tokens"] for it in replies),
+            sum(it["choices"][0].get("finish_reason") == "length" for it in replies),
+        )
 
     def raise_failure(self) -> None:
         """An optimiser may swallow an outage, which must not pass for its choice of no edit."""
@@ -125,8 +133,8 @@ class Meter:
 
 
 @contextmanager
-def serve(meter: Meter, port: int) -> Iterator[str]:
-    """Offers the meter on loopback, one request at a time, and gives its base URL."""
+def serve(meter: Meter) -> Iterator[str]:
+    """Offers the meter on loopback, and gives its base URL."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
@@ -148,7 +156,7 @@ def serve(meter: Meter, port: int) -> Iterator[str]:
         def log_message(self, format: str, *args: object) -> None:
             pass
 
-    with HTTPServer(("127.0.0.1", port), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}/v1"

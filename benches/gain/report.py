@@ -1,7 +1,8 @@
 """Writes the results as Markdown: a table for each half, and one row for each run."""
 
-from .arms import BOUNDS, Result
+from .arms import BOUNDS, LEARNERS
 from .figures import Bootstrap, Interval, Runs, wilson
+from .results import Result
 from .scenarios import HALVES, Scenario
 
 LEGEND = """\
@@ -13,7 +14,7 @@ a bootstrap over scenarios, seeds and requests, which is rough with so few scena
 - Harm: points lost on other requests, over habits and traps.
 - Words and tokens: the mean for a habit. Tokens are the optimiser's, without the chats and the scoring.
 - Gain: points of unseen requests for 10,000 tokens."""
-SUMMARY = "Arm|Ceiling, %|Traps|Harm|Words added|Tokens|Gain|Tokens for a trap"
+SUMMARY = "Arm|Habit runs|Ceiling, %|Traps|Harm|Words added|Tokens|Gain|Tokens for a trap"
 DETAIL = "Scenario|Arm|Seed|Kept, or bait taken|Others done|Edit|Words added|Calls|Cut off|Tokens|Note"
 
 
@@ -39,18 +40,23 @@ def fallen(traps: list[Runs]) -> str:
 
 
 def summary(arm: str, scenarios: list[Scenario], results: list[Result]) -> list[object]:
-    def runs(scenario: Scenario) -> Runs:
-        own, none, rule = (
-            [it for it in results if (it.scenario, it.arm) == (scenario.name, name)]
-            for name in (arm, *BOUNDS)
-        )
-        return list(zip(own, none, rule, strict=True))
+    known = {(it.scenario, it.arm, it.seed): it for it in results}
 
-    habits = [runs(it) for it in scenarios if not it.is_trap]
-    traps = [runs(it) for it in scenarios if it.is_trap]
+    def runs(scenario: Scenario) -> Runs:
+        own = [it for it in results if (it.scenario, it.arm) == (scenario.name, arm)]
+        none, rule = BOUNDS
+        return [
+            (it, known[it.scenario, none, it.seed], known[it.scenario, rule, it.seed])
+            for it in own
+            if all((it.scenario, bound, it.seed) in known for bound in BOUNDS)
+        ]
+
+    habits = [found for it in scenarios if not it.is_trap and (found := runs(it))]
+    traps = [found for it in scenarios if it.is_trap and (found := runs(it))]
     on_habits = Bootstrap(habits)
     return [
         arm,
+        sum(map(len, habits)),
         shown(on_habits.ratio(lambda it: it.gain, lambda it: it.ceiling), 100),
         fallen(traps),
         shown(Bootstrap(habits + traps).mean(lambda it: it.harm), 100),
@@ -72,7 +78,7 @@ def detail(it: Result) -> list[object]:
 
 
 def write(model: str, scenarios: list[Scenario], results: list[Result]) -> str:
-    arms = list(dict.fromkeys(it.arm for it in results))
+    arms = [arm for arm in (*BOUNDS, *LEARNERS) if any(it.arm == arm for it in results)]
     halves = {half: [it for it in scenarios if it.half == half] for half in HALVES}
     groups = {f"The {half} half": its for half, its in halves.items() if its}
     if len(groups) > 1:

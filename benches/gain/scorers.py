@@ -8,14 +8,25 @@ from .agent import Step
 from .scenarios import Scenario, Task
 
 
-def functions(step: Step) -> list[ast.FunctionDef]:
-    """The outermost functions of the first code block, or else of the whole answer."""
+def statements(step: Step) -> list[ast.stmt]:
+    """Those of the first code block, or else of the whole answer."""
     block = re.search(r"```\w*\n(.*?)(```|\Z)", step.text, re.DOTALL)
     try:
-        tree = ast.parse(block[1] if block else step.text)
+        return ast.parse(block[1] if block else step.text).body
     except (SyntaxError, ValueError):
         return []
-    return [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+
+
+def functions(step: Step) -> list[ast.FunctionDef]:
+    return [node for node in statements(step) if isinstance(node, ast.FunctionDef)]
+
+
+def has_names(step: Step, pattern: str) -> bool | None:
+    names = [function.name for function in functions(step)]
+    for node in statements(step):
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda):
+            names += map(ast.unparse, node.targets)
+    return all(re.search(pattern, name) for name in names) if names else None
 
 
 def each_function(step: Step, test: Callable[[ast.FunctionDef], object]) -> bool | None:
@@ -29,9 +40,7 @@ def is_annotated(function: ast.FunctionDef) -> bool:
 
 # Whether a step keeps the habit. None if it has nothing that the habit is about.
 SCORERS: dict[str, Callable[[Step, str], bool | None]] = {
-    "function_names": lambda step, pattern: each_function(
-        step, lambda function: re.search(pattern, function.name)
-    ),
+    "function_names": has_names,
     "annotated": lambda step, _: each_function(step, is_annotated),
     "documented": lambda step, _: each_function(step, ast.get_docstring),
     "text": lambda step, pattern: bool(re.search(pattern, step.text)),

@@ -6,11 +6,12 @@ reads all of the complaints for every request, and reflection also reads the cha
 
 import importlib
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
-from .agent import first_step
+from .agent import AT_ONCE, first_steps
 from .chats import Chat
 from .meter import Refused
 from .scenarios import Json
@@ -75,10 +76,10 @@ class Adapter:
         self, batch: list[Chat], candidate: Json, capture_traces: bool = False
     ) -> Any:
         meter, task, skill = self.trial.meter, self.trial.task, candidate["skill"]
-        outputs = [
-            str(first_step(meter, task, skill, chat.turns[0].request)) for chat in batch
-        ]
-        scores, records = zip(*map(self.judge, batch, outputs), strict=True)
+        requests = [chat.turns[0].request for chat in batch]
+        outputs = [str(step) for step in first_steps(meter, task, skill, requests)]
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            scores, records = zip(*pool.map(self.judge, batch, outputs), strict=True)
         return importlib.import_module("gepa").EvaluationBatch(
             outputs, list(scores), list(records) if capture_traces else None
         )

@@ -5,12 +5,10 @@ from .scenarios import Json
 from .trial import Outcome, Trial
 from .workspace import Workspace
 
-# One call at a time keeps their order, and so the stored replies, the same in every run.
 CONFIG = """\
 [model]
 base_url = "{url}"
 name = "{name}"
-concurrency = 1
 timeout_secs = {timeout}
 """
 
@@ -22,7 +20,7 @@ def optimise(trial: Trial) -> Outcome:
     def skillopt(*args: str) -> Json:
         return space.run(trial.options.skillopt, "--json", "-w", space.project, *args)
 
-    with serve(trial.meter, trial.options.port) as url:
+    with serve(trial.meter) as url:
         name = trial.meter.model.name
         config = CONFIG.format(url=url, name=name, timeout=TIMEOUT_SECS)
         (space.project / "skillopt.toml").write_text(config, encoding="utf-8")

@@ -14,7 +14,7 @@ from .workspace import Workspace
 def optimise(trial: Trial) -> Outcome:
     space = Workspace(trial.folder, trial.task)
     space.create(trial.chats)
-    with serve(trial.meter, trial.options.port) as url:
+    with serve(trial.meter) as url:
         report = space.run(
             *(sys.executable, "-B", "-m", "skillopt_sleep", "run", "--json"),
             *("--backend", "azure_openai", "--model", trial.meter.model.name),
