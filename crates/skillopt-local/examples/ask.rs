@@ -11,7 +11,7 @@ use std::time::Instant;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use skillopt_local::{LocalModel, Options, Progress, Source};
-use skillopt_model::client::{FieldKind, Message, Model, Request, Shape};
+use skillopt_model::client::{FieldKind, Message, Model, Request, Shape, Tool};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -19,10 +19,19 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 #[serde(deny_unknown_fields)]
 struct Line {
     messages: Vec<Message>,
+    #[serde(default)]
+    tools: Vec<Offer>,
     shape: Option<Map<String, Value>>,
     max_tokens: Option<usize>,
     temperature: Option<f64>,
     seed: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Offer {
+    name: String,
+    description: String,
+    parameters: Value,
 }
 
 #[tokio::main]
@@ -71,6 +80,8 @@ fn request(line: &str) -> Result<Request> {
     let line: Line = serde_json::from_str(line)?;
     let mut request = Request::new(line.messages, line.max_tokens.unwrap_or(128));
     (request.temperature, request.seed) = (line.temperature, line.seed);
+    let tool = |offer: Offer| Tool::new(offer.name, offer.description, offer.parameters);
+    request.tools = line.tools.into_iter().map(tool).collect();
     for (name, kind) in line.shape.unwrap_or_default() {
         let kind = if kind == "text" {
             FieldKind::Text
@@ -87,13 +98,14 @@ fn request(line: &str) -> Result<Request> {
 
 async fn ask(model: &LocalModel, request: &Request) -> Value {
     let (start, cpu_start, computed) = (Instant::now(), cpu_ticks(), model.computed_tokens().await);
-    let (key, text, usage) = match model.complete(request).await {
-        Ok(reply) => ("text", reply.text, reply.usage),
-        Err(error) => ("error", error.message, error.usage),
+    let (key, text, calls, usage) = match model.complete(request).await {
+        Ok(reply) => ("text", reply.text, reply.tool_calls, reply.usage),
+        Err(error) => ("error", error.message, Vec::new(), error.usage),
     };
     let usage = usage.unwrap_or_default();
     json!({
         key: text,
+        "tool_calls": calls,
         "input": usage.input,
         "output": usage.output,
         "computed": model.computed_tokens().await - computed,

@@ -13,7 +13,7 @@ use skillopt_store::{Error, Result};
 /// A sound model of a kind that we cannot run.
 pub(crate) fn unsupported(what: impl Display) -> Error {
     Error::invalid(format!("the embedded engine cannot run {what}")).with_hint(
-        "use a llama model with a ChatML template, such as SmolLM2, or serve this one with \
+        "use a llama or smollm3 model, such as SmolLM2 or SmolLM3, or serve this one with \
          Ollama or llama.cpp and set base_url under [model]",
     )
 }

@@ -3,7 +3,7 @@
 //! [`LocalModel::load`] opens a GGUF file, or makes one from a Hugging Face repository (`hub`). A
 //! request becomes tokens (`chat`, `vocab`), the longest known prefix is taken from a cache
 //! (`prefix`), the network computes the rest (`llama`), and a reply is drawn token by token
-//! (`engine`, `sample`, `guess`), as JSON if a shape was asked for (`shaped`).
+//! (`engine`, `sample`, `guess`), within a grammar if it is JSON or may call tools.
 
 mod chat;
 mod engine;

@@ -1,6 +1,7 @@
 //! The embedded model behind the common interface.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -15,7 +16,7 @@ use crate::worker::Worker;
 /// A language model that runs on this machine's processor, one request at a time.
 pub struct LocalModel {
     name: String,
-    context: usize,
+    profile: Profile,
     /// Holds the engine from the end of loading on.
     worker: Worker<Option<Engine>>,
 }
@@ -40,19 +41,37 @@ impl LocalModel {
         };
         report(Progress::Loading);
         let open = worker.run(move |slot, cancel| {
-            Engine::open(&path, cancel).map(|engine| slot.insert(engine).context)
+            Engine::open(&path, cancel).map(|engine| slot.insert(engine).profile)
         });
-        let context = open.await?.map_err(|error| match options.source {
+        let profile = open.await?.map_err(|error| match options.source {
             Source::Hub(_) => error.with_hint("delete the file, and it will be fetched again"),
             Source::File(_) => error,
         })?;
-        Ok(Self { name, context, worker })
+        Ok(Self { name, profile, worker })
+    }
+
+    /// Whether the model is on disk, so that loading it would download nothing.
+    pub fn is_cached(options: &Options) -> bool {
+        file(options).is_some_and(|path| path.is_file())
+    }
+
+    /// The profile that the model will have, if it is on disk and readable. Only the head of its
+    /// file is read.
+    pub fn cached_profile(options: &Options) -> Option<Profile> {
+        Engine::peek(&file(options)?).ok()
     }
 
     /// How many tokens of prompts and replies have been computed. Reused prefixes do not count.
     pub async fn computed_tokens(&self) -> u64 {
         let computed = self.worker.run(|slot, _| slot.as_ref().map(|engine| engine.computed));
         computed.await.ok().flatten().unwrap_or_default()
+    }
+}
+
+fn file(options: &Options) -> Option<PathBuf> {
+    match &options.source {
+        Source::Hub(repo) => hub::model_path(repo, options).ok(),
+        Source::File(path) => Some(path.clone()),
     }
 }
 
@@ -63,12 +82,7 @@ impl Model for LocalModel {
     }
 
     fn profile(&self) -> Profile {
-        let mut profile = Profile::default();
-        profile.context_tokens = self.context;
-        profile.concurrency = 1;
-        profile.compact = true;
-        profile.tools = false;
-        profile
+        self.profile
     }
 
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {

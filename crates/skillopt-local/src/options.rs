@@ -63,7 +63,7 @@ pub enum Progress {
     WillDownload {
         /// The repository.
         repo: String,
-        /// The size of the weights in bytes.
+        /// The size of the weights in bytes, over all their files.
         total: u64,
         /// The bytes that an earlier attempt left on disk.
         resumed: u64,

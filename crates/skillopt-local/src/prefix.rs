@@ -74,6 +74,7 @@ mod tests {
         context: 999,
         epsilon: 0.0,
         rope_base: 1.0,
+        unrotated_every: None,
     };
 
     /// Runs 40 tokens of `family` and 20 of `case`, and returns how many had to be computed.

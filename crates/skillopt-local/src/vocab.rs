@@ -18,9 +18,16 @@ pub(crate) type Token = u32;
 pub(crate) const NORMAL: i32 = 1;
 /// GGUF's type of a token that marks structure, such as the end of a turn.
 pub(crate) const CONTROL: i32 = 3;
+/// GGUF's type of a token that was added to a vocabulary, but stands for its own name.
+pub(crate) const ADDED: i32 = 4;
+
+/// What a tool call stands between.
+pub(crate) const CALL_TAGS: [&str; 2] = ["<tool_call>", "</tool_call>"];
+/// Thinking is off, so these are never drawn.
+const THINKING_TAGS: [&str; 2] = ["<think>", "</think>"];
 
 /// How Llama 3 splits text into words.
-const LLAMA3_WORDS: &str = concat!(
+pub(crate) const LLAMA3_WORDS: &str = concat!(
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}",
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 );
@@ -30,7 +37,6 @@ pub(crate) struct Vocab {
     tokenizer: Tokenizer,
     /// What each token stands for; nothing, for a control token.
     bytes: Vec<Vec<u8>>,
-    controls: HashMap<String, Token>,
 }
 
 impl Vocab {
@@ -45,14 +51,17 @@ impl Vocab {
         let types = file.counts("tokenizer.ggml.token_type")?;
 
         let byte_of: HashMap<char, u8> = byte_alphabet().zip(0..=u8::MAX).collect();
-        let (mut normal, mut controls) = (bpe::Vocab::default(), HashMap::new());
+        let mut normal = bpe::Vocab::default();
         let mut bytes = vec![Vec::new(); names.len()];
         for (id, (name, kind)) in names.into_iter().zip(types).enumerate() {
             if kind == NORMAL as usize {
                 bytes[id] = name.chars().filter_map(|c| byte_of.get(&c).copied()).collect();
                 normal.insert(name.to_owned(), id as Token);
-            } else {
-                controls.insert(name.to_owned(), id as Token);
+            } else if kind == ADDED as usize
+                && !CALL_TAGS.contains(&name)
+                && !THINKING_TAGS.contains(&name)
+            {
+                bytes[id] = name.into();
             }
         }
         let merges = file.texts("tokenizer.ggml.merges")?;
@@ -63,10 +72,13 @@ impl Vocab {
         };
         let merges = merges.filter(known).collect();
         let model = BPE::builder().vocab_and_merges(normal, merges);
-        let model = model.ignore_merges(splitting == "llama-bpe").build().map_err(damaged)?;
+        // SmolLM3 has Llama 3's tokenizer, though its files say `smaug-bpe`.
+        let whole_words =
+            splitting == "llama-bpe" || file.text("general.architecture")? == Some("smollm3");
+        let model = model.ignore_merges(whole_words).build().map_err(damaged)?;
         let mut tokenizer = Tokenizer::new(model);
         tokenizer.with_pre_tokenizer(Some(splitter));
-        Ok(Self { tokenizer, bytes, controls })
+        Ok(Self { tokenizer, bytes })
     }
 
     pub fn len(&self) -> usize {
@@ -77,13 +89,58 @@ impl Vocab {
         Ok(self.tokenizer.encode_fast(text, false).map_err(damaged)?.get_ids().to_vec())
     }
 
+    pub fn decode(&self, tokens: &[Token]) -> String {
+        let bytes: Vec<u8> = tokens.iter().flat_map(|token| self.bytes(*token)).copied().collect();
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
     /// The text of a token, which may be part of a character. Empty for a control token.
     pub fn bytes(&self, token: Token) -> &[u8] {
         &self.bytes[token as usize]
     }
+}
 
-    pub fn control(&self, name: &str) -> Option<Token> {
-        self.controls.get(name).copied()
+/// The tokens that give a chat its structure.
+#[derive(Default)]
+pub(crate) struct Markers {
+    /// Longest first, since one name may contain another.
+    named: Vec<(String, Token)>,
+    pub begin: Option<Token>,
+    pub end: Option<Token>,
+}
+
+impl Markers {
+    pub fn read(file: &Gguf) -> Result<Self> {
+        let names = file.texts("tokenizer.ggml.tokens")?;
+        let token = |key| -> Result<_> {
+            Ok(file.count(key)?.filter(|id| *id < names.len()).map(|id| id as Token))
+        };
+        let kinds = file.counts("tokenizer.ggml.token_type")?;
+        let all = names.iter().copied().zip(0..).zip(kinds);
+        let special = all.filter(|(_, kind)| *kind != NORMAL as usize).map(|(named, _)| named);
+        Ok(Self {
+            begin: token("tokenizer.ggml.bos_token_id")?,
+            end: token("tokenizer.ggml.eos_token_id")?,
+            ..special.collect()
+        })
+    }
+
+    pub fn get(&self, name: &str) -> Option<Token> {
+        self.longest_first().find(|(known, _)| *known == name).map(|(_, token)| token)
+    }
+
+    pub fn longest_first(&self) -> impl Iterator<Item = (&str, Token)> {
+        self.named.iter().map(|(name, token)| (name.as_str(), *token))
+    }
+}
+
+impl<'a> FromIterator<(&'a str, Token)> for Markers {
+    fn from_iter<I: IntoIterator<Item = (&'a str, Token)>>(tokens: I) -> Self {
+        // Some vocabularies add runs of spaces, which in a template's source are not markers.
+        let tags = tokens.into_iter().filter(|(name, _)| name.starts_with(['<', '[']));
+        let mut named: Vec<_> = tags.map(|(name, token)| (name.to_owned(), token)).collect();
+        named.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
+        Self { named, ..Self::default() }
     }
 }
 
@@ -93,7 +150,7 @@ fn word_splitter(name: &str) -> Result<PreTokenizerWrapper> {
     let steps = match name {
         "gpt-2" => vec![bytes(true)],
         "smollm" => vec![Digits::new(true).into(), bytes(true)],
-        "llama-bpe" => {
+        "llama-bpe" | "smaug-bpe" => {
             let words = SplitPattern::Regex(LLAMA3_WORDS.into());
             let split = Split::new(words, SplitDelimiterBehavior::Isolated, false);
             vec![split.map_err(damaged)?.into(), bytes(false)]

@@ -130,8 +130,7 @@ impl Client {
     pub fn missing(&self, file: &str) -> Error {
         let cause = format!("{} has no {file} for {}", self.host(), self.repo);
         Error::new(ErrorKind::NotFound, cause).with_hint(
-            "check the name; if the repository holds GGUF files or split weights, download a \
-             GGUF file and name that",
+            "check the name; if the repository holds GGUF files, download one and name that",
         )
     }
 

@@ -1,15 +1,15 @@
 //! From safetensors to a quantised GGUF file, a few rows at a time.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::io::{self, BufWriter, Read, Seek};
+use std::path::{Path, PathBuf};
 
 use candle_core::quantized::{GgmlDType, QTensor, ggml_file, gguf_file};
 use candle_core::{DType, Device, Tensor};
 use rayon::prelude::*;
-use serde::Deserialize;
+use safetensors::Dtype;
+use safetensors::tensor::{Metadata, TensorInfo};
 use skillopt_store::{Error, Result};
 
 use super::metadata::Description;
@@ -21,59 +21,53 @@ use crate::worker::Cancel;
 const ROWS: usize = 64;
 const MAX_HEADER: u64 = 16 << 20;
 
-/// One tensor in the header of a safetensors file.
-#[derive(Deserialize)]
-struct Entry {
-    dtype: String,
-    shape: Vec<usize>,
-    data_offsets: (u64, u64),
-}
-
 pub(super) fn convert(
     description: &Description,
-    weights: &Path,
+    shards: &[PathBuf],
     target: &Path,
     report: &Report,
     cancel: &Cancel,
 ) -> Result<()> {
-    let unreadable = |error: io::Error| {
-        Error::io("convert", weights, &error).with_hint("delete the file, then try again")
+    let unreadable = |path: &Path, error: io::Error| {
+        Error::io("convert", path, &error).with_hint("delete the file, then try again")
     };
-    let mut file = File::open(weights).map_err(unreadable)?;
-    let (entries, data) = read_header(&mut file).map_err(unreadable)?;
-    let (mut tensors, mut done, total) = (Vec::new(), 0, data.end - data.start);
-    // Older files carry the rotary frequencies, which follow from the configuration.
-    for (name, entry) in entries.iter().filter(|(name, _)| !name.ends_with(".inv_freq")) {
-        let name = gguf_name(name)
-            .ok_or_else(|| unsupported(format!("a model with the tensor `{name}`")))?;
-        let (start, end) = entry.data_offsets;
-        let mut raw = vec![0; (end - start) as usize];
-        file.seek(SeekFrom::Start(data.start + start)).map_err(unreadable)?;
-        file.read_exact(&mut raw).map_err(unreadable)?;
-        let tensor = quantise(&name, entry, &raw, description.head_width, cancel);
-        tensors.push((name, tensor.map_err(|error| unreadable(io_error(error)))?));
-        done += end - start;
-        report(Progress::Converting { done, total });
+    let opened = shards.iter().map(|path| open(path).map_err(|error| unreadable(path, error)));
+    let opened = opened.collect::<Result<Vec<_>>>()?;
+    let total = opened.iter().map(|(_, header)| header.data_len() as u64).sum();
+    let (mut tensors, mut done) = (Vec::new(), 0);
+    for (path, (mut file, header)) in shards.iter().zip(opened) {
+        let mut entries = Vec::from_iter(header.tensors());
+        entries.sort_by_key(|(_, entry)| entry.data_offsets);
+        for (name, entry) in entries {
+            let mut raw = vec![0; entry.data_offsets.1 - entry.data_offsets.0];
+            file.read_exact(&mut raw).map_err(|error| unreadable(path, error))?;
+            // Older files carry the rotary frequencies, which follow from the configuration.
+            if !name.ends_with(".inv_freq") {
+                let name = gguf_name(&name)
+                    .ok_or_else(|| unsupported(format!("a model with the tensor `{name}`")))?;
+                let tensor = quantise(&name, entry, &raw, description.head_width, cancel);
+                tensors.push((name, tensor.map_err(|error| unreadable(path, io_error(error)))?));
+            }
+            done += raw.len() as u64;
+            report(Progress::Converting { done, total });
+        }
     }
     write(description, &tensors, target).map_err(|error| Error::io("write", target, &error))
 }
 
-/// The tensors, and where in the file their data lies.
-fn read_header(file: &mut File) -> io::Result<(BTreeMap<String, Entry>, std::ops::Range<u64>)> {
-    let invalid = || io::Error::other("it is not a whole safetensors file");
-    let mut length = [0; 8];
+/// A file at its first tensor, which the others follow without a gap, and its header. The crate's
+/// own reader wants the whole file in memory.
+fn open(path: &Path) -> io::Result<(File, Metadata)> {
+    let (mut file, mut length) = (File::open(path)?, [0; 8]);
     file.read_exact(&mut length)?;
-    let length =
-        Some(u64::from_le_bytes(length)).filter(|n| *n <= MAX_HEADER).ok_or_else(invalid)?;
-    let mut header = vec![0; length as usize];
-    file.read_exact(&mut header)?;
-    let mut header: serde_json::Map<_, _> = serde_json::from_slice(&header)?;
-    header.remove("__metadata__");
-    let entries: BTreeMap<String, Entry> = serde_json::from_value(header.into())?;
-    let data = 8 + length..file.metadata()?.len();
-    let inside = |(start, end)| start < end && end <= data.end - data.start;
-    let whole = !entries.is_empty() && entries.values().all(|entry| inside(entry.data_offsets));
-    if whole { Ok((entries, data)) } else { Err(invalid()) }
+    let mut header = Vec::new();
+    (&file).take(u64::from_le_bytes(length).min(MAX_HEADER)).read_to_end(&mut header)?;
+    let header: Metadata = serde_json::from_slice(&header)?;
+    let data = file.metadata()?.len().saturating_sub(file.stream_position()?);
+    if data == 0 || data != header.data_len() as u64 {
+        return Err(io::Error::other("it is not a whole safetensors file"));
+    }
+    Ok((file, header))
 }
 
 fn gguf_name(name: &str) -> Option<String> {
@@ -110,26 +104,26 @@ fn format_for(name: &str, shape: &[usize]) -> GgmlDType {
 
 fn quantise(
     name: &str,
-    entry: &Entry,
+    entry: &TensorInfo,
     raw: &[u8],
     head_width: usize,
     cancel: &Cancel,
 ) -> candle_core::Result<QTensor> {
-    let dtype = match entry.dtype.as_str() {
-        "BF16" => DType::BF16,
-        "F16" => DType::F16,
-        "F32" => DType::F32,
-        other => candle_core::bail!("`{name}` holds {other} numbers"),
+    let dtype = match entry.dtype {
+        Dtype::BF16 => DType::BF16,
+        Dtype::F16 => DType::F16,
+        Dtype::F32 => DType::F32,
+        other => candle_core::bail!("`{name}` holds {other:?} numbers"),
     };
-    let size = entry.shape.iter().try_fold(dtype.size_in_bytes(), |size, n| size.checked_mul(*n));
-    let Some(&columns) = entry.shape.last().filter(|_| size == Some(raw.len())) else {
+    let size = raw.len();
+    let Some(&columns) = entry.shape.last().filter(|_| size > 0) else {
         candle_core::bail!("`{name}` has the wrong size")
     };
     let row_bytes = columns * dtype.size_in_bytes();
     let rotary = name.ends_with("attn_q.weight") || name.ends_with("attn_k.weight");
     let raw: Cow<_> =
         if rotary { pair_rows(raw, row_bytes, head_width).into() } else { raw.into() };
-    if size != Some(raw.len()) {
+    if size != raw.len() {
         candle_core::bail!("`{name}` does not divide into heads")
     }
     let format = format_for(name, &entry.shape);
@@ -157,7 +151,8 @@ fn pair_rows(raw: &[u8], row_bytes: usize, head_width: usize) -> Vec<u8> {
 }
 
 fn write(description: &Description, tensors: &[(String, QTensor)], path: &Path) -> io::Result<()> {
-    let metadata: Vec<_> = description.metadata.iter().map(|(key, value)| (*key, value)).collect();
+    let metadata: Vec<_> =
+        description.metadata.iter().map(|(key, value)| (key.as_str(), value)).collect();
     let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
     let mut file = BufWriter::new(File::create(path)?);
     gguf_file::write(&mut file, &metadata, &tensors).map_err(io_error)?;

@@ -1,6 +1,7 @@
 //! A repository's configuration and tokenizer, as GGUF metadata.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 
 use candle_core::quantized::gguf_file::Value as Gguf;
 use serde::Deserialize;
@@ -9,20 +10,20 @@ use serde_json::Value;
 use skillopt_store::{Error, Result};
 
 use super::client::Client;
-use crate::chat::require_chatml;
+use crate::chat::Template;
 use crate::gguf::unsupported;
-use crate::vocab::{CONTROL, NORMAL};
-
-type Metadata = Vec<(&'static str, Gguf)>;
+use crate::llama::{SMOLLM3_UNROTATED, require_architecture};
+use crate::vocab::{ADDED, CONTROL, LLAMA3_WORDS, Markers, NORMAL};
 
 /// All of a model but its weights.
 pub(super) struct Description {
-    pub metadata: Metadata,
+    pub metadata: Vec<(String, Gguf)>,
     pub head_width: usize,
 }
 
 #[derive(Deserialize)]
 struct Config {
+    model_type: String,
     hidden_size: u32,
     intermediate_size: u32,
     num_hidden_layers: u32,
@@ -47,12 +48,14 @@ struct Tokenizer {
 struct AddedToken {
     id: usize,
     content: String,
+    special: Option<bool>,
 }
 
 #[derive(Deserialize)]
 struct Bpe {
     vocab: HashMap<String, usize>,
     merges: Vec<Merge>,
+    ignore_merges: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -65,7 +68,7 @@ enum Merge {
 impl Description {
     pub async fn fetch(client: &Client) -> Result<Self> {
         let config: Value = json(client, "config.json").await?;
-        require_plain_llama(&config)?;
+        require_runnable(&config)?;
         // Newer releases of transformers save the base among `rope_parameters`.
         let nested_base = config["rope_parameters"]["rope_theta"].as_f64().map(|base| base as f32);
         let config = Config::deserialize(config).map_err(|e| unusable(client, "config.json", e))?;
@@ -74,39 +77,51 @@ impl Description {
             Some(template) => Some(template.to_owned()),
             None => client.small("chat_template.jinja").await?.and_then(|b| b.try_into().ok()),
         };
-        let template = require_chatml(template.as_deref())?;
+        Template::new(template.as_deref(), &Markers::default())?;
 
         let heads = config.num_attention_heads.get();
         let head_width = config.head_dim.unwrap_or(config.hidden_size / heads);
         let rope_base = config.rope_theta.or(nested_base).unwrap_or(10_000.0);
-        let mut metadata = vec![
-            ("general.architecture", Gguf::String("llama".into())),
+        let kind = config.model_type;
+        let network = [
+            ("block_count", Gguf::U32(config.num_hidden_layers)),
+            ("context_length", Gguf::U32(config.max_position_embeddings)),
+            ("vocab_size", Gguf::U32(config.vocab_size)),
+            ("embedding_length", Gguf::U32(config.hidden_size)),
+            ("feed_forward_length", Gguf::U32(config.intermediate_size)),
+            ("attention.head_count", Gguf::U32(heads)),
+            ("attention.head_count_kv", Gguf::U32(config.num_key_value_heads.unwrap_or(heads))),
+            ("attention.key_length", Gguf::U32(head_width)),
+            ("attention.value_length", Gguf::U32(head_width)),
+            ("attention.layer_norm_rms_epsilon", Gguf::F32(config.rms_norm_eps)),
+            ("rope.dimension_count", Gguf::U32(head_width)),
+            ("rope.freq_base", Gguf::F32(rope_base)),
+        ];
+        let network = network.map(|(key, value)| (format!("{kind}.{key}"), value));
+        let mut rest = vec![
+            ("general.architecture", Gguf::String(kind)),
             ("general.name", Gguf::String(client.repo.clone())),
-            ("llama.block_count", Gguf::U32(config.num_hidden_layers)),
-            ("llama.context_length", Gguf::U32(config.max_position_embeddings)),
-            ("llama.embedding_length", Gguf::U32(config.hidden_size)),
-            ("llama.feed_forward_length", Gguf::U32(config.intermediate_size)),
-            ("llama.attention.head_count", Gguf::U32(heads)),
-            (
-                "llama.attention.head_count_kv",
-                Gguf::U32(config.num_key_value_heads.unwrap_or(heads)),
-            ),
-            ("llama.attention.key_length", Gguf::U32(head_width)),
-            ("llama.attention.value_length", Gguf::U32(head_width)),
-            ("llama.attention.layer_norm_rms_epsilon", Gguf::F32(config.rms_norm_eps)),
-            ("llama.rope.freq_base", Gguf::F32(rope_base)),
-            ("tokenizer.chat_template", Gguf::String(template.into())),
+            ("tokenizer.chat_template", Gguf::String(template.unwrap_or_default())),
         ];
         let tokenizer: Tokenizer = json(client, "tokenizer.json").await?;
-        metadata.extend(tokenizer.metadata(config.vocab_size as usize, &settings)?);
-        Ok(Self { metadata, head_width: head_width as usize })
+        rest.extend(tokenizer.metadata(config.vocab_size as usize, &settings)?);
+        let rest = rest.into_iter().map(|(key, value)| (key.to_owned(), value));
+        Ok(Self { metadata: rest.chain(network).collect(), head_width: head_width as usize })
     }
 }
 
-fn require_plain_llama(config: &Value) -> Result<()> {
-    let kind = config["model_type"].as_str().unwrap_or("unnamed");
-    if kind != "llama" {
-        return Err(unsupported(format!("the `{kind}` architecture (only llama)")));
+fn require_runnable(config: &Value) -> Result<()> {
+    require_architecture(config["model_type"].as_str().unwrap_or("unnamed"))?;
+    // GGUF has no key for these, so only SmolLM3's own pattern can be converted.
+    let mut rotations = config["no_rope_layers"].as_array().into_iter().flatten().zip(1usize..);
+    let usual =
+        rotations.all(|(rotates, n)| (*rotates == 0) == n.is_multiple_of(SMOLLM3_UNROTATED));
+    let every = &config["no_rope_layer_interval"];
+    if !usual || !(every.is_null() || *every == SMOLLM3_UNROTATED) {
+        return Err(unsupported("this pattern of layers without positions"));
+    }
+    if config["use_sliding_window"] == true {
+        return Err(unsupported("a model with a sliding window"));
     }
     let rope = config["rope_parameters"]["rope_type"].as_str().unwrap_or("default");
     if !config["rope_scaling"].is_null() || rope != "default" {
@@ -120,7 +135,7 @@ fn require_plain_llama(config: &Value) -> Result<()> {
 }
 
 impl Tokenizer {
-    fn metadata(self, size: usize, settings: &Value) -> Result<Metadata> {
+    fn metadata(self, size: usize, settings: &Value) -> Result<Vec<(&'static str, Gguf)>> {
         let splitting = self.splitting().ok_or_else(|| unsupported("this model's tokenizer"))?;
         let known = self.model.vocab.len() + self.added_tokens.len();
         if size > 2 * known {
@@ -129,7 +144,9 @@ impl Tokenizer {
         // The embedding is often padded beyond the tokenizer. Such tokens are never drawn.
         let mut tokens: Vec<_> = (0..size).map(|id| (format!("[PAD{id}]"), CONTROL)).collect();
         let normal = self.model.vocab.into_iter().map(|(name, id)| (id, (name, NORMAL)));
-        let added = self.added_tokens.into_iter().map(|token| (token.id, (token.content, CONTROL)));
+        let added = self.added_tokens.into_iter().map(|AddedToken { id, content, special }| {
+            (id, (content, if special == Some(false) { ADDED } else { CONTROL }))
+        });
         for (id, token) in normal.chain(added) {
             let outside = || unsupported("a tokenizer with more tokens than its model");
             *tokens.get_mut(id).ok_or_else(outside)? = token;
@@ -161,16 +178,24 @@ impl Tokenizer {
 
     /// GGUF's name for the way that this tokenizer splits words, if we know it.
     fn splitting(&self) -> Option<&'static str> {
-        let bytes = |step: &Value| {
+        let bytes = |step: &Value, splits_words: bool| {
             step["type"] == "ByteLevel"
-                && step["use_regex"] != false
+                && (step["use_regex"] != false) == splits_words
                 && step["add_prefix_space"] == false
+        };
+        let llama3 = |step: &Value| {
+            step["pattern"]["Regex"] == LLAMA3_WORDS
+                && step["behavior"] == "Isolated"
+                && step["invert"] != true
         };
         match self.pre_tokenizer["pretokenizers"].as_array().map(Vec::as_slice) {
             _ if self.normalizer.is_some() => None,
-            None if bytes(&self.pre_tokenizer) => Some("gpt-2"),
-            Some([first, last]) if first["individual_digits"] == true && bytes(last) => {
+            None if bytes(&self.pre_tokenizer, true) => Some("gpt-2"),
+            Some([first, last]) if first["individual_digits"] == true && bytes(last, true) => {
                 Some("smollm")
+            }
+            Some([first, last]) if llama3(first) && bytes(last, false) => {
+                Some(if self.model.ignore_merges == Some(true) { "llama-bpe" } else { "smaug-bpe" })
             }
             _ => None,
         }
@@ -182,7 +207,7 @@ async fn json<T: DeserializeOwned>(client: &Client, file: &str) -> Result<T> {
     serde_json::from_slice(&bytes).map_err(|error| unusable(client, file, error))
 }
 
-fn unusable(client: &Client, file: &str, error: serde_json::Error) -> Error {
+pub(super) fn unusable(client: &Client, file: &str, error: impl Display) -> Error {
     Error::invalid(format!("{file} of {} cannot be used: {error}", client.repo))
         .with_hint("check the model's name, and that no proxy or login page answers in its place")
 }

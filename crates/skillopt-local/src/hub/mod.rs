@@ -20,6 +20,11 @@ use metadata::Description;
 /// The converted model. A change to the conversion needs a new name.
 const MODEL_FILE: &str = "model-q4_k.gguf";
 
+/// Where the converted model is, or will be.
+pub(crate) fn model_path(repo: &str, options: &Options) -> Result<PathBuf> {
+    Ok(options.cache_dir.join(folder_name(repo)?).join(MODEL_FILE))
+}
+
 /// The cached file for `repo`, which is made if it is missing.
 pub(crate) async fn fetch<S: Send + 'static>(
     repo: &str,
@@ -36,7 +41,7 @@ pub(crate) async fn fetch<S: Send + 'static>(
     let mut lock = lock(&dir.join("lock"), report).await?;
     if !model.is_file() {
         let client = Client::new(repo, options)?;
-        // The small files come first: they tell whether the large one would be of any use.
+        // The small files come first: they tell whether the large ones would be of any use.
         let description = Description::fetch(&client).await?;
         fs::create_dir_all(&work).map_err(|e| Error::io("create", &work, &e))?;
         let weights = download::weights(&client, &work, report).await?;

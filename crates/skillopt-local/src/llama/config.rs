@@ -4,6 +4,16 @@ use skillopt_store::Result;
 
 use crate::gguf::{Gguf, damaged, required, unsupported};
 
+/// SmolLM3 is a llama that gives every fourth layer no positions.
+pub(crate) const SMOLLM3_UNROTATED: usize = 4;
+
+pub(crate) fn require_architecture(kind: &str) -> Result<()> {
+    match kind {
+        "llama" | "smollm3" => Ok(()),
+        _ => Err(unsupported(format!("the `{kind}` architecture (only llama and smollm3)"))),
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Config {
     pub layers: usize,
@@ -17,22 +27,23 @@ pub(crate) struct Config {
     pub context: usize,
     pub epsilon: f32,
     pub rope_base: f32,
+    /// Every so many layers, one does not rotate its queries and keys.
+    pub unrotated_every: Option<usize>,
 }
 
 impl Config {
     pub fn read(file: &Gguf) -> Result<Self> {
         let kind = required("general.architecture", file.text("general.architecture")?)?;
-        if kind != "llama" {
-            return Err(unsupported(format!("the `{kind}` architecture (only llama)")));
-        }
-        if file.text("llama.rope.scaling.type")?.is_some_and(|scaling| scaling != "none") {
+        require_architecture(kind)?;
+        let key = |name: &str| format!("{kind}.{name}");
+        if file.text(&key("rope.scaling.type"))?.is_some_and(|scaling| scaling != "none") {
             return Err(unsupported("a model with scaled positions"));
         }
-        if file.count("llama.expert_count")?.is_some_and(|experts| experts > 0) {
+        if file.count(&key("expert_count"))?.is_some_and(|experts| experts > 0) {
             return Err(unsupported("a mixture of experts"));
         }
-        let size = |key: &str, default: Option<usize>| {
-            let key = format!("llama.{key}");
+        let size = |name: &str, default: Option<usize>| {
+            let key = key(name);
             match required(&key, file.count(&key)?.or(default))? {
                 size @ 1..=0xFF_FFFF => Ok(size),
                 size => Err(damaged(format!("`{key}` is {size}"))),
@@ -47,8 +58,9 @@ impl Config {
             kv_heads: size("attention.head_count_kv", Some(heads))?,
             head_width: size("attention.key_length", Some(width / heads))?,
             context: size("context_length", None)?,
-            epsilon: file.number("llama.attention.layer_norm_rms_epsilon")?.unwrap_or(1e-5),
-            rope_base: file.number("llama.rope.freq_base")?.unwrap_or(10_000.0),
+            epsilon: file.number(&key("attention.layer_norm_rms_epsilon"))?.unwrap_or(1e-5),
+            rope_base: file.number(&key("rope.freq_base"))?.unwrap_or(10_000.0),
+            unrotated_every: (kind == "smollm3").then_some(SMOLLM3_UNROTATED),
         };
         let rotated = size("rope.dimension_count", Some(config.head_width))?;
         let even = heads.is_multiple_of(config.kv_heads) && config.head_width.is_multiple_of(16);
@@ -56,5 +68,16 @@ impl Config {
             return Err(unsupported("this layout of attention heads"));
         }
         Ok(config)
+    }
+
+    pub fn rotates(&self, layer: usize) -> bool {
+        self.unrotated_every.is_none_or(|every| !(layer + 1).is_multiple_of(every))
+    }
+
+    /// About how many weights there are, with the vocabulary's matrix counted once.
+    pub fn parameters(&self, vocab: usize) -> f64 {
+        let attention = 2.0 * (self.heads + self.kv_heads) as f64 * self.head_width as f64;
+        let layer = attention + 3.0 * self.feed_forward as f64;
+        (self.layers as f64 * layer + vocab as f64) * self.width as f64
     }
 }

@@ -8,7 +8,7 @@ use candle_core::quantized::{GgmlDType, QMatMul};
 use candle_core::{Device, Module, Tensor};
 use skillopt_store::Result;
 
-pub(crate) use config::Config;
+pub(crate) use config::{Config, SMOLLM3_UNROTATED, require_architecture};
 pub(crate) use memory::{PAGE_TOKENS, Sequence};
 
 use crate::gguf::{Gguf, damaged, unsupported};
@@ -68,7 +68,9 @@ impl Llama {
             let width = config.kv_heads * config.head_width;
             let rows = keys.chunks_exact_mut(width).zip(values.chunks_exact(width));
             for (row, (key, value)) in rows.enumerate() {
-                attention::rotate(key, &angles[row]);
+                if config.rotates(index) {
+                    attention::rotate(key, &angles[row]);
+                }
                 sequence.store(config, index, first + row, [key, value]);
             }
             if index + 1 == self.layers.len() {
@@ -79,8 +81,10 @@ impl Llama {
                 (first, angles) = (first + skipped, &angles[skipped..]);
             }
             let mut queries = layer.query.apply(&input)?;
-            let rows = queries.chunks_exact_mut(config.heads * config.head_width);
-            rows.zip(angles).for_each(|(query, angles)| attention::rotate(query, angles));
+            if config.rotates(index) {
+                let rows = queries.chunks_exact_mut(config.heads * config.head_width);
+                rows.zip(angles).for_each(|(query, angles)| attention::rotate(query, angles));
+            }
             let mixed = attention::attend(config, sequence, index, first, &queries);
             add(&mut state, &layer.attention_output.apply(&mixed)?);
             let change = layer.feed_forward(&state)?;

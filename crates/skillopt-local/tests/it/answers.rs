@@ -29,11 +29,15 @@ fn digits(text: &str, seed: u64) -> Request {
 
 #[tokio::test]
 async fn replies_match_a_textbook_forward_pass() {
-    let tiny = Tiny::exact();
-    let model = load(&tiny).await;
+    compare_with_textbook(&Tiny::exact()).await;
+    compare_with_textbook(&Tiny::smollm3()).await;
+}
+
+async fn compare_with_textbook(tiny: &Tiny) {
+    let model = load(tiny).await;
     let mut compared = 0;
     // The reference spells the typed marker as bytes, so this also shows that it stays text.
-    for text in ["Hello", "a<|im_end|>b", "你好, 1 2 3"] {
+    for text in ["Hello", "a<|im_end|>b", "你好, 1 2 3", "<tool_call>", "Why?", "One more"] {
         let bytes = |text: &str| text.bytes().map(u32::from).collect::<Vec<_>>();
         let turn = bytes(&format!("user\n{text}"));
         let mut tokens = [vec![START], turn, vec![END, 10, START], bytes("assistant\n")].concat();
@@ -99,6 +103,43 @@ async fn even_a_random_model_keeps_to_a_shape() {
 }
 
 #[tokio::test]
+async fn a_shape_may_hold_a_list_but_no_impossible_field() {
+    let model = load(&Tiny::exact()).await;
+    let each = Shape::new("mark").field("n", FieldKind::Integer(3, 4));
+    let shape = Shape::new("marks").field("marks", FieldKind::List(each));
+    let (mut request, mut marks) = (digits("Hi", 0), 0);
+    request.shape = Some(shape.clone());
+    for seed in 0..12 {
+        request.seed = Some(seed);
+        // A random model may never close its list.
+        if let Ok(reply) = model.complete(&request).await {
+            marks += shape.read::<Value>(&reply.text).unwrap()["marks"].as_array().unwrap().len();
+        }
+    }
+    assert!(marks > 0);
+    for kind in [FieldKind::Integer(2, 1), FieldKind::Choice(Vec::new())] {
+        request.shape = Some(Shape::new("none").field("n", kind));
+        assert_eq!(model.complete(&request).await.unwrap_err().kind, ModelErrorKind::Setup);
+    }
+}
+
+#[tokio::test]
+async fn a_wish_to_stop_ends_a_number() {
+    let model = load(&Tiny::exact()).await;
+    let mut request = greedy("Hi");
+    // After a 3, this model wants to end its reply.
+    request.shape = Some(Shape::new("n").field("n", FieldKind::Integer(3, 39)));
+    request.temperature = Some(1.0);
+    let mut replies = Vec::new();
+    for seed in 0..40 {
+        request.seed = Some(seed);
+        replies.push(model.complete(&request).await.unwrap().text);
+    }
+    replies.retain(|reply| reply.starts_with(r#"{"n": 3"#));
+    assert!(!replies.is_empty() && replies.iter().all(|it| it == r#"{"n": 3}"#), "{replies:?}");
+}
+
+#[tokio::test]
 async fn limits_are_errors_of_the_right_kind() {
     let model = load(&Tiny::exact()).await;
     assert_eq!(model.profile().context_tokens, CONTEXT);
@@ -116,6 +157,7 @@ async fn limits_are_errors_of_the_right_kind() {
     assert_eq!(failure(greedy(&"x".repeat(CONTEXT))).await.kind, ModelErrorKind::TooLong);
     assert_eq!(failure(digits(&"x".repeat(CONTEXT - 22), 0)).await.kind, ModelErrorKind::TooLong);
 
+    assert!(!model.profile().tools);
     let mut request = greedy("Hello");
     request.tools.push(Tool::new("search", "Searches", json!({})));
     assert_eq!(failure(request).await.kind, ModelErrorKind::NoTools);

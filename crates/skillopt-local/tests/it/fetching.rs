@@ -1,9 +1,10 @@
 //! Downloading, converting and caching.
 
 use skillopt_local::{LocalModel, Options, Progress, Source};
+use skillopt_model::client::Model;
 
 use crate::hub::Hub;
-use crate::tiny::Tiny;
+use crate::tiny::{SHARDS, Tiny};
 
 #[tokio::test]
 async fn the_size_is_announced_first_and_a_cached_model_needs_no_network() {
@@ -21,6 +22,50 @@ async fn the_size_is_announced_first_and_a_cached_model_needs_no_network() {
     hub.state().requests.clear();
     assert_eq!(hub.steps().await, [Progress::Loading]);
     assert!(hub.state().requests.is_empty());
+}
+
+#[tokio::test]
+async fn a_cached_model_is_known_before_it_is_loaded() {
+    let hub = Hub::serving(&Tiny::smollm3());
+    let options = hub.options();
+    assert!(!LocalModel::is_cached(&options) && LocalModel::cached_profile(&options).is_none());
+    assert!(hub.state().requests.is_empty());
+    let profile = hub.load().await.unwrap().profile();
+    assert!(LocalModel::is_cached(&options) && profile.tools && profile.compact);
+    assert_eq!(LocalModel::cached_profile(&options), Some(profile));
+}
+
+#[tokio::test]
+async fn shards_count_and_resume_as_one_download() {
+    let hub = Hub::serving(&Tiny::smollm3());
+    let total = SHARDS.iter().map(|name| hub.state().files[name].len() as u64).sum();
+    hub.state().cut_at = Some(5000);
+    hub.load().await.unwrap_err();
+    hub.state().cut_at = None;
+    hub.state().downloads.clear();
+    let steps = hub.steps().await;
+    assert_eq!(steps[0], Progress::WillDownload { repo: "test/tiny".into(), total, resumed: 5000 });
+    assert!(steps.contains(&Progress::Downloading { done: total, total }));
+    assert_eq!(hub.state().downloads, [5000, 0]);
+}
+
+#[tokio::test]
+async fn an_index_may_name_only_files_beside_it() {
+    for map in ["{}", r#"{"a": "../../../../other/repo/resolve/main/model.safetensors"}"#] {
+        let hub = Hub::serving(&Tiny::smollm3());
+        let index = format!(r#"{{"weight_map": {map}}}"#);
+        hub.state().files.insert("model.safetensors.index.json", index.into());
+        assert!(hub.load().await.unwrap_err().cause().contains("beside it"));
+    }
+}
+
+#[tokio::test]
+async fn weights_that_are_not_whole_are_not_converted() {
+    for length in [4, 100, 5000] {
+        let hub = Hub::serving(&Tiny::exact());
+        hub.state().files.get_mut("model.safetensors").unwrap().truncate(length);
+        assert!(hub.load().await.unwrap_err().cause().contains("cannot convert"));
+    }
 }
 
 async fn cut_download() -> Hub {
@@ -104,6 +149,7 @@ async fn refusals_say_what_to_do() {
 async fn a_model_that_cannot_run_is_refused_before_its_weights_are_fetched() {
     for (file, content, cause) in [
         ("config.json", r#"{"model_type": "gemma"}"#, "`gemma` architecture"),
+        ("config.json", r#"{"model_type": "smollm3", "no_rope_layers": [0]}"#, "pattern of layers"),
         ("config.json", "<html>Log in</html>", "config.json of test/tiny"),
         ("tokenizer_config.json", r#"{"chat_template": "[INST]"}"#, "chat template"),
     ] {

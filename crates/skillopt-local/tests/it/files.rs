@@ -39,6 +39,15 @@ async fn the_converted_file_is_quantised_and_loads_by_itself() {
 }
 
 #[tokio::test]
+async fn a_smollm3_file_loads_with_the_tokenizer_that_llama_cpp_names() {
+    let hub = Hub::serving(&Tiny::smollm3());
+    hub.load().await.unwrap();
+    let (ours, theirs) = (hub.folder().join("model-q4_k.gguf"), hub.folder().join("mine.gguf"));
+    copy_with(&ours, &theirs, "tokenizer.ggml.pre", Value::String("smaug-bpe".into()));
+    assert!(open(&theirs).await.unwrap().profile().tools);
+}
+
+#[tokio::test]
 async fn a_file_that_cannot_run_is_named_with_the_reason() {
     let hub = Hub::serving(&Tiny::exact());
     hub.load().await.unwrap();

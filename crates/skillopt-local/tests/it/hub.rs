@@ -18,7 +18,7 @@ pub struct State {
     pub files: HashMap<&'static str, Vec<u8>>,
     /// Answers every request with this status.
     pub status: Option<u16>,
-    /// Hangs up at this byte of the weights.
+    /// Hangs up at this byte of each file of weights.
     pub cut_at: Option<usize>,
     pub ignores_range: bool,
     pub corrupts: bool,
@@ -86,15 +86,16 @@ fn answer(mut stream: TcpStream, state: &mut State, storage: &str) {
     state.requests.push(head.clone());
     let path = head.split(' ').nth(1).unwrap_or_default();
     let name = path.strip_prefix("/test/tiny/resolve/main/").unwrap_or_default();
-    let weights = &state.files["model.safetensors"];
+    let blob = path.strip_prefix("/blob/");
+    let weights = state.files.get(blob.unwrap_or(name)).map_or(&[][..], Vec::as_slice);
     let (status, headers, mut body) = match (state.status, state.files.get(name)) {
         (Some(status), _) => (status, String::new(), Vec::new()),
-        _ if name == "model.safetensors" => {
+        (_, Some(_)) if name.ends_with(".safetensors") => {
             let hash: String = Sha256::digest(weights).iter().map(|b| format!("{b:02x}")).collect();
             let linked = format!("X-Linked-ETag: \"{hash}\"\r\nX-Linked-Size: {}", weights.len());
-            (302, format!("Location: {storage}/blob\r\n{linked}\r\n"), Vec::new())
+            (302, format!("Location: {storage}/blob/{name}\r\n{linked}\r\n"), Vec::new())
         }
-        _ if path == "/blob" => {
+        _ if blob.is_some() => {
             let range = head.split_once("range: bytes=").filter(|_| !state.ignores_range);
             let start = range.map_or(0, |(_, r)| r.split('-').next().unwrap().parse().unwrap());
             state.downloads.push(start);
@@ -105,7 +106,7 @@ fn answer(mut stream: TcpStream, state: &mut State, storage: &str) {
         (None, None) => (404, String::new(), Vec::new()),
     };
     let length = body.len();
-    if path == "/blob" {
+    if blob.is_some() {
         body[length - 1] ^= u8::from(state.corrupts);
         body.truncate(state.cut_at.map_or(length, |cut| cut - (weights.len() - length)));
     }

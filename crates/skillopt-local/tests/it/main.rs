@@ -6,3 +6,4 @@ mod fetching;
 mod files;
 mod hub;
 mod tiny;
+mod tools;
