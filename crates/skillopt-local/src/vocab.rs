@@ -23,6 +23,8 @@ pub(crate) const ADDED: i32 = 4;
 
 /// What a tool call stands between.
 pub(crate) const CALL_TAGS: [&str; 2] = ["<tool_call>", "</tool_call>"];
+/// What a tool's result stands between.
+pub(crate) const RESULT_TAGS: [&str; 2] = ["<tool_response>", "</tool_response>"];
 /// Thinking is off, so these are never drawn.
 const THINKING_TAGS: [&str; 2] = ["<think>", "</think>"];
 
@@ -125,8 +127,10 @@ impl Markers {
         })
     }
 
-    pub fn get(&self, name: &str) -> Option<Token> {
-        self.longest_first().find(|(known, _)| *known == name).map(|(_, token)| token)
+    /// The tokens that open and close something, if there are both.
+    pub fn pair(&self, names: [&str; 2]) -> Option<[Token; 2]> {
+        let find = |name| self.longest_first().find(|(known, _)| *known == name);
+        Some([find(names[0])?.1, find(names[1])?.1])
     }
 
     pub fn longest_first(&self) -> impl Iterator<Item = (&str, Token)> {

@@ -7,7 +7,7 @@ use skillopt_model::client::{Message, Request, Role, Tool, ToolRequest};
 use skillopt_store::Result;
 
 use crate::gguf::{Gguf, unsupported};
-use crate::vocab::{CALL_TAGS, Markers, Token, Vocab};
+use crate::vocab::{CALL_TAGS, Markers, RESULT_TAGS, Token, Vocab};
 pub(crate) use template::Template;
 use template::{Piece, position, spaced_json};
 
@@ -21,6 +21,8 @@ pub(crate) struct Chat {
     pub call_tags: Option<[Token; 2]>,
     /// Whether the template shows earlier calls. SmolLM3's expects them in the message's text.
     shows_calls: bool,
+    /// The tokens around a tool's result, if the model has them and the template leaves them out.
+    result_tags: Option<[Token; 2]>,
 }
 
 impl Chat {
@@ -33,11 +35,8 @@ impl Chat {
     fn new(source: Option<&str>, markers: &Markers, wants_begin: bool) -> Result<Self> {
         let template = Template::new(source, markers)?;
         let question = json!({"role": "user", "content": "?"});
-        let render = |answer: Value, tools: &[Value]| {
-            template.render(&[question.clone(), answer, question.clone()], tools)
-        };
         let mut answer = json!({"role": "assistant", "content": "probe_answer"});
-        let plain = render(answer.clone(), &[])?;
+        let plain = template.render(&[question.clone(), answer.clone(), question.clone()], &[])?;
         let after_answer = position(&plain, "probe_answer").and_then(|at| plain.get(at + 1));
         let mut ends = Vec::from_iter(markers.end);
         if let Some(Piece::Marker(token)) = after_answer {
@@ -50,14 +49,17 @@ impl Chat {
         let tool = Tool::new("probe_tool", "?", json!({"type": "object", "properties": {}}));
         let call = ToolRequest::new("call_0", "probe_call", json!({}));
         answer["tool_calls"] = json!([call_value(&call)]);
-        let offered = render(answer, &[tool_value(&tool)]).unwrap_or_default();
-        let tags = markers.get(CALL_TAGS[0]).zip(markers.get(CALL_TAGS[1]));
-        let call_tags = tags.map(<[Token; 2]>::from).filter(|[open, _]| {
+        let result = json!({"role": "tool", "content": "?", "tool_call_id": call.id});
+        let offered = template.render(&[question, answer, result], &[tool_value(&tool)]);
+        let offered = offered.unwrap_or_default();
+        let call_tags = markers.pair(CALL_TAGS).filter(|[open, _]| {
             position(&offered, &tool.name).is_some() && offered.contains(&Piece::Marker(*open))
         });
         let shows_calls = position(&offered, &call.name).is_some();
+        let result_tags =
+            markers.pair(RESULT_TAGS).filter(|[open, _]| !offered.contains(&Piece::Marker(*open)));
         let begin = markers.begin.filter(|_| wants_begin);
-        Ok(Self { template, begin, ends, call_tags, shows_calls })
+        Ok(Self { template, begin, ends, call_tags, shows_calls, result_tags })
     }
 
     /// The request's tokens, up to where the assistant's reply begins.
@@ -78,6 +80,18 @@ impl Chat {
         Ok(tokens)
     }
 
+    /// A reply's text, then each of its calls.
+    pub fn parts<'a>(&self, reply: &'a [Token]) -> impl Iterator<Item = &'a [Token]> {
+        reply.split(|token| self.call_tags.is_some_and(|[open, _]| open == *token))
+    }
+
+    /// Whether a reply has just finished a call that it made before. It would go on for ever.
+    pub fn repeats_call(&self, reply: &[Token]) -> bool {
+        let mut calls: Vec<_> = self.parts(reply).skip(1).collect();
+        let finished = self.call_tags.is_some_and(|[_, close]| reply.ends_with(&[close]));
+        finished && calls.pop().is_some_and(|last| calls.iter().any(|call| call.starts_with(last)))
+    }
+
     fn pieces(&self, request: &Request) -> Result<Vec<Piece>> {
         let messages: Vec<_> = request.messages.iter().map(|it| self.message_value(it)).collect();
         let tools: Vec<_> = request.tools.iter().map(tool_value).collect();
@@ -91,14 +105,16 @@ impl Chat {
             // SmolLM3's template obeys `/think` and the like, and deletes them even from a path.
             content = content.replace('/', &format!("/{}", self.template.separator()));
         }
+        if let Some(tags) = self.result_tags.filter(|_| message.role == Role::Tool) {
+            content = self.between(tags, &content);
+        }
         if self.shows_calls && !message.tool_calls.is_empty() {
             value["tool_calls"] = message.tool_calls.iter().map(call_value).collect();
         } else if let Some(tags) = self.call_tags {
-            let [open, close] = tags.map(|tag| self.template.marker(tag));
             for ToolRequest { name, arguments, .. } in &message.tool_calls {
                 let call = spaced_json(&json!({"name": name, "arguments": arguments}));
-                let gap = if content.is_empty() { "" } else { "\n" };
-                content += &format!("{gap}{open}\n{call}\n{close}");
+                content += if content.is_empty() { "" } else { "\n" };
+                content += &self.between(tags, &call);
             }
         }
         if let Some(id) = &message.tool_call_id {
@@ -106,6 +122,11 @@ impl Chat {
         }
         value["content"] = content.into();
         value
+    }
+
+    fn between(&self, tags: [Token; 2], text: &str) -> String {
+        let [open, close] = tags.map(|tag| self.template.marker(tag));
+        format!("{open}\n{text}\n{close}")
     }
 }
 
@@ -121,7 +142,8 @@ fn call_value(ToolRequest { id, name, arguments, .. }: &ToolRequest) -> Value {
 mod tests {
     use super::*;
 
-    const MARKERS: [&str; 4] = ["<s>", "</s>", "<tool_call>", "</tool_call>"];
+    const MARKERS: [&str; 6] =
+        ["<s>", "</s>", CALL_TAGS[0], CALL_TAGS[1], RESULT_TAGS[0], RESULT_TAGS[1]];
     const TURNS: &str = "{% for m in messages %}<s>{{ m.role }}:{{ m.content }}</s>{% endfor %}";
     const TOOLS: &str = "{% if tools %}{{ tools[0].function | tojson }}<tool_call>{% endif %}";
 
@@ -165,6 +187,23 @@ mod tests {
             shown(&format!("{TOOLS}{}", TURNS.replace("</s>", calls)), &request),
             format!("{tool}[0]assistant:So.{call}[1]")
         );
+    }
+
+    #[test]
+    fn a_result_is_tagged_once_whether_or_not_the_template_does_it() {
+        let result = said(Role::Tool, "ok");
+        assert_eq!(shown(TURNS, &result), "[0]tool:[4]\nok\n[5][1]");
+        let tagging = TURNS.replace(":", "<tool_response>");
+        assert_eq!(shown(&tagging, &result), "[0]tool[4]ok[1]");
+    }
+
+    #[test]
+    fn only_the_same_whole_call_is_a_repetition() {
+        let chat = chat(&format!("{TOOLS}{TURNS}")).unwrap();
+        assert!(chat.repeats_call(&[9, 2, 7, 8, 3, 10, 2, 7, 8, 3]));
+        for reply in [&[2, 7, 3][..], &[2, 7, 8, 3, 2, 7, 8], &[2, 7, 8, 3, 2, 7, 3]] {
+            assert!(!chat.repeats_call(reply), "{reply:?}");
+        }
     }
 
     #[test]

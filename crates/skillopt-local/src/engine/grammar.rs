@@ -65,7 +65,7 @@ impl Grammars {
         };
         let any_tool = tools.iter().map(call).collect::<Vec<_>>().join(" | ");
         format!(
-            "calls: call (\"\\n\"? call)*\n\
+            "calls: (call \"\\n\"?)+\n\
              call: <[{open}]> tool \"}}\\n\" <[{close}]>\n\
              tool: {any_tool}\n"
         )

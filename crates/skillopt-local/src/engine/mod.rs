@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use llguidance::Matcher;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use skillopt_model::client::{
     ModelError, ModelErrorKind, Profile, Reply, Request, Role, ToolRequest, Usage,
 };
@@ -113,7 +113,8 @@ impl Engine {
         let Writer { sequence, written, .. } = writer;
         self.cache.keep(sequence);
         let usage = Some(Usage::new(prompt.len() as u64, written.len() as u64));
-        let reply = outcome.and_then(|()| self.reply(&written, request));
+        let parts = self.chat.parts(&written).map(|part| self.vocab.decode(part));
+        let reply = outcome.and_then(|()| assemble(parts, request));
         let mut reply = reply.map_err(|mut error| {
             error.usage = usage;
             error
@@ -121,25 +122,36 @@ impl Engine {
         reply.usage = usage;
         Ok(reply)
     }
+}
 
-    /// The text and the calls that `tokens` spell.
-    fn reply(&self, tokens: &[Token], request: &Request) -> Result<Reply, ModelError> {
-        let bad = |message| ModelError::new(ModelErrorKind::BadReply, message);
-        let opens_call = |token: &Token| self.chat.call_tags.is_some_and(|tags| tags[0] == *token);
-        let mut parts = tokens.split(opens_call).map(|part| self.vocab.decode(part));
-        let mut reply = Reply::new(parts.next().unwrap_or_default().trim());
-        let earlier: usize = request.messages.iter().map(|it| it.tool_calls.len()).sum();
-        for (number, call) in (earlier..).zip(parts) {
-            let mut call: Value = call.parse().map_err(|_| bad("the model's call is not JSON"))?;
-            let arguments = call["arguments"].take();
-            let name = call["name"].as_str().unwrap_or_default();
-            reply.tool_calls.push(ToolRequest::new(format!("call_{number}"), name, arguments));
+/// A reply, from its text and the text of each of its calls.
+fn assemble(
+    mut parts: impl Iterator<Item = String>,
+    request: &Request,
+) -> Result<Reply, ModelError> {
+    let bad = |message| ModelError::new(ModelErrorKind::BadReply, message);
+    let read_call = |text: &str| {
+        let mut call = text.parse::<Map<String, Value>>().ok()?;
+        let arguments = call.remove("arguments").filter(Value::is_object)?;
+        let name = call.get("name")?;
+        Some((&request.tools.iter().find(|tool| *name == tool.name)?.name, arguments))
+    };
+    let mut reply = Reply::new(parts.next().unwrap_or_default().trim());
+    // SmolLM3 sometimes leaves out the tags.
+    let untagged = read_call(&reply.text).map(|_| std::mem::take(&mut reply.text));
+    let earlier: usize = request.messages.iter().map(|it| it.tool_calls.len()).sum();
+    for text in untagged.into_iter().chain(parts) {
+        let (name, arguments) =
+            read_call(&text).ok_or_else(|| bad("the model's call is garbled"))?;
+        if !reply.tool_calls.iter().any(|it| it.name == *name && it.arguments == arguments) {
+            let id = format!("call_{}", earlier + reply.tool_calls.len());
+            reply.tool_calls.push(ToolRequest::new(id, name, arguments));
         }
-        if reply.text.is_empty() && reply.tool_calls.is_empty() {
-            return Err(bad("the model's reply is empty"));
-        }
-        Ok(reply)
     }
+    if reply.text.is_empty() && reply.tool_calls.is_empty() {
+        return Err(bad("the model's reply is empty"));
+    }
+    Ok(reply)
 }
 
 /// A reply in progress.
@@ -173,7 +185,7 @@ impl Writer<'_> {
     /// Writes within a grammar. Tokens that it leaves no choice about cost no pass of their own.
     fn follow(&mut self, mut matcher: Matcher) -> Result<(), ModelError> {
         let lost = |why| unfollowable(ModelErrorKind::BadReply, why);
-        while !matcher.is_stopped() {
+        while !matcher.is_stopped() && !self.engine.chat.repeats_call(&self.written) {
             let mut tokens = matcher.compute_ff_tokens();
             if tokens.is_empty() {
                 let mask = matcher.compute_mask().map_err(lost)?;
@@ -196,6 +208,10 @@ impl Writer<'_> {
         let wish = self.sampler.draw(&logits, |_| true).ok_or_else(no_token)?;
         if allowed(wish) {
             return Ok(wish);
+        }
+        // Whatever else would follow a call is a guess at its result.
+        if chat.parts(&self.written).count() > 1 && allowed(chat.ends[0]) {
+            return Ok(chat.ends[0]);
         }
         let is_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
         let after_digit = is_digit(self.written.last().and_then(|last| vocab.bytes(*last).last()));
@@ -278,7 +294,23 @@ pub(crate) fn failed(error: Error) -> ModelError {
 
 #[cfg(test)]
 mod tests {
+    use skillopt_model::client::Tool;
+
     use super::*;
+
+    #[test]
+    fn a_call_counts_once_and_without_its_tags_only_if_the_tool_is_offered() {
+        let mut request = Request::new(Vec::new(), 1);
+        let call = r#"{"name": "ls", "arguments": {}}"#;
+        let read = |parts: &[&str], request: &Request| {
+            let reply = assemble(parts.iter().map(|part| part.to_string()), request).unwrap();
+            (reply.text, reply.tool_calls.len())
+        };
+        assert_eq!(read(&[call], &request), (call.into(), 0));
+        request.tools.push(Tool::new("ls", "", Value::Null));
+        assert_eq!(read(&[call], &request), (String::new(), 1));
+        assert_eq!(read(&["So.\n", call, call], &request), ("So.".into(), 1));
+    }
 
     #[test]
     fn smollm3_gets_full_prompts_and_smollm2_short_ones() {
