@@ -2,10 +2,14 @@
 
 use std::sync::OnceLock;
 
+use pulp::{Arch, Simd, WithSimd};
+
 use super::{Config, Sequence};
 
-/// Floats handled at once. Independent sums let the compiler use vector instructions.
-const LANES: usize = 16;
+/// Queries that share one reading of the keys and values, which outgrow the processor's cache.
+const BLOCK: usize = 4;
+/// Tokens whose values stay in the nearest cache while each part of them is added.
+const RUN: usize = 16;
 
 /// The sine and cosine by which each pair of a head's values turns at `position`.
 pub(super) fn angles(frequencies: &[f32], position: usize) -> Vec<(f32, f32)> {
@@ -32,17 +36,16 @@ pub(super) fn attend(
     let groups = vec![OnceLock::new(); config.kv_heads];
     // Candle's own threads spin between multiplications, so a second pool would fight them.
     candle_core::utils::barrier_pool().execute_chunked(config.kv_heads, |heads| {
-        let (mut past, mut weights) = (Vec::new(), Vec::new());
+        let mut past = Vec::new();
         for head in heads {
             sequence.load(config, layer, head, &mut past);
-            let mut mixed = Vec::with_capacity(queries.len() / config.kv_heads);
-            for (index, row) in queries.chunks_exact(row_width).enumerate() {
-                let visible = &past[..(first + index + 1) * 2 * width];
-                for query in row[head * group_width..][..group_width].chunks_exact(width) {
-                    mix(query, visible, &mut weights, &mut mixed);
-                }
-            }
-            groups[head].get_or_init(|| mixed);
+            let rows = queries.chunks_exact(row_width).zip(first + 1..);
+            let queries = rows.flat_map(|(row, visible)| {
+                let group = row[head * group_width..][..group_width].chunks_exact(width);
+                group.map(move |values| Query { values, visible })
+            });
+            let work = Head { queries: &queries.collect::<Vec<_>>(), past: &past };
+            groups[head].get_or_init(|| work.run());
         }
     });
     let mut output = Vec::with_capacity(queries.len());
@@ -54,36 +57,102 @@ pub(super) fn attend(
     output
 }
 
-/// Appends the mean of the values in `past`, weighted by how well their keys match `query`.
-fn mix(query: &[f32], past: &[f32], weights: &mut Vec<f32>, output: &mut Vec<f32>) {
-    let width = query.len();
-    let scale = (width as f32).sqrt().recip();
-    weights.clear();
-    weights.extend(past.chunks_exact(2 * width).map(|pair| dot(query, &pair[..width]) * scale));
-    let top = weights.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-    for weight in weights.iter_mut() {
-        // The floor keeps products out of the subnormal range, where processors crawl.
-        *weight = (*weight - top).max(-40.0).exp();
-    }
-    let total: f32 = weights.iter().sum();
-    for start in (width..2 * width).step_by(LANES) {
-        let mut sums = [0.0; LANES];
-        for (pair, weight) in past.chunks_exact(2 * width).zip(weights.iter()) {
-            for (sum, value) in sums.iter_mut().zip(&pair[start..start + LANES]) {
-                *sum += weight * value;
-            }
+struct Query<'a> {
+    values: &'a [f32],
+    /// How many tokens it may attend to.
+    visible: usize,
+}
+
+/// The queries, in order of position, that read one head of keys and values.
+struct Head<'a> {
+    queries: &'a [Query<'a>],
+    past: &'a [f32],
+}
+
+impl Head<'_> {
+    /// Chooses the vector instructions at run time.
+    fn run(self) -> Vec<f32> {
+        // With the features that candle gives pulp, `Arch` would not look for AVX2.
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = pulp::x86::V3::try_new() {
+            return Simd::vectorize(avx2, self);
         }
-        output.extend(sums.map(|sum| sum / total));
+        Arch::new().dispatch(self)
     }
 }
 
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let mut sums = [0.0; LANES];
-    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
-        for lane in 0..LANES {
-            sums[lane] += a[lane] * b[lane];
+/// Only what is inlined here gets the vector instructions.
+impl WithSimd for Head<'_> {
+    type Output = Vec<f32>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Vec<f32> {
+        let mut output = Vec::new();
+        let (blocks, rest) = self.queries.as_chunks::<BLOCK>();
+        for block in blocks {
+            output.extend(mix(simd, block, self.past));
+        }
+        for query in rest {
+            output.extend(mix(simd, std::array::from_ref(query), self.past));
+        }
+        output
+    }
+}
+
+/// For each query, the mean of the values in `past`, weighted by how well their keys match it.
+/// A query's sums have the same order in a block as alone, so batches change no reply.
+#[inline(always)]
+fn mix<S: Simd, const N: usize>(simd: S, queries: &[Query; N], past: &[f32]) -> Vec<f32> {
+    let width = queries[0].values.len();
+    let (past, parts) = (S::as_simd_f32s(past).0, width / S::F32_LANES);
+    let vectors = queries.each_ref().map(|query| &S::as_simd_f32s(query.values).0[..parts]);
+    let mut weights = vec![[0.0; N]; queries[N - 1].visible];
+    for (scores, pair) in weights.iter_mut().zip(past.chunks_exact(2 * parts)) {
+        let mut sums = [simd.splat_f32s(0.0); N];
+        for (part, key) in pair[..parts].iter().enumerate() {
+            for n in 0..N {
+                sums[n] = simd.mul_add_e_f32s(vectors[n][part], *key, sums[n]);
+            }
+        }
+        for n in 0..N {
+            scores[n] = simd.reduce_sum_f32s(sums[n]);
         }
     }
-    let quarter = |i: usize| (sums[i] + sums[i + 4]) + (sums[i + 8] + sums[i + 12]);
-    (quarter(0) + quarter(2)) + (quarter(1) + quarter(3))
+    for (n, query) in queries.iter().enumerate() {
+        softmax(&mut weights, n, query);
+    }
+    let mut output = vec![0.0; N * width];
+    let totals = S::as_mut_simd_f32s(&mut output).0;
+    for (weights, past) in weights.chunks(RUN).zip(past.chunks(RUN * 2 * parts)) {
+        for part in 0..parts {
+            let mut sums: [_; N] = std::array::from_fn(|n| totals[n * parts + part]);
+            for (token, weights) in weights.iter().enumerate() {
+                let value = past[(2 * token + 1) * parts + part];
+                for n in 0..N {
+                    sums[n] = simd.mul_add_e_f32s(simd.splat_f32s(weights[n]), value, sums[n]);
+                }
+            }
+            for n in 0..N {
+                totals[n * parts + part] = sums[n];
+            }
+        }
+    }
+    output
+}
+
+/// Turns column `n` from the scores of `query` into weights that add up to one.
+#[inline(always)]
+fn softmax<const N: usize>(scores: &mut [[f32; N]], n: usize, query: &Query) {
+    let scale = (query.values.len() as f32).sqrt().recip();
+    let (seen, unseen) = scores.split_at_mut(query.visible);
+    let top = seen.iter().fold(f32::MIN, |top, row| if row[n] > top { row[n] } else { top });
+    let mut total = 0.0;
+    for row in seen.iter_mut() {
+        // The floor keeps products out of the subnormal range, where processors crawl.
+        row[n] = ((row[n] - top) * scale).max(-40.0).exp();
+        total += row[n];
+    }
+    let share = total.recip();
+    seen.iter_mut().for_each(|row| row[n] *= share);
+    unseen.iter_mut().for_each(|row| row[n] = 0.0);
 }
