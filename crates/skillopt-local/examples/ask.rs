@@ -1,7 +1,8 @@
 //! Asks the embedded model, and measures it: `ask CACHE_DIR [OWNER/NAME | FILE.gguf]`.
 //!
 //! Each line of stdin is a request, and each line of stdout a reply with its tokens and seconds.
-//! `docs/embedded-model.md` describes both.
+//! In `shape`, a field is `"text"`, a range such as `[1, 5]`, or a list of words. In the output,
+//! `computed` counts the tokens that did not come from the cache.
 
 use std::error::Error;
 use std::io::{self, Write};
