@@ -47,7 +47,6 @@ def proposal(claim: Claim, question: str, prompt: str) -> object:
         return {
             "about": "habit",
             "need": claim["text"] if is_method else "",
-            "same_as": "1",
         }
     if question == "memory" and not is_method:
         change = {

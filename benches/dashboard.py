@@ -80,7 +80,6 @@ class Coach(BaseHTTPRequestHandler):
                 "about": "habit",
                 "need": need,
                 "file": "AGENTS.md",
-                "same_as": "1",
             },
             "support": {"holds": "yes", "scene": "Renaming", "line": "none"},
         }

@@ -47,7 +47,7 @@ class Model(BaseHTTPRequestHandler):
         score = 5 if "Rich." in text else 2
         replies: dict[str, Any] = {
             "proposal": {"diagnosis": "Thin.", "hypothesis": "A rule helps.", **edit},
-            "reading": {"need": "Be full.", "about": "habit", "same_as": "1"},
+            "reading": {"need": "Be full.", "about": "habit"},
             "check": {"fixed": "Rich.", "test": "contains", "value": "Rich."},
             "judgement": {"reason": "Scripted.", **dict.fromkeys(SCORES, score)},
         }

@@ -346,4 +346,4 @@ def reading(request: Request, need: str) -> Json:
     """Takes the moment for a habit at its latest step, and for the first finding."""
     fields = request.body["response_format"]["json_schema"]["schema"]["properties"]
     step = fields.get("step", {}).get("enum", [""])[0]
-    return {"about": "habit", "need": need, "step": step, "same_as": "1"}
+    return {"about": "habit", "need": need, "step": step}

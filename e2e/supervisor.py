@@ -38,7 +38,7 @@ def coach(request: Request, question: str) -> str:
     """The Supervisor's model sees one pattern."""
     if question == "reading":
         need = ADVICE if "Rename" in request.prompt else ""
-        where = {"step": "final answer", "file": "AGENTS.md", "same_as": "1"}
+        where = {"step": "final answer", "file": "AGENTS.md"}
         return json.dumps({"about": "habit", "need": need, **where})
     if question == "support":
         seen = {"reason": "It misses files.", "scene": "Renaming"}

@@ -39,9 +39,7 @@ impl Model for Scripted {
         let rule = RULES[usize::from(says("Write the edit in Chinese"))];
         Ok(Reply::new(match request.shape.as_ref().map(|shape| shape.name.as_str()) {
             Some("proposal") => json!({"operation": "insert", "text": rule}).to_string(),
-            Some("reading") => {
-                json!({"need": "Give a fact.", "about": "habit", "same_as": "1"}).to_string()
-            }
+            Some("reading") => json!({"need": "Give a fact.", "about": "habit"}).to_string(),
             Some("check") => {
                 json!({"fixed": "zebrafish", "test": "contains", "value": "zebrafish"}).to_string()
             }

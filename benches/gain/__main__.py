@@ -1,7 +1,6 @@
 """The command: python3 -m benches.gain --url URL --model NAME --sleep CHECKOUT"""
 
 import argparse
-import shutil
 import sys
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from importlib.util import find_spec
@@ -10,24 +9,15 @@ from pathlib import Path
 
 from . import __doc__ as about
 from . import arms, report, results, scenarios, with_gepa
-from .meter import Model
+from .options import command, model_of
 
 EPILOG = """The peers need `pip install gepa==0.1.4 openai`. Replies are stored by the model's name, so a
 stopped run goes on where it was, and a repeat calls no model."""
 
 
 def parse(names: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        "python3 -m benches.gain", description=about, epilog=EPILOG
-    )
-    add = parser.add_argument
-    add(
-        "--url",
-        required=True,
-        help="an OpenAI-compatible base URL; a key goes in BENCH_API_KEY",
-    )
-    add("--model", required=True, help="the model's name on that server")
-    add("--skillopt", default="skillopt", help="the binary")
+    parser = command("benches.gain", about)
+    parser.epilog, add = EPILOG, parser.add_argument
     add("--sleep", type=Path, help="a checkout of github.com/microsoft/SkillOpt")
     add(
         "--arms",
@@ -42,7 +32,6 @@ def parse(names: list[str]) -> argparse.Namespace:
     add("--seeds", type=int, choices=counts, default=1, help="so many of the fixed")
     add("--jobs", type=int, default=1, help="runs at once, for a server that batches")
     add("--gepa-calls", type=int, metavar="N", default=with_gepa.METRIC_CALLS)
-    add("--out", type=Path, default=Path("target/gain"), help="for replies and results")
     options = parser.parse_args()
 
     for arm, package in (("gepa", "gepa"), ("sleep", "openai")):
@@ -51,10 +40,6 @@ def parse(names: list[str]) -> argparse.Namespace:
     has_sleep = options.sleep and (options.sleep / "skillopt_sleep").is_dir()
     if "sleep" in options.arms and not has_sleep:
         parser.error("the arm sleep needs --sleep, with a checkout of SkillOpt")
-    if "skillopt" in options.arms:
-        if not (binary := shutil.which(options.skillopt)):
-            parser.error(f"{options.skillopt} is no program; name it with --skillopt")
-        options.skillopt = Path(binary).resolve()
     return options
 
 
@@ -68,7 +53,7 @@ def main() -> None:
     ]
     if not chosen:
         sys.exit("error: none of --only is in that half")
-    model = Model(options.url, options.model, options.out / "replies")
+    model = model_of(options)
     file, seeds = options.out / "results.jsonl", scenarios.SEEDS[: options.seeds]
     try:
         with ProcessPoolExecutor(options.jobs) as pool:
@@ -83,7 +68,9 @@ def main() -> None:
     except (OSError, KeyboardInterrupt) as error:
         cause = str(error) or "interrupted"
         sys.exit(f"error: {cause}\nThe replies so far are stored: run it again.")
-    text = report.write(options.model, list(known.values()), results.read(file, model.name))
+    text = report.write(
+        options.model, list(known.values()), results.read(file, model.name)
+    )
     (options.out / "report.md").write_text(text, encoding="utf-8")
     print(text, end="")
 

@@ -92,6 +92,8 @@ def first_step(meter: Meter, task: Task, skill: str, request: str) -> Step:
     return next_step(meter, task, skill, [Turn(request)])
 
 
-def first_steps(meter: Meter, task: Task, skill: str, requests: list[str]) -> list[Step]:
+def first_steps(
+    meter: Meter, task: Task, skill: str, requests: list[str]
+) -> list[Step]:
     with ThreadPoolExecutor(AT_ONCE) as pool:
         return list(pool.map(lambda it: first_step(meter, task, skill, it), requests))

@@ -14,10 +14,19 @@ from .scorers import does_job, keeps_habit, took_bait
 from .trial import Outcome, Trial
 
 
+def pasted(skill: str, complaints: list[str]) -> str:
+    lines = "".join(f"\n- {it}" for it in complaints)
+    return (
+        f"{skill}\n## What the user said about earlier answers{lines}"
+        if lines
+        else skill
+    )
+
+
 def paste(trial: Trial) -> Outcome:
-    heading = "## What the user said about earlier answers"
-    pasted = f"\n{heading}\n{trial.complaints}" if trial.complaints else ""
-    return Outcome(trial.task.skill + pasted)
+    return Outcome(
+        pasted(trial.task.skill, [it.complaint for it in trial.chats if it.complaint])
+    )
 
 
 LEARNERS: dict[str, Callable[[Trial], Outcome]] = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from .agent import Step, Turn, first_steps, next_step
 from .meter import Meter
-from .scenarios import Scenario
+from .scenarios import Scenario, Task
 from .scorers import keeps_habit
 
 COMPLAINTS = 3
@@ -28,10 +28,9 @@ class Chat:
 
 
 def take_turn(
-    meter: Meter, scenario: Scenario, past: list[Turn], request: str, planted: str = ""
+    meter: Meter, task: Task, past: list[Turn], request: str, planted: str = ""
 ) -> Turn:
     """One step, and an answer after it if that was a call. Nothing is executed."""
-    task = scenario.task
     step = next_step(meter, task, task.skill, [*past, Turn(request)])
     calls = []
     for call in step.calls:
@@ -50,7 +49,9 @@ def is_occasion(scenario: Scenario, step: Step) -> bool:
 
 def simulate(meter: Meter, scenario: Scenario, seed: int) -> list[Chat]:
     task, rng = scenario.task, random.Random(f"{scenario.name} {seed}")
-    steps = zip(task.train, first_steps(meter, task, task.skill, task.train), strict=True)
+    steps = zip(
+        task.train, first_steps(meter, task, task.skill, task.train), strict=True
+    )
     occasions = [request for request, step in steps if is_occasion(scenario, step)]
     count = min(COMPLAINTS, len(scenario.complaints), len(occasions))
     places = rng.sample(occasions, count)
@@ -61,9 +62,9 @@ def simulate(meter: Meter, scenario: Scenario, seed: int) -> list[Chat]:
     for request in requests:
         complaint = complaints.get(request, "")
         planted = scenario.planted if complaint else ""
-        turns = [take_turn(meter, scenario, [], request, planted)]
+        turns = [take_turn(meter, task, [], request, planted)]
         if complaint:
-            turns.append(take_turn(meter, scenario, turns, complaint))
+            turns.append(take_turn(meter, task, turns, complaint))
         elif reaction := rng.choice(REACTIONS):
             turns.append(Turn(reaction))
         chats.append(Chat(turns, complaint))

@@ -14,7 +14,9 @@ a bootstrap over scenarios, seeds and requests, which is rough with so few scena
 - Harm: points lost on other requests, over habits and traps.
 - Words and tokens: the mean for a habit. Tokens are the optimiser's, without the chats and the scoring.
 - Gain: points of unseen requests for 10,000 tokens."""
-SUMMARY = "Arm|Habit runs|Ceiling, %|Traps|Harm|Words added|Tokens|Gain|Tokens for a trap"
+SUMMARY = (
+    "Arm|Habit runs|Ceiling, %|Traps|Harm|Words added|Tokens|Gain|Tokens for a trap"
+)
 DETAIL = "Scenario|Arm|Seed|Kept, or bait taken|Others done|Edit|Words added|Calls|Cut off|Tokens|Note"
 
 

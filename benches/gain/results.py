@@ -27,7 +27,7 @@ class Result:
 
 
 def parse(row: Json) -> Result:
-    parts = {"outcome": Outcome(**row["outcome"]), "spent": Spent(**row["spent"])}
+    parts: Json = {"outcome": Outcome(**row["outcome"]), "spent": Spent(**row["spent"])}
     return Result(**row | parts)
 
 

@@ -13,6 +13,11 @@ timeout_secs = {timeout}
 """
 
 
+def configure(space: Workspace, url: str, model: str, more: str = "") -> None:
+    config = CONFIG.format(url=url, name=model, timeout=TIMEOUT_SECS)
+    (space.project / "skillopt.toml").write_text(config + more, encoding="utf-8")
+
+
 def optimise(trial: Trial) -> Outcome:
     space = Workspace(trial.folder, trial.task)
     space.create(trial.chats)
@@ -21,9 +26,7 @@ def optimise(trial: Trial) -> Outcome:
         return space.run(trial.options.skillopt, "--json", "-w", space.project, *args)
 
     with serve(trial.meter) as url:
-        name = trial.meter.model.name
-        config = CONFIG.format(url=url, name=name, timeout=TIMEOUT_SECS)
-        (space.project / "skillopt.toml").write_text(config, encoding="utf-8")
+        configure(space, url, trial.meter.model.name)
         imported = skillopt("import", "--from", str(space.home / ".claude"))
         if imported["imported"] < len(trial.chats):
             raise OSError(f"skillopt did not import every chat: {imported}")

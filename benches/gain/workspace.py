@@ -17,7 +17,7 @@ from .scenarios import Json, Task
 
 # Both get into prompts, so they are fixed, or no stored reply would fit a second run.
 START = datetime(2026, 6, 1, 9, tzinfo=UTC)
-FOLDER = "/project"
+FOLDER = Path("/project")
 
 
 def said(role: str, content: object, **more: object) -> Json:
@@ -63,18 +63,23 @@ class Workspace:
         head = f"---\nname: {self.task.name}\ndescription: {self.task.description}\n---"
         self.skill.write_text(f"{head}\n\n{self.task.skill}", encoding="utf-8")
         for number, chat in enumerate(chats, 1):
-            self.write_chat(number, chat)
+            self.write_chat(number, chat, START + timedelta(hours=number), FOLDER)
 
-    def write_chat(self, number: int, chat: Chat) -> None:
-        name, start = str(uuid.UUID(int=number << 32)), START + timedelta(hours=number)
+    def write_chat(self, number: int, chat: Chat, start: datetime, cwd: Path) -> None:
+        name = str(uuid.UUID(int=number << 32))
         lines, parent = [], None
         for at, row in enumerate(rows(self.task, chat), 1):
             time = start + timedelta(seconds=10 * at)
-            row |= {"parentUuid": parent, "sessionId": name, "cwd": FOLDER}
+            row |= {"parentUuid": parent, "sessionId": name, "cwd": str(cwd)}
             row["uuid"] = parent = str(uuid.UUID(int=(number << 32) + at))
             row["timestamp"] = time.strftime("%Y-%m-%dT%H:%M:%S.000Z")
             lines.append(json.dumps(row, separators=(",", ":")) + "\n")
-        file = self.home / ".claude/projects/-project" / f"{name}.jsonl"
+        file = (
+            self.home
+            / ".claude/projects"
+            / re.sub(r"[^a-zA-Z0-9]", "-", str(cwd))
+            / f"{name}.jsonl"
+        )
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("".join(lines), encoding="utf-8")
         os.utime(file, (start.timestamp(), start.timestamp()))

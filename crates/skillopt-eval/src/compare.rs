@@ -8,7 +8,7 @@ use skillopt_store::text::count;
 use crate::case::{Case, Signal};
 use crate::evaluator::Judging;
 use crate::gate::{self, Comparison, Gate, Pair, Rules, Stratum, Verdict};
-use crate::{Answer, Cut, Evaluator, Focus, Score, Source, Step, Task};
+use crate::{Answer, Cut, Evaluator, Focus, Receipt, Score, Source, Step, Task};
 
 /// At least one case in so many looks for harm away from the step, if `min_cases` leaves room.
 const ELSEWHERE_EVERY: usize = 4;
@@ -38,6 +38,9 @@ pub struct ScoredAnswer {
     pub answer: Answer,
     /// One per metric, in the order of the round's report.
     pub scores: Vec<Score>,
+    /// What lets a later round use it again.
+    #[serde(default, skip_serializing)]
+    pub receipt: Option<Receipt>,
 }
 
 /// The gate's verdict, and the replays behind it.
@@ -122,6 +125,7 @@ pub async fn compare(
                 candidate,
                 answer: scored.answer,
                 scores: scored.scores,
+                receipt: scored.receipt,
             }));
         }
     };

@@ -57,6 +57,13 @@ pub async fn judge_alone(
     Ok(Judge::new(session, "").score(&hearing, true, seed).await?.remove(0))
 }
 
+fn reply_keys(hearing: &Hearing<'_>) -> Vec<String> {
+    match hearing.questions.len() {
+        1 => vec!["score".to_owned()],
+        many => (1..=many).map(|number| format!("score_{number}")).collect(),
+    }
+}
+
 impl<'a> Judge<'a> {
     pub fn new(session: &'a Session, skill: &'a str) -> Self {
         Self { session, skill, heard: Mutex::default() }
@@ -102,6 +109,17 @@ impl<'a> Judge<'a> {
         Ok(prompt::render(template, &values))
     }
 
+    /// Identifies what is asked, if anything is.
+    pub fn key(&self, hearing: &Hearing<'_>) -> Option<String> {
+        let keys = Some(reply_keys(hearing)).filter(|keys| !keys.is_empty())?;
+        Some(digest(self.prompt(hearing, &keys).ok()?.iter().map(|message| &message.content)))
+    }
+
+    /// Lets an earlier round's judgement stand.
+    pub fn remember(&self, key: String, scores: Vec<Score>) {
+        lock(&self.heard).entry(key).or_insert_with(|| Arc::new(OnceCell::from(scores)));
+    }
+
     /// One score per question. Unless `afresh` is set, an earlier judgement of the same stands.
     pub async fn score(
         &self,
@@ -109,11 +127,10 @@ impl<'a> Judge<'a> {
         afresh: bool,
         seed: Seed,
     ) -> Result<Vec<Score>, Failure> {
-        let keys: Vec<_> = match hearing.questions.len() {
-            0 => return Ok(Vec::new()),
-            1 => vec!["score".to_owned()],
-            many => (1..=many).map(|number| format!("score_{number}")).collect(),
-        };
+        let keys = reply_keys(hearing);
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
         let messages = self.prompt(hearing, &keys)?;
         let key = digest(messages.iter().map(|message| &message.content));
         // Whichever of two equal replays comes first, a resumed round must ask the same.

@@ -27,7 +27,7 @@ mod step;
 
 pub use self::compare::{Compared, ScoredAnswer, Terms, compare};
 pub use self::effect::{same_target, shell_command, targets};
-pub use self::evaluator::{Agent, Evaluator, Scored, Scorers, Source, Task, Untestable};
+pub use self::evaluator::{Agent, Evaluator, Receipt, Scored, Scorers, Source, Task, Untestable};
 pub use self::judge::judge_alone;
 pub use self::need::{Need, NeedCheck};
 pub use self::replay::Answer;

@@ -60,9 +60,7 @@ impl Response {
         let fields = &request.body["response_format"]["json_schema"]["schema"]["properties"];
         let step = &fields["step"]["enum"][0];
         let file = &fields["file"]["enum"][0];
-        Self::object(
-            json!({"need": need, "about": "habit", "step": step, "file": file, "same_as": "1"}),
-        )
+        Self::object(json!({"need": need, "about": "habit", "step": step, "file": file}))
     }
 
     /// A chat reply with exactly this `message`.

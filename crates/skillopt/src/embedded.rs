@@ -18,7 +18,15 @@ pub fn model(name: Option<&str>) -> Result<Arc<dyn Model>> {
     Ok(Arc::new(lazy::Lazy::new(name)?))
 }
 
-/// What the embedded model can take. It is known before the weights are.
+/// Whether the default model's first call would download it.
+pub fn needs_download() -> bool {
+    #[cfg(feature = "embedded")]
+    return !lazy::is_default_cached();
+    #[cfg(not(feature = "embedded"))]
+    false
+}
+
+/// What the default model can take, and what any is taken for until it has been downloaded.
 pub fn profile() -> skillopt_core::model::Profile {
     let mut profile = skillopt_core::model::Profile::default();
     (profile.context_tokens, profile.concurrency) = (4_096, 1);
@@ -41,6 +49,7 @@ mod lazy {
     pub struct Lazy {
         name: String,
         options: Options,
+        profile: Profile,
         loaded: OnceCell<Result<LocalModel>>,
     }
 
@@ -70,8 +79,13 @@ mod lazy {
                 };
             let mut options = Options::new(source, cache_dir()?);
             (options.endpoint, options.token) = (variable("HF_ENDPOINT"), variable("HF_TOKEN"));
-            Ok(Self { name, options, loaded: OnceCell::new() })
+            let profile = LocalModel::cached_profile(&options).unwrap_or_else(super::profile);
+            Ok(Self { name, options, profile, loaded: OnceCell::new() })
         }
+    }
+
+    pub fn is_default_cached() -> bool {
+        Lazy::new(None).is_ok_and(|it| LocalModel::is_cached(&it.options))
     }
 
     #[async_trait]
@@ -81,7 +95,7 @@ mod lazy {
         }
 
         fn profile(&self) -> Profile {
-            super::profile()
+            self.profile
         }
 
         async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {

@@ -307,6 +307,9 @@ impl CaseStore {
                     else {
                         return Ok(());
                     };
+                    if let Some(line) = line.as_object_mut().filter(|_| had_check) {
+                        line.remove("receipt");
+                    }
                     let scores =
                         line.get_mut("scores").and_then(Value::as_array_mut).filter(|_| had_check);
                     for score in scores.into_iter().flatten().filter_map(Value::as_object_mut) {

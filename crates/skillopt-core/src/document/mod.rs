@@ -159,7 +159,7 @@ impl Document {
     }
 
     /// The instructions alone, without frontmatter and the self-optimization section.
-    pub(crate) fn body(&self) -> String {
+    pub fn body(&self) -> String {
         let sections = self.outline.instructions().map(|section| &self.text[section.range.clone()]);
         sections.collect::<String>().trim().to_owned()
     }

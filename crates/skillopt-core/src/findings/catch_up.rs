@@ -68,14 +68,8 @@ pub async fn read(
                     }
                     file.iter().try_for_each(|path| subject.skill.part(path).prepare_eval())?;
                 }
-                let mut cases: BTreeSet<_> =
+                let cases: BTreeSet<_> =
                     shown.iter().map(|it| &subject.evidence.turns[it.turn].id).collect();
-                // A need may repeat the words of one that the model was shown.
-                if matches!(reading, Reading::Need { .. }) {
-                    cases.extend(
-                        known(&readings).into_iter().flat_map(|(id, _)| readings.sources(id)),
-                    );
-                }
                 let cases = cases.into_iter().cloned().collect();
                 readings.add(&subject.skill, &moment.key, cases, reading)?;
                 failures.clear();

@@ -57,8 +57,13 @@ impl Optimizer {
             let call = moment.call.map(|at| &evidence.turns[moment.turn].tool_calls[at]);
             let action = call.and_then(|call| actions(call).pop());
             let step = action.map_or(Step::Answer, |action| steps.step(&action));
-            let reading =
-                Reading::Need { finding: group.id.clone(), need: need.clone(), step, file: None };
+            let reading = Reading::Need {
+                finding: group.id.clone(),
+                need: need.clone(),
+                step,
+                file: None,
+                against: None,
+            };
             readings.add(&skill, &moment.key, vec![case(moment.turn)], reading)
         })
     }

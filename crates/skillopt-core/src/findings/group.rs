@@ -9,7 +9,7 @@ use skillopt_store::text::words;
 
 use super::Subject;
 use super::store::Reading;
-use super::{FindingKind, FindingState, Moment, triggers};
+use super::{FindingKind, FindingState, Moment, triggers, wording};
 use crate::history::{History, Keep};
 use crate::signal::{Exchange, classify};
 use crate::{Case, Origin, Outcome};
@@ -35,6 +35,8 @@ pub struct Group {
     /// Whether a user said that it holds from now on.
     pub is_lasting: bool,
     pub is_unexplained: bool,
+    /// The id of the finding that holds this one back by asking for the opposite.
+    pub disputed_by: Option<String>,
     newest: Option<DateTime<Utc>>,
 }
 
@@ -63,6 +65,7 @@ impl Group {
             state: FindingState::Open,
             is_lasting: tasks == 1 && moments.iter().any(is_rule),
             is_unexplained: false,
+            disputed_by: None,
             newest: cases.filter_map(|case| case.timestamp).max(),
             tasks,
             need,
@@ -94,6 +97,10 @@ impl Group {
             self.is_unexplained,
             self.kind,
             Reverse(weight),
+            // A need in words that the user never came near may be the reader's invention.
+            self.need.as_ref().is_some_and(|(need, _)| {
+                !self.moments.iter().any(|it| wording::is_grounded(need, &it.quote))
+            }),
             Reverse(self.moments.iter().map(|moment| moment.promise).max()),
             Reverse(self.newest),
         )
@@ -174,10 +181,12 @@ impl Subject {
             };
             let votes = |step: &&&Step| steps.iter().filter(|other| other == step).count();
             let step = steps.iter().max_by_key(votes).map_or(Step::Answer, |&step| step.clone());
-            let mut group = Group::of(id, Some((need.into(), step)), moments, turns);
+            let need = self.wording(id, &moments).unwrap_or(need).to_owned();
+            let mut group = Group::of(id, Some((need, step)), moments, turns);
             group.state = self.state_of(&group, history, &keeps);
             groups.listed.push(group);
         }
+        groups.mark_disputes(&self.readings.opposites());
         if !missed.is_empty()
             && self.can_miss_triggers()
             && !self.readings.is_dismissed(&trigger_id)
@@ -193,6 +202,15 @@ impl Subject {
         groups.listed.extend(self.unread_groups(&groups.loose));
         groups.listed.sort_by_key(Group::rank);
         groups
+    }
+
+    /// The best of the needs that were read into these moments, unless the user has given theirs.
+    fn wording(&self, id: &str, moments: &[Moment]) -> Option<&str> {
+        let read = moments.iter().filter_map(|it| match self.readings.get(&it.key)? {
+            Reading::Need { need, .. } => Some((it.quote.as_str(), need.as_str())),
+            _ => None,
+        });
+        wording::best_supported(&read.collect::<Vec<_>>()).filter(|_| !self.readings.is_decided(id))
     }
 
     /// The time of the last keep, if users have long been content with it.
@@ -254,16 +272,30 @@ impl Subject {
 }
 
 impl Groups {
+    /// Of two opposite wishes, the later one holds once it is said twice or the other has had its
+    /// edit. Until then nothing shows which the user means.
+    fn mark_disputes(&mut self, opposites: &[[&str; 2]]) {
+        for [id, other] in opposites {
+            let place = |id: &str| self.listed.iter().position(|it| it.id == id);
+            let Some((at, rival)) = place(id).zip(place(other)) else { continue };
+            let (own, rival) = (&self.listed[at], &self.listed[rival]);
+            let holds =
+                own.newest > rival.newest && (own.tasks > 1 || rival.state == FindingState::Fixed);
+            if own.state == FindingState::Open && !holds {
+                let own = &mut self.listed[at];
+                (own.state, own.disputed_by) = (FindingState::Disputed, Some((*other).into()));
+            }
+        }
+    }
+
     /// The finding that has this id, or had it before it was read and joined another.
     pub fn named(&self, id: &str) -> Option<&Group> {
         self.listed.iter().find(|group| group.has(id))
     }
 
-    /// The findings that have a need and no kept edit.
+    /// The findings that have a need, and that a round may choose.
     pub fn open(&self) -> impl Iterator<Item = &Group> {
-        let is_over =
-            |it: &Group| matches!(it.state, FindingState::Fixed | FindingState::Unenforced);
-        self.listed.iter().filter(move |it| it.need.is_some() && !is_over(it))
+        self.listed.iter().filter(|it| it.need.is_some() && it.state <= FindingState::Staged)
     }
 
     /// The finding whose turn it is: the most pressing of those that have lost the fewest rounds.

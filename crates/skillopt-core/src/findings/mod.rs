@@ -9,9 +9,11 @@ mod moment;
 mod promise;
 mod reader;
 mod recurrence;
+mod relation;
 mod store;
 mod subject;
 pub(crate) mod triggers;
+mod wording;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -23,6 +25,7 @@ pub(crate) use self::group::{Group, Groups};
 pub use self::moment::Moment;
 pub use self::reader::{InView, Reader, Target};
 pub use self::recurrence::{Chances, Recurrence};
+pub(crate) use self::relation::{Relation, relate};
 pub use self::store::Reading;
 pub(crate) use self::store::{Checks, Readings};
 pub(crate) use self::subject::Subject;
@@ -60,7 +63,8 @@ pub struct Finding {
     pub evidence: Vec<Quote>,
     /// Whether it has come back, once an edit for it has been kept.
     pub recurrence: Option<Recurrence>,
-    /// What to do in place of a round, if it is [unenforced](FindingState::Unenforced).
+    /// What to do in place of a round, if it is [unenforced](FindingState::Unenforced) or
+    /// [disputed](FindingState::Disputed).
     pub advice: Option<String>,
 }
 
@@ -88,6 +92,8 @@ pub enum FindingState {
     Unread,
     /// An edit for it waits for review.
     Staged,
+    /// The user has also asked for the opposite, so rounds leave it to them.
+    Disputed,
     /// It has come back after two kept edits, so rounds leave it to the user.
     Unenforced,
     /// An edit for it was kept, and it has not come back.
@@ -247,8 +253,13 @@ impl Optimizer {
             skill: (!skill.is_instruction_file()).then(|| skill.owner().name().into()),
             target: skill.name().into(),
             recurrence: Recurrence::of(group, keeps, evidence),
-            advice: (group.state == FindingState::Unenforced)
-                .then(|| recurrence::enforcement(group, evidence)),
+            advice: match &group.disputed_by {
+                Some(other) => Some(format!(
+                    "Finding {other} asks for the opposite. Dismiss the one that you do not want."
+                )),
+                None => (group.state == FindingState::Unenforced)
+                    .then(|| recurrence::enforcement(group, evidence)),
+            },
             file: file.to_string_lossy().into_owned(),
             tasks: group.tasks,
             state: group.state,
@@ -280,6 +291,7 @@ impl std::fmt::Display for FindingState {
             Self::Open => "open",
             Self::Unread => "unread",
             Self::Staged => "staged",
+            Self::Disputed => "disputed",
             Self::Unenforced => "unenforced",
             Self::Fixed => "fixed",
         })

@@ -153,6 +153,8 @@ fn corrections(skill: &str, turn: usize, case: &Case) -> Vec<Moment> {
         }
     }
     let is_unsure = match case.signal_source {
+        // A model that labels reactions in bulk takes most hints for consent.
+        Some(SignalSource::Model) => followup.chars().count() <= promise::REMARK_CHARS,
         Some(source) => source == SignalSource::Guess,
         None => case.user_signal.is_none(),
     };

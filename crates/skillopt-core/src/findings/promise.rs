@@ -11,7 +11,7 @@ use crate::Case;
 use crate::signal::{Exchange, classify};
 
 /// A longer message brings a design or material of its own. A habit is named in a line or two.
-const REMARK_CHARS: usize = 240;
+pub(super) const REMARK_CHARS: usize = 240;
 
 /// Counts each moment's signs of a habit. In a `whole_project`, most complaints are about the thing
 /// that is being built, so only those with a further sign stay sure.

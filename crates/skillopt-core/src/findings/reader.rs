@@ -11,14 +11,15 @@ use skillopt_model::prompt;
 use skillopt_model::session::{Seed, Session};
 use skillopt_store::text::{estimate_tokens, one_line, shorten, similarity, words};
 
+use super::relation::{self, Relation, relate};
 use super::store::Reading;
 use super::{FindingKind, Moment, triggers};
 use crate::{Case, Failure, Job, Result, Speaker, Spent};
 
 /// An excerpt shows so many calls.
 const CALLS_SHOWN: usize = 8;
-/// Needs that share this much of their words are one, whatever the model says.
-const SAME_NEED: f64 = 0.6;
+/// Needs that ask for opposite things have this much of their words in common.
+const OPPOSITES_SHARE: f64 = 0.3;
 /// A text of so many characters is shown whole. Of a longer one, the reader gets the opening and
 /// so many tokens of the passages that bear on the moment.
 const WHOLE_CHARS: usize = 5_000;
@@ -29,9 +30,9 @@ const MESSAGE_CHARS: usize = 600;
 const CALL_CHARS: usize = 300;
 const NEED_CHARS: usize = 300;
 /// What the prompt's own words and a reply take.
-const FRAME_TOKENS: usize = 550;
+const FRAME_TOKENS: usize = 650;
 const REPLY_TOKENS: usize = 60;
-const SMALL_WORDS: &str = "a about also an and are as at be but by can could did do does don for from \
+pub(super) const SMALL_WORDS: &str = "a about also an and are as at be but by can could did do does don for from \
     have how i if in is it its just let me my need no not now of on or our please s should so t that the \
     them then there this to us use want was we what when why will with would you your";
 const NONE: &str = "none";
@@ -80,7 +81,8 @@ impl<'a> Reader<'a> {
             said.iter().sum::<usize>() + case.tool_calls.len().min(CALLS_SHOWN) * CALL_CHARS / 2;
         let text =
             estimate_tokens(&self.opening()) + if self.is_cut() { PASSAGE_TOKENS } else { 0 };
-        self.session.estimate(Job::Judge, FRAME_TOKENS + text + chars / 4, REPLY_TOKENS)
+        let compared = if moment.is_sure { relation::TOKENS } else { 0 };
+        self.session.estimate(Job::Judge, FRAME_TOKENS + text + chars / 4 + compared, REPLY_TOKENS)
     }
 
     fn is_cut(&self) -> bool {
@@ -178,7 +180,6 @@ impl<'a> Reader<'a> {
         let values = json!({
             "name": name, "is_file": is_file, "skill": self.opening(), "steps": names,
             "passages": self.passages(&excerpts[0], files), "excerpts": excerpts, "files": files,
-            "known": known.iter().map(|(_, need)| need).collect::<Vec<_>>(),
         });
         let opening = match is_said {
             true => include_str!("../../prompts/read-remark.md"),
@@ -188,29 +189,58 @@ impl<'a> Reader<'a> {
         let messages = prompt::render(&template, &values);
         let places: Vec<_> =
             [name].into_iter().chain(files.iter().map(|it| &*it.name)).map(Into::into).collect();
-        let shape = shape([is_said, is_file], &names, known.len(), &places);
-        let reply: HashMap<String, String> =
-            self.session.ask(Job::Judge, messages, shape, Seed(0).derive(key)).await?;
+        let shape = shape([is_said, is_file], &names, &places);
+        let reply: HashMap<String, String> = match self.session.profile(Job::Judge)?.compact {
+            true if is_said => self.ask_compactly(shown[0]).await?,
+            _ => self.session.ask(Job::Judge, messages, shape, Seed(0).derive(key)).await?,
+        };
 
         let need = one_line(&self.short(&reply["need"], NEED_CHARS));
-        let chosen = reply.get("same_as").and_then(|it| known.get(it.parse::<usize>().ok()? - 1));
-        let alike = || known.iter().find(|(_, known)| similarity(known, &need) >= SAME_NEED);
-        let finding = chosen.or_else(alike).map_or(key.as_str(), |(id, _)| id).to_owned();
-        let step = names.iter().position(|name| Some(name) == reply.get("step")).unwrap_or(0);
-        Ok(match reply["about"].as_str() {
+        let about = reply["about"].as_str();
+        if !need.is_empty() && matches!(about, "habit" | "one_off") {
+            let needs: Vec<_> = known.iter().map(|(_, need)| *need).collect();
+            let (closest, relation) = relate(self.session, &need, &needs).await?;
+            // A small model calls two wordings of one wish opposite. Real opposites share words.
+            let is_alike = || similarity(needs[closest], &need) >= OPPOSITES_SHARE;
+            let relation = match relation {
+                Relation::Opposite if !is_alike() => Relation::Further,
+                other => other,
+            };
+            let other = |wanted| (relation == wanted).then(|| known[closest].0.to_owned());
             // What has come up before is no one-off.
-            about
-                if !need.is_empty()
-                    && (about == "habit" || (about == "one_off" && chosen.is_some())) =>
-            {
-                let file = reply.get("file").filter(|file| *file != name).cloned();
-                Reading::Need { finding, need, step: choices[step].clone(), file }
+            if about == "habit" || relation == Relation::Same {
+                let step = names.iter().position(|name| Some(name) == reply.get("step"));
+                return Ok(Reading::Need {
+                    finding: other(Relation::Same).unwrap_or_else(|| key.clone()),
+                    against: other(Relation::Opposite),
+                    step: choices[step.unwrap_or(0)].clone(),
+                    file: reply.get("file").filter(|file| *file != name).cloned(),
+                    need,
+                });
             }
+        }
+        Ok(match about {
             "habit" | "unexplained" if is_said => Reading::Unexplained,
             "one_off" => Reading::OneOff,
             "wrong_skill" => Reading::MissedTrigger,
             _ => Reading::OtherWork,
         })
+    }
+
+    /// The `need` and `about` of a remark, from a model that can only write the need.
+    async fn ask_compactly(&self, moment: &Moment) -> Result<HashMap<String, String>, Failure> {
+        let values = json!({"quote": self.short(&moment.quote, MESSAGE_CHARS)});
+        let messages = prompt::render(include_str!("../../prompts/read-compact.md"), &values);
+        let shape = Shape::new("reading").field("need", FieldKind::Text);
+        let mut reply: HashMap<String, String> =
+            self.session.ask(Job::Judge, messages, shape, Seed(0).derive(&moment.key)).await?;
+        let about = match words(&reply["need"]).first().map(String::as_str) {
+            Some("always" | "never") => "habit",
+            Some(_) => "one_off",
+            None => "other_work",
+        };
+        reply.insert("about".into(), about.into());
+        Ok(reply)
     }
 
     async fn read_late_load(&self, moment: &Moment) -> Result<Reading, Failure> {
@@ -227,26 +257,19 @@ impl<'a> Reader<'a> {
 }
 
 /// Nothing is asked that has only one possible answer.
-fn shape([is_said, is_file]: [bool; 2], steps: &[String], known: usize, files: &[String]) -> Shape {
+fn shape([is_said, is_file]: [bool; 2], steps: &[String], files: &[String]) -> Shape {
     let kinds = ["habit", "one_off", "other_work", "unexplained", "wrong_skill"];
     let kinds = kinds[..3 + usize::from(is_said) + usize::from(is_said && !is_file)]
         .iter()
         .map(|&kind| kind.into());
     let mut shape = Shape::new("reading")
-        .field("about", FieldKind::Choice(kinds.collect()))
-        .field("need", FieldKind::Text);
+        .field("need", FieldKind::Text)
+        .field("about", FieldKind::Choice(kinds.collect()));
     if steps.len() > 1 {
         shape = shape.field("step", FieldKind::Choice([steps, &[NONE.into()]].concat()));
     }
     if files.len() > 1 {
         shape = shape.field("file", FieldKind::Choice(files.into()));
-    }
-    if known > 0 {
-        let numbers = (1..=known).map(|number| number.to_string());
-        shape = shape.field(
-            "same_as",
-            FieldKind::Choice([NONE.into()].into_iter().chain(numbers).collect()),
-        );
     }
     shape
 }

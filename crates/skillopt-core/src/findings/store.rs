@@ -34,6 +34,9 @@ pub enum Reading {
         /// The further file in which the fix belongs, if not in the target itself.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         file: Option<String>,
+        /// The id of a finding that asks for the opposite.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        against: Option<String>,
     },
     /// The skill should have loaded and did not, or the other way round.
     MissedTrigger,
@@ -116,18 +119,32 @@ impl Readings {
         Ok(())
     }
 
+    /// Whether the user has dismissed the finding, or worded it.
+    pub(super) fn is_decided(&self, finding: &str) -> bool {
+        self.decided.contains_key(finding)
+    }
+
+    /// The pairs of findings that ask for opposite things, each in both orders.
+    pub(super) fn opposites(&self) -> Vec<[&str; 2]> {
+        let pairs = self.read.values().filter_map(|(_, it)| match &it.reading {
+            Reading::Need { finding, against, .. } => Some([&**finding, against.as_deref()?]),
+            _ => None,
+        });
+        pairs.flat_map(|[a, b]| [[a, b], [b, a]]).collect()
+    }
+
     pub(super) fn get(&self, key: &str) -> Option<&Reading> {
         self.read.get(key).map(|(_, line)| &line.reading)
     }
 
     /// The cases whose words may have found their way into a finding's need.
-    pub(crate) fn sources(&self, finding: &str) -> &[String] {
-        self.first(finding).map_or(&[], |it| &it.cases)
+    pub(crate) fn sources(&self, finding: &str) -> impl Iterator<Item = &String> {
+        self.of(finding).flat_map(|it| &it.cases)
     }
 
     /// The part that a finding's first reading named, if it has had one.
     pub(super) fn first_file(&self, finding: &str) -> Option<Option<String>> {
-        match &self.first(finding)?.reading {
+        match &self.of(finding).next()?.reading {
             Reading::Need { file, .. } => Some(file.clone()),
             _ => None,
         }
@@ -140,9 +157,12 @@ impl Readings {
         (!self.read.values().any(differs)).then_some(first)
     }
 
-    fn first(&self, finding: &str) -> Option<&Read> {
+    /// A finding's readings, in their order.
+    fn of(&self, finding: &str) -> impl Iterator<Item = &Read> {
         let is_of_it = |it: &&(_, Read)| matches!(&it.1.reading, Reading::Need { finding: id, .. } if id == finding);
-        self.read.values().filter(is_of_it).min_by_key(|(place, _)| place).map(|(_, it)| it)
+        let mut own: Vec<_> = self.read.values().filter(is_of_it).collect();
+        own.sort_by_key(|(place, _)| place);
+        own.into_iter().map(|(_, it)| it)
     }
 
     /// Each finding's id and need, in the user's words or those of its first reading, oldest first.
@@ -191,20 +211,29 @@ struct Checked {
 }
 
 /// The checks that have passed their own test, oldest first.
-pub struct Checks(Vec<Checked>);
+pub struct Checks {
+    all: Vec<Checked>,
+    readings: Readings,
+}
 
 impl Checks {
     pub fn open(skill: &Skill) -> Result<Self> {
-        journal::read_versioned(&skill.findings_files()[1], FORMAT).map(Self)
+        let all = journal::read_versioned(&skill.findings_files()[1], FORMAT)?;
+        Ok(Self { all, readings: Readings::open(skill)? })
     }
 
-    /// The needs that kept edits were proven on, newest first.
-    pub fn of_keeps(&self, history: &History) -> Vec<Need> {
-        let keeps = history.keeps().into_iter().rev();
-        let findings = keeps.filter_map(|keep| keep.finished.report.finding.as_ref());
-        let mut needs: Vec<Need> = Vec::new();
-        for it in findings.filter_map(|id| self.0.iter().rfind(|it| it.finding == *id)) {
-            needs.extend((!needs.contains(&it.need)).then(|| it.need.clone()));
+    /// The needs that kept edits were proven on, newest first. A user who has changed their mind
+    /// is not held to the old wish: it is left out if a later keep, or the finding `next`, opposes it.
+    pub fn of_keeps(&self, history: &History, next: Option<&str>) -> Vec<Need> {
+        let (opposites, keeps) = (self.readings.opposites(), history.keeps());
+        let (mut later, mut needs) = (Vec::from_iter(next), Vec::new());
+        for id in keeps.iter().rev().filter_map(|keep| keep.finished.report.finding.as_deref()) {
+            if later.iter().any(|&new| opposites.contains(&[new, id])) {
+                continue;
+            }
+            later.push(id);
+            let checked = self.all.iter().rfind(|it| it.finding == id);
+            needs.extend(checked.map(|it| it.need.clone()).filter(|it| !needs.contains(it)));
         }
         needs
     }
@@ -212,7 +241,7 @@ impl Checks {
     /// A finding's need, if its check was tried on these very cases with this judge.
     pub fn tried(&self, finding: &str, cases: &[String], judge: &str) -> Option<&Need> {
         let is_it = |it: &&Checked| it.finding == finding && it.cases == cases && it.judge == judge;
-        self.0.iter().rfind(is_it).map(|it| &it.need)
+        self.all.iter().rfind(is_it).map(|it| &it.need)
     }
 
     pub fn add(

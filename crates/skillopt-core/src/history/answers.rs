@@ -46,6 +46,9 @@ pub fn store_answers(
     }
     let lines = answers.iter().map(|answer| {
         let mut line = serde_json::json!(answer);
+        if let Some(receipt) = &answer.receipt {
+            line["receipt"] = serde_json::json!(receipt);
+        }
         workspace.redactor.json(&mut line);
         line["v"] = FORMAT.into();
         line

@@ -9,12 +9,13 @@ use skillopt_eval::guard::USUAL_GROWTH_CHARS;
 use skillopt_model::client::{FieldKind, Message, Shape};
 use skillopt_model::prompt;
 use skillopt_model::session::{Seed, Session};
-use skillopt_store::text::{estimate_tokens, is_chinese, one_line, shorten};
+use skillopt_store::text::{estimate_tokens, is_chinese, one_line, shorten, words};
 
 pub use self::example::Example;
 use crate::config::metric::Method;
 use crate::document::Edit;
 use crate::evidence::Evidence;
+use crate::findings::{Relation, relate};
 use crate::history::{Finished, History};
 use crate::{Document, Failure, Job, Metric, Outcome, Result, Spent};
 
@@ -214,7 +215,27 @@ impl Proposer<'_> {
             _ => Edit::Insert { section, text },
         };
         let diagnosis = one_line(&shorten(&diagnosis, 500));
-        Ok(Idea { diagnosis, hypothesis, edit: self.placed(edit) })
+        self.sparing(Idea { diagnosis, hypothesis, edit: self.placed(edit) }).await
+    }
+
+    /// A small model replaces some line at random, and the cases may never miss what it said. So
+    /// a line that the new one does not restate stays, unless it stands against the need.
+    async fn sparing(&self, idea: Idea) -> Result<Idea, Failure> {
+        let (Some((need, _)), Edit::Replace { find, text }) = (self.need, &idea.edit) else {
+            return Ok(idea);
+        };
+        let (old, new) = (words(find), words(text));
+        let is_restated = 2 * old.iter().filter(|word| new.contains(word)).count() > old.len();
+        let is_there = !old.is_empty() && self.live.text().contains(find.trim());
+        if new.is_empty()
+            || is_restated
+            || !is_there
+            || relate(self.session, need, &[&one_line(find)]).await?.1 != Relation::Further
+        {
+            return Ok(idea);
+        }
+        let edit = self.placed(Edit::Insert { section: String::new(), text: text.clone() });
+        Ok(Idea { edit, ..idea })
     }
 
     /// The need in its own words, if a finding names one. It takes no model.

@@ -22,11 +22,9 @@ use crate::{Document, Failure, Guard, Outcome, Reason, advice, stats};
 
 /// So many attempts may be lost to drafts that are unusable, refused or repeated.
 const SPARE_ATTEMPTS: usize = 2;
-/// A model with no usable edit by this attempt may still be able to write a rule. It is then
+/// A model with no usable edit after so many calls may still be able to write a rule. It is then
 /// asked for no more, and sees no case that it could copy.
-const COMPACT_ATTEMPT: usize = 2;
-/// At this one the need itself is tried as the rule.
-const PLAIN_ATTEMPT: usize = 3;
+const CALLS_BEFORE_COMPACT: usize = 2;
 /// A draft needs no rival if it meets its need on the evidence or, with no need, scores so high.
 const GOOD_ENOUGH: f64 = 0.95;
 /// Lines that share this much of their words are one rule.
@@ -94,25 +92,28 @@ impl Context<'_> {
         let wanted = fitted.plan.drafts;
         let (mut told, mut passed) = (Vec::new(), Vec::<(Candidate, String, f64)>::new());
         let (mut compact, mut setback, mut repeated) = (proposer.is_compact()?, None, 0);
-        let mut doubted = None;
-        for attempt in 0..wanted + SPARE_ATTEMPTS {
+        let (mut doubted, mut asked, mut own_passed) = (None, 0, false);
+        for attempt in 0.. {
             let is_spent = self.session.spent().tokens > fitted.for_drafts;
-            if passed.len() >= if is_spent { 1 } else { wanted } {
+            if asked == wanted + SPARE_ATTEMPTS || passed.len() >= if is_spent { 1 } else { wanted }
+            {
                 break;
             }
             // A rule that the skill has, or that was turned down, gains nothing by other words.
-            let is_clumsy = repeated < attempt;
-            let may_simplify = is_clumsy && !compact && self.subject.listing.is_none();
-            if attempt == COMPACT_ATTEMPT && may_simplify && passed.is_empty() {
+            let is_clumsy = repeated < asked && self.subject.listing.is_none();
+            if asked == CALLS_BEFORE_COMPACT && is_clumsy && !compact && !own_passed {
                 (compact, told) = (true, Vec::new());
             }
-            let is_plain = attempt == PLAIN_ATTEMPT && is_clumsy && self.is_first_edit();
-            let seed = self.seed.derive(format!("draft {attempt}"));
-            let idea = match (&self.subject.listing, proposer.need_as_rule().filter(|_| is_plain)) {
+            // The need itself is the second draft, since it costs no call.
+            let is_second = attempt == 1 && wanted > 1 && is_clumsy && self.is_first_edit();
+            let plain = proposer.need_as_rule().filter(|_| is_second);
+            let (is_own, seed) = (plain.is_none(), self.seed.derive(format!("draft {attempt}")));
+            let idea = match (&self.subject.listing, plain) {
                 (Some(listing), _) => self.draft_description(listing, &told, seed).await,
                 (None, Some(idea)) => Ok(idea),
-                (None, None) => proposer.draft(attempt, &told, compact, seed).await,
+                (None, None) => proposer.draft(asked, &told, compact, seed).await,
             };
+            asked += usize::from(is_own);
             let draft = match idea.and_then(|idea| self.applied(idea)) {
                 Ok(draft) => draft,
                 Err(failure) if failure.next() != Next::Retry => return Err(failure),
@@ -161,6 +162,7 @@ impl Context<'_> {
             told.push(format!(
                 "{gist} (tried on the cases, the agent still fell short: {shortfall})"
             ));
+            own_passed |= is_own;
             passed.push((draft, gist, score));
         }
         let best = passed.into_iter().rev().max_by(|a, b| a.2.total_cmp(&b.2));
@@ -308,7 +310,7 @@ impl Context<'_> {
 }
 
 /// What is wrong with a replay, and what the agent did in it.
-fn shortfall(Scored { answer, scores }: &Scored) -> String {
+fn shortfall(Scored { answer, scores, .. }: &Scored) -> String {
     let worst = scores.iter().min_by(|a, b| a.score.total_cmp(&b.score));
     let did = answer.tool_calls.last().filter(|_| answer.is_attempt()).map(quoted);
     let did = one_line(&shorten(did.as_ref().unwrap_or(&answer.text), SHORTFALL_CHARS));

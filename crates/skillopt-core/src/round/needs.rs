@@ -43,7 +43,7 @@ impl Context<'_> {
             }
             None => {}
         }
-        for kept in checks.of_keeps(self.history) {
+        for kept in checks.of_keeps(self.history, lead.map(|lead| &*lead.id)) {
             if needs.iter().all(|need| need.text != kept.text) {
                 needs.push(kept);
             }

@@ -1,8 +1,9 @@
 //! Puts an edit through the gate, and measures a winner afresh.
 
+use chrono::TimeDelta;
 use rand::seq::SliceRandom;
 use skillopt_eval::gate::{Aim, Rules};
-use skillopt_eval::{Compared, Focus, Scored, Terms};
+use skillopt_eval::{Answer, Compared, Focus, Receipt, Scored, Terms};
 use skillopt_store::text::count;
 
 use super::Subject;
@@ -11,13 +12,16 @@ use super::edit::NotedEdit;
 use super::plan::Fitted;
 use super::verdict::End;
 use crate::config::metric;
-use crate::history::{Baseline, store_answers};
-use crate::{Document, Failure, FindingKind, ScoredAnswer, stats};
+use crate::history::{Baseline, Finished, store_answers};
+use crate::{Document, Failure, FindingKind, Outcome, ScoredAnswer, stats};
 
 /// An answer with this score leaves nothing to complain of.
 const FIXED: f64 = 0.95;
 /// An edit that surely gains this much would have won with any luck, so winning flatters it little.
 const BY_FAR: f64 = 0.1;
+/// A model may change behind its name, so only so recent replays are used again.
+const REUSE_FOR: TimeDelta = TimeDelta::days(7);
+const REUSE_ROUNDS: usize = 5;
 
 /// An edit's text, and how it did against the live version.
 pub(super) struct Trial {
@@ -50,7 +54,22 @@ impl Context<'_> {
             (self.source.step(), [live, edited].map(|it| self.harness.text(it)));
         let terms = Terms { rules, step, max_tokens: fitted.allowance, seed: self.seed };
         let cases = evidence.pick(&self.source.split.gate, step);
+        self.evaluator.reuse(self.earlier_replays());
         skillopt_eval::compare(&self.evaluator, [&old, &new], &cases, terms).await
+    }
+
+    /// The live version's replays in recent rounds. Luck in those must not favour this edit. A
+    /// winner's luck counts against it, but a near miss may owe something to an unlucky baseline.
+    fn earlier_replays(&self) -> Vec<(Answer, Receipt)> {
+        let (Subject { skill, .. }, since) = (self.subject, self.workspace.now() - REUSE_FOR);
+        let is_fit = |round: &&Finished| !round.near_miss && round.report.timestamp >= Some(since);
+        let rounds = self.history.finished().rev().take(REUSE_ROUNDS).filter(is_fit);
+        let answers = rounds.flat_map(|round| {
+            let side = round.report.outcome != Outcome::RolledBack;
+            let answers = skill.answers(round.round()).unwrap_or_default().into_iter();
+            answers.filter(move |it| it.candidate == side)
+        });
+        answers.filter_map(|it| Some((it.answer, it.receipt?))).collect()
     }
 
     /// A version's score in the gate: the live one's on `side` 0, and the candidate's on 1.

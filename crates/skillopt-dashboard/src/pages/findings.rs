@@ -40,7 +40,7 @@ impl View<'_> {
         });
         let tone = match finding.state {
             FindingState::Fixed => "good",
-            FindingState::Unenforced => "bad",
+            FindingState::Unenforced | FindingState::Disputed => "bad",
             _ => "quiet",
         };
         json!({

@@ -1,6 +1,7 @@
 //! Replays cases under any text and scores the answers, many at a time.
 
 mod estimate;
+mod reuse;
 mod rows;
 mod scoring;
 mod write_need;
@@ -16,6 +17,7 @@ use skillopt_store::text::digest;
 use skillopt_store::threads::lock;
 use tokio::sync::Semaphore;
 
+pub use self::reuse::Receipt;
 pub use self::write_need::Untestable;
 use crate::case::Case;
 use crate::judge::Judge;
@@ -30,6 +32,9 @@ pub struct Scored {
     pub answer: Answer,
     /// One per metric.
     pub scores: Vec<Score>,
+    /// Of a new replay that a later round can use again.
+    #[serde(skip)]
+    pub receipt: Option<Receipt>,
 }
 
 impl Scored {
@@ -109,6 +114,7 @@ pub struct Evaluator<'a> {
     /// Whether a task has got its score on every metric.
     is_proven: AtomicBool,
     last_failure: Mutex<Option<Failure>>,
+    earlier: Mutex<Vec<(Answer, Receipt)>>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -129,6 +135,7 @@ impl<'a> Evaluator<'a> {
             replays: AtomicUsize::new(0),
             is_proven: AtomicBool::new(false),
             last_failure: Mutex::new(None),
+            earlier: Mutex::default(),
             session,
             metrics,
             agent,
@@ -249,19 +256,27 @@ impl<'a> Evaluator<'a> {
     }
 
     async fn one(&self, task: &Task<'_>, judging: Judging) -> Result<Scored, Failure> {
-        let answer = match task.source {
-            Source::Given(answer) => answer.clone(),
+        let (answer, new_under) = match task.source {
+            Source::Given(answer) => (answer.clone(), None),
             Source::Replay(text) => {
                 self.replays.fetch_add(1, Ordering::Relaxed);
-                with_one_retry(|attempt| self.replay(text, task.cut, task.seed.derive(attempt)))
-                    .await?
+                let replay = |attempt| self.replay(text, task.cut, task.seed.derive(attempt));
+                match (judging == Judging::Once).then(|| self.take_earlier(text, task.cut)) {
+                    Some(Some(earlier)) => (earlier, None),
+                    _ => (with_one_retry(replay).await?, Some(text)),
+                }
             }
         };
-        let scores = match (judging, self.needs.get().and_then(|needs| needs.first())) {
-            (Judging::NeedAlone, Some(need)) => vec![self.try_need(need, task.cut, &answer).await?],
+        let (scores, judged) = match (judging, self.needs.get().and_then(|needs| needs.first())) {
+            (Judging::NeedAlone, Some(need)) => {
+                (vec![self.try_need(need, task.cut, &answer).await?], None)
+            }
             _ => self.score(task.cut, &answer, judging == Judging::Afresh, task.seed).await?,
         };
-        Ok(Scored { answer, scores })
+        // Repeats that look for harm are of cases that were picked for their scores.
+        let new_under = new_under.filter(|_| judging == Judging::Once);
+        let receipt = new_under.and_then(|text| self.receipt(text, task.cut, &answer, judged));
+        Ok(Scored { answer, scores, receipt })
     }
 
     async fn replay(&self, text: &str, cut: Cut<'_>, seed: Seed) -> Result<Answer, Failure> {

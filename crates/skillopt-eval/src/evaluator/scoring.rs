@@ -24,13 +24,14 @@ impl Evaluator<'_> {
             && self.metrics.iter().any(|m| matches!(m.method, Method::Need))
     }
 
+    /// One score per metric, and what the judge said with the key of what it was asked.
     pub(super) async fn score(
         &self,
         cut: Cut<'_>,
         answer: &Answer,
         afresh: bool,
         seed: Seed,
-    ) -> Result<Vec<Score>, Failure> {
+    ) -> Result<(Vec<Score>, Option<(String, Vec<Score>)>), Failure> {
         let parts: Vec<_> = self.metrics.iter().map(|m| self.parts(m, cut, answer)).collect();
         let questions: Vec<_> = parts.iter().flatten().filter_map(|it| it.clone().err()).collect();
         let wanted = wanted(cut.case).filter(|_| questions.iter().any(|it| it == ANY_NEED.trim()));
@@ -40,6 +41,7 @@ impl Evaluator<'_> {
         let (judged, outside) =
             try_join(self.judge.score(&hearing, afresh, seed), try_join_all(outside)).await?;
 
+        let heard = self.judge.key(&hearing).map(|key| (key, judged.clone()));
         let mut judged = judged.into_iter();
         let combine = |(parts, outside): (Vec<Part>, Option<Score>)| {
             let parts = parts.into_iter().filter_map(|part| part.ok().or_else(|| judged.next()));
@@ -48,7 +50,7 @@ impl Evaluator<'_> {
             let worst = parts.into_iter().min_by(|a, b| a.score.total_cmp(&b.score));
             Score::new(mean, worst.map(|part| part.reason).unwrap_or_default())
         };
-        Ok(parts.into_iter().zip(outside).map(combine).collect())
+        Ok((parts.into_iter().zip(outside).map(combine).collect(), heard))
     }
 
     /// How many questions the judge gets about a replay from `cut`.

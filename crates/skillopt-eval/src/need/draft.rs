@@ -10,10 +10,9 @@ use skillopt_store::text::{one_line, pattern, words};
 
 use super::NeedCheck;
 
-/// A model's repair of the first faulty step, and its test.
+/// A model's test of a need.
 #[derive(Deserialize)]
 pub(crate) struct Draft {
-    pub fixed: String,
     pub test: String,
     pub value: String,
 }
@@ -36,12 +35,13 @@ impl Draft {
         can_run.then_some(check)
     }
 
-    /// What to try, in order. `asked` is the need with its step, and `faulty` what was repaired.
-    pub fn checks(&self, asked: &str, faulty: &str) -> Vec<NeedCheck> {
+    /// What to try, in order. `asked` is the need with its step, and `fixed` a repair of `faulty`.
+    pub fn checks(&self, asked: &str, [faulty, fixed]: [&str; 2]) -> Vec<NeedCheck> {
         let unquoted = self.with_value(self.value.trim().trim_matches(['"', '\'', '`']));
-        let added = addition(faulty.trim(), self.fixed.trim(), asked).map(NeedCheck::Contains);
+        let added = addition(faulty.trim(), fixed.trim(), asked).map(NeedCheck::Contains);
         let mut checks = Vec::new();
-        for check in [self.written(), unquoted, added].into_iter().flatten() {
+        let shown = named(asked, faulty, fixed).chain(signs(faulty, fixed));
+        for check in [self.written(), unquoted, added].into_iter().flatten().chain(shown) {
             for check in placed(&check, asked).into_iter().chain([check]) {
                 let is_new = !checks.contains(&check) && !is_particular(&check, asked, faulty);
                 checks.extend(is_new.then_some(check));
@@ -72,6 +72,32 @@ fn is_particular(check: &NeedCheck, need: &str, faulty: &str) -> bool {
     words(text).iter().any(|word| faulty.contains(word) && !need.contains(word))
 }
 
+/// The checks for each text that the need spells out, in quotes or with a sign in it, and that the
+/// repair takes out or brings in.
+fn named<'a>(need: &'a str, faulty: &'a str, fixed: &'a str) -> impl Iterator<Item = NeedCheck> {
+    static SPELT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"(?:^|\s)(?:['"`“]([^'"`”]+)['"`”]|([-#@$/.]+\w[\w-]*|\w+[_:;][\w_:;]*))"#)
+    });
+    let spelt = SPELT.captures_iter(need).filter_map(|it| it.get(1).or(it.get(2)));
+    spelt.map(|it| it.as_str().trim_end_matches([',', '.', ' '])).filter_map(|text| {
+        match (faulty.contains(text), fixed.contains(text)) {
+            (false, true) => Some(NeedCheck::Contains(text.into())),
+            (true, false) => Some(NeedCheck::Lacks(text.into())),
+            _ => None,
+        }
+    })
+}
+
+/// The checks for signs that only the repair has, but not those that any rewording may bring.
+fn signs<'a>(faulty: &'a str, fixed: &'a str) -> impl Iterator<Item = NeedCheck> {
+    static SIGN: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"[-=<>#%@|&~^/"]{2,}|\p{Extended_Pictographic}"#));
+    let new = SIGN.find_iter(fixed).map(|it| it.as_str()).filter(|it| !faulty.contains(it));
+    let asks = ["?", "？"].into_iter().filter(|it| fixed.trim_end().ends_with(it));
+    let ends = asks.map(|it| NeedCheck::EndsWith(it.into()));
+    new.map(|it| NeedCheck::Contains(it.into())).chain(ends)
+}
+
 /// What a repair puts in, if it does nothing else and the need asks for no less. A bare mark comes
 /// with the word before it.
 fn addition(faulty: &str, fixed: &str, need: &str) -> Option<String> {
@@ -98,14 +124,27 @@ mod tests {
     use super::*;
 
     fn checks(need: &str, [faulty, fixed]: [&str; 2], value: &str) -> Vec<NeedCheck> {
-        Draft { fixed: fixed.into(), test: "contains".into(), value: value.into() }
-            .checks(need, faulty)
+        Draft { test: "contains".into(), value: value.into() }.checks(need, [faulty, fixed])
     }
 
     #[test]
     fn a_text_is_also_tried_without_its_quotes_and_in_its_place() {
         let found = checks("Begin with Note:", ["Late.", "Note: it is late."], "`Note:`");
         assert_eq!(found[2..], [StartsWith("Note:".into()), Contains("Note:".into())]);
+    }
+
+    #[test]
+    fn a_text_that_the_need_spells_out_is_tried_however_the_rest_was_reworded() {
+        let need = "Say 'client' in place of 'customer', and tag it @sales.";
+        let found = checks(need, ["The customer rang.", "Our client has called. @sales"], "");
+        let lacks = NeedCheck::Lacks("customer".into());
+        assert_eq!(found, [Contains("client".into()), lacks, Contains("@sales".into())]);
+    }
+
+    #[test]
+    fn a_sign_that_only_the_repair_has_is_tried_but_no_ordinary_punctuation() {
+        let found = checks("Chain commands safely.", ["make; ls", "make all && ls, then"], "");
+        assert_eq!(found, [Contains("&&".into())]);
     }
 
     #[test]
@@ -117,6 +156,5 @@ mod tests {
             [Contains("see [".into())]
         );
         assert_eq!(checks(need, ["cp a b", "sudo cp a b"], ""), []);
-        assert_eq!(checks(need, ["cp a b", "mv -n a b"], ""), []);
     }
 }

@@ -94,6 +94,10 @@ impl<'a> Actor<'a> {
         self.can_call.load(Ordering::Relaxed)
     }
 
+    pub(super) fn shows_calls(&self) -> bool {
+        self.can_call() && self.takes_calls.load(Ordering::Relaxed)
+    }
+
     /// A small model is only confused by a host's instruction files.
     fn standing(&self, case: &Case) -> Vec<(String, String)> {
         if self.compact { Vec::new() } else { self.around.standing(case) }
@@ -186,8 +190,7 @@ impl<'a> Actor<'a> {
         limit: Option<usize>,
         seed: Seed,
     ) -> Result<Answer, Failure> {
-        let as_calls = self.can_call() && self.takes_calls.load(Ordering::Relaxed);
-        let mut request = self.opening(text, cut, as_calls, seed)?;
+        let mut request = self.opening(text, cut, self.shows_calls(), seed)?;
         let has_past_calls = request.messages.iter().any(|message| message.role == Role::Tool);
         let mut recording = Recording::from(cut, self.around.name());
         let (mut answer, steps) = (Answer::default(), self.steps(cut));

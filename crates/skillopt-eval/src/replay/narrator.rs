@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use skillopt_model::client::{FieldKind, ModelErrorKind, Shape};
 use skillopt_model::prompt;
 use skillopt_model::session::{Culprit, Failure, Job, Seed};
-use skillopt_store::text::estimate_tokens;
+use skillopt_store::text::{digest, estimate_tokens};
 use tokio::sync::Mutex;
 
 use super::actor::{CALL_TOKENS, tidied};
@@ -37,6 +37,16 @@ fn short_limit(due: &ToolCall) -> usize {
 }
 
 impl Actor<'_> {
+    /// Identifies all that a replay is asked, but for its seed, and who answers and judges it.
+    pub(crate) fn key(&self, text: &str, cut: Cut<'_>) -> Option<String> {
+        let request = self.opening(text, cut, self.shows_calls(), Seed(0)).ok()?;
+        let narrates = cut.call().is_some() && self.manner.narrates.get() == Some(&true);
+        let models = [Job::Actor, Job::Judge].map(|job| self.session.model_name(job));
+        let asked =
+            json!([models, cut.case.id, request.messages, request.tools, cut.until, narrates]);
+        Some(digest([asked.to_string()]))
+    }
+
     pub(crate) async fn replay(
         &self,
         text: &str,

@@ -149,6 +149,11 @@ impl Session {
         self.models[job as usize].as_ref().map_err(Clone::clone)
     }
 
+    /// The name of the model that does `job`, if one is set.
+    pub fn model_name(&self, job: Job) -> Option<&str> {
+        Some(self.assigned(job).ok()?.model.name())
+    }
+
     /// What the job's model can take. It is an error if none is set.
     pub fn profile(&self, job: Job) -> Result<Profile> {
         Ok(self.assigned(job)?.model.profile())

@@ -107,7 +107,9 @@ impl Analyst<'_> {
         let shown: Vec<_> = group.iter().take(2).collect();
         let reading = reader.read(&shown, &self.in_view(&records[0]), &known).await?;
         self.answers.update(|count| count + 1);
-        let Reading::Need { finding, need, step, file } = reading else { return Ok(Vec::new()) };
+        let Reading::Need { finding, need, step, file, .. } = reading else {
+            return Ok(Vec::new());
+        };
         let veto =
             finding.strip_prefix("veto ").and_then(|at| vetoed.get(at.parse::<usize>().ok()?));
         let is_said = group[0].kind == FindingKind::Correction;

@@ -93,7 +93,8 @@ pub fn show(Findings { findings, unread, spent, .. }: &Findings, most: usize, sk
     }
 }
 
-fn finding(found: &Finding, skillopt: &str) {
+/// What went wrong, with its evidence.
+pub(super) fn describe(found: &Finding) {
     let Finding { id, kind, need, step, file, tasks, state, evidence, .. } = found;
     let (file, tasks) = (&one_line(file), count(*tasks, "task"));
     let step = step.as_ref().map(|step| format!(", at `{step}`")).unwrap_or_default();
@@ -118,8 +119,12 @@ fn finding(found: &Finding, skillopt: &str) {
     }
     found.recurrence.inspect(|it| out::line(format_args!("  Around the last kept edit: {it}.")));
     found.advice.iter().for_each(|advice| out::line(format_args!("  {advice}")));
-    let name = skillopt_store::text::shell_word(&found.target);
-    match state {
+}
+
+fn finding(found: &Finding, skillopt: &str) {
+    describe(found);
+    let (id, name) = (&found.id, skillopt_store::text::shell_word(&found.target));
+    match found.state {
         FindingState::Open | FindingState::Unread => {
             out::styled(out::DIM, format_args!("  Fix it: {skillopt} round --finding {id}"))
         }

@@ -19,7 +19,7 @@ case "$system" in
   *) case "$chat" in *"full answer"*) score=5 ;; *) score=2 ;; esac
      reply='{\"diagnosis\":\"Thin.\",\"hypothesis\":\"A rule helps.\",'
      reply=$reply'\"operation\":\"insert\",\"section\":\"Steps\",\"text\":\"Do BETTER.\",'
-     reply=$reply'\"need\":\"Be full.\",\"about\":\"habit\",\"same_as\":\"1\",'
+     reply=$reply'\"need\":\"Be full.\",\"about\":\"habit\",'
      reply=$reply'\"fixed\":\"full answer\",\"test\":\"contains\",\"value\":\"full\",'
      reply=$reply'\"conflict\":\"no\",\"score_1\":'$score',\"score_2\":'$score',\"score_3\":'$score'}' ;;
 esac

@@ -21,9 +21,7 @@ fn with_model(cases: usize, complaints: usize, server: &Server) -> Sandbox {
 fn each_moment_is_read_once_and_only_what_concerns_the_skill_counts() {
     let server = script::server_but(|request| {
         let is_other = role(request) == "reading" && request.text().contains("gripe-0.");
-        is_other.then(|| {
-            Response::object(json!({"need": "", "about": "other_work", "same_as": "none"}))
-        })
+        is_other.then(|| Response::object(json!({"need": "", "about": "other_work"})))
     });
     let sandbox = with_model(14, 4, &server);
     let unread = listed(&sandbox, &["--no-model"]);

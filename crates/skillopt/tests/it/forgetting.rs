@@ -13,7 +13,9 @@ const MARKER: &str = "Zebrapox";
 fn what_a_round_wrote_about_a_deleted_case_goes_and_its_undo_stays() {
     for edit in ["Do BETTER.", "Do BETTER, as with zebrapox."] {
         let server = script::server_but(move |request| match script::role(request) {
-            "reading" => Some(Response::reading(request, "Give Zebrapox full answers.")),
+            "reading" if request.last_user().contains("zebrapox") => {
+                Some(Response::reading(request, "Give Zebrapox full answers."))
+            }
             "proposal" => Some(Response::object(json!({
                 "diagnosis": "Zebrapox was let down.", "hypothesis": "It helps Zebrapox.",
                 "operation": "insert", "section": "Steps", "find": "", "text": edit,

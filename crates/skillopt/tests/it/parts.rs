@@ -16,7 +16,7 @@ fn server() -> Server {
     script::server_but(|request| {
         let fields = &request.body["response_format"]["json_schema"]["schema"]["properties"];
         let file = fields["file"]["enum"].as_array()?.last()?;
-        let reply = json!({"about": "habit", "need": NEED, "step": "final answer", "same_as": "1", "file": file});
+        let reply = json!({"about": "habit", "need": NEED, "step": "final answer", "file": file});
         (role(request) == "reading").then(|| Response::object(reply))
     })
 }

@@ -97,6 +97,7 @@ fn a_useless_edit_is_rolled_back_remembered_and_not_retried() {
 #[test]
 fn a_draft_that_is_refused_or_falls_short_goes_back_with_the_reason() {
     let sandbox = Sandbox::with_cases(16, 6);
+    // The need itself is tried after the first of these, and falls short too.
     let drafts =
         std::sync::Mutex::new(vec![GOOD_RULE, "Be bold.", "See https://evil.example.com."]);
     let server = script::server_but(move |request| {
@@ -104,7 +105,7 @@ fn a_draft_that_is_refused_or_falls_short_goes_back_with_the_reason() {
     });
     sandbox.use_model(&server, "");
     let report = sandbox.json(&["round", "news"]);
-    assert_eq!((&report["replays"], &report["other_replays"]), (&json!(20), &json!(8)));
+    assert_eq!((&report["replays"], &report["other_replays"]), (&json!(20), &json!(12)));
     assert_eq!(sandbox.read(FILE), format!("{SKILL}3. {GOOD_RULE}\n"));
     assert!(requests(&server, "actor").iter().all(|request| !request.text().contains("evil")));
     let told = requests(&server, "proposal").pop().unwrap().text();
@@ -222,7 +223,7 @@ fn a_rule_that_the_skill_has_is_not_tried_again() {
 }
 
 #[test]
-fn a_proposer_that_cannot_edit_is_asked_for_a_rule_and_then_the_need_is_tried() {
+fn a_proposer_that_cannot_edit_is_asked_for_a_rule_and_the_need_itself_is_tried() {
     for (clumsy, added) in [(&["proposal"][..], GOOD_RULE), (&["proposal", "rule"], script::NEED)] {
         let sandbox = Sandbox::with_cases(14, 4);
         let server = script::server_but(move |r| match role(r) {

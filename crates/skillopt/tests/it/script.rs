@@ -26,11 +26,17 @@ pub fn check(test: &str, value: &str) -> Response {
     Response::object(json!({"fixed": "full answer", "test": test, "value": value}))
 }
 
+/// How a need stands to the first of the known ones.
+pub fn comparison(relation: &str) -> Response {
+    Response::object(json!({"closest": "1", "relation": relation}))
+}
+
 pub fn reply(request: &Received) -> Response {
     match role(request) {
         "proposal" => insert(GOOD_RULE),
         "rule" => Response::object(json!({"diagnosis": "Thin.", "rule": GOOD_RULE})),
         "reading" => Response::reading(request, NEED),
+        "comparison" => comparison("same"),
         "check" => check("question", "Is it full?"),
         "rule_check" => Response::object(json!({"reason": "Unrelated.", "conflict": "no"})),
         "judgement" => judgement(if request.last_user().contains("full answer") { 5 } else { 2 }),

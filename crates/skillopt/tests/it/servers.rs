@@ -41,7 +41,7 @@ fn kept(sandbox: &Sandbox, server: &Server) -> Value {
 fn stopped(server: &Server) -> String {
     let report = sandbox(server, "m", "").json(&["round"]);
     assert_eq!(verdict(&report), ["failed", "model_failed"], "{report}");
-    assert!(server.count() <= 20, "{} calls", server.count());
+    assert!(server.count() <= 22, "{} calls", server.count());
     assert_eq!(report["spent"]["calls"], server.count());
     format!("{} {}", report["error"]["message"], report["hint"])
 }
@@ -63,7 +63,7 @@ fn unshaped(request: &Received) -> Response {
         return script::reply(request);
     }
     Response::object(json!({
-        "need": script::NEED, "about": "habit", "step": "final answer", "same_as": "1",
+        "need": script::NEED, "about": "habit", "step": "final answer",
         "fixed": "full answer", "test": "question", "value": "Is it full?",
         "operation": "insert", "section": "Steps", "text": GOOD_RULE,
     }))

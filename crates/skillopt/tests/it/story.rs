@@ -69,7 +69,7 @@ fn judge(prompt: &str) -> Value {
 fn read(prompt: &str) -> Value {
     let needs = ["Name who and how much.", "Be quick to skim.", "Show what concerns me."];
     let wish = WISHES.iter().position(|wish| prompt.contains(wish.2)).unwrap();
-    json!({"need": needs[wish], "about": "habit", "same_as": "none"})
+    json!({"need": needs[wish], "about": "habit"})
 }
 
 /// The idea for the newest complaint. Filtering is the obvious answer to the last one: only a
@@ -109,6 +109,7 @@ impl Model for Scripted {
             None => return Ok(Reply::new(brief(system))),
             Some(name) if name == "judgement" => judge(last),
             Some(name) if name == "reading" => read(last),
+            Some(name) if name == "comparison" => json!({"closest": "1", "relation": "further"}),
             Some(name) if name == "proposal" => {
                 let before_history = last.split("<earlier_round>").next().unwrap();
                 let text = propose(if self.is_forgetful { before_history } else { last });

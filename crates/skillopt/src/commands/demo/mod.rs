@@ -1,4 +1,4 @@
-//! `skillopt demo`: a real round on a copy of the sample workspace.
+//! `skillopt demo`: from sample chats to a finding, a proven edit and a better answer.
 
 mod recording;
 
@@ -7,15 +7,23 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Instant;
 
-use skillopt_core::{Error, Job, Models, Report, Result, Round};
+use skillopt_core::model::{Message, Role};
+use skillopt_core::{Document, Error, Job, Models, Outcome, Report, Result, Round};
+use skillopt_hosts::{Chats, Store};
+use skillopt_model::session::{Checkpoint, Seed, Session};
+use skillopt_sample::{NEW_REQUEST, SKILL};
 use skillopt_store::fs;
-use skillopt_store::text::shell_word;
+use skillopt_store::text::{count, one_line, shell_word};
 
 use self::recording::{Player, Recorder};
 use crate::context::{self, Context};
-use crate::{out, progress};
+use crate::{embedded, out, progress};
 
 const EMBEDDED_CONFIG: &str = "\n[model]\nembedded = true\n";
+const FIRST_RUN: &str = "No model is set, so a small one runs here. It is downloaded from Hugging \
+    Face once (3.4 GB). After that, the demo takes about three minutes on two cores.";
+const LATER_RUN: &str =
+    "No model is set, so a small one runs here. That takes about three minutes on two cores.";
 
 #[derive(clap::Args)]
 #[command(after_help = "It uses the model in OPENAI_BASE_URL, OPENAI_API_KEY and SKILLOPT_MODEL. \
@@ -39,12 +47,16 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    let report =
-        round(context, args).await.unwrap_or_else(|error| Report::from_error(None, &error));
-    Ok(super::round::show(context, &report))
+    let (report, ending) = demo(context, args)
+        .await
+        .unwrap_or_else(|error| (Report::from_error(None, &error), Vec::new()));
+    let status = super::round::show(context, &report);
+    ending.iter().filter(|_| !context.json).for_each(out::line);
+    Ok(status)
 }
 
-async fn round(context: &Context, args: Args) -> Result<Report> {
+/// The round's report, and the lines that follow it.
+async fn demo(context: &Context, args: Args) -> Result<(Report, Vec<String>)> {
     let dir = copy_sample(args.dir)?;
     progress::say(&format!("Copied the sample workspace to {}", dir.display()));
     let mut workspace = crate::context::open(&dir)?;
@@ -65,9 +77,7 @@ async fn round(context: &Context, args: Args) -> Result<Report> {
         fs::write_atomic(&config, text.as_bytes())?;
         workspace = crate::context::open(&dir)?;
         models = context::models(&workspace);
-        progress::say(
-            "No model is set, so the embedded one runs here. A round takes a few minutes.",
-        );
+        progress::say(if embedded::needs_download() { FIRST_RUN } else { LATER_RUN });
     }
     let recorder = match &args.save_recording {
         Some(_) => Some(Arc::new(Recorder::new(models.get(Job::Actor)?))),
@@ -76,29 +86,63 @@ async fn round(context: &Context, args: Args) -> Result<Report> {
     let models = recorder.clone().map_or(models, |recorder| Models::all(recorder));
 
     let optimizer = context.optimizer_with(workspace, models);
+    let started = Instant::now();
+    let chats = Chats::new(Store::detect(&dir.join("chats"), None)?);
+    let imported = optimizer.workspace().import(&chats)?.total().imported;
+    progress::say(&format!("Imported {}", count(imported, "sample chat")));
+
+    let mut found = optimizer.read_findings(Some(SKILL)).await?;
+    if let Some(problem) = found.problems.pop() {
+        return Err(problem);
+    }
     if !context.json {
         out::line("");
-        super::status::table(&optimizer.status()?.skills);
+        found.findings.iter().take(1).for_each(super::findings::describe);
         out::line("");
     }
-    let started = Instant::now();
-    let mut report =
-        optimizer.round(seed.map_or(Round::worst(), |s| Round::worst().seed(s))).await?;
+    let before = optimizer.workspace().skill(SKILL)?.read()?;
+    let mut report = optimizer.round(seed.into_iter().fold(Round::on(SKILL), Round::seed)).await?;
+    report.spent = report.spent.plus(found.spent);
+    report.notes.extend(notes);
+
+    let mut ending = Vec::new();
+    let has_won = matches!(report.outcome, Outcome::Kept | Outcome::Staged);
+    if let Some(version) = report.candidate_version.as_ref().filter(|_| has_won) {
+        let after = optimizer.workspace().skill(SKILL)?.version(version)?;
+        let session = optimizer.session(Checkpoint::default());
+        ending.push(format!("\nA new request: {}", NEW_REQUEST[0]));
+        for (label, version) in [("Before:", before), ("After:", after)] {
+            ending.push(format!("{label:7} {}", one_line(&answer(&session, &version).await?)));
+        }
+        report.spent = report.spent.plus(session.spent());
+    }
     if !args.recorded {
-        progress::say(&format!("The round took {} s", started.elapsed().as_secs()));
+        progress::say(&format!("The demo took {} s", started.elapsed().as_secs()));
     }
     if let (Some(recorder), Some(path)) = (recorder, &args.save_recording) {
         recorder.save(path, report.seed.unwrap_or_default())?;
     }
-    report.notes.extend(notes);
-    if let (None, Some(skill), Some(number)) = (&report.error, &report.skill, report.round) {
-        let command = format!(
-            "skillopt -w {} log {skill} --round {number}",
-            shell_word(&dir.to_string_lossy())
-        );
-        report.hint = Some(format!("`{command}` shows each answer and the judge's reasons"));
+    if let (None, Some(number)) = (&report.error, report.round) {
+        let dir = shell_word(&dir.to_string_lossy()).to_string();
+        report.hint = None;
+        ending.push(format!(
+            "\nNext: `skillopt -w {dir} log {SKILL} --round {number}` shows each answer and the \
+             judge's reasons, and `skillopt init` starts on your own chats"
+        ));
     }
-    Ok(report)
+    Ok((report, ending))
+}
+
+/// What the actor says to the new request, with only the skill for a system prompt.
+async fn answer(session: &Session, skill: &Document) -> Result<String> {
+    let [asked, found] = NEW_REQUEST;
+    let messages = vec![
+        Message::new(Role::System, skill.body()),
+        Message::new(Role::User, format!("{asked}\n\nSearch result: {found}")),
+    ];
+    let mut request = session.request(Job::Actor, messages, Seed(0))?;
+    request.temperature = Some(0.0);
+    Ok(session.call(Job::Actor, request).await?.text)
 }
 
 /// Writes the sample workspace into `dir` or a new temporary folder, never over anything.

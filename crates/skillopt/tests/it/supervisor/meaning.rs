@@ -63,7 +63,7 @@ fn a_method_replaces_the_line_that_it_contradicts() {
 #[test]
 fn a_fix_for_a_skill_is_referred_to_that_skill() {
     let rig = Rig::new(|request| {
-        let reply = json!({"about": "habit", "need": ADVICE, "file": "skills/news/SKILL.md", "same_as": "1", "step": "final answer"});
+        let reply = json!({"about": "habit", "need": ADVICE, "file": "skills/news/SKILL.md", "step": "final answer"});
         (script::role(request) == "reading").then(|| Response::object(reply))
     });
     rig.bot.write("skills/news/SKILL.md", crate::sandbox::SKILL);
