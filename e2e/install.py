@@ -72,8 +72,8 @@ def demo(binary: Path, home: Path, real: bool) -> str:
         text=True,
         check=False,
     )
-    if done.returncode != 0 or json.loads(done.stdout)["outcome"] != "kept":
-        raise SystemExit(f"error: the demo kept no edit\n{done.stdout}{done.stderr}")
+    if done.returncode != 0 or json.loads(done.stdout)["reason"] != "better":
+        raise SystemExit(f"error: the demo proved no edit\n{done.stdout}{done.stderr}")
     return str(json.loads(done.stdout)["summary"])
 
 

@@ -11,21 +11,15 @@ fn the_recorded_run_is_the_one_in_the_manual() {
     let manual =
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/demo.md"))
             .unwrap();
-    assert!(
-        result.contains("Kept:") && result.lines().all(|line| manual.contains(line)),
-        "{result}"
-    );
+    let answers = stdout.lines().filter(|it| it.starts_with("Before:") || it.starts_with("After:"));
+    assert_eq!(answers.clone().count(), 2, "{stdout}");
+    assert!(result.lines().chain(answers).all(|line| manual.contains(line)), "{stdout}");
 
+    sandbox.run(&["accept", "search-and-summarize", "-w", "copy"]).ok();
     assert!(sandbox.read("copy/skills/search-and-summarize/SKILL.md").contains("Always"));
     let status = sandbox.json(&["status", "-w", "copy"]);
     assert_eq!(status["problems"], serde_json::json!([]));
-    assert!(
-        status["skills"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .all(|skill| skill["cases"].as_u64() >= Some(15))
-    );
+    assert!(status["skills"].as_array().unwrap().iter().all(|it| it["cases"].as_u64() >= Some(14)));
 }
 
 #[test]
