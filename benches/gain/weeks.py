@@ -97,6 +97,9 @@ def live(arm: str, model: Model, options: argparse.Namespace) -> list[Day]:
     days = [Day(**it) for it in json.loads(file.read_text())] if file.exists() else []
     if not days:
         space.create([])
+        # A heartbeat imports the uses of a skill only if the host can load it.
+        (space.project / ".claude").mkdir()
+        (space.project / ".claude/skills").symlink_to("../skills")
     unbilled = Meter(model, 0)
     for day, requests, habit in list(schedule(first))[len(days) :]:
         last = days[-1] if days else Day(0, first.skill, [], 0, [], "")
