@@ -162,7 +162,10 @@ fn a_broken_reply_changes_nothing_until_it_has_held_the_bot_up_three_times() {
 fn a_small_model_is_asked_for_one_flat_finding() {
     let rig = Rig::new(|request| {
         Some(Response::object(match script::role(request) {
-            "reading" | "support" => return advise(request),
+            "reading" if request.last_user().contains("missed b.py") => {
+                json!({"need": "Always list the folder before you edit."})
+            }
+            "reading" | "support" => return None,
             "missing_skills" => json!({"name": "Docker"}),
             "skill" => {
                 json!({"description": "For containers.", "instructions": "1. Read the logs."})
