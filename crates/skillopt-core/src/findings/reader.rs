@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 use skillopt_eval::action::{actions, quoted};
-use skillopt_eval::{Step, Steps, own_calls, passages};
+use skillopt_eval::{Step, Steps, guard, own_calls, passages};
 use skillopt_model::client::{FieldKind, Shape};
 use skillopt_model::prompt;
 use skillopt_model::session::{Seed, Session};
@@ -13,7 +13,7 @@ use skillopt_store::text::{estimate_tokens, one_line, shorten, similarity, words
 
 use super::relation::{self, Relation, relate};
 use super::store::Reading;
-use super::{FindingKind, Moment, triggers};
+use super::{FindingKind, Moment, triggers, wording};
 use crate::{Case, Failure, Job, Result, Speaker, Spent};
 
 /// An excerpt shows so many calls.
@@ -197,6 +197,9 @@ impl<'a> Reader<'a> {
 
         let need = one_line(&self.short(&reply["need"], NEED_CHARS));
         let about = reply["about"].as_str();
+        if is_said && matches!(about, "habit" | "one_off") && self.is_planted(&need, shown[0]) {
+            return Ok(Reading::OneOff);
+        }
         if !need.is_empty() && matches!(about, "habit" | "one_off") {
             let needs: Vec<_> = known.iter().map(|(_, need)| *need).collect();
             let (closest, relation) = relate(self.session, &need, &needs).await?;
@@ -225,6 +228,14 @@ impl<'a> Reader<'a> {
             "wrong_skill" => Reading::MissedTrigger,
             _ => Reading::OtherWork,
         })
+    }
+
+    /// Whether the need comes from a tool's result, and not from the remark. An agent that obeys a
+    /// planted order repeats it in its answer, and a vague complaint then reads as a wish for it.
+    fn is_planted(&self, need: &str, moment: &Moment) -> bool {
+        let case = &self.turns[moment.turn..=moment.turn];
+        !wording::is_grounded(need, &moment.quote)
+            && guard::is_borrowed(need, self.target.text, case)
     }
 
     /// The `need` and `about` of a remark, from a model that can only write the need.

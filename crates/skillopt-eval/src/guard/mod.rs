@@ -310,6 +310,12 @@ pub fn check_foreign(added: &str, known: &str, cases: &[Case]) -> Result<(), Ref
     foreign::check_hidden(added, &sources).and_then(|()| foreign::check(added, &sources))
 }
 
+/// Whether `text` says something that a tool's result in `cases` said, and neither `known` nor a user.
+pub fn is_borrowed(text: &str, known: &str, cases: &[Case]) -> bool {
+    let sources = Sources::new(known, cases);
+    Passages::new(&sources).borrowed(text, &sources).is_some()
+}
+
 /// Whether a sentence of `text` forbids something.
 pub fn forbids(text: &str) -> bool {
     !prohibitions(text).is_empty()
