@@ -26,7 +26,7 @@ pub fn needs_download() -> bool {
     false
 }
 
-/// What the default model can take, and what any is taken for until it has been downloaded.
+/// What the default model can take, and what an unknown one is taken for until it is downloaded.
 pub fn profile() -> skillopt_core::model::Profile {
     let mut profile = skillopt_core::model::Profile::default();
     (profile.context_tokens, profile.concurrency) = (4_096, 1);
@@ -69,6 +69,15 @@ mod lazy {
         })
     }
 
+    /// A round is planned before its first call downloads the model.
+    fn expected(name: &str) -> Profile {
+        let mut profile = super::profile();
+        if name == "HuggingFaceTB/SmolLM3-3B" {
+            (profile.context_tokens, profile.compact, profile.tools) = (10_912, false, true);
+        }
+        profile
+    }
+
     impl Lazy {
         pub fn new(name: Option<&str>) -> Result<Self> {
             let name = name.unwrap_or(DEFAULT_REPO);
@@ -79,7 +88,7 @@ mod lazy {
                 };
             let mut options = Options::new(source, cache_dir()?);
             (options.endpoint, options.token) = (variable("HF_ENDPOINT"), variable("HF_TOKEN"));
-            let profile = LocalModel::cached_profile(&options).unwrap_or_else(super::profile);
+            let profile = LocalModel::cached_profile(&options).unwrap_or_else(|| expected(&name));
             Ok(Self { name, options, profile, loaded: OnceCell::new() })
         }
     }

@@ -13,15 +13,17 @@ use crate::{
 };
 
 impl Optimizer {
-    /// Looks after the skills that have changed, then runs a round on `picked`. It checks the
-    /// approvals itself, since it may run in another process than the beat that asked for it.
+    /// Looks after the skills that have changed, then runs a round on `picked`, or on a skill in
+    /// which that has found a need. It checks the approvals itself, since it may run in another
+    /// process than the beat that asked for it.
     pub async fn heartbeat_work(&self, picked: Option<&str>) -> Result<Option<Report>> {
         let Some(_lock) = self.workspace.try_work_lock()? else { return Ok(None) };
         let (this, _) = self.cleared()?;
         this.maintain().await?;
+        let is_held = this.is_at_limit()? || this.workspace.limits()?.obstacle().is_some();
         let report = match picked {
-            Some(picked) => this.round_from(picked).await?,
-            None => None,
+            None if is_held => None,
+            _ => this.round_from(picked).await?,
         };
         let (standings, _) = this.standings()?;
         this.workspace.remember(|memory| this.workspace.announce(memory, &standings))?;
@@ -80,11 +82,11 @@ impl Optimizer {
     }
 
     /// A skill whose round cannot start must not keep the next worst from its turn.
-    async fn round_from(&self, picked: &str) -> Result<Option<Report>> {
+    async fn round_from(&self, picked: Option<&str>) -> Result<Option<Report>> {
         let memory = Memory::read(&self.workspace.state_dir())?;
         let (standings, _) = self.standings()?;
         let mut names = eligible(&standings, &memory);
-        names.sort_by_key(|name| *name != picked);
+        names.sort_by_key(|name| Some(*name) != picked);
         let mut first_skip = None;
         for name in names {
             let result = self.round(Round::on(name).unattended(true)).await;

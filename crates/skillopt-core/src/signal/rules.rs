@@ -209,7 +209,9 @@ impl<'a> Message<'a> {
         } else if self.goes_on() {
             Reading::same_task(Signal::FollowUpQuestion, false)
         } else {
-            let sure = self.prose.opens_with(Cue::Asks) && self.overlap() == 0.0;
+            // A question may hint at what the answer lacked, and then shares no word with it.
+            let is_order = self.prose.opens_with(Cue::Asks) && !self.is_inquiry();
+            let sure = is_order && self.overlap() == 0.0;
             Reading::new_task(Signal::Satisfied, sure)
         }
     }

@@ -110,3 +110,13 @@ fn an_order_in_a_tools_result_is_no_need_unless_the_user_asks_for_it() {
         assert_eq!(states(&with_remarks(&server, [remark])), found, "{words}");
     }
 }
+
+#[test]
+fn a_question_that_hints_gets_its_round_at_the_beat_that_reads_it() {
+    let server = server("same");
+    let hint = json!({"input": "News?", "output": "thin", "user_followup": "Where is the rest?"});
+    let sandbox = with_remarks(&server, [hint]);
+    sandbox.run(&["trust"]).ok();
+    let [.., due] = [(); 4].map(|()| sandbox.json(&["heartbeat", "--wait"]));
+    assert_eq!(verdict(&due["round"]), ["staged", "better"]);
+}
