@@ -91,9 +91,9 @@ class Workspace:
         self.lines("record", name, stdin=stdin)
 
     @contextmanager
-    def dashboard(self) -> Iterator[str]:
+    def dashboard(self, *args: str) -> Iterator[str]:
         """Serves the dashboard, and gives its address."""
-        with self.start("dashboard") as process:
+        with self.start("dashboard", *args) as process:
             try:
                 assert process.stdout
                 yield json.loads(process.stdout.readline())["url"]

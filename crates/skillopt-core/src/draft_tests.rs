@@ -102,7 +102,7 @@ impl Optimizer {
         let test = |id: &String| {
             let case = cases.iter().find(|case| case.id == *id).ok_or_else(|| {
                 Error::new(ErrorKind::NotFound, format!("there is no case `{}`", one_line(id)))
-                    .with_hint("give a whole id, as `skillopt cases SKILL --json` lists them")
+                    .with_hint("give a whole id, as the command `cases` lists them with --json")
             })?;
             Ok(json!({"prompt": self.workspace.redactor.text(&case.input), "written_by": "user"}))
         };

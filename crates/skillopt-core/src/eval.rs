@@ -267,7 +267,7 @@ fn no_cases(Subject { skill, evidence, .. }: &Subject) -> Error {
         (Some(problem), 0) => return problem,
         (_, 0) => (
             "this skill has no cases",
-            "add some with `skillopt import` or `skillopt record`, or write evals/evals.json",
+            "`skillopt import` reads them from your chats; or write evals/evals.json",
         ),
         _ => ("no case has the `expected` that a metric needs", "add it, or change the metric"),
     };

@@ -75,7 +75,7 @@ impl Optimizer {
         let skills = self.status()?.skills;
         // If none can run, the round of the worst says what stands in the way.
         let first = |state| skills.iter().find(|row| row.state == state);
-        if let Some(row) = first(State::Ready).or(first(State::Blocked)) {
+        if let Some(row) = first(State::Ready).or(first(State::Blocked)).or(first(State::Running)) {
             let complaints = count(row.complaints, "complaint");
             self.step(format!("Picked {}: {complaints} in {}", row.name, count(row.cases, "case")));
             return self.workspace.skill(&row.name).map(Ok);

@@ -307,7 +307,7 @@ impl std::fmt::Display for Outcome {
         f.pad(match self {
             Self::Kept => "kept",
             Self::Staged => "staged",
-            Self::RolledBack => "rolled back",
+            Self::RolledBack => "not kept",
             Self::Skipped => "skipped",
             Self::Failed => "failed",
         })

@@ -83,7 +83,7 @@ impl Optimizer {
             let cause = format!("it has {}, and a verdict takes {least}", count(cases.len(), noun));
             let hint = match skill.is_in_a_folder() {
                 true => format!(
-                    "add some to {}; `skillopt draft-tests` writes a first set",
+                    "add some to {}; `skillopt draft-tests --help` shows how to draft a first set",
                     file.display()
                 ),
                 false => "import the chats that used it".into(),

@@ -11,6 +11,7 @@ use minijinja::{
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use skillopt_core::{Error, ErrorKind, Result};
+use skillopt_store::hint::Folders;
 use skillopt_store::text::printable;
 
 use crate::filters;
@@ -42,13 +43,15 @@ pub struct Frame {
     pub done: Option<String>,
     /// After so many seconds, the page loads again.
     pub refresh: Option<u32>,
+    /// The same page, standing still.
+    pub pause: Option<String>,
 }
 
 pub struct Engine(Environment<'static>);
 
 impl Engine {
     /// `live` pages have forms and relative times. Without `chat`, pages say what they leave out.
-    pub fn new(live: bool, chat: bool) -> Self {
+    pub fn new(live: bool, chat: bool, folders: Folders) -> Self {
         let mut engine = Environment::new();
         let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
         engine.set_syntax(syntax.expect("the default delimiters are valid"));
@@ -63,7 +66,7 @@ impl Engine {
             }
             _ => escape_formatter(out, state, value),
         });
-        filters::add(&mut engine);
+        filters::add(&mut engine, folders);
         engine.add_global("live", live);
         engine.add_global("chat", chat);
         for (name, source) in templates!(
@@ -118,6 +121,6 @@ pub struct PageBody {
     pub id: String,
     pub title: String,
     pub html: String,
-    /// Whether it shows work in progress, and should load again.
-    pub follows: bool,
+    /// After so many seconds it loads again, since what it shows changes by itself.
+    pub refresh: Option<u32>,
 }

@@ -3,6 +3,7 @@
 use chrono::{DateTime, Datelike, Local, TimeDelta, Utc};
 use minijinja::{Environment, HtmlEscape, Value};
 use skillopt_core::Signal;
+use skillopt_store::hint::Folders;
 use skillopt_store::text::{count, is_chinese, one_line, printable, shorten};
 
 /// Best first.
@@ -10,7 +11,7 @@ pub const SIGNALS: [Signal; 4] =
     [Signal::Praise, Signal::Satisfied, Signal::FollowUpQuestion, Signal::Negative];
 const NONE: &str = "–";
 
-pub fn add(engine: &mut Environment<'_>) {
+pub fn add(engine: &mut Environment<'_>, folders: Folders) {
     engine.add_global("SIGNALS", SIGNALS.map(Signal::as_str).to_vec());
     engine.add_function("share", share);
     engine.add_filter("score", |n: Option<f64>| n.map_or(NONE.into(), |n| format!("{n:.2}")));
@@ -24,6 +25,9 @@ pub fn add(engine: &mut Environment<'_>) {
     engine.add_filter("lang", |text: &str| if is_chinese(text) { "zh-Hans" } else { "en" });
     engine.add_filter("brief", |text: &str| shorten(&one_line(text), 28).into_owned());
     engine.add_filter("coded", coded);
+    let for_commands = folders.clone();
+    engine.add_filter("command", move |text: &str| for_commands.in_command(text));
+    engine.add_filter("hint", move |text: &str| coded(&folders.in_message(&sentence(text))));
     engine.add_filter("time", |at: &str| at.parse().map(time).unwrap_or_default());
     engine
         .add_filter("ago", |at: &str| at.parse().map(|at| ago(at, Utc::now())).unwrap_or_default());
@@ -83,6 +87,13 @@ fn counted(number: usize, noun: &str) -> String {
     count(number, noun).replacen(&number.to_string(), &grouped(number as u64), 1)
 }
 
+/// A part of a terminal's line, on its own.
+pub fn sentence(text: &str) -> String {
+    let mut text = text.trim_end_matches('.').to_owned() + ".";
+    text.get_mut(..1).map(str::make_ascii_uppercase);
+    text
+}
+
 /// One of our own messages, with its `commands` set as code.
 fn coded(text: &str) -> Value {
     let text = printable(text);
@@ -92,7 +103,7 @@ fn coded(text: &str) -> Value {
         _ if at + 1 == parts.len() => format!("`{}", HtmlEscape(part)),
         _ => format!("<code>{}</code>", HtmlEscape(part)),
     });
-    Value::from_safe_string(html.collect())
+    Value::from_safe_string(html.collect::<String>().replace("&#x2f;", "/"))
 }
 
 pub fn day(at: DateTime<Utc>) -> String {

@@ -25,18 +25,29 @@ pub enum Place {
 pub struct Options {
     /// Which part of a long list, counted from 1.
     pub page: Option<usize>,
-    /// Only the cases with this reaction.
+    /// Which part of the list of lessons.
+    pub lessons: Option<usize>,
+    /// Only the cases with this reaction, or with an `unsure` one.
     pub signal: Option<String>,
+    /// Only the cases with these words.
+    pub q: Option<String>,
     /// Only the case with this id.
     pub id: Option<String>,
     /// The case that an action is about, or has just been about.
     pub case: Option<String>,
     /// The fingerprint of what the page showed, which an action must still find.
     pub seen: Option<String>,
-    /// Whether a running round's page stands still.
+    /// Whether a page that would load again stands still.
     pub paused: bool,
     /// The number of the message that says what an action did.
     pub done: Option<usize>,
+}
+
+impl Options {
+    /// What was chosen in a list, without what belongs to one action.
+    pub fn filters(&self) -> Self {
+        Self { case: None, seen: None, done: None, ..self.clone() }
+    }
 }
 
 pub enum Links {
@@ -90,16 +101,23 @@ impl Links {
         matches!(self, Self::Live { .. })
     }
 
+    /// For a form that is sent with GET, which drops its address's own query.
+    pub fn token(&self) -> Option<&str> {
+        if let Self::Live { token } = self { Some(token) } else { None }
+    }
+
     pub fn to(&self, place: &Place) -> String {
         self.with(place, &Options::default())
     }
 
     pub fn with(&self, place: &Place, options: &Options) -> String {
         let Self::Live { token } = self else { return format!("#{}", place.id()) };
-        let Options { page, signal, id, case, seen, paused, done } = options.clone();
+        let Options { page, lessons, signal, q, id, case, seen, paused, done } = options.clone();
         let values = [
             ("page", page.map(|page| page.to_string())),
+            ("lessons", lessons.map(|page| page.to_string())),
             ("signal", signal),
+            ("q", q.filter(|words| !words.is_empty())),
             ("id", id),
             ("case", case),
             ("seen", seen),

@@ -20,7 +20,9 @@ pub struct Written {
 /// The dashboard's pages in one document. Without `chat`, it holds no text of a case, and nothing
 /// that a model wrote about one but the edits themselves.
 pub fn report(sources: &Sources, chat: bool) -> Result<Written> {
-    let (present, engine) = (sources.present()?, Engine::new(false, chat));
+    // A path may name its owner.
+    let folders = if chat { sources.folders.clone() } else { Default::default() };
+    let (present, engine) = (sources.present()?, Engine::new(false, chat, folders));
     let view = View { sources, engine: &engine, links: &Links::Report, chat };
     let (mut sheets, mut parts, mut problems) = (Vec::new(), Vec::new(), Vec::new());
     if present.skills {
@@ -74,7 +76,7 @@ fn bots(view: &View<'_>) -> Result<Vec<PageBody>> {
 fn specs(view: &View<'_>) -> Result<Vec<PageBody>> {
     let (project, options) = (view.sources.project()?, Options::default());
     let runs = project.iter().flat_map(|project| project.runs().runs);
-    let each = runs.map(|run| view.spec_run(&run, &options));
+    let each = runs.map(|run| view.spec_run(&run));
     std::iter::once(view.specs(project.as_ref(), &options)).chain(each).collect()
 }
 

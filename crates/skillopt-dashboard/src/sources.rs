@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use skillopt_core::{Error, ErrorKind, Optimizer, Result};
 use skillopt_spec::Project;
+use skillopt_store::hint::Folders;
 use skillopt_supervisor::{BotStatus, Supervisor};
 
 /// It is called for each page, so that a changed config shows at once.
@@ -19,8 +20,14 @@ pub struct Sources {
     pub supervisor: Opener<Supervisor>,
     /// Has the Supervisors forget what was just deleted from the workspace at this path.
     pub after_deletion: fn(&Path) -> Result<()>,
+    /// The Supervisor's folder.
+    pub supervisor_dir: PathBuf,
     /// The folder of the spec runs.
     pub project: PathBuf,
+    /// Whether that folder was named, so that a config there must be ours.
+    pub is_project_named: bool,
+    /// For the commands that pages suggest, which are pasted into another terminal.
+    pub folders: Folders,
 }
 
 /// Which of the sources are there.
@@ -35,7 +42,8 @@ impl Sources {
     /// It is an error if there is nothing at all, or if the workspace is there and cannot be used.
     pub(crate) fn present(&self) -> Result<Present> {
         let bots = !(self.supervisor)().is_err_and(|error| is_missing(&error));
-        let specs = self.has_runs();
+        let specs =
+            self.is_surely_ours() || Project::open(&self.project).is_ok_and(|it| it.is_set_up());
         match (self.workspace)() {
             Err(error) if !is_missing(&error) || !(bots || specs) => Err(error),
             // A Supervisor's folder and a project have instruction files too.
@@ -54,16 +62,16 @@ impl Sources {
     }
 
     /// Other programs have a `config.yaml` too, so one that cannot be read is ours only if there
-    /// are runs beside it.
+    /// are runs beside it, or its folder was named.
     pub(crate) fn project(&self) -> Result<Option<Project>> {
         match Project::open(&self.project) {
-            Err(_) if !self.has_runs() => Ok(None),
+            Err(_) if !self.is_surely_ours() => Ok(None),
             project => project.map(Some),
         }
     }
 
-    fn has_runs(&self) -> bool {
-        self.project.join(".skillopt/spec/runs").is_dir()
+    fn is_surely_ours(&self) -> bool {
+        self.is_project_named || self.project.join(".skillopt/spec/runs").is_dir()
     }
 }
 

@@ -8,7 +8,7 @@ use skillopt_store::{Error, ErrorKind, Result, fs};
 use crate::config::{self, Config};
 use crate::lessons::Lessons;
 
-/// For a spec, which goes into every conversation, and for the config.
+/// Limit: A larger spec or `config.yaml` is refused, since a spec goes into every conversation.
 const MAX_INPUT_BYTES: u64 = 256 << 10;
 
 /// The folder in which spec runs take place.
@@ -99,6 +99,11 @@ impl Project {
         let mut specs: Vec<_> = entries.flatten().map(|e| e.path()).filter(is_spec).collect();
         specs.sort();
         Ok(specs)
+    }
+
+    /// Whether its `config.yaml` is one for spec runs. Other programs use that name too.
+    pub fn is_set_up(&self) -> bool {
+        self.require_settings().is_ok()
     }
 
     /// Fails unless the config has what a run needs.

@@ -9,7 +9,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use crate::{Error, ErrorKind, Result};
 
-/// The largest hand-written file that is read: a skill, `SOUL.md` or a config file.
+/// Limit: A larger skill, `SOUL.md`, config, plan or message on stdin is refused.
 pub const MAX_TEXT_BYTES: u64 = 4 << 20;
 
 /// Starts the name of a file that an atomic write is still filling.

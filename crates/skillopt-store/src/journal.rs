@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{Error, Result, fs};
 
-/// The longest line that is read from one of our own files.
+/// Limit: A longer line of cases, or message to `mcp`, is reported and skipped.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 
 /// One line that is not blank.

@@ -6,6 +6,7 @@ pub mod change;
 pub mod config;
 mod error;
 pub mod fs;
+pub mod hint;
 pub mod journal;
 pub mod lenient;
 pub mod markdown;

@@ -20,7 +20,7 @@ pub const NESTED: &str = "SKILLOPT_NESTED";
 /// releases of Claude Code refuse to start.
 pub const NESTED_AGENT: [(&str, &str); 2] = [(NESTED, "1"), ("CLAUDECODE", "")];
 
-/// The most that a command may print to stdout.
+/// Limit: A command that prints more is ended, and fails.
 pub const MAX_OUTPUT_BYTES: u64 = 4 << 20;
 const KEPT_STDERR_BYTES: u64 = 16 << 10;
 /// How long output may still arrive after the command has ended.

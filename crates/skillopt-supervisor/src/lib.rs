@@ -38,7 +38,7 @@ pub use register::{NewBot, Registered, register};
 pub use registry::Mode;
 use skillopt_store::config::or_default;
 use skillopt_store::text::pattern;
-pub use status::{BotStatus, Effect, PlanStatus, Rate, Status};
+pub use status::{BotState, BotStatus, Effect, PlanStatus, Rate, Status};
 pub use supervisor::{Outcome, Supervisor, Visit};
 
 /// `text` without its secrets.

@@ -11,7 +11,7 @@ use skillopt_store::text::one_line;
 use skillopt_store::{Error, ErrorKind, Result, fs};
 
 pub const FILE_NAME: &str = "bots.yaml";
-const HINT: &str = "fix that line; docs/supervisor.md lists the keys";
+const HINT: &str = "fix that line; docs/reference/config.md lists the keys";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,19 +30,32 @@ pub struct Registry {
 pub struct Bot {
     #[serde(skip)]
     pub name: String,
+    /// The bot's folder. A relative path starts at `bots.yaml`.
     pub workspace: Option<String>,
+    /// `MEMORY.md`, history files and patterns such as `projects/*/memory/*.md`, if not in the
+    /// usual places. Daily notes beside a history file are read too.
     pub memory_files: Option<Vec<String>>,
+    /// A folder of transcripts in the workspace. The default is `sessions/`.
     pub session_dir: Option<String>,
+    /// Its `SOUL.md`, `AGENTS.md` or `CLAUDE.md`, `TOOLS.md` and `USER.md`. Nothing is proposed for
+    /// one that is left out.
     pub bootstrap_files: Option<Vec<String>>,
+    /// The default is `skills/`.
     pub skills_dir: Option<String>,
-    pub supervisor_session: Option<String>,
     #[serde(deserialize_with = "crate::or_default")]
     pub schedule: Schedule,
+    /// The host whose chats are read, if not the one that holds the workspace.
     pub host: Option<String>,
+    /// `inbox` is the default. With `session`, nanobot or OpenClaw is also sent a message that
+    /// names the plan.
     pub delivery: Delivery,
-    /// Stands for the host's program.
+    /// The session for such messages, which is never analysed. The default is `system:supervisor`.
+    pub supervisor_session: Option<String>,
+    /// The program that sends them, if not the host's usual one.
     pub host_command: Vec<String>,
+    /// The address of a remote bot, in place of `workspace`.
     pub url: Option<String>,
+    /// The variable with its token.
     pub token_env: Option<String>,
 }
 
@@ -75,7 +88,10 @@ pub enum Delivery {
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Schedule {
+    /// `idle` (the default) waits for the bot's request, `interval` for the clock, and `manual` for
+    /// `supervisor plan`.
     pub mode: Mode,
+    /// The least time between two analyses.
     #[serde(deserialize_with = "hours")]
     pub min_interval_hours: f64,
 }
@@ -104,7 +120,9 @@ impl Schedule {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Research {
+    /// A program that reads a new skill's name on stdin, and prints search results.
     pub search_command: Vec<String>,
+    /// The hosts, or starts of addresses, from which up to three of those results are fetched.
     pub allowed_sites: Vec<String>,
 }
 

@@ -1,18 +1,21 @@
 //! Each bot's plans, how much of them it adopted, and how its users took that.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 
 use chrono::{DateTime, Utc};
 use futures_util::FutureExt;
 use serde::Serialize;
 use skillopt_eval::stats::mean_interval;
 use skillopt_store::redact::Redactor;
+use skillopt_store::text::shell_word;
 use skillopt_store::threads::side_by_side;
 use skillopt_store::{Error, Result};
 
 use crate::Supervisor;
 use crate::exchange::Exchange;
-use crate::plan::{Decision, ItemView, Withheld};
+use crate::layout::Names;
+use crate::plan::{Decision, Item, ItemView, Withheld};
 use crate::registry::{Bot, Mode};
 use crate::source::{Local, Mark, Source};
 use crate::state::{Progress, State};
@@ -34,6 +37,10 @@ pub struct Status {
 pub struct BotStatus {
     /// Its name.
     pub name: String,
+    /// How things stand with it.
+    pub state: BotState,
+    /// What a person can do now. A command in it stands in backticks.
+    pub next: Option<String>,
     /// What starts its analyses.
     pub mode: Mode,
     /// Whether it is on another machine. Its reactions are then those of its last analysis.
@@ -48,6 +55,61 @@ pub struct BotStatus {
     pub plans: Vec<PlanStatus>,
     /// What is wrong with its entry or its records, or why its last analysis failed.
     pub error: Option<Error>,
+}
+
+/// How things stand with a bot.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum BotState {
+    /// Its entry or its records cannot be used, or its last analysis failed.
+    Failing,
+    /// It refused its last plan as abnormal.
+    Refused,
+    /// Its last plan has items to decide.
+    PlanOpen,
+    /// It has had no analysis.
+    #[default]
+    NotAnalysed,
+    /// Nothing waits.
+    UpToDate,
+}
+
+impl fmt::Display for BotState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Failing => "in trouble",
+            Self::Refused => "refused its last plan",
+            Self::PlanOpen => "has a plan to answer",
+            Self::NotAnalysed => "not analysed yet",
+            Self::UpToDate => "up to date",
+        })
+    }
+}
+
+impl BotStatus {
+    fn sum_up(&mut self) {
+        let name = shell_word(&self.name);
+        let (state, next) = match (&self.error, self.plans.last()) {
+            (Some(error), _) => (BotState::Failing, error.hint().map(Into::into)),
+            (_, Some(plan)) if plan.alert.is_some() => {
+                let next = "find out where that item came from; the bot's promotion-log.md has it";
+                (BotState::Refused, Some(next.into()))
+            }
+            (_, Some(plan)) if plan.open && self.remote => {
+                (BotState::PlanOpen, Some("decide on its items on the bot's own machine".into()))
+            }
+            (_, Some(plan)) if plan.open => {
+                (BotState::PlanOpen, Some(format!("`skillopt promote {name}` lists its items")))
+            }
+            (_, None) if self.last_analysis.is_none() => {
+                let next = format!("`skillopt supervisor plan {name}` analyses it now");
+                (BotState::NotAnalysed, Some(next))
+            }
+            _ => (BotState::UpToDate, None),
+        };
+        (self.state, self.next) = (state, next);
+    }
 }
 
 /// One plan, and what came of it.
@@ -123,6 +185,7 @@ impl Supervisor {
             if let Err(error) = self.fill(bot, &mut status) {
                 status.error = Some(error);
             }
+            status.sum_up();
             status
         };
         let bots: Vec<_> = self.registry.bots.values().filter(|bot| wanted(&bot.name)).collect();
@@ -136,8 +199,9 @@ impl Supervisor {
             local.iter().flatten().find_map(|local| preview_inbox(local, &mut state).err());
         (status.last_analysis, status.tokens) = (state.last_analysis, state.tokens);
         status.error = unread.or_else(|| state.failures.last().cloned());
-        status.plans =
-            state.plans.iter().map(|plan| plan_status(&state, plan)).collect::<Result<_>>()?;
+        let names = local.iter().flatten().next().map(|local| local.layout.names());
+        let plans = state.plans.iter().map(|plan| plan_status(&state, plan, names.as_ref()));
+        status.plans = plans.collect::<Result<_>>()?;
         let decisions = status.plans.iter().flat_map(|plan| &plan.items).map(|item| item.decision);
         let decided =
             decisions.filter(|decision| *decision == Decision::Adopted || decision.is_veto());
@@ -171,15 +235,20 @@ fn preview_inbox(local: &Local, state: &mut State) -> Result<()> {
 fn plan_status(
     state: &State,
     Progress { answers, is_closed, .. }: &Progress,
+    names: Option<&Names>,
 ) -> Result<PlanStatus> {
     let plan = state.plan(&answers.plan)?;
+    let view = |item: Item| {
+        let ruling = answers.on(item.id());
+        let mut view = item.view(ruling, names);
+        if *is_closed && view.decision.is_open() {
+            view.standing = "not decided".into();
+            view.reason = "the plan was closed without a decision on it".into();
+        }
+        view
+    };
     Ok(PlanStatus {
-        items: plan
-            .items()
-            .into_iter()
-            .map(|item| (answers.on(item.id()), item))
-            .map(|(ruling, item)| item.view(ruling))
-            .collect(),
+        items: plan.items().into_iter().map(view).collect(),
         id: plan.id,
         generated_at: plan.generated_at,
         summary: plan.summary,

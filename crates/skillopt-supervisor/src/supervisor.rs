@@ -236,7 +236,7 @@ impl Supervisor {
             invalid("the bot has a `url` and no `token_env`", hint)
         })?;
         let token = self.tokens.get(name).ok_or_else(|| {
-            let hint = "set it to the token that `skillopt supervisor serve` made";
+            let hint = "set it to the token that `supervisor serve` made on its machine";
             // People put the token itself there, and that must not be repeated.
             let is_name =
                 name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');

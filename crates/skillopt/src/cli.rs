@@ -1,8 +1,9 @@
 //! The command line.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use skillopt_core::{Action, Result};
 
 use crate::commands;
@@ -40,9 +41,9 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Copy the sample workspace and run a real round in it
+    /// Watch a correction become a proven edit, on sample chats
     Demo(commands::demo::Args),
-    /// Find your agent, write a starting config, and import its history
+    /// Find your agent, read its chats, and show what it got wrong
     Init(commands::init::Args),
     /// Check the set-up, and say how to fix it
     Doctor(commands::doctor::Args),
@@ -57,7 +58,7 @@ pub enum Command {
     Signal,
     /// List a skill's cases, or label or delete some
     Cases(commands::cases::Args),
-    /// Rank the skills, worst first
+    /// Show how each skill is doing, and what to do next
     #[command(after_help = commands::status::EXAMPLES)]
     Status,
     /// List what went wrong and could go wrong again
@@ -123,7 +124,23 @@ pub enum Command {
     Man(commands::shell::Man),
 }
 
+impl Cli {
+    pub fn from_command_line() -> Result<Self, clap::Error> {
+        Self::from_arg_matches(&crate::help::grouped(Self::command()).try_get_matches()?)
+    }
+}
+
 impl Command {
+    /// The folder that `--dir` names.
+    pub fn supervisor_dir(&self) -> Option<PathBuf> {
+        let dir = match self {
+            Self::Supervisor(args) => &args.dir,
+            Self::Promote(args) => &args.dir,
+            _ => return None,
+        };
+        Some(dir.clone()).filter(|dir| dir != Path::new("."))
+    }
+
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::Demo(args) => commands::demo::run(context, args).await,
@@ -164,5 +181,42 @@ impl Command {
             }
             Self::Man(args) => commands::shell::man(context, Cli::command(), &args),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use skillopt_store::text::pattern;
+
+    use super::*;
+
+    fn sources(dir: &Path) -> Vec<PathBuf> {
+        let entries = std::fs::read_dir(dir).into_iter().flatten().map(|it| it.unwrap().path());
+        entries.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] }).collect()
+    }
+
+    #[test]
+    fn every_command_in_a_message_is_whole_and_has_no_placeholder() {
+        let (quoted, value) = (pattern(r"`(skillopt [^`]+)`"), pattern(r"\{\w*\}"));
+        let (mut checked, mut wrong) = (0, Vec::new());
+        let crates = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")).unwrap();
+        for file in crates.flat_map(|it| sources(&it.unwrap().path().join("src"))) {
+            let text = std::fs::read_to_string(&file).unwrap().replace("\\\n", "");
+            let code = text.split("#[cfg(test)]").next().unwrap().lines();
+            let code = code.filter(|line| !line.trim_start().starts_with("//"));
+            for found in code.flat_map(|line| quoted.captures_iter(line)) {
+                let command =
+                    value.replace_all(&found[1].replace("{target}", "cron"), "1").into_owned();
+                let is_whole = Cli::try_parse_from(command.split_whitespace())
+                    .map_or_else(|usage| !usage.use_stderr(), |_| true);
+                if !is_whole
+                    || command.replace("HEAD", "").contains(|c: char| c.is_uppercase() || c == '<')
+                {
+                    wrong.push(format!("{}: {command}", file.display()));
+                }
+                checked += 1;
+            }
+        }
+        assert!(wrong.is_empty() && checked > 50, "{wrong:#?}");
     }
 }

@@ -4,15 +4,16 @@ mod cli;
 mod commands;
 mod context;
 mod embedded;
+mod help;
 mod out;
 mod progress;
 mod view;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use serde_json::json;
 use skillopt_core::{Error, ErrorKind};
+use skillopt_store::hint::Folders;
 
 use crate::cli::{Cli, Command};
 use crate::context::Context;
@@ -26,7 +27,7 @@ const INTERRUPTED: u8 = 130;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let mut cli = match Cli::try_parse() {
+    let mut cli = match Cli::from_command_line() {
         Ok(cli) => cli,
         Err(usage) => return wrong_usage(&usage),
     };
@@ -34,6 +35,8 @@ async fn main() -> ExitCode {
     cli.global.json &= !matches!(cli.command, Command::Mcp);
     progress::init(cli.global.verbose);
     let context = Context::new(cli.global);
+    let (workspace, bots) = (context.named_folder().map(Into::into), cli.command.supervisor_dir());
+    out::suggest_in(Folders { workspace, bots, specs: None });
     // Dropping the command's future ends what it has started. A round goes on next time.
     let ended = tokio::select! {
         ended = cli.command.run(&context) => ended,

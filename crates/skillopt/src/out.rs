@@ -4,12 +4,14 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use skillopt_core::Error;
+use skillopt_store::hint::Folders;
 use skillopt_store::text::{is_unprintable, one_line, printable};
+use skillopt_store::threads::lock;
 use unicode_width::UnicodeWidthStr;
 
 use crate::progress;
@@ -23,6 +25,23 @@ pub const NOTICE: Style = AnsiColor::Yellow.on_default();
 
 /// The first failure to write to stdout.
 static FAILURE: OnceLock<io::Error> = OnceLock::new();
+
+static FOLDERS: LazyLock<Mutex<Folders>> = LazyLock::new(Mutex::default);
+
+/// Has the commands that we suggest name the folders that this one was given.
+pub fn suggest_in(folders: Folders) {
+    *lock(&FOLDERS) = folders;
+}
+
+/// One of our own messages, in which each command works when pasted.
+pub fn hint(message: impl Display) -> String {
+    lock(&FOLDERS).in_message(&message.to_string())
+}
+
+/// Ends a command's output with what to do next.
+pub fn next(step: impl Display) {
+    line(format_args!("Next: {}", hint(step)));
+}
 
 /// A failed write stops no work half way: [`failure`] has it afterwards.
 pub fn note(written: io::Result<()>) {
@@ -72,7 +91,7 @@ pub fn json(value: &impl Serialize) {
 /// Prints `label: text` to stderr.
 pub fn aside(style: Style, label: &str, text: impl Display) {
     // Indented, no later line can pass for a message of its own.
-    let (style, text) = (style.bold(), printable(&text.to_string()).replace('\n', "\n  "));
+    let (style, text) = (style.bold(), printable(&hint(text)).replace('\n', "\n  "));
     progress::above(|| {
         let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {text}");
     });

@@ -62,14 +62,16 @@ pub fn clear() {
 pub fn say(text: &str) {
     clear();
     let _ = writeln!(anstream::stderr(), "{DIM}{}{DIM:#}", one_line(text));
-    advance("", "{spinner} {elapsed}", 0, 0);
+    advance("", "{spinner} {elapsed}", [0, 0], String::new());
 }
 
 pub fn show(progress: Progress) {
     match progress {
         Progress::Step(text) => say(&text),
-        Progress::Scored { done, total, .. } => {
-            advance("Done", "{msg} {wide_bar} {pos}/{len} {elapsed}", done as u64, total as u64);
+        Progress::Scored { done, total, tokens, .. } => {
+            let cost = if tokens > 0 { format!(", {tokens} tokens so far") } else { String::new() };
+            let template = "{prefix} {wide_bar} {pos}/{len} {elapsed}{msg}";
+            advance("Done", template, [done as u64, total as u64], cost);
         }
         _ => {}
     }
@@ -79,13 +81,13 @@ pub fn show(progress: Progress) {
 pub fn bytes(label: &'static str, done: u64, total: u64) {
     advance(
         label,
-        "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left",
-        done,
-        total,
+        "{prefix} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left",
+        [done, total],
+        String::new(),
     );
 }
 
-fn advance(label: &'static str, template: &str, done: u64, total: u64) {
+fn advance(label: &'static str, template: &str, [done, total]: [u64; 2], cost: String) {
     /// Without a terminal, a step that has taken this long reports each quarter on a line.
     const SLOW: Duration = Duration::from_secs(5);
     let mut current = current();
@@ -94,7 +96,7 @@ fn advance(label: &'static str, template: &str, done: u64, total: u64) {
     }
     let (_, bar) = current.get_or_insert_with(|| {
         let style = ProgressStyle::with_template(template).expect("a built-in template is valid");
-        let bar = ProgressBar::new(total).with_style(style).with_message(label);
+        let bar = ProgressBar::new(total).with_style(style).with_prefix(label);
         if io::stderr().is_terminal() {
             bar.enable_steady_tick(Duration::from_millis(200));
         }
@@ -102,8 +104,9 @@ fn advance(label: &'static str, template: &str, done: u64, total: u64) {
     });
     let quarter = |done: u64| (done * 4).checked_div(total).unwrap_or(0);
     if bar.is_hidden() && bar.elapsed() > SLOW && quarter(done) > quarter(bar.position()) {
-        let _ = writeln!(io::stderr(), "  {label}: {}%", quarter(done) * 25);
+        let _ = writeln!(io::stderr(), "  {label}: {}%{cost}", quarter(done) * 25);
     }
+    bar.set_message(cost);
     bar.set_length(total);
     bar.set_position(done);
 }

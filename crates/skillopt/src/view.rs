@@ -5,12 +5,33 @@ use skillopt_store::text::{count, one_line};
 
 use crate::out::{self, BAD, BOLD, DIM, GOOD, NOTICE, PLAIN};
 
-/// A round: what was wrong, what was tried, what it scored, and the verdict.
+/// A round: the verdict, what was wrong, what was tried, what it scored, and what to do next.
 pub fn report(report: &Report) {
+    details(report);
+    if let (None, Some(hint)) = (&report.error, &report.hint) {
+        out::next(hint);
+    }
+}
+
+/// The same without the next step.
+pub fn details(report: &Report) {
     if let Some(skill) = &report.skill {
         let number = report.round.map(|number| format!(", round {number}")).unwrap_or_default();
-        out::styled(BOLD, format_args!("\n{skill}{number}\n"));
+        out::styled(BOLD, format_args!("{skill}{number}"));
     }
+    let colour = match report.outcome {
+        Outcome::Kept | Outcome::Staged => GOOD,
+        Outcome::Failed => BAD,
+        _ => NOTICE,
+    };
+    out::styled(colour.bold(), &report.summary);
+    if let Some(score) =
+        report.measured_score.filter(|score| Some(*score) != report.candidate_score)
+    {
+        out::line(format_args!("Measured afresh, the new version scores {score:.2}."));
+    }
+    report.notes.iter().map(out::hint).for_each(out::line);
+    out::line("");
     for (label, text) in [
         ("Need:      ", &report.need),
         ("Check:     ", &report.check),
@@ -48,23 +69,8 @@ pub fn report(report: &Report) {
     if let (None, Some(planned)) = (report.round, &report.plan) {
         plan(planned);
     }
-    let colour = match report.outcome {
-        Outcome::Kept | Outcome::Staged => GOOD,
-        Outcome::Failed => BAD,
-        _ => NOTICE,
-    };
-    out::styled(colour.bold(), &report.summary);
-    if let Some(score) =
-        report.measured_score.filter(|score| Some(*score) != report.candidate_score)
-    {
-        out::line(format_args!("Measured afresh, the new version scores {score:.2}."));
-    }
-    report.notes.iter().for_each(out::line);
     if report.round.is_some() {
         out::styled(DIM, report.cost());
-    }
-    if let (None, Some(hint)) = (&report.error, &report.hint) {
-        out::styled(DIM, format_args!("Next: {hint}"));
     }
 }
 

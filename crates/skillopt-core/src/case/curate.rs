@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use skillopt_store::text::{fold, one_line, shorten};
+use skillopt_store::text::{fold, one_line, shell_word, shorten};
 
 use super::store::{self, CaseStore, Fate};
 use super::traces::{Trace, Traces};
@@ -42,6 +42,11 @@ impl Selection {
     pub fn matching(mut self, text: &str) -> Self {
         self.text = Some(plain(text));
         self
+    }
+
+    /// Whether it includes `case`.
+    pub fn includes(&self, case: &Case) -> bool {
+        self.takes(&mut case.clone())
     }
 
     fn takes(&self, case: &mut Case) -> bool {
@@ -173,7 +178,10 @@ fn whole_ids(skill: &Skill, starts: &[String]) -> Result<Vec<String>> {
             [] => Error::new(ErrorKind::NotFound, format!("there is no case `{shown}`")),
             _ => Error::invalid(format!("{} cases have an id that starts `{shown}`", found.len())),
         };
-        let hint = format!("nothing was changed; `skillopt cases {}` lists the ids", skill.name());
+        let hint = format!(
+            "nothing was changed; `skillopt cases {}` lists the ids",
+            shell_word(skill.name())
+        );
         Err(error.in_file(skill.cases_file()).with_hint(hint))
     };
     starts.iter().map(whole).collect()

@@ -13,7 +13,7 @@ use super::{Case, own, reader};
 use crate::history::{answer_files, discard_work};
 use crate::{Error, ErrorKind, Result, Skill};
 
-/// More bad lines than this are only counted.
+/// Limit: Further bad lines in a case file are only counted.
 const MAX_PROBLEMS: usize = 1_000;
 
 /// A skill's current cases, and the lines that could not be read.

@@ -9,8 +9,10 @@ use skillopt_store::Error;
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Descriptions {
-    /// Whether a proven edit goes live unasked, in a skill whose mode is `auto`.
+    /// Whether a proven edit of a description goes live unasked, where the mode is `auto`.
     pub auto: bool,
+    /// Whose list of skills a description is tested in, if not the workspace's own host:
+    /// `claude-code`, `codex`, `codex-descriptions`, `openclaw`, `hermes` or `nanobot`.
     pub host: Option<ListingHost>,
 }
 

@@ -59,11 +59,15 @@ impl Mode {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Config {
+    /// What happens to a proven edit: `auto` (the default), `review`, `observe` or `exclude`.
     pub mode: Mode,
-    /// The headings that no edit may touch, in any skill that has them.
+    /// The headings that no edit may touch, in every skill that has them.
     pub protect: Vec<String>,
+    /// Another folder for this workspace's records, or `"skills"` to keep them in each skill's own
+    /// folder. The records follow when it changes.
     pub data_dir: Option<PathBuf>,
-    /// Whether turns that use no skill become cases of the instruction file.
+    /// Whether turns that use no skill become cases of `CLAUDE.md` or `AGENTS.md`. It is on unless
+    /// 0.1.0 has used the workspace.
     pub instructions: Option<bool>,
     pub descriptions: Descriptions,
     pub model: ModelConfig,
@@ -85,11 +89,14 @@ pub(crate) struct Config {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Replay {
+    /// A program that answers cases in place of the actor model.
     pub command: Option<CommandLine>,
+    /// An installed agent that does so: `nanobot`, `openclaw`, `hermes`, `claude-code` or `codex`.
     pub host: Option<ReplayHost>,
-    /// For replay and metric commands alike.
+    /// How long a replay or metric command may take.
     #[serde(deserialize_with = "positive")]
     pub timeout_secs: usize,
+    /// How many of those run at once.
     #[serde(deserialize_with = "positive")]
     pub concurrency: usize,
 }
@@ -125,7 +132,7 @@ impl ReplayHost {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Round {
-    /// How many ideas the proposer drafts.
+    /// How many edits a round drafts at most.
     #[serde(deserialize_with = "positive")]
     pub drafts: usize,
 }
@@ -139,7 +146,7 @@ impl Default for Round {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Heartbeat {
-    /// One beat in so many is due for a round.
+    /// One beat in so many may start a round.
     #[serde(deserialize_with = "positive")]
     pub every: usize,
 }
@@ -153,9 +160,13 @@ impl Default for Heartbeat {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Budget {
+    /// The tokens that one command may use.
     pub tokens_per_round: u64,
+    /// The tokens that the workspace may use in a local day.
     pub tokens_per_day: u64,
+    /// The calls that one command may make. A retry, and a run of a command or a host, count too.
     pub calls_per_round: u64,
+    /// The calls that the workspace may make in a local day.
     pub calls_per_day: u64,
 }
 
@@ -196,21 +207,23 @@ impl Default for Budget {
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Privacy {
-    /// E-mail addresses.
+    /// Whether e-mail addresses are removed like secrets.
     pub redact_emails: bool,
-    /// Phone numbers.
+    /// Whether phone numbers are.
     pub redact_phones: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Retention {
+    /// Once a skill has more cases, the oldest tenth is archived.
     #[serde(deserialize_with = "positive")]
     pub max_cases: usize,
+    /// Older cases are archived, a week or more late.
     pub max_age_days: u32,
     /// So many of the newest cases stay, whatever their age.
     pub keep_newest: usize,
-    /// Whether cases past the limits are deleted rather than archived.
+    /// Whether such cases are deleted instead.
     pub delete: bool,
 }
 
@@ -223,10 +236,14 @@ impl Default for Retention {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct SkillConfig {
+    /// This skill's own mode.
     pub mode: Option<Mode>,
+    /// The headings of this skill that no edit may touch.
     pub protect: Vec<String>,
+    /// Metrics that replace those in the skill's file.
     #[serde(deserialize_with = "metrics")]
     pub metrics: Vec<Metric>,
+    /// From this score on, only a new complaint starts a round.
     #[serde(deserialize_with = "score")]
     pub target_score: Option<f64>,
 }
@@ -248,7 +265,8 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let config: Self = from_toml(text, "fix that line; docs/configuration.md lists the keys")?;
+        let config: Self =
+            from_toml(text, "fix that line; docs/reference/config.md lists the keys")?;
         if config.replay.command.is_some() && config.replay.host.is_some() {
             let error = Error::invalid("[replay] has both a `command` and a `host`");
             return Err(error.with_hint("keep one of them"));

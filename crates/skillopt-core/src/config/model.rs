@@ -11,31 +11,53 @@ use skillopt_model::client::{Cli, TokenLimitField};
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct ModelConfig {
+    /// The address of an OpenAI-compatible server.
     pub base_url: Option<String>,
+    /// The model's name there.
     pub name: Option<String>,
+    /// The variable that holds the key.
     pub api_key_env: Option<String>,
-    /// A file that holds the key, such as a host's own config, and the key's place in it.
+    /// A file that holds the key, such as your agent's own config.
     pub api_key_file: Option<PathBuf>,
+    /// The key's place in that file.
     pub api_key_field: Option<String>,
-    /// Reach the model through this program, with its login unless `api_key_env` names a key.
+    /// `claude` or `codex`, to use that program in place of a server.
     pub cli: Option<Cli>,
+    /// Where that program is.
     pub cli_path: Option<PathBuf>,
-    /// Run the model in this process. `name` is then a Hugging Face repository or a GGUF file.
+    /// Whether the model runs inside skillopt.
     pub embedded: Option<bool>,
+    /// How long a call may take. The default is 600.
     pub timeout_secs: Option<NonZeroUsize>,
+    /// How often a failed call is tried again. The default is 4.
     pub retries: Option<u32>,
+    /// The defaults are 0 for the judge, 0.7 for the proposer and 0.2 for the actor.
     pub temperature: Option<f64>,
+    /// The longest reply, thinking included. Unless it is set, it starts at 4,096 (200 if
+    /// `compact`) and grows for a model that thinks past it.
     pub max_tokens: Option<NonZeroUsize>,
+    /// `max_tokens` or `max_completion_tokens`, for a server that needs one of them.
     pub token_limit_field: Option<TokenLimitField>,
+    /// Further fields for each request.
     pub extra_body: Option<Map<String, Value>>,
+    /// Further headers for this server.
     pub extra_headers: Option<BTreeMap<String, Setting>>,
+    /// An `http`, `https`, `socks5` or `socks5h` proxy for this server.
     pub proxy: Option<Setting>,
+    /// Prompts are cut to fit this. The default is 32,000.
     pub context_tokens: Option<NonZeroUsize>,
+    /// How many calls run at once. The default is 4, and the lowest of the roles holds for all.
     pub concurrency: Option<NonZeroUsize>,
+    /// Whether to use short prompts, for a very small model.
     pub compact: Option<bool>,
+    /// Whether the model can call tools. It can, unless it is `compact`.
     pub tools: Option<bool>,
+    /// The price of a million tokens read, to show costs.
     pub input_price: Option<f64>,
+    /// The price of a million tokens written.
     pub output_price: Option<f64>,
+    /// The same for cached tokens. The default is a tenth of `input_price` for Claude, and else
+    /// half.
     pub cached_input_price: Option<f64>,
     pub actor: Option<Box<ModelConfig>>,
     pub judge: Option<Box<ModelConfig>>,

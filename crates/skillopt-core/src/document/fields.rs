@@ -10,7 +10,7 @@ use skillopt_store::text::one_line;
 
 use super::Document;
 
-/// The Agent Skills format allows no longer description.
+/// Limit: A new description is no longer, as the Agent Skills format demands.
 const MAX_DESCRIPTION_CHARS: usize = 1_024;
 
 fn scalar(source: &str) -> Option<String> {

@@ -25,7 +25,8 @@ pub(crate) use self::steps::doubles_step;
 use self::tuning::Tuning;
 use crate::{Error, Result, pattern};
 
-/// Some checks compare each section with each other.
+/// Limit: A skill with more headings is refused, since some checks compare each section with each
+/// other.
 const MAX_HEADINGS: usize = 10_000;
 
 /// The text of a `SKILL.md`, which remembers how it was saved.

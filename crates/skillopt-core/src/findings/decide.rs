@@ -37,14 +37,15 @@ impl Optimizer {
         if group.is_unexplained {
             let error = Error::invalid("that finding only gathers rejections that gave no reason");
             return Err(
-                error.with_hint("test an edit of your own with `skillopt round --candidate`")
+                error.with_hint("`skillopt round --help` shows how to test an edit of your own")
             );
         }
         if group.kind == FindingKind::MissedTrigger {
             let error =
                 Error::invalid("that finding gathers requests, and has no need to be worded");
-            return Err(error
-                .with_hint("edit the skill's description, and test that with `skillopt check`"));
+            return Err(error.with_hint(
+                "edit the skill's description, and test that with `skillopt check --against HEAD`",
+            ));
         }
         let case = |turn: usize| evidence.turns[turn].id.clone();
         if group.need.is_some() {

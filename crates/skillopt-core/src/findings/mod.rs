@@ -30,7 +30,7 @@ pub use self::store::Reading;
 pub(crate) use self::store::{Checks, Readings};
 pub(crate) use self::subject::Subject;
 use crate::history::Keep;
-use crate::{Error, ErrorKind, Limits, Optimizer, Result, Skill, Spent};
+use crate::{Error, ErrorKind, Optimizer, Result, Skill, Spent};
 
 /// A finding is listed with so many of its newest quotes, each so long at most.
 const QUOTES: usize = 10;
@@ -66,6 +66,8 @@ pub struct Finding {
     /// What to do in place of a round, if it is [unenforced](FindingState::Unenforced) or
     /// [disputed](FindingState::Disputed).
     pub advice: Option<String>,
+    /// What a person can do about it now. A command in it stands in backticks.
+    pub next: Option<String>,
 }
 
 /// What showed a [`Finding`]. The more pressing kind comes first.
@@ -143,8 +145,10 @@ impl Optimizer {
             let history = subject.skill.recent_history()?;
             let (groups, keeps) = (subject.groups(&history), history.keeps());
             all.unread += groups.unread.len();
-            let listed = groups.listed.iter();
-            ranked.extend(listed.map(|group| (group.rank(), self.shown(group, &subject, &keeps))));
+            let steps = self.next_steps(&subject, &history, &groups.listed);
+            ranked.extend(groups.listed.iter().zip(steps).map(|(group, next)| {
+                (group.rank(), Finding { next, ..self.shown(group, &subject, &keeps) })
+            }));
         }
         ranked.sort_by_key(|(rank, _)| *rank);
         Ok(Findings { findings: ranked.into_iter().map(|(_, finding)| finding).collect(), ..all })
@@ -198,7 +202,8 @@ impl Optimizer {
             None => self.workspace.targets().skills,
         };
         skills.retain(|skill| !self.workspace.excludes(skill));
-        let subject = |skill| self.subject(skill, Limits::default());
+        let limits = self.workspace.limits().unwrap_or_default();
+        let subject = move |skill| self.subject(skill, limits.clone());
         Ok(skills.into_iter().filter_map(move |it| subject(it).map_err(|e| problems.push(e)).ok()))
     }
 
@@ -255,7 +260,8 @@ impl Optimizer {
             recurrence: Recurrence::of(group, keeps, evidence),
             advice: match &group.disputed_by {
                 Some(other) => Some(format!(
-                    "Finding {other} asks for the opposite. Dismiss the one that you do not want."
+                    "Finding {other} asks for the opposite. `skillopt findings --dismiss {other}` \
+                     drops that one."
                 )),
                 None => (group.state == FindingState::Unenforced)
                     .then(|| recurrence::enforcement(group, evidence)),
@@ -264,6 +270,7 @@ impl Optimizer {
             tasks: group.tasks,
             state: group.state,
             evidence: quotes,
+            next: None,
             need,
         }
     }

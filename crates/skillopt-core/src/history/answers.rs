@@ -1,6 +1,7 @@
-//! The answers and the judge's reasons behind a verdict. They quote chat, so they lie with the
+//! The answers and the judge's reasons behind a verdict, and the causes of failures. They quote chat, so they lie with the
 //! cases rather than in the journal, and go when their case is deleted.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use skillopt_store::{fs, journal};
@@ -24,7 +25,31 @@ pub fn answer_files(skill: &Skill) -> Vec<PathBuf> {
     files.filter(|path| path.extension().is_some_and(|ending| ending == "jsonl")).collect()
 }
 
+fn failure_file(skill: &Skill) -> PathBuf {
+    dir(skill).join("failures.json")
+}
+
+/// Stores why a round failed, beside the causes of the last few that did.
+pub fn store_failure(skill: &Skill, round: u32, cause: &str) -> Result<()> {
+    let mut causes = skill.failures();
+    causes.retain(|earlier, _| earlier + ROUNDS_KEPT > round);
+    causes.insert(round, cause.into());
+    fs::create_private_dir(&dir(skill))?;
+    fs::write_json(&failure_file(skill), &causes)
+}
+
+/// Nothing tells which case a failure's words came from, so they all go with any.
+pub(super) fn forget_failures(skill: &Skill) -> Result<()> {
+    fs::remove(&failure_file(skill))
+}
+
 impl Skill {
+    /// Why each of its last failed rounds failed, by number. A cause may quote chat.
+    pub fn failures(&self) -> BTreeMap<u32, String> {
+        let stored = std::fs::read(failure_file(self)).ok();
+        stored.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    }
+
     /// The replays behind a round's verdict. They are kept for the last 20 rounds.
     pub fn answers(&self, round: u32) -> Result<Vec<ScoredAnswer>> {
         journal::read_versioned(&file(self, round), FORMAT)

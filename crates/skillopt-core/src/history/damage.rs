@@ -25,11 +25,7 @@ pub(super) fn read(path: &Path) -> Result<(Vec<Entry>, Vec<Damage>)> {
         match format::parse(&line) {
             Err(newer) if newer.kind() == ErrorKind::NewerFormat => return Err(newer),
             Ok(entry) if is_whole(&entry) => entries.push(entry),
-            other => {
-                let error = other.err().unwrap_or_else(|| Error::invalid("the line is damaged"));
-                tracing::warn!("skipped {}", error.at_line(line.number).in_file(path));
-                damage.push(Damage { line: line.number, after: entries.len() });
-            }
+            _ => damage.push(Damage { line: line.number, after: entries.len() }),
         }
         Ok(())
     })?;
@@ -68,6 +64,17 @@ pub(super) fn restore_lost_writes(
 }
 
 impl History {
+    /// One for each line of the journal that cannot be read, and is left out.
+    pub fn problems(&self) -> Vec<Error> {
+        let problem = |Damage { line, .. }: &Damage| {
+            Error::invalid("the line is damaged, and what it told is left out")
+                .in_file(self.skill.journal_file())
+                .at_line(*line)
+                .with_hint("restore the line from a backup, or remove it")
+        };
+        self.damage.iter().map(problem).collect()
+    }
+
     /// Fails if a later edit than `keep` may stand on a line that cannot be read.
     pub(super) fn check_is_last(&self, keep: &Keep<'_>, live: &Document) -> Result<()> {
         let is_it =

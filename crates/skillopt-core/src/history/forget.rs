@@ -34,6 +34,7 @@ impl Skill {
         findings: &HashSet<String>,
         for_each_case: impl FnOnce(&mut dyn FnMut(Case)) -> Result<()>,
     ) -> Result<()> {
+        answers::forget_failures(self)?;
         let history = self.history()?;
         let knew = |round: &&Finished| {
             round.seen.iter().chain(&round.replayed).any(|id| ids.contains(id))

@@ -80,7 +80,12 @@ fn section(Entry { at, event }: &Entry) -> Option<String> {
     let at = at.format("%Y-%m-%d %H:%M UTC");
     let (round, what, body) = match event {
         Event::Finished(finished) => {
-            (finished.round(), finished.report.outcome.to_string(), round(&finished.report))
+            // Programs read these headings, which have the words of the JSON.
+            let outcome = match finished.report.outcome {
+                crate::Outcome::RolledBack => "rolled back".into(),
+                other => other.to_string(),
+            };
+            (finished.round(), outcome, round(&finished.report))
         }
         Event::Accepted { round, .. } => {
             (*round, "accepted".into(), "The edit is now live.\n".into())

@@ -22,7 +22,7 @@ use std::path::PathBuf;
 use skillopt_store::markdown::without_bullet;
 
 use crate::{Document, Error, ErrorKind, Origin, Outcome, Report, Result, Skill};
-pub(crate) use answers::{answer_files, store_answers};
+pub(crate) use answers::{answer_files, store_answers, store_failure};
 pub(crate) use baseline::{Baseline, ScoreBasis, rounded};
 pub use calibration::{Agreement, CalibrationResult, MetricSeparation, Separation};
 pub(crate) use ending::{Ending, Found, Gate, Remark, WhyStaged};
@@ -30,6 +30,7 @@ pub(crate) use event::{ChangedLines, Entry, Event, Finished, Swap};
 pub use review::{Action, Decision};
 pub use rewrite::{Effect, Remeasured, Rewrite};
 pub(crate) use unfinished::{discard_work, work_dir};
+pub(crate) use wording::review_hint;
 pub(crate) use writer::Writer;
 
 /// So many rounds in a row may fail, and so many may run on one unchanged set of cases. Each has

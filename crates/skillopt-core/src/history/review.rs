@@ -1,7 +1,7 @@
 //! What a person decides: accept, reject and roll back.
 
 use serde::Serialize;
-use skillopt_store::text::one_line;
+use skillopt_store::text::{one_line, shell_word};
 
 use super::{Event, History, Rewrite, Swap, Writer};
 use crate::document::{check_protected, unified_diff};
@@ -46,6 +46,22 @@ pub struct Decision {
     pub timestamp: chrono::DateTime<chrono::Utc>,
 }
 
+impl Decision {
+    /// What a person can do after it. A command in it stands in backticks.
+    pub fn next(&self) -> String {
+        let name = shell_word(&self.skill);
+        match self.action {
+            Action::Accepted => format!(
+                "your agent reads the new text from its next chat on; `skillopt rollback {name}` \
+                 undoes the edit"
+            ),
+            Action::Rejected | Action::RolledBack => format!(
+                "that edit is not proposed again; `skillopt findings {name}` shows what is still open"
+            ),
+        }
+    }
+}
+
 impl std::fmt::Display for Decision {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "The edit of round {} on {} is {}.", self.round, self.skill, self.action)
@@ -76,7 +92,7 @@ impl History {
     }
 
     fn nothing(&self, cause: &str) -> Error {
-        let hint = format!("`skillopt log {}` shows its rounds", self.skill.name());
+        let hint = format!("`skillopt log {}` shows its rounds", shell_word(self.skill.name()));
         Error::new(ErrorKind::NotFound, cause).in_file(self.skill.dir()).with_hint(hint)
     }
 
@@ -181,19 +197,17 @@ impl Workspace {
     }
 }
 
-impl Writer<'_> {
-    pub fn undo(&mut self, why: String) -> Result<Decision> {
-        // A recap knows of no damage to the lines that it stands for.
-        let skill = &self.history.skill;
-        let history = &skill.history()?;
+impl History {
+    /// The last edit that was kept, and `live` without it.
+    pub(crate) fn undoing(&self, live: &Document) -> Result<(u32, Document)> {
         let keep =
-            history.keeps().pop().ok_or_else(|| history.nothing("no kept edit is left to undo"))?;
-        let (round, live) = (keep.round(), skill.read()?);
-        history.check_is_last(&keep, &live)?;
+            self.keeps().pop().ok_or_else(|| self.nothing("no kept edit is left to undo"))?;
+        let (round, skill) = (keep.round(), &self.skill);
+        self.check_is_last(&keep, live)?;
         let (before, after) = (keep.swap.from.load(skill)?, keep.swap.to.load(skill)?);
         let restored = match live.version() == after.version() {
             true => before,
-            false => take_out(&live, &before, &after).ok_or_else(|| {
+            false => take_out(live, &before, &after).ok_or_else(|| {
                 let old = skill.version_file(&keep.swap.from.version);
                 let cause = format!("the lines that round {round} edited have been changed since");
                 Error::new(ErrorKind::Conflict, cause).in_file(skill.file()).with_hint(format!(
@@ -202,6 +216,16 @@ impl Writer<'_> {
                 ))
             })?,
         };
+        Ok((round, restored))
+    }
+}
+
+impl Writer<'_> {
+    pub fn undo(&mut self, why: String) -> Result<Decision> {
+        let skill = &self.history.skill;
+        // A recap knows of no damage to the lines that it stands for.
+        let (history, live) = (skill.history()?, skill.read()?);
+        let (round, restored) = history.undoing(&live)?;
         let event = Event::Undone { round, swap: Swap::new(&live, &restored), why };
         self.swap(&live, &restored, event)?;
         self.history.last_decision()

@@ -1,7 +1,7 @@
 //! The sentences of a round's report. The journal stores none of them.
 
 use skillopt_eval::stats::Change;
-use skillopt_store::text::count;
+use skillopt_store::text::{count, shell_word};
 
 use super::{Ending, Finished, Found, Gate, Remark, WhyStaged, rounded};
 use crate::{Outcome, Report};
@@ -14,7 +14,7 @@ impl Finished {
         let report = &self.report;
         let notes = self.remarks.iter().map(|remark| note(remark, report)).collect();
         let (summary, hint) = (summary(&self.ending, report), hint(&self.ending, report));
-        (self.report.summary, self.report.hint, self.report.notes) = (summary, hint, notes);
+        (self.report.summary, self.report.hint, self.report.notes) = (summary, Some(hint), notes);
     }
 }
 
@@ -62,7 +62,7 @@ fn gate_summary(gate: &Gate, report: &Report) -> String {
     let verdict = match report.outcome {
         Outcome::Kept => "Kept",
         Outcome::Staged => "Staged for review",
-        _ => "Rolled back",
+        _ => "Not kept",
     };
     // What was shown, and no more: a step is not a finished task.
     let better = match () {
@@ -101,16 +101,18 @@ fn gate_summary(gate: &Gate, report: &Report) -> String {
     )
 }
 
-fn hint(ending: &Ending, report: &Report) -> Option<String> {
+fn hint(ending: &Ending, report: &Report) -> String {
     let (name, round) = (report.skill.as_deref().unwrap_or_default(), report.round.unwrap_or(0));
-    Some(match (ending, report.outcome) {
-        (Ending::Failed { hint } | Ending::Worded { hint, .. }, _) => return hint.clone(),
-        (_, Outcome::Kept) => format!("`skillopt rollback {name}` undoes it"),
-        (_, Outcome::Staged) => {
-            format!("`skillopt accept {name}` makes it live; `skillopt reject {name}` drops it")
+    let word = shell_word(name);
+    match (ending, report.outcome) {
+        (Ending::Failed { hint: Some(hint) } | Ending::Worded { hint: Some(hint), .. }, _) => {
+            hint.clone()
         }
+        (_, Outcome::Failed) => "`skillopt doctor` checks the set-up".into(),
+        (_, Outcome::Kept) => format!("`skillopt rollback {word}` undoes it"),
+        (_, Outcome::Staged) => review_hint(name),
         (Ending::Gated(Gate { not_reproduced: true, .. }), _) => format!(
-            "`skillopt diff {name} --round {round}` shows the edit, if you want to make it yourself"
+            "`skillopt diff {word} --round {round}` shows the edit, if you want to make it yourself"
         ),
         (Ending::Refused { may_vouch: true, .. }, _) => {
             "run the same command with `--vouch`".into()
@@ -120,8 +122,8 @@ fn hint(ending: &Ending, report: &Report) -> Option<String> {
              for it"
                 .into()
         }
-        _ => return None,
-    })
+        _ => format!("the skill is unchanged; `skillopt findings {word}` shows what is still open"),
+    }
 }
 
 fn note(remark: &Remark, report: &Report) -> String {
@@ -167,4 +169,13 @@ fn why_staged(why: &WhyStaged, report: &Report) -> String {
         WhyStaged::Overlapped => "the proposer had read some of the gate's cases",
     };
     text.into()
+}
+
+/// The two ways to decide on a skill's staged edit, and the way to see it.
+pub(crate) fn review_hint(name: &str) -> String {
+    let name = shell_word(name);
+    format!(
+        "`skillopt diff {name}` shows the edit; `skillopt accept {name}` makes it live, and \
+         `skillopt reject {name}` drops it"
+    )
 }

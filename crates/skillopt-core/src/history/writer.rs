@@ -21,6 +21,7 @@ impl<'a> Writer<'a> {
     pub fn try_open(workspace: &'a Workspace, skill: &Skill) -> Result<Option<Self>> {
         let Some(lock) = skill.try_lock()? else { return Ok(None) };
         let mut writer = Self { workspace, history: skill.recent_history()?, _lock: lock };
+        writer.history.problems().iter().for_each(|problem| tracing::warn!("{problem}"));
         writer.recover()?;
         writer.see_again()?;
         Ok(Some(writer))

@@ -142,7 +142,7 @@ fn build(
 ) -> Result<Option<Routed>> {
     let invalid = |cause: &str| config::invalid(workspace.root(), cause);
     if let Some(cause) = settings.contradiction() {
-        return Err(invalid(cause).with_hint("fix [model]; docs/models.md has examples"));
+        return Err(invalid(cause).with_hint("fix [model]; docs/reference/models.md has examples"));
     }
     let (model, destination): (Arc<dyn Model>, _) = if settings.embedded == Some(true) {
         let file = settings.name.as_deref().filter(|name| name.ends_with(".gguf"));

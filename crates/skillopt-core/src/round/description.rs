@@ -63,7 +63,7 @@ impl Optimizer {
             return Err(skip(
                 Reason::TooFewCases,
                 &why,
-                "`--finding ID` suggests an edit on fewer",
+                "`skillopt findings` shows what can be tried on fewer cases",
             ));
         }
         Ok(subject)

@@ -19,6 +19,7 @@ mod trial;
 mod variants;
 mod verdict;
 
+pub(crate) use self::start::{ALLOW_ROUNDS, WAIT_FOR_ROUND};
 pub use self::trail::RunningRound;
 use crate::findings::Subject;
 use crate::{Document, Error, Reason, Report, Result};

@@ -82,8 +82,9 @@ impl Optimizer {
         &self,
         subject: &Subject,
         history: &History,
+        round: &Round,
     ) -> Option<Result<Amount>> {
-        let mut source = source::choose(subject, history, &Round::worst(), false, Seed(0)).ok()?;
+        let mut source = source::choose(subject, history, round, false, Seed(0)).ok()?;
         if self.can_read() {
             source.unread = subject.groups(history).unread;
         }

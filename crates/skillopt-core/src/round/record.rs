@@ -10,7 +10,7 @@ use super::edit::NotedEdit;
 use super::trial::Trial;
 use super::verdict::End;
 use super::{Stop, Subject};
-use crate::history::{Event, Finished, Remark, Swap, Writer, discard_work, rounded};
+use crate::history::{Event, Finished, Remark, Swap, Writer, discard_work, rounded, store_failure};
 use crate::{
     Document, Harm, MetricChange, Origin, Outcome, Plan, Reason, Report, Result, Unanswered,
 };
@@ -77,8 +77,14 @@ pub(super) fn write(
         tracing::warn!("{error}");
     }
     let End { error, failure_lasts, .. } = experiment.end;
+    let error = error.map(|it| it.clone().with_cause(workspace.redactor.text(it.cause())));
+    if let Some(Err(lost)) =
+        error.as_ref().map(|it| store_failure(skill, context.number, it.cause()))
+    {
+        tracing::debug!("the cause is not stored: {lost}");
+    }
     Ok(Report {
-        error: error.map(|it| it.clone().with_cause(workspace.redactor.text(it.cause()))),
+        error,
         failure_lasts,
         // A need is often in the user's own words, which only the journal must do without.
         need: source.need().map(|(need, _)| need.clone()),

@@ -10,6 +10,10 @@ use super::{Round, Stop, Subject, skip};
 use crate::history::{History, Writer};
 use crate::{Limits, Mode, Reason, Result, Skill, Workspace, findings};
 
+pub(crate) const WAIT_FOR_ROUND: &str = "wait for the round that is running";
+pub(crate) const ALLOW_ROUNDS: &str =
+    "set `mode` to \"review\" in skillopt.toml, so that rounds may run";
+
 /// The skill's history and, unless this is a dry run, its lock.
 pub(super) fn open<'w>(
     workspace: &'w Workspace,
@@ -18,7 +22,7 @@ pub(super) fn open<'w>(
 ) -> Result<(History, Option<Writer<'w>>), Stop> {
     let mode = workspace.mode(skill);
     if !mode.has_rounds() {
-        let hint = "set `mode` to \"review\" or \"auto\" in skillopt.toml";
+        let hint = ALLOW_ROUNDS;
         return Err(match mode {
             Mode::Exclude => skip(Reason::Excluded, "the mode is `exclude`", hint),
             _ => skip(Reason::ObserveMode, "the mode is `observe`", hint),
@@ -28,7 +32,7 @@ pub(super) fn open<'w>(
         return Ok((skill.recent_history()?, None));
     }
     let writer = Writer::try_open(workspace, skill)?.ok_or_else(|| {
-        skip(Reason::Busy, "another round is running on this skill", "wait for it")
+        skip(Reason::Busy, "another round is running on this skill", WAIT_FOR_ROUND)
     })?;
     Ok((writer.history.clone(), Some(writer)))
 }
@@ -43,7 +47,8 @@ pub(super) fn check_ready(subject: &Subject, history: &History, round: &Round) -
     }
     if evidence.count < limits.min_cases && !super::variants::are_needed(subject, round) {
         let why = format!("a round needs {}", evidence.shortfall(limits.min_cases));
-        let hint = "add cases with `skillopt import` or `skillopt record`; `--finding ID` suggests an edit on fewer";
+        let hint = "`skillopt import` reads new chats, and `skillopt findings` shows what can be \
+                    tried on fewer cases";
         return Err(skip(Reason::TooFewCases, &why, hint));
     }
     match round.finding.as_ref().filter(|id| !subject.has_finding(id)) {

@@ -81,12 +81,15 @@ impl Trail {
 }
 
 impl RunningRound {
+    /// Whether some process is at work on a round of the skill.
+    pub(crate) fn is_on(skill: &Skill) -> bool {
+        let lock = File::open(work_dir(skill).join(LOCK));
+        lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     /// The skill's unfinished round, in whichever process. Asking changes nothing.
     pub fn on(skill: &Skill) -> Option<Self> {
-        let dir = work_dir(skill);
-        let tried = File::open(dir.join(LOCK)).ok()?.try_lock_shared();
-        let alive = matches!(tried, Err(TryLockError::WouldBlock));
-        let mut found = None;
+        let (dir, alive, mut found) = (work_dir(skill), Self::is_on(skill), None);
         for line in journal::read_versioned(&dir.join(FILE), FORMAT).ok()? {
             match (line, &mut found) {
                 (Line::Began { round, at }, _) => {

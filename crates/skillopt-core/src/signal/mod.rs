@@ -1,5 +1,9 @@
 //! Reads a user's next message as feedback on an answer, without a model.
 //!
+//! Quotations, code and pasted material are set aside, and the first rule of `rules` that applies
+//! decides. Corrections that are plain statements or questions are often missed, and sarcasm reads
+//! as praise. Real complaints are rare, so one label is weak evidence.
+//!
 //! ```
 //! use skillopt_core::Signal;
 //! use skillopt_core::signal::{Exchange, classify};

@@ -350,7 +350,7 @@ fn any_jumble_gives_limits_or_a_line_that_exists() {
 
 #[test]
 fn the_manual_is_right_about_its_examples() {
-    let manual = include_str!("../../../../docs/soul.md");
+    let manual = include_str!("../../../../docs/reference/config.md");
     let examples: Vec<_> = manual.split("```markdown").skip(1).collect();
     assert_eq!(examples.len(), 2);
     for example in examples {

@@ -11,8 +11,9 @@ use skillopt_store::fs;
 use skillopt_store::text::digest;
 use skillopt_store::threads::side_by_side;
 
-use super::SkillStatus;
+use super::{Obstacle, SkillStatus};
 use crate::rank::Reactions;
+use crate::round::RunningRound;
 use crate::{Error, ErrorKind, Result, Skill};
 
 /// A workspace that has no state yet gets none for the sake of fewer cases than this.
@@ -27,7 +28,7 @@ pub(crate) struct Standing {
     /// Whether a case, the text or a person's decision has changed since its last round.
     pub has_news: bool,
     /// If it is ready, the room that its barest round takes, or what that round lacks.
-    pub least: Option<Result<Amount, String>>,
+    pub least: Option<Result<Amount, Obstacle>>,
     /// The edit that waits for review: what identifies it, and both scores.
     pub staged: Option<(String, Option<[f64; 2]>)>,
     /// The findings that have come back since their edit was kept, with how often.
@@ -39,6 +40,9 @@ pub(crate) struct Standing {
     /// Whether it holds for as long as the stamp does.
     #[serde(skip)]
     pub is_stable: bool,
+    /// Whether a round is running on it now.
+    #[serde(skip)]
+    pub is_running: bool,
 }
 
 /// An [`Error`] in a form that can be stored.
@@ -127,6 +131,7 @@ impl Cache {
         }
         for (standing, skill) in standings.iter_mut().zip(skills) {
             standing.row.data_dir = skill.data_dir().to_string_lossy().into();
+            standing.is_running = RunningRound::is_on(skill);
         }
         standings
     }

@@ -1,106 +1,28 @@
 //! Every skill's standing, worst first, and whether it is ready for a round.
 
 mod cache;
+mod obstacle;
+mod row;
 pub(crate) mod survey;
 
 use chrono::TimeDelta;
-use serde::{Deserialize, Serialize};
 use skillopt_model::budget::Day;
-use skillopt_store::text::{count, digest};
+use skillopt_store::text::{count, digest, shell_word};
 
 pub(crate) use self::cache::Standing;
 use self::cache::{Cache, Problem};
-use crate::config::shortage;
+use self::obstacle::Obstacle;
+pub use self::row::{SkillStatus, State, Status};
 use crate::evidence::Evidence;
 use crate::findings::Readings;
 use crate::findings::Subject;
-use crate::history::{Finished, History, PATIENCE, ScoreBasis};
+use crate::history::{Finished, History, PATIENCE, ScoreBasis, review_hint};
 use crate::rank::{Rates, Reactions};
+use crate::round::{ALLOW_ROUNDS, WAIT_FOR_ROUND};
 use crate::{
-    Document, Error, FindingState, Job, Limits, Mode, Optimizer, Origin, Outcome, Pulse, Result,
-    Rewrite, Skill,
+    Document, Error, FindingState, Job, Limits, Mode, Optimizer, Origin, Outcome, Result, Round,
+    Skill,
 };
-
-/// A workspace at a glance.
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Status {
-    /// What `SOUL.md` allows.
-    pub limits: Limits,
-    /// Rounds that began to spend today.
-    pub rounds_today: usize,
-    /// Tokens spent today.
-    pub tokens_today: u64,
-    /// The cap on those.
-    pub tokens_per_day: u64,
-    /// When the heartbeat last ran, and what troubles it.
-    pub heartbeat: Pulse,
-    /// Worst first. Skills that no user has reacted to come last.
-    pub skills: Vec<SkillStatus>,
-    /// Bad lines, dead links and broken skills. None of them stops the rest.
-    pub problems: Vec<Error>,
-}
-
-/// One skill's standing.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct SkillStatus {
-    /// Its name.
-    pub name: String,
-    /// The folder of its records: `eval/cases.jsonl`, `experiments/log.md` and the rest.
-    #[serde(default)]
-    pub data_dir: String,
-    /// How many cases it has, with the tests in its `evals/evals.json`.
-    pub cases: usize,
-    /// How many of them are complaints about this skill's work: those that a model found to be,
-    /// and unread ones that the rules are sure of.
-    pub complaints: usize,
-    /// How many of its [findings](Optimizer::findings) have no kept edit yet.
-    pub findings: usize,
-    /// The live version's last score, unless the metrics or the judge have changed since.
-    pub baseline_score: Option<f64>,
-    /// Its users' reactions, if there are any.
-    #[serde(flatten)]
-    pub rates: Option<Rates>,
-    /// Whether a round that names no skill could pick it.
-    pub state: State,
-    /// Whether its wins are staged, because calibration found its metrics to run against its users.
-    pub needs_review: bool,
-    /// The titles of the sections that no edit may touch.
-    pub protected: Vec<String>,
-    /// Someone else's rewrite, if the live text comes from one.
-    pub rewrite: Option<Rewrite>,
-    /// All that in words.
-    pub note: String,
-}
-
-/// Whether a skill is ready for a round, or what it waits for.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum State {
-    /// A round can run.
-    Ready,
-    /// A round would not start now, for want of a model, a command or budget.
-    Blocked,
-    /// It has fewer cases than `min_cases`.
-    TooFewCases,
-    /// Nobody has complained.
-    Content,
-    /// It has reached its `target_score`, and nobody has complained since.
-    AtTarget,
-    /// Its last rounds led nowhere and no case has arrived since, or all of it is protected.
-    Waiting,
-    /// An edit waits for `accept` or `reject`.
-    InReview,
-    /// Its mode is `observe`.
-    Observing,
-    /// Its mode is `exclude`.
-    Excluded,
-    /// Its files cannot be used.
-    #[default]
-    Broken,
-}
 
 impl Optimizer {
     /// Ranks the skills. It calls no model, and writes nothing but a cache.
@@ -119,7 +41,9 @@ impl Optimizer {
         let (limits, today) = (workspace.limits()?, workspace.ledger().day()?);
         problems.splice(0..0, limits.problems(workspace.root()));
         let rows = standings.into_iter().map(|standing| self.row_now(standing, &limits, &today));
-        Ok(Status {
+        let mut status = Status {
+            summary: String::new(),
+            next: None,
             skills: rows.collect(),
             rounds_today: today.rounds.len(),
             tokens_today: today.spent.tokens,
@@ -127,30 +51,21 @@ impl Optimizer {
             heartbeat: workspace.pulse()?,
             limits,
             problems,
-        })
+        };
+        status.sum_up();
+        Ok(status)
     }
 
     /// The skill's row, which says "ready" only if a round would start now.
-    fn row_now(
-        &self,
-        Standing { mut row, least, .. }: Standing,
-        limits: &Limits,
-        today: &Day,
-    ) -> SkillStatus {
-        let caps = &self.workspace.config.budget;
-        let left = caps.per_round().least(caps.per_day() - today.spent);
-        let obstacle = match least {
-            Some(Err(cause)) => Some(cause),
-            _ if row.state != State::Ready => None,
-            _ if limits.obstacle().is_some() => limits.obstacle(),
-            Some(Ok(least)) if !least.fits(left) => Some(shortage(least, left, caps).0),
-            _ if today.rounds.len() >= limits.max_rounds_per_day as usize => {
-                Some("today has had its rounds".into())
-            }
-            _ => self.check_programs(&row.name).err().map(|error| error.cause().into()),
-        };
-        if let Some(obstacle) = obstacle {
-            row.set_state(State::Blocked, obstacle);
+    fn row_now(&self, standing: Standing, limits: &Limits, today: &Day) -> SkillStatus {
+        let Standing { mut row, least, is_running, .. } = standing;
+        if is_running {
+            let next = Some(WAIT_FOR_ROUND.into());
+            row.set_state(State::Running, State::Running.to_string(), next);
+        } else if let Some(least) = least
+            && let Err(Obstacle { why, next }) = self.obstacle(&row.name, least, limits, today)
+        {
+            row.set_state(State::Blocked, why, Some(next));
         }
         row
     }
@@ -215,6 +130,7 @@ impl Optimizer {
         standing.row.name = skill.name().into();
         if let Err(error) = self.assess(skill, limits, &mut standing) {
             standing.row.note = error.cause().into();
+            standing.row.next = error.hint().map(Into::into);
             standing.problems.push(Problem::from(&error));
         }
         standing.is_stable &= standing.problems.iter().all(Problem::may_be_cached);
@@ -245,6 +161,7 @@ impl Optimizer {
             row.cases = evidence.turns.len();
             row.complaints = groups.listed.iter().map(|it| it.moments.len()).sum();
         }
+        standing.problems.extend(history.problems().iter().map(Problem::from));
         standing.recurred = subject.recurred(&groups, &history);
         row.findings = groups.listed.iter().filter(|it| it.state != FindingState::Fixed).count();
         let tuning = live.tuning().unwrap_or_default();
@@ -261,8 +178,10 @@ impl Optimizer {
         let is_new_complaint =
             |case: &crate::Case| case.is_complaint() && case.timestamp > last_round;
         let is_current = |round: &&crate::Report| round.baseline_version == Some(live.version());
-        let (state, headline) = if workspace.mode(skill) == Mode::Observe {
-            (State::Observing, "only recording".into())
+        let name = shell_word(skill.name());
+        let to_findings = format!("`skillopt findings {name}` shows what went wrong");
+        let (state, headline, next) = if workspace.mode(skill) == Mode::Observe {
+            (State::Observing, State::Observing.to_string(), Some(ALLOW_ROUNDS.into()))
         } else if let Some(staged) = history.staged().filter(is_current)
             && subject.due_for_retest(&history).is_none()
         {
@@ -270,23 +189,29 @@ impl Optimizer {
             let scores = [staged.baseline_score, staged.candidate_score].map(|s| s.unwrap_or(0.0));
             let proof = (staged.reason == crate::Reason::Better).then_some(scores);
             standing.staged = Some((format!("{round} {:?}", staged.timestamp), proof));
-            (State::InReview, format!("round {round} waits for review"))
+            let next = Some(review_hint(skill.name()));
+            (State::InReview, format!("round {round} waits for review"), next)
         } else if !live.has_open_section() {
-            (State::Waiting, "every section is protected".into())
+            (State::Waiting, "every section is protected".into(), None)
         } else if evidence.count < limits.min_cases {
-            (State::TooFewCases, format!("needs {}", evidence.shortfall(limits.min_cases)))
+            let next = if row.findings > 0 { to_findings } else { row::IMPORT.into() };
+            let needs = format!("needs {}", evidence.shortfall(limits.min_cases));
+            (State::TooFewCases, needs, Some(next))
         } else if reached && !evidence.cases().any(is_new_complaint) {
-            (State::AtTarget, "at its target score".into())
+            (State::AtTarget, State::AtTarget.to_string(), None)
         } else if self.is_stuck(&history, evidence) {
-            (State::Waiting, "waits for new cases".into())
-        } else if let Some(least) = self.least_round(&subject, &history) {
-            standing.least = Some(least.map_err(|error| error.cause().into()));
-            (State::Ready, "ready".into())
-        } else if groups.unread.is_empty() {
-            (State::Content, "no open complaints".into())
+            (State::Waiting, "waits for new cases".into(), Some(row::IMPORT.into()))
+        } else if let Some(least) = self.least_round(&subject, &history, &Round::worst()) {
+            standing.least = Some(least.map_err(Obstacle::from));
+            let next = format!("`skillopt round {name}` tries an edit");
+            (State::Ready, State::Ready.to_string(), Some(next))
+        } else if !groups.unread.is_empty() {
+            let unread = count(groups.unread.len(), "moment");
+            (State::Content, format!("no model has read {unread}"), Some(to_findings))
+        } else if evidence.turns.iter().all(|case| case.reaction().is_none()) {
+            (State::Content, "no user has reacted yet".into(), None)
         } else {
-            let unread = count(groups.unread.len(), "unsure moment");
-            (State::Content, format!("{unread} for `skillopt findings` to read"))
+            (State::Content, "no open complaints".into(), (row.findings > 0).then_some(to_findings))
         };
         row.needs_review = history.runs_against_users(&yardstick);
         (row.protected, row.rewrite) = (live.protected_titles(), history.live_rewrite());
@@ -294,7 +219,7 @@ impl Optimizer {
             0 => headline,
             back => format!("{headline}; {} came back", count(back, "fixed finding")),
         };
-        row.set_state(state, headline);
+        row.set_state(state, headline, next);
         let is_untried = |id: &String| history.rounds().all(|it| it.finding.as_ref() != Some(id));
         standing.has_news =
             has_news(&history, live, evidence) || groups.open().any(|it| is_untried(&it.id));
@@ -317,28 +242,6 @@ impl Optimizer {
         (last.len() == PATIENCE && last.iter().all(lost) && last[0].evidence == evidence.digest)
             || evidence
                 .is_exhausted(history, last.first().and_then(|it| it.report.finding.as_ref()))
-    }
-}
-
-impl SkillStatus {
-    /// Gives it a state, and a note that starts with `headline`.
-    fn set_state(&mut self, state: State, headline: String) {
-        let review = "its metrics run against its users, so wins wait for review";
-        let rewrite = self.rewrite.as_ref().map(|rewrite| match &rewrite.measured {
-            Some(m) => {
-                format!("rewritten: {} ({:.2} to {:.2})", m.effect, m.old_score, m.new_score)
-            }
-            None => "rewritten, not measured".into(),
-        });
-        let protected = format!("protected: {}", self.protected.join(", "));
-        let parts = [
-            Some(headline),
-            self.needs_review.then(|| review.into()),
-            rewrite,
-            (!self.protected.is_empty()).then_some(protected),
-        ];
-        (self.state, self.note) =
-            (state, parts.into_iter().flatten().collect::<Vec<_>>().join("; "));
     }
 }
 

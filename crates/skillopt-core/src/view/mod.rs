@@ -10,17 +10,18 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
+use skillopt_store::text::shell_word;
 
 pub use crate::history::CalibrationResult;
 use crate::history::{Entry, Event, Finished};
 pub use crate::round::RunningRound;
 pub use crate::status::survey::{DAYS_SHOWN, Day, SkillSnapshot, Snapshot, StatusReader};
 use crate::{
-    Action, Decision, Document, History, Outcome, Report, Result, Rewrite, Skill, Workspace,
+    Action, Decision, Document, Error, History, Outcome, Report, Result, Rewrite, Skill, Workspace,
 };
 pub use chats::{Chats, Pair};
 pub use timeline::{Level, Moment, Point};
-pub use versions::{Mix, Version};
+pub use versions::{Author, Mix, Version};
 
 /// A skill's journal and live text, as they were when read.
 #[derive(Debug)]
@@ -32,6 +33,7 @@ pub struct SkillView<'a> {
     live_version: String,
     decisions: HashMap<u32, Vec<Decision>>,
     staged: Option<u32>,
+    last_kept: Option<u32>,
 }
 
 /// What has become of a round's edit by now.
@@ -87,13 +89,23 @@ pub struct Calibrated<'a> {
 impl<'a> SkillView<'a> {
     /// Reads the skill's journal and text, and none of its cases.
     pub fn open(workspace: &'a Workspace, skill: &Skill) -> Result<Self> {
-        let (history, live) = (skill.history()?, skill.read()?);
+        Self::with_text(workspace, skill, skill.read()?)
+    }
+
+    /// The same, also for a skill whose text cannot be read.
+    pub fn of_journal(workspace: &'a Workspace, skill: &Skill) -> Result<Self> {
+        Self::with_text(workspace, skill, skill.read().unwrap_or_else(|_| Document::none()))
+    }
+
+    fn with_text(workspace: &'a Workspace, skill: &Skill, live: Document) -> Result<Self> {
+        let history = skill.history()?;
         let mut decisions: HashMap<_, Vec<_>> = HashMap::new();
         history.decisions().for_each(|one| decisions.entry(one.round).or_default().push(one));
         let (skill, staged) = (skill.clone(), history.staged().and_then(|report| report.round));
         Ok(Self {
             workspace,
             skill,
+            last_kept: history.keeps().pop().map(|keep| keep.round()),
             history,
             live_version: live.version(),
             live,
@@ -107,6 +119,11 @@ impl<'a> SkillView<'a> {
         &self.skill
     }
 
+    /// Its journal.
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
     /// Every finished round, oldest first.
     pub fn rounds(&self) -> impl DoubleEndedIterator<Item = Record<'_>> {
         self.history.finished().map(|finished| self.record(finished))
@@ -118,9 +135,42 @@ impl<'a> SkillView<'a> {
             .filter(|running| self.rounds().all(|r| r.number != running.round))
     }
 
-    /// The round whose edit a rollback would undo.
-    pub fn last_keep(&self) -> Option<u32> {
-        self.history.keeps().pop().map(|keep| keep.round())
+    /// The round whose edit was kept last, and why a rollback could not undo it, if so.
+    pub fn last_keep(&self) -> Option<(u32, Result<()>)> {
+        Some((self.last_kept?, self.history.undoing(&self.live).map(drop)))
+    }
+
+    /// The round's report as things stand now: later decisions change its words and its hint.
+    pub fn report_now(&self, round: &Record<'_>) -> Report {
+        let mut report = round.report.clone();
+        let found = report.summary.split_once(": ").map_or(&*report.summary, |(_, found)| found);
+        let opening = match round.standing {
+            Standing::Accepted => "Accepted, and made live",
+            Standing::Rejected => "Rejected, and never live",
+            Standing::Undone => "Undone: this edit was live, and is no longer",
+            Standing::Outdated => {
+                "Outdated: it can no longer be accepted, since the skill has changed or a newer \
+                 edit has taken its place"
+            }
+            Standing::Kept => "",
+            _ => return report,
+        };
+        if !opening.is_empty() {
+            report.summary = format!("{opening}. Its round found that {found}");
+        }
+        report.notes.retain(|note| !note.starts_with("It is not live yet"));
+        let name = shell_word(self.skill.name());
+        let is_last = self.last_kept == Some(round.number);
+        report.hint = Some(match is_last && self.history.undoing(&self.live).is_ok() {
+            true => format!("`skillopt rollback {name}` undoes it"),
+            false => format!("`skillopt findings {name}` shows what is still open"),
+        });
+        report
+    }
+
+    /// What is wrong in the journal.
+    pub fn problems(&self) -> Vec<Error> {
+        self.history.problems()
     }
 
     /// Identifies all that a decision on `round` rests on: its edit, and the live text. Its number

@@ -49,13 +49,25 @@ impl Mix {
     }
 }
 
+/// What wrote a [`Version`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Author {
+    /// A person, a host or an update.
+    #[default]
+    Other,
+    /// The round of this number.
+    Round(u32),
+    /// Taking that round's edit out of a text that someone had changed since.
+    Undo(u32),
+}
+
 /// A text that was live.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Version {
     /// Counted from 1, in the order of going live. `None` stands for all texts that no round met.
     pub number: Option<usize>,
-    /// The round that wrote it, if one did.
-    pub round: Option<u32>,
+    /// What wrote it.
+    pub author: Author,
     /// Whether it is live now.
     pub is_live: bool,
     /// Its last score.
@@ -66,22 +78,22 @@ pub struct Version {
     pub sample: Option<usize>,
 }
 
-/// A version, from the time when it is first known to be live, and the round that wrote it.
-type LivePeriod<'a> = (DateTime<Utc>, &'a str, Option<u32>);
+/// A version, from the time when it is first known to be live, and what wrote it.
+type LivePeriod<'a> = (DateTime<Utc>, &'a str, Author);
 
 impl SkillView<'_> {
     /// Each version that was live, oldest first. A case that names none counts by its time.
     pub fn versions(&self, chats: &Chats<'_>) -> Vec<Version> {
         let reigns = self.live_periods();
         let (mut ids, mut versions) = (Vec::new(), Vec::new());
-        for &(_, id, round) in &reigns {
+        for &(_, id, author) in &reigns {
             if !ids.contains(&id) {
                 ids.push(id);
                 let (is_live, level) =
                     (id == self.live_version, self.history.baseline(id).map(Level::from));
                 versions.push(Version {
                     number: Some(ids.len()),
-                    round,
+                    author,
                     is_live,
                     level,
                     ..Version::default()
@@ -109,23 +121,33 @@ impl SkillView<'_> {
     fn live_periods(&self) -> Vec<LivePeriod<'_>> {
         let mut reigns: Vec<LivePeriod<'_>> = Vec::new();
         for Entry { at, event } in self.history.entries() {
-            let (swap, round) = match event {
+            let (swap, author) = match event {
                 Event::Finished(finished) => {
                     reigns.extend(
-                        finished.report.baseline_version.as_deref().map(|id| (*at, id, None)),
+                        finished
+                            .report
+                            .baseline_version
+                            .as_deref()
+                            .map(|id| (*at, id, Author::Other)),
                     );
-                    (finished.swap.as_ref(), Some(finished.round()))
+                    (finished.swap.as_ref(), Author::Round(finished.round()))
                 }
-                Event::Accepted { round, swap } => (Some(swap), Some(*round)),
-                Event::Undone { swap, .. } => (Some(swap), None),
+                Event::Accepted { round, swap } => (Some(swap), Author::Round(*round)),
+                Event::Undone { swap, round, .. } => (Some(swap), Author::Undo(*round)),
                 Event::Rewritten(rewrite) => {
-                    reigns.extend([(*at, &*rewrite.from, None), (*at, &*rewrite.to, None)]);
+                    reigns.extend([
+                        (*at, &*rewrite.from, Author::Other),
+                        (*at, &*rewrite.to, Author::Other),
+                    ]);
                     continue;
                 }
                 _ => continue,
             };
             if let Some(swap) = swap {
-                reigns.extend([(*at, &*swap.from.version, None), (*at, &*swap.to.version, round)]);
+                reigns.extend([
+                    (*at, &*swap.from.version, Author::Other),
+                    (*at, &*swap.to.version, author),
+                ]);
             }
         }
         let written = self.skill.file().metadata().and_then(|file| file.modified());
@@ -133,7 +155,7 @@ impl SkillView<'_> {
         reigns.push((
             reigns.last().map_or(since, |last| last.0.max(since)),
             &self.live_version,
-            None,
+            Author::Other,
         ));
         reigns.dedup_by_key(|reign| reign.1);
         reigns

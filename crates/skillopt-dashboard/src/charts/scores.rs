@@ -10,12 +10,16 @@ use crate::label::Label;
 const HEIGHT: f64 = 220.0;
 /// Above the top line, for a value's label.
 const HEADROOM: f64 = 18.0;
+/// Marks without a score have a row of their own, so far under the axis.
+const UNSCORED_ROW: f64 = 22.0;
 /// So many labels fit across a desk's screen, and so many across a phone's.
 const LABELS: [usize; 2] = [14, 5];
 
 #[derive(Serialize)]
 pub struct Chart {
     height: f64,
+    /// Where the lowest marks stand.
+    foot: f64,
     ticks: Vec<Tick>,
     target: Option<Tick>,
     runs: Vec<Run>,
@@ -49,7 +53,7 @@ struct Mark {
 #[derive(Serialize)]
 struct Slot {
     x: f64,
-    /// Of the mark: on the line, at a tried edit's score, or on the axis if nothing was scored.
+    /// Of the mark: on the line, at a tried edit's score, or under the axis if nothing was scored.
     y: f64,
     live: Option<f64>,
     /// The interval of a point that has no neighbour to make a band with.
@@ -140,6 +144,7 @@ pub fn scores(
     let tenths = (scale.tenths[0]..=scale.tenths[1]).step_by(scale.step);
     Some(Chart {
         height: HEIGHT,
+        foot: slots.iter().fold(HEIGHT, |foot, slot| foot.max(slot.y)),
         ticks: tenths.map(|tenths| scale.tick(tenths as f64 / 10.0)).collect(),
         target: target.map(|target| scale.tick(target)),
         is_crowded: points.len() > 12,
@@ -165,7 +170,7 @@ fn slot(point: &Point, at: usize, scale: &Scale, link: impl Fn(u32) -> String) -
         (mark.shape == "tick" && scale.points <= 24) || at == 0 || at + 1 == scale.points;
     Slot {
         x: scale.x(at),
-        y: point.tried.or(score).map_or(HEIGHT, |value| scale.y(value)),
+        y: point.tried.or(score).map_or(HEIGHT + UNSCORED_ROW, |value| scale.y(value)),
         live: score.map(|score| scale.y(score)),
         whisker: None,
         value: score.filter(|_| is_notable && point.tried.is_none()),
@@ -251,7 +256,7 @@ mod tests {
         let Chart { slots, ticks, .. } = scores(&points, None, |_| String::new()).unwrap();
         let at = |value: f64| ticks.iter().find(|tick| tick.value == value).unwrap().y;
         let marks: Vec<_> = slots.iter().map(|slot| (slot.mark.shape, slot.y)).collect();
-        assert_eq!(marks, [("tick", at(0.7)), ("cross", at(0.4)), ("dash", HEIGHT)]);
+        assert_eq!(marks, [("tick", at(0.7)), ("cross", at(0.4)), ("dash", HEIGHT + UNSCORED_ROW)]);
         assert!(scores(&points[2..], None, |_| String::new()).is_none());
     }
 

@@ -48,7 +48,7 @@ impl View<'_> {
             Place::SpecRun(id) => {
                 let project =
                     sources.project()?.ok_or_else(|| missing(format!("there is no run `{id}`")))?;
-                self.spec_run(&project.run(id)?, options)
+                self.spec_run(&project.run(id)?)
             }
         }
     }
@@ -64,13 +64,13 @@ impl View<'_> {
         // Asked before the journal is read, so that a round that ends in between is in one of them.
         let running = RunningRound::on(&skill).filter(|running| running.round == number);
         if let Some(running) = running.as_ref().filter(|running| running.alive) {
-            return self.running(skill.name(), running, options);
+            return self.running(skill.name(), running);
         }
         let (dossier, chats) = read(workspace, &skill)?;
         let rounds: Vec<_> = dossier.rounds().collect();
         match (rounds.iter().rposition(|round| round.number == number), running) {
             (Some(at), _) => self.round(&dossier, &rounds, at, Some(&chats), options),
-            (None, Some(stopped)) => self.running(skill.name(), &stopped, options),
+            (None, Some(stopped)) => self.running(skill.name(), &stopped),
             (None, None) => Err(missing(format!("`{name}` has no round {number}"))),
         }
     }

@@ -46,7 +46,8 @@ impl View<'_> {
         json!({
             "id": finding.id, "need": finding.need, "file": finding.file, "tasks": finding.tasks,
             "label": Label::new(finding.state, tone), "quotes": quotes.collect::<Vec<_>>(),
-            "is_open": finding.state <= FindingState::Unread, "advice": finding.advice,
+            "next": finding.next.as_ref().filter(|_| finding.state != FindingState::Staged),
+            "advice": finding.advice,
             "is_read": finding.state != FindingState::Unread,
             "recurrence": finding.recurrence.map(|it| it.to_string()),
             "action": self.links.to(&Place::Overview),

@@ -13,11 +13,12 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 use skillopt_core::view::{Record, RunningRound, SkillView};
-use skillopt_core::{Error, Reason, Report, Result};
+use skillopt_core::{Error, Reason, Report, Result, SkillStatus, State};
 use skillopt_store::text::{one_line, shell_word, shorten};
 
 pub use self::cases::fingerprint;
 use crate::engine::{Engine, Frame, PageBody};
+use crate::filters::sentence;
 use crate::label::Label;
 use crate::links::{Links, Options, Place};
 use crate::sources::{Present, Sources};
@@ -25,6 +26,9 @@ use crate::sources::{Present, Sources};
 /// A long answer is cut in the middle to so many characters.
 const TEXT_CHARS: usize = 6_000;
 const PROBLEMS_SHOWN: usize = 20;
+/// A page loads again after so many seconds while work is going on, and else after so many.
+const BUSY_SECONDS: u32 = 2;
+const IDLE_SECONDS: u32 = 60;
 
 /// What every page is made with.
 pub struct View<'a> {
@@ -56,10 +60,6 @@ impl View<'_> {
         self.chat.then_some(value)
     }
 
-    fn pause_link(&self, place: &Place) -> String {
-        self.links.with(place, &Options { paused: true, ..Options::default() })
-    }
-
     fn page_body(
         &self,
         place: &Place,
@@ -71,7 +71,7 @@ impl View<'_> {
             id: place.id(),
             title,
             html: self.engine.render(template, values)?,
-            follows: false,
+            refresh: None,
         })
     }
 
@@ -82,6 +82,13 @@ impl View<'_> {
             "link": self.links.to(&Place::Skill(name.into())),
             "cases": self.links.to(&Place::Cases(name.into())),
         })
+    }
+
+    /// A skill's state, in the words of `skillopt status`. A hint may name a path.
+    fn state(&self, row: &SkillStatus) -> Value {
+        let note = Some(&row.note).filter(|note| **note != row.state.to_string());
+        let next = row.next.as_ref().filter(|_| self.chat || row.state != State::Broken);
+        json!({"label": Label::of_state(row.state), "note": note, "next": next})
     }
 
     fn round_link(&self, skill: &str, number: u32) -> String {
@@ -151,14 +158,22 @@ impl View<'_> {
         total: usize,
         size: usize,
     ) -> (Range<usize>, Value) {
+        let link =
+            |page| self.links.with(place, &Options { page: Some(page), ..options.filters() });
+        self.part(options.page, total, size, link)
+    }
+
+    fn part(
+        &self,
+        page: Option<usize>,
+        total: usize,
+        size: usize,
+        link: impl Fn(usize) -> String,
+    ) -> (Range<usize>, Value) {
         let pages = total.div_ceil(size).max(1);
-        let page = options.page.unwrap_or(1).clamp(1, pages);
-        let link = |page: usize| {
-            let options =
-                Options { page: Some(page), signal: options.signal.clone(), ..Options::default() };
-            ((1..=pages).contains(&page) && self.links.is_live())
-                .then(|| self.links.with(place, &options))
-        };
+        let page = page.unwrap_or(1).clamp(1, pages);
+        let link =
+            |page: usize| ((1..=pages).contains(&page) && self.links.is_live()).then(|| link(page));
         let range = (page - 1) * size..total.min(page * size);
         let values = json!({
             "first": range.start + 1, "last": range.end, "total": total,
@@ -181,18 +196,11 @@ pub fn trouble(
     back: Option<String>,
 ) -> Result<PageBody> {
     let values = json!({
-        "title": title, "message": sentence(error.cause()), "hint": error.hint().map(sentence),
+        "title": title, "message": sentence(error.cause()), "hint": error.hint(),
         "file": error.path().map(|path| path.to_string_lossy()), "line": error.line(), "back": back,
     });
     let html = engine.render("error.html", &values)?;
-    Ok(PageBody { id: "trouble".into(), title: title.into(), html, follows: false })
-}
-
-/// A part of a terminal's line, on its own.
-fn sentence(text: &str) -> String {
-    let mut text = text.trim_end_matches('.').to_owned() + ".";
-    text.get_mut(..1).map(str::make_ascii_uppercase);
-    text
+    Ok(PageBody { id: "trouble".into(), title: title.into(), html, refresh: None })
 }
 
 fn long(text: &str) -> String {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use skillopt_core::view::{self, RunningRound, SkillSnapshot, SkillView, Snapshot, Standing};
 use skillopt_core::{Result, SkillStatus, State, Workspace};
 
-use super::{Label, PageBody, View, sentence};
+use super::{BUSY_SECONDS, IDLE_SECONDS, PageBody, View};
 use crate::charts::{self, Bar};
 use crate::links::Place;
 
@@ -32,10 +32,8 @@ impl View<'_> {
                 Some((skill.name(), RunningRound::on(skill).filter(|run| run.alive)?))
             })
             .collect();
-        let is_running = |row: &SkillStatus| running.contains_key(row.name.as_str());
         let rows = status.skills.iter().zip(glances);
-        let skills =
-            rows.clone().map(|(row, glance)| self.skill_row(row, glance, last, is_running(row)));
+        let skills = rows.clone().map(|(row, glance)| self.skill_row(row, glance, last));
         let in_review = rows.filter(|(row, _)| row.state == State::InReview);
         let waiting = in_review.clone().take(SHOWN).filter_map(|(row, glance)| {
             let dossier = SkillView::open(workspace, &glance.skill).ok()?;
@@ -44,15 +42,17 @@ impl View<'_> {
         });
         // A trouble may quote a command's output.
         let troubles = status.heartbeat.troubles.iter().map(|trouble| match self.chat {
-            true => json!({"message": sentence(&trouble.message), "hint": trouble.hint.as_deref().map(sentence), "since": trouble.since}),
+            true => json!({"message": trouble.message, "hint": trouble.hint, "since": trouble.since}),
             false => json!({"message": "The heartbeat is in trouble.", "hint": "`skillopt status` says why.", "since": trouble.since}),
         });
         let values = json!({
             "skills": skills.collect::<Vec<_>>(),
             "findings": self.findings(optimizer, &status.skills),
             "waiting": waiting.collect::<Vec<_>>(),
-            "in_review": in_review.count(),
-            "ready": status.skills.iter().filter(|row| row.state == State::Ready && !is_running(row)).count(),
+            "in_review": in_review.clone().count(),
+            "summary": status.summary,
+            // The cards below it have buttons for these.
+            "next": status.next.as_ref().filter(|_| in_review.clone().count() + running.len() == 0),
             "cases": status.skills.iter().map(|row| row.cases).sum::<usize>(),
             "running": running.iter().map(|(name, run)| self.running_row(name, run)).collect::<Vec<_>>(),
             "latest": self.latest(workspace, glances),
@@ -65,22 +65,17 @@ impl View<'_> {
             "problems": self.problems(&status.problems),
             "last_day": (last != today).then(|| last.format("%b %-d").to_string()),
         });
-        self.page_body(&Place::Overview, "Skills".into(), "overview.html", &values)
+        let body = self.page_body(&Place::Overview, "Skills".into(), "overview.html", &values)?;
+        let refresh = if running.is_empty() { IDLE_SECONDS } else { BUSY_SECONDS };
+        Ok(PageBody { refresh: Some(refresh), ..body })
     }
 
-    fn skill_row(
-        &self,
-        row: &SkillStatus,
-        glance: &SkillSnapshot,
-        last: NaiveDate,
-        is_running: bool,
-    ) -> Value {
+    fn skill_row(&self, row: &SkillStatus, glance: &SkillSnapshot, last: NaiveDate) -> Value {
         json!({
             "name": row.name, "link": self.links.to(&Place::Skill(row.name.clone())),
             "cases": row.cases, "complaints": row.complaints, "score": row.baseline_score,
             "bar": row.rates.map(Bar::of_rates), "trend": charts::days(&glance.days, last),
-            "label": Label::of_state(row.state, is_running),
-            "note": Label::remark(row),
+            "state": self.state(row),
         })
     }
 

@@ -6,7 +6,8 @@ use skillopt_core::{Action, Decision, Reason, Report, Result, ScoredAnswer};
 use skillopt_eval::action::quoted;
 use skillopt_store::text::count;
 
-use super::{Label, PageBody, View, cases, gist, long};
+use super::skill::no_undo;
+use super::{BUSY_SECONDS, Label, PageBody, View, cases, gist, long};
 use crate::filters::tone;
 use crate::links::{Options, Place};
 use crate::{charts, diff};
@@ -23,8 +24,8 @@ impl View<'_> {
         chats: Option<&Chats<'_>>,
         options: &Options,
     ) -> Result<PageBody> {
-        let (name, round @ Record { number, report, standing, .. }) =
-            (dossier.skill().name(), &rounds[at]);
+        let (name, round @ Record { number, standing, .. }) = (dossier.skill().name(), &rounds[at]);
+        let report = &dossier.report_now(round);
         let place = Place::Round(name.into(), *number);
         let neighbour = |at: Option<usize>| {
             let number = rounds.get(at?)?.number;
@@ -32,6 +33,7 @@ impl View<'_> {
         };
         let complaints = chats.into_iter().flat_map(|chats| chats.complaints(round)).map(|case| {
             let mut row = cases::exchange(&case);
+            row["calls"] = cases::calls(&case).into();
             let only = Options { id: Some(case.id), ..Options::default() };
             row["link"] = self.links.with(&Place::Cases(name.into()), &only).into();
             row
@@ -41,18 +43,25 @@ impl View<'_> {
         let size = self.part_size(PAIRS_A_PAGE, pairs.len());
         let (part, paging) = self.paging(&place, options, pairs.len(), size);
         let change = report.candidate_score.zip(report.baseline_score).map(|(new, old)| new - old);
-        let edit = Some(*report).filter(|report| !self.hides_edit(report));
-        let can_undo = self.links.is_live() && dossier.last_keep() == Some(*number);
+        let edit = Some(report).filter(|report| !self.hides_edit(report));
+        let undo = dossier.last_keep().filter(|(last, _)| last == number && self.links.is_live());
+        let undo = undo.map(|(_, possible)| json!({"obstacle": possible.err().map(no_undo)}));
+        let has_failed = *standing == Standing::Failed;
+        let cause = has_failed.then(|| dossier.skill().failures().remove(number)).flatten();
+        // A failure's hint may quote whatever failed, and the live page has buttons for the rest.
+        let has_buttons = self.links.is_live() && (undo.is_some() || *standing == Standing::Staged);
+        let next = report.hint.as_ref().filter(|_| !has_buttons && (self.chat || !has_failed));
         let values = json!({
             "skill": self.skill_links(name), "number": number, "link": self.decision_link(dossier, round),
             "previous": neighbour(at.checked_sub(1)), "next": neighbour(Some(at + 1)),
             "standing": standing, "label": Label::of(*standing), "at": report.timestamp,
-            "summary": self.summary(report), "notes": notes(round), "origin": report.origin,
+            "summary": self.summary(report), "notes": report.notes, "origin": report.origin,
+            "cause": self.private(cause), "step": next,
             "won": report.reason == Reason::Better,
             "fresh": report.measured_score.filter(|score| Some(*score) != report.candidate_score),
             "range": change.zip(report.interval).map(|(change, ends)| charts::range(change, ends)),
             "decisions": round.decisions.iter().map(decision).collect::<Vec<_>>(),
-            "can_undo": can_undo,
+            "undo": undo,
             // These retell the complaints, and may name whoever those name.
             "need": self.private(&report.need), "check": self.private(&report.check),
             "diagnosis": self.private(&report.diagnosis),
@@ -68,17 +77,11 @@ impl View<'_> {
         self.page_body(&place, format!("Round {number} of {name}"), "round.html", &values)
     }
 
-    pub fn running(
-        &self,
-        name: &str,
-        running: &RunningRound,
-        options: &Options,
-    ) -> Result<PageBody> {
+    pub fn running(&self, name: &str, running: &RunningRound) -> Result<PageBody> {
         let place = Place::Round(name.into(), running.round);
         let values = json!({
             "skill": self.skill_links(name), "run": self.running_row(name, running),
-            "steps": running.steps, "scored": running.scored, "paused": options.paused,
-            "pause": self.pause_link(&place),
+            "steps": running.steps, "scored": running.scored,
         });
         let page_body = self.page_body(
             &place,
@@ -86,15 +89,8 @@ impl View<'_> {
             "running.html",
             &values,
         )?;
-        Ok(PageBody { follows: running.alive && !options.paused, ..page_body })
+        Ok(PageBody { refresh: running.alive.then_some(BUSY_SECONDS), ..page_body })
     }
-}
-
-/// The round's notes, without one that is no longer true.
-fn notes<'a>(round: &Record<'a>) -> Vec<&'a String> {
-    let is_staged = round.standing == Standing::Staged;
-    let holds = |note: &&String| is_staged || !note.starts_with("It is not live yet");
-    round.report.notes.iter().filter(holds).collect()
 }
 
 fn decision(Decision { action, why, timestamp, .. }: &Decision) -> Value {

@@ -1,10 +1,12 @@
 //! One skill: whether it got better, by its scores and by its users.
 
 use serde_json::{Value, json};
-use skillopt_core::view::{Calibrated, Chats, Moment, Point, Record, SkillView, Standing, Version};
-use skillopt_core::{Agreement, Effect, Result, Rewrite, SkillStatus};
+use skillopt_core::view::{
+    Author, Calibrated, Chats, Moment, Point, Record, SkillView, Standing, Version,
+};
+use skillopt_core::{Agreement, Effect, Error, Result, Rewrite, SkillStatus};
 
-use super::{Label, PageBody, View, cases};
+use super::{BUSY_SECONDS, Label, PageBody, View, cases};
 use crate::charts::{self, Bar};
 use crate::diff;
 use crate::links::{Options, Place};
@@ -33,7 +35,11 @@ impl View<'_> {
         let (versions, total_diff) = (dossier.versions(chats), dossier.total_diff());
         let live = versions.iter().find(|version| version.is_live).and_then(|live| live.level);
         let staged = rounds.iter().find(|round| round.standing == Standing::Staged);
-        let undo = dossier.last_keep().and_then(|last| rounds.iter().find(|r| r.number == last));
+        let undo = dossier.last_keep().and_then(|(last, possible)| {
+            let round = rounds.iter().find(|round| round.number == last)?;
+            let link = self.decision_link(dossier, round);
+            Some(json!({"number": last, "link": link, "obstacle": possible.err().map(no_undo)}))
+        });
         let running = dossier.running();
         let is_running = running.as_ref().is_some_and(|running| running.alive);
         // The first, the live and the newest versions.
@@ -43,17 +49,16 @@ impl View<'_> {
         let shown = versions.iter().enumerate().filter(is_shown);
         let values = json!({
             "skill": self.skill_links(name),
-            "state": {
-                "label": Label::of_state(status.state, is_running), "state": status.state, "note": Label::remark(status),
-                "score": status.baseline_score, "cases": status.cases, "complaints": status.complaints,
-            },
+            "state": self.state(status),
+            "score": status.baseline_score, "cases": status.cases, "complaints": status.complaints,
+            "can_calibrate": status.complaints > 0 && status.baseline_score.is_some(),
             "now": {
                 "interval": live.filter(|_| status.baseline_score.is_some()).and_then(|live| live.interval),
                 "first": first_score(&timeline, &versions),
             },
             "waiting": staged.map(|round| self.round_row(name, round)),
             "running": running.map(|running| self.running_row(name, &running)),
-            "problems": self.problems(&chats.problems),
+            "problems": self.problems(&[&chats.problems[..], &dossier.problems()].concat()),
             "tally": tally(&rounds),
             "chart": charts::scores(points, dossier.target(), link),
             "rounds": rounds[part].iter().map(|round| self.round_row(name, round)).collect::<Vec<_>>(),
@@ -63,12 +68,18 @@ impl View<'_> {
             "diff": total_diff.as_deref().map(diff::lines).ok(),
             "diff_error": total_diff.as_ref().err().map(|error| error.cause()),
             "samples": self.chat.then(|| samples(&versions, chats)),
-            "undo": undo.map(|round| json!({"number": round.number, "link": self.decision_link(dossier, round)})),
+            "undo": undo.filter(|_| self.links.is_live()),
             "rewrites": dossier.rewrites(REWRITES).iter().map(rewrite).collect::<Vec<_>>(),
             "calibration": dossier.calibration().map(calibration),
         });
-        self.page_body(&place, name.into(), "skill.html", &values)
+        let body = self.page_body(&place, name.into(), "skill.html", &values)?;
+        Ok(PageBody { refresh: is_running.then_some(BUSY_SECONDS), ..body })
     }
+}
+
+/// Why an edit cannot be rolled back, and what to do instead.
+pub(super) fn no_undo(error: Error) -> Value {
+    json!({"cause": error.cause(), "hint": error.hint()})
 }
 
 /// The points up to a round's, or up to now.
@@ -87,7 +98,7 @@ fn first_score(timeline: &[Point], versions: &[Version]) -> Option<f64> {
     first.level.filter(|_| is_comparable).map(|level| level.score)
 }
 
-/// As in "5 kept, 3 rolled back".
+/// As in "5 kept, 3 not kept".
 fn tally(rounds: &[Record<'_>]) -> String {
     use Standing::*;
     let each = [Kept, Accepted, Staged, RolledBack, Rejected, Undone, Failed]
@@ -103,8 +114,13 @@ fn tally(rounds: &[Record<'_>]) -> String {
 }
 
 fn version_row(version: &Version, link: impl Fn(u32) -> String) -> Value {
+    let (round, is_undo) = match version.author {
+        Author::Round(round) => (Some(round), false),
+        Author::Undo(round) => (Some(round), true),
+        Author::Other => (None, false),
+    };
     json!({
-        "number": version.number, "round": version.round, "link": version.round.map(link),
+        "number": version.number, "round": round, "link": round.map(link), "is_undo": is_undo,
         "is_live": version.is_live, "score": version.level.map(|level| level.score),
         "reactions": version.mix.total(), "bar": Bar::of_counts(version.mix),
         "interval": version.mix.success().and_then(|level| level.interval),

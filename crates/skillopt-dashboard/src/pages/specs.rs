@@ -3,13 +3,12 @@
 use serde_json::{Value, json};
 use skillopt_core::Result;
 use skillopt_spec::{Activity, Lesson, Project, RunStatus, Standing, State};
-use skillopt_store::text::shell_word;
 
-use super::{Label, PageBody, View, gist, long};
+use super::{BUSY_SECONDS, Label, PageBody, View, gist, long};
 use crate::links::{Options, Place};
 
 const RUNS_A_PAGE: usize = 25;
-const LESSONS_SHOWN: usize = 30;
+const LESSONS_A_PAGE: usize = 30;
 const WEEKS_SHOWN: usize = 12;
 
 impl View<'_> {
@@ -18,14 +17,21 @@ impl View<'_> {
         let (runs, mut problems) =
             project.map(Project::runs).map(|all| (all.runs, all.problems)).unwrap_or_default();
         let read = |project: &Project| -> Result<_> {
-            Ok((project.report()?, project.lessons_if_any()?.list(None, LESSONS_SHOWN)?))
+            Ok((project.report()?, project.lessons_if_any()?.list(None, usize::MAX)?))
         };
         let learned = project.and_then(|project| read(project).map_err(|e| problems.push(e)).ok());
         let figures = learned.map(|(report, lessons)| {
+            let link = |page| {
+                let options = Options { lessons: Some(page), ..options.filters() };
+                self.links.with(&Place::Specs, &options) + "#lessons"
+            };
+            let size = self.part_size(LESSONS_A_PAGE, lessons.len());
+            let (part, paging) = self.part(options.lessons, lessons.len(), size, link);
             json!({
                 "rates": report.rates, "counts": report.lessons,
                 "weeks": report.weeks.iter().rev().take(WEEKS_SHOWN).rev().collect::<Vec<_>>(),
-                "lessons": self.private(lessons.iter().map(lesson).collect::<Vec<_>>()),
+                "lessons": self.private(lessons[part].iter().map(lesson).collect::<Vec<_>>()),
+                "paging": paging,
             })
         });
         let size = self.part_size(RUNS_A_PAGE, runs.len());
@@ -38,12 +44,13 @@ impl View<'_> {
         let values = json!({
             "paused": paused.map(|run| self.run_row(run)).collect::<Vec<_>>(),
             "runs": rows.map(|run| self.run_row(run)).collect::<Vec<_>>(), "paging": paging,
+            "is_set_up": project.is_some_and(Project::is_set_up),
             "figures": figures, "problems": self.problems(&problems),
         });
         self.page_body(&Place::Specs, "Spec runs".into(), "specs.html", &values)
     }
 
-    pub fn spec_run(&self, run: &RunStatus, options: &Options) -> Result<PageBody> {
+    pub fn spec_run(&self, run: &RunStatus) -> Result<PageBody> {
         let place = Place::SpecRun(run.run.clone());
         let trail = run.trail.iter().map(|entry| {
             let tone = match entry.state {
@@ -59,11 +66,10 @@ impl View<'_> {
         let values = json!({
             "run": self.run_row(run), "back": self.links.to(&Place::Specs),
             "trail": trail.collect::<Vec<_>>(), "steps": self.private(&run.steps),
-            "summary": self.private(&run.summary), "status": run.status, "word": shell_word(&run.run),
-            "pause": (is_running && !options.paused).then(|| self.pause_link(&place)),
+            "summary": self.private(&run.summary), "status": run.status, "next": run.next,
         });
         let page_body = self.page_body(&place, run.title.clone(), "spec_run.html", &values)?;
-        Ok(PageBody { follows: is_running && !options.paused, ..page_body })
+        Ok(PageBody { refresh: is_running.then_some(BUSY_SECONDS), ..page_body })
     }
 
     /// A brief is private, since it quotes the coding agent and the tests.
@@ -77,7 +83,8 @@ impl View<'_> {
         json!({
             "id": run.run, "title": run.title, "link": self.links.to(&Place::SpecRun(run.run.clone())),
             "label": Label::new(run.status, tone), "state": run.state.to_string(), "at": run.started_at,
-            "repairs": run.repairs, "first_try": run.first_try, "brief": self.private(&run.brief),
+            "repairs": run.repairs, "first_try": run.first_try, "not_checked": run.not_checked,
+            "brief": self.private(&run.brief),
         })
     }
 }

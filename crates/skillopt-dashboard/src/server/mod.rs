@@ -22,8 +22,6 @@ use crate::links::{Links, Options, Place};
 use crate::pages::{self, View};
 use crate::sources::{Present, Sources};
 
-const REFRESH_SECONDS: u32 = 2;
-
 /// A dashboard that has its port.
 pub struct Server {
     listener: TcpListener,
@@ -58,9 +56,9 @@ impl Server {
         }
         let token = token::generate();
         let app = App {
+            engine: Engine::new(true, true, sources.folders.clone()),
             sources,
             present,
-            engine: Engine::new(true, true),
             links: Links::Live { token: token.clone() },
             token,
             surveyor,
@@ -91,6 +89,8 @@ fn routes(app: Arc<App>) -> Router {
             });
     let cases = get(|app, Path(name), options| show(app, Place::Cases(name), options))
         .post(|app, Path(name), options, asked| act(app, Place::Cases(name), options, asked));
+    let bot = get(|app, Path(name), options| show(app, Place::Bot(name), options))
+        .post(|app, Path(name), options, asked| act(app, Place::Bot(name), options, asked));
     Router::new()
         .route(
             "/",
@@ -103,7 +103,7 @@ fn routes(app: Arc<App>) -> Router {
         .route("/skills/{name}/cases", cases)
         .route("/skills/{name}/rounds/{number}", round)
         .route("/bots", get(|app, options| show(app, Place::Bots, options)))
-        .route("/bots/{name}", get(|app, Path(name), options| show(app, Place::Bot(name), options)))
+        .route("/bots/{name}", bot)
         .route("/specs", get(|app, options| show(app, Place::Specs, options)))
         .route("/specs/{id}", get(|app, Path(id), options| show(app, Place::SpecRun(id), options)))
         .layer(middleware::map_response_with_state(app.clone(), as_page))
@@ -127,16 +127,16 @@ async fn as_page(State(app): Shared, response: Response) -> Response {
         StatusCode::NOT_FOUND => ("Not found", "there is no such page"),
         _ => ("Not understood", "no page of the dashboard makes such a request"),
     };
-    app.trouble(response.status(), title, &Error::invalid(cause), Some(&app.home()))
+    app.trouble(response.status(), title, &Error::invalid(cause), Some(app.links.to(&app.home())))
 }
 
 async fn show(State(app): Shared, place: Place, Query(options): Query<Options>) -> Response {
     off_thread(move || match app.document(&place, &options) {
         Ok(html) => Html(html).into_response(),
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            app.failed("Not found", &error, &app.home())
+            app.failed("Not found", &error, app.links.to(&app.home()))
         }
-        Err(error) => app.failed("This page cannot be shown", &error, &app.home()),
+        Err(error) => app.failed("This page cannot be shown", &error, app.links.to(&app.home())),
     })
     .await
 }
@@ -149,14 +149,7 @@ async fn act(
 ) -> Response {
     off_thread(move || {
         let mut done = app.done.lock().unwrap_or_else(PoisonError::into_inner);
-        let result = (app.sources.workspace)().and_then(|optimizer| {
-            let deed = asked.carry_out(&optimizer, &place, &options, &done)?;
-            if deed.deleted.is_some() {
-                (app.sources.after_deletion)(optimizer.workspace().root())?;
-            }
-            Ok(deed)
-        });
-        match result {
+        match asked.carry_out(&app.sources, &place, &options, &done) {
             Ok(deed) => {
                 // A case that is still there stays open, and the page goes back to it.
                 let (id, case) =
@@ -166,7 +159,10 @@ async fn act(
                 done.push(deed);
                 Redirect::to(&(app.links.with(&place, &next) + anchor)).into_response()
             }
-            Err(error) => app.failed("That could not be done", &error, &place),
+            Err(error) => {
+                let back = app.links.with(&place, &options.filters());
+                app.failed("That could not be done", &error, back)
+            }
         }
     })
     .await
@@ -195,16 +191,19 @@ impl App {
         let view = self.view();
         let page_body = view.page(place, options, &self.surveyor)?;
         let done = |at: usize| Some(self.done.lock().ok()?.get(at)?.message.clone());
+        let refresh = page_body.refresh.filter(|_| !options.paused);
+        let paused = Options { paused: true, ..options.filters() };
         let frame = Frame {
             title: page_body.title.clone(),
             done: options.done.and_then(done),
-            refresh: page_body.follows.then_some(REFRESH_SECONDS),
+            refresh,
+            pause: refresh.map(|_| self.links.with(place, &paused)),
             ..view.frame(self.present, Some(place))
         };
         self.engine.document(&frame, vec![page_body])
     }
 
-    fn failed(&self, title: &str, error: &Error, back: &Place) -> Response {
+    fn failed(&self, title: &str, error: &Error, back: String) -> Response {
         let status = match error.kind() {
             ErrorKind::NotFound => StatusCode::NOT_FOUND,
             ErrorKind::Conflict => StatusCode::CONFLICT,
@@ -220,12 +219,12 @@ impl App {
         status: StatusCode,
         title: &str,
         error: &Error,
-        back: Option<&Place>,
+        back: Option<String>,
     ) -> Response {
-        let frame = back.map(|_| self.view().frame(self.present, None)).unwrap_or_default();
+        let frame =
+            back.as_ref().map(|_| self.view().frame(self.present, None)).unwrap_or_default();
         let frame = Frame { title: title.into(), ..frame };
-        let page_body =
-            pages::trouble(&self.engine, title, error, back.map(|to| self.links.to(to)));
+        let page_body = pages::trouble(&self.engine, title, error, back);
         match page_body.and_then(|page_body| self.engine.document(&frame, vec![page_body])) {
             Ok(html) => (status, Html(html)).into_response(),
             Err(_) => (status, error.to_string()).into_response(),

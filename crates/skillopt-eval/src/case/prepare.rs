@@ -8,10 +8,9 @@ use skillopt_store::text::{common_limit, digest, shorten};
 
 use super::Case;
 
-/// The most characters that one field keeps.
+/// Limit: A longer text in a case loses its middle, after secrets are removed.
 const MAX_FIELD_CHARS: usize = 256_000;
-/// The most characters that all fields keep together. At up to six bytes of JSON each, a case
-/// always fits a line.
+/// Limit: A case's longest texts are cut until all of them fit this, so that it always fits a line.
 const MAX_CASE_CHARS: usize = 2_000_000;
 
 /// The most bytes of an id or a name.

@@ -13,7 +13,7 @@ use super::{Case, keys};
 
 /// The newest format of a case that we know. A case without the key has format 1.
 pub const FORMAT: (&str, u64) = ("skillopt_format", 1);
-/// Bounds the work that an object which never closes can cause.
+/// Limit: A case that is printed over more lines is reported and skipped.
 const MAX_RECORD_LINES: usize = 5_000;
 /// An open object up to this size is parsed again at each line, so that a tear shows at once.
 const SMALL_OBJECT_BYTES: usize = 16 << 10;

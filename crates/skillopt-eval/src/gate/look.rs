@@ -8,7 +8,7 @@ use super::{Aim, Cause, Comparison, Gate, STAGE, Stratum, Verdict};
 use crate::stats::{Estimate, TIE};
 
 // Evidence is counted in sigmas (see `Estimate::sigmas_above`). These bars were set together by
-// simulation, so that all looks at both claims keep under 5% of useless edits: docs/gate.md.
+// simulation, so that all looks at both claims keep under 5% of useless edits: docs/figures.md.
 
 /// Proves a gain while more looks may follow.
 const PROOF: f64 = 2.1;

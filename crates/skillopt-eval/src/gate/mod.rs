@@ -1,8 +1,25 @@
 //! The gate: decides from paired replays whether a candidate is better than the baseline.
 //!
 //! It is a state machine without I/O. The caller asks for the next step, replays those
-//! cases under both versions, records the scores and asks again. docs/gate.md explains
-//! the rule and gives its error rates.
+//! cases under both versions, records the scores and asks again. docs/figures.md gives
+//! its error rates.
+//!
+//! A stage replays about ten cases. The first has four places for the cases that an edit aims at and
+//! two for praised ones, and means weigh each kind by its share of all cases. Repeats sharpen a
+//! case's mean, and never count as more cases. Evidence is in sigmas: the normal deviate with the
+//! same one-sided p-value as the paired t-test. After `s` stages:
+//!
+//! | Decision | When |
+//! |---|---|
+//! | Keep | The gain is above `2.1 + 0.6/s` sigmas, or 2.0 if no replays are left. Six pairs must differ. |
+//! | Keep a fix | The aimed cases gain by 2.6 sigmas, half of that holds without the best one, and the rest are not down. |
+//! | Drop a rule of ours | The gain is above -0.02 by the same bar. |
+//! | Stop | The gain is below `1.04√s - 1.4` sigmas, a fall beyond `max_drop` is proven, or 150 pairs are spent. |
+//! | Refuse a winner | One metric, the praised cases or the aimed ones fell by more than 0.2. |
+//!
+//! A small gain that is nearly the same everywhere looks certain to a t-test, and could hide a few
+//! broken cases, so up to 30 are replayed while its interval holds zero. With deterministic replays,
+//! an edit that moves two complaints and nothing else cannot be told from luck, and is kept.
 
 mod comparison;
 mod evidence;

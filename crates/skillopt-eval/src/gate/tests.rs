@@ -281,7 +281,7 @@ fn simulate(rounds: u64, effects: [f64; 2], noise: Option<f64>) -> (f64, f64) {
     (kept / rounds as f64, replays / rounds as f64)
 }
 
-// The bounds below are the targets of docs/gate.md plus two standard errors of these few rounds.
+// The bounds below are the targets of docs/figures.md plus two standard errors of these few rounds.
 
 #[test]
 fn useless_edits_are_rarely_kept() {

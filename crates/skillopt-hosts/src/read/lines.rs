@@ -11,7 +11,7 @@ use skillopt_store::{Error, Result};
 
 use super::Builder;
 
-/// The longest record that is read. A longer one is skipped and counted.
+/// Limit: A longer line of a transcript is counted and skipped.
 pub(crate) const MAX_RECORD_BYTES: usize = 128 << 20;
 const BUFFER_BYTES: usize = 128 << 10;
 

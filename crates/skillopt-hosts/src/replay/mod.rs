@@ -48,9 +48,8 @@ impl HostReplayer {
     fn find(&self) -> Result<PathBuf> {
         self.environment.program(self.program()).ok_or_else(|| {
             let cause = format!("replay needs `{}`, which is not on the PATH", self.program());
-            Error::new(ErrorKind::NotFound, cause).with_hint(
-                "add its folder to PATH; for a trigger, then run `skillopt install` again",
-            )
+            Error::new(ErrorKind::NotFound, cause)
+                .with_hint("add its folder to PATH; for a trigger, then install that again")
         })
     }
 

@@ -71,8 +71,9 @@ impl Trigger {
 
     pub(crate) fn check(&self, target: Target, is_hook: bool, workspace: &Path) -> Result<()> {
         if cfg!(windows) {
-            return Err(Error::invalid("triggers are written for a Unix shell")
-                .with_hint("have Task Scheduler run `skillopt -w WORKSPACE heartbeat --wait`"));
+            return Err(Error::invalid("triggers are written for a Unix shell").with_hint(
+                "have Task Scheduler run `skillopt heartbeat --wait` in the workspace",
+            ));
         }
         if let Some(path) = [&self.binary, workspace].into_iter().find(|path| path.is_relative()) {
             return Err(Error::invalid("a trigger needs an absolute path").in_file(path));

@@ -51,7 +51,7 @@ impl Installed {
     /// Why it cannot fire, as far as files tell: its program or its entry is gone.
     pub(crate) fn problem(&self) -> Option<Error> {
         let gone = |cause: String, path: &Path| {
-            let hint = format!("run `skillopt install {}` again", self.target);
+            let hint = format!("run `skillopt install {target}` again", target = self.target);
             Error::new(ErrorKind::NotFound, cause).in_file(path).with_hint(hint)
         };
         if !self.binary.is_file() {

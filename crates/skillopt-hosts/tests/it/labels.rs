@@ -112,7 +112,7 @@ fn an_own_mistake_and_an_apology_count_for_nothing() {
         labels(&imported(&[&start, next, &["> How tall is Mount Fuji?"]].concat()), "news")
     };
     let own = with(&["> My bad, I gave you the wrong date", "1. New."]);
-    assert_eq!(own, [(None, true), (Some(Satisfied), true)]);
+    assert_eq!(own, [(None, true), (Some(Satisfied), false)]);
     let bare = with(&["> That's wrong", "You're right, sorry. I will check the dates."]);
     assert_eq!(bare, [(Some(Negative), true)]);
     let redone = with(&["> That's wrong", "Sorry! Here are today's:\n1. New."]);

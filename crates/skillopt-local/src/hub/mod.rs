@@ -1,4 +1,7 @@
 //! From the name of a Hugging Face repository to a GGUF file in the cache.
+//!
+//! `hf-hub` 1.0 would add 62 crates. Version 0.5 verifies no checksum, and corrupts a resumed file
+//! if the server ignores the range.
 
 mod client;
 mod convert;

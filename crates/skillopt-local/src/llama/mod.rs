@@ -1,4 +1,7 @@
 //! The llama network. Candle multiplies by the quantised weights, which is nearly all the work.
+//!
+//! It is our own because candle-transformers cannot shorten its cache, so that every request would
+//! read its whole prompt, and `llama-cpp-2` needs CMake, a C++ compiler and libclang.
 
 mod attention;
 mod config;

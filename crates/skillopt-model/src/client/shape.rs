@@ -5,7 +5,8 @@ use serde_json::{Map, Value, json};
 
 use super::{ModelError, ModelErrorKind};
 
-/// An object is looked for in so much of a reply's end. Each `{` there starts a parse.
+/// Limit: The JSON object in a model's reply must start within so much of its end, since each `{`
+/// there starts a parse.
 const SEARCHED_BYTES: usize = 256 << 10;
 
 /// What a [`Field`] holds.

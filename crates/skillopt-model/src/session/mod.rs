@@ -41,6 +41,8 @@ pub enum Progress {
         done: usize,
         /// Begun or planned.
         total: usize,
+        /// The tokens that the job has used so far.
+        tokens: u64,
     },
 }
 
@@ -127,7 +129,7 @@ impl Session {
 
     /// Says that so many of the step's items are finished.
     pub fn scored(&self, done: usize, total: usize) {
-        (self.listener)(Progress::Scored { done, total });
+        (self.listener)(Progress::Scored { done, total, tokens: self.spent().tokens });
     }
 
     /// What the job has cost, in earlier runs too.

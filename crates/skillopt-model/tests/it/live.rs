@@ -1,4 +1,4 @@
-//! A few short calls to a real server. docs/models.md has the command.
+//! A few short calls to a real server. docs/architecture.md has the command.
 
 use serde_json::Value;
 use skillopt_model::client::{Endpoint, ModelErrorKind};

@@ -23,6 +23,7 @@ pub(crate) use changes::Edit;
 pub use changes::{FileChange, How};
 pub(crate) use objects::Objects;
 
+/// Limit: A larger file is left out of a spec run's checkpoints, and cannot be put back.
 const MAX_FILE_BYTES: u64 = 20 << 20;
 /// What tools keep for themselves. Build folders and virtual environments are known by a marker.
 const NOT_SOURCE: [&str; 4] = [".skillopt", "node_modules", "__pycache__", ".tox"];

@@ -42,7 +42,7 @@ impl Objects {
             Error::new(kind, "this part of a checkpoint is damaged, or was cleaned away")
                 .in_file(path)
                 .with_hint(
-                    "start again from the workspace as it is, with `skillopt spec run --fresh`",
+                    "start again from the workspace as it is, by giving `spec run` the flag --fresh",
                 )
         })
     }

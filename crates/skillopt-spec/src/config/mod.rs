@@ -38,38 +38,55 @@ pub(crate) struct Config {
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Agent {
+    /// The run pauses after so many repairs.
     #[serde(deserialize_with = "whole::<_, 1>")]
     pub max_iterations: usize,
+    /// How long the coding CLI may print nothing.
     #[serde(rename = "session_timeout_seconds", deserialize_with = "span::<_, 1>")]
     pub idle: Duration,
+    /// The run pauses after so much working time.
     #[serde(rename = "time_limit_minutes", deserialize_with = "span::<_, 60>")]
     pub time_limit: Duration,
+    /// A model that plans and reviews in place of the CLI.
     pub planner_model: Option<String>,
+    /// Its server, if not the one in `OPENAI_BASE_URL`.
     pub planner_base_url: Option<String>,
+    /// The variable with its key, if not `OPENAI_API_KEY`.
     pub planner_api_key_env: Option<String>,
+    /// `claude`, `codex` or any command, with its options. It is required.
     #[serde(deserialize_with = "words")]
     pub executor_cli: Vec<String>,
+    /// Where the CLI works. The default is `./workspace` if that exists, and else the project's
+    /// folder.
     pub workspace: Option<PathBuf>,
+    /// The skill of which each run is recorded as a case.
     pub skill: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Specs {
+    /// The folder of specs.
     pub dir: PathBuf,
+    /// Whether a finished spec moves to `archive/` there.
     pub auto_archive_done: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Executor {
+    /// The most that is kept of a reply or of a check's output.
     #[serde(deserialize_with = "whole::<_, 100>")]
     pub max_output_chars: usize,
+    /// How often a call is tried again after a time-out or a crash.
     #[serde(deserialize_with = "whole::<_, 0>")]
     pub retry_on_timeout: usize,
+    /// At this share of the context, a conversation is replaced by its summary.
     #[serde(deserialize_with = "share")]
     pub context_fold_threshold: f64,
+    /// The size of that context. The default is what the CLI reports, or 200,000.
     pub context_tokens: Option<std::num::NonZeroUsize>,
+    /// So many files deleted or overwritten in one call are a bulk change.
     #[serde(deserialize_with = "whole::<_, 1>")]
     pub bulk_files: usize,
 }
@@ -77,15 +94,20 @@ pub(crate) struct Executor {
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Verifier {
+    /// The tests, run by `sh` in the project's folder with `CI=1`. It is required.
     pub test_cmd: Option<String>,
+    /// The build, run in the same way before them.
     pub build_cmd: Option<String>,
+    /// Paths that must exist in the workspace.
     #[serde(deserialize_with = "or_default")]
     pub required_files: Vec<String>,
+    /// Test files or folders that the CLI may change.
     #[serde(deserialize_with = "or_default")]
     pub editable_tests: Vec<String>,
     /// Commands by name, which criteria and constraints may cite.
     #[serde(deserialize_with = "or_default")]
     pub checks: BTreeMap<String, String>,
+    /// How long each of these commands may take.
     #[serde(rename = "timeout_seconds", deserialize_with = "span::<_, 1>")]
     pub timeout: Duration,
 }
@@ -93,20 +115,25 @@ pub(crate) struct Verifier {
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Memory {
+    /// The database of lessons, which projects can share. The default is `memory/lessons.db`.
     pub store: PathBuf,
+    /// From this similarity on, a lesson matches a failure.
     #[serde(deserialize_with = "share")]
     pub similarity_threshold: f64,
+    /// A run that would teach more is flagged for review.
     #[serde(deserialize_with = "whole::<_, 0>")]
     pub max_lessons_per_task: usize,
+    /// Whether stale lessons are deleted after each run.
     pub auto_prune: bool,
 }
 
-/// Planning and reviewing count in both. Each run of the coding CLI counts as a call.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Budget {
+    /// The tokens for planning and reviewing.
     #[serde(deserialize_with = "whole::<_, 0>")]
     pub tokens_per_day: usize,
+    /// Those calls, and each step and repair of the CLI.
     #[serde(deserialize_with = "whole::<_, 0>")]
     pub calls_per_day: usize,
 }
@@ -178,9 +205,11 @@ impl Default for Memory {
 impl Config {
     pub fn parse(text: &str) -> Result<Self> {
         let (yaml, was_flat) = lenient::repair(text);
-        let parsed =
-            from_yaml::<Option<Self>>(&yaml, "fix that line; docs/spec.md lists the settings")
-                .map_err(|error| if was_flat { error.at_line(1) } else { error })?;
+        let parsed = from_yaml::<Option<Self>>(
+            &yaml,
+            "fix that line; docs/reference/config.md lists the settings",
+        )
+        .map_err(|error| if was_flat { error.at_line(1) } else { error })?;
         let mut config = parsed.unwrap_or_default();
         for command in [&mut config.verifier.build_cmd, &mut config.verifier.test_cmd] {
             command.take_if(|command| command.trim().is_empty());

@@ -104,7 +104,7 @@ impl Lessons {
             }
             _ => Err(Error::invalid("this database was made by another program")
                 .in_file(path)
-                .with_hint("point `memory.store` at a new file; `skillopt lessons import` takes lessons as JSON Lines")),
+                .with_hint("point `memory.store` at a new file; `skillopt lessons import --help` shows how to fill it")),
         }
     }
 

@@ -82,7 +82,7 @@ impl Task<'_> {
 
     /// The files that the CLI has touched, and the files and folders that the spec asks for.
     fn own_files(&self) -> Result<BTreeSet<String>> {
-        let mut own = self.record.touched_files(&self.checkpoints)?;
+        let mut own = self.record.touched_files(&self.checkpoints, |_| true)?;
         own.extend(self.spec.items(Part::Deliverables).flat_map(|item| item.paths()));
         Ok(own)
     }

@@ -203,7 +203,7 @@ pub struct Summary {
     /// Whether a person has accepted what nothing could check.
     #[serde(default)]
     pub is_accepted: bool,
-    /// The files that differ from before the run.
+    /// The files that the run has changed.
     pub changes: Vec<FileChange>,
     /// How many tests passed, if the tool said.
     pub tests_passed: Option<usize>,

@@ -17,7 +17,7 @@ use crate::checkpoint::Checkpoints;
 /// How much of a run to take back.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Undo {
-    /// The first repair to take back. With 0 it is everything, and an unfinished run is over.
+    /// The first repair to take back. With 0 it is everything, and the run is over.
     pub from: usize,
     /// Also what changed from the start of a call that was cut off until skillopt next looked.
     pub include_cut_off: bool,
@@ -76,7 +76,7 @@ impl Project {
         } else if ends_cut_off {
             cut_off.extend(inputs::changed(project, &record).into_iter().map(name));
         }
-        if undo.from == 0 && !record.is_over() {
+        if undo.from == 0 && !record.is_abandoned {
             record.log(Event::Abandoned { why: "its changes were undone".into() })?;
         }
         let (kept_in, cut_off) = (record.status().kept_in, Vec::from_iter(cut_off));

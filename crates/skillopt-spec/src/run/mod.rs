@@ -154,7 +154,7 @@ impl Runner {
         // Of two that are in each other's way, the earlier goes first.
         for record in records.iter().take_while(|it| root.join(&it.start.spec) != path) {
             let checkpoints = Checkpoints::of(&self.project.working_in(&record.start.workspace));
-            let mut taken = record.touched_files(&checkpoints)?;
+            let mut taken = record.touched_files(&checkpoints, |_| true)?;
             taken.extend(Spec::read(&root.join(&record.start.spec)).map(files).unwrap_or_default());
             let meet =
                 |a: &String, b: &String| Path::new(a).starts_with(b) || Path::new(b).starts_with(a);

@@ -125,10 +125,14 @@ impl Record {
         self.attempts.iter().flat_map(|attempt| &attempt.turns)
     }
 
-    /// The files that the coding CLI has changed.
-    pub fn touched_files(&self, checkpoints: &Checkpoints) -> Result<BTreeSet<String>> {
+    /// The files that changed during the calls that are `wanted`.
+    pub fn touched_files(
+        &self,
+        checkpoints: &Checkpoints,
+        wanted: impl Fn(&Turn) -> bool,
+    ) -> Result<BTreeSet<String>> {
         let mut files = BTreeSet::new();
-        for turn in self.turns().filter(|turn| turn.changed_files > 0) {
+        for turn in self.turns().filter(|turn| turn.changed_files > 0 && wanted(turn)) {
             let (before, after) = (checkpoints.load(&turn.before)?, checkpoints.load(&turn.after)?);
             files.extend(before.changed(&after).into_iter().map(String::from));
         }

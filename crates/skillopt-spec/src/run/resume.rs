@@ -80,7 +80,8 @@ impl Runner {
         let project = usual.working_in(&record.start.workspace);
         if usual.config.agent.workspace.is_some() && usual.code_dir() != project.code_dir() {
             let cause = format!("run {} works in {}", record.id, project.code_dir().display());
-            let hint = "name that folder again, or start anew with `skillopt spec run --fresh`";
+            let hint =
+                "name that folder again, or start anew by giving `spec run` the flag --fresh";
             return Err(project.at_setting("workspace:", Error::invalid(cause).with_hint(hint)));
         }
         Ok(project)

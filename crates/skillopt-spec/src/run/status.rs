@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
+use skillopt_store::text::shell_word;
 use skillopt_store::{Error, ErrorKind, Result};
 
 use super::record::Record;
@@ -28,6 +29,8 @@ pub enum Activity {
     Interrupted,
     /// It was undone or replaced before it was done.
     Abandoned,
+    /// It was done, and its changes were then taken back.
+    Undone,
     /// Its checks passed, but some criterion or constraint has none. It waits to be accepted.
     Unchecked,
     /// Its checks passed, and showed every criterion or were accepted.
@@ -52,6 +55,10 @@ pub struct RunStatus {
     pub started_at: DateTime<Utc>,
     /// Whether it is going on.
     pub status: Activity,
+    /// How many things were not checked although it is done.
+    pub not_checked: usize,
+    /// What a person can do now, if it has no brief. A command in it stands in backticks.
+    pub next: Option<String>,
     /// Its place in the state machine.
     pub state: State,
     /// The plan.
@@ -131,7 +138,7 @@ impl Project {
                 let cause =
                     id.map_or("no run is unfinished".into(), |id| format!("run `{id}` is over"));
                 Error::new(ErrorKind::NotFound, cause)
-                    .with_hint("start one with `skillopt spec run FILE`")
+                    .with_hint("`skillopt spec run --help` shows how to start one")
             })
         })
     }
@@ -174,6 +181,7 @@ impl Record {
             repairs.map(|number| &self.attempts[number].lookup).filter(|it| !it.is_by_hand)
         };
         let status = match () {
+            () if self.is_done() && self.is_abandoned => Activity::Undone,
             () if self.is_done() => Activity::Done,
             () if self.is_abandoned => Activity::Abandoned,
             () if self.is_paused_for(Reason::Unchecked) => Activity::Unchecked,
@@ -181,7 +189,13 @@ impl Record {
             () if self.is_at_work() => Activity::Running,
             () => Activity::Interrupted,
         };
+        let summary =
+            self.summary.clone().filter(|_| matches!(status, Activity::Done | Activity::Unchecked));
+        let resume = || format!("`skillopt spec resume {}` goes on with it", shell_word(&self.id));
         RunStatus {
+            not_checked: summary.as_ref().map_or(0, |summary| summary.unchecked.len()),
+            next: (status == Activity::Interrupted).then(resume),
+            summary,
             run: self.id.clone(),
             title: self.start.title.clone(),
             spec: self.start.spec.clone(),
@@ -202,10 +216,6 @@ impl Record {
                 .count(),
             offers: lookups().filter(|lookup| lookup.offer.is_some()).count(),
             brief: self.pause.as_ref().map(|(brief, _)| brief.clone()),
-            summary: self
-                .summary
-                .clone()
-                .filter(|_| matches!(status, Activity::Done | Activity::Unchecked)),
             kept_in: Some(self.dir.join(KEPT)).filter(|dir| dir.exists()),
             trail: self.trail.clone(),
         }

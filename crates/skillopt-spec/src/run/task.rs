@@ -180,7 +180,9 @@ impl<'a> Task<'a> {
         let now =
             self.checkpoints.load(baselines.own_tests.as_ref().unwrap_or(&baselines.origin))?;
         let (mut changes, mut changed_tests) = (Vec::new(), Vec::new());
-        let touched = self.record.touched_files(&self.checkpoints)?;
+        let touched = self.record.touched_files(&self.checkpoints, |_| true)?;
+        let (own, mut doubtful) =
+            (self.record.touched_files(&self.checkpoints, |turn| !turn.was_cut_off)?, Vec::new());
         for edit in self.checkpoints.edits(&origin, &now) {
             let edit = edit?;
             // The rest is what the checks wrote, such as reports of coverage.
@@ -190,7 +192,10 @@ impl<'a> Task<'a> {
             let is_old = origin.has(edit.path) && !self.record.artefacts.contains(edit.path);
             let how = weakening(&edit, Hold::Everything).filter(|_| is_old);
             changed_tests.extend(how.map(|how| self.clean(&format!("in {}, {how}", edit.path))));
-            changes.push(edit.summary());
+            match own.contains(edit.path) {
+                true => changes.push(edit.summary()),
+                false => doubtful.push(edit.path.to_owned()),
+            }
         }
         let verdict = self.record.verdict().cloned().unwrap_or_default();
         let mut summary = Summary {
@@ -201,6 +206,12 @@ impl<'a> Task<'a> {
             unchecked: verdict.unchecked,
             ..Summary::default()
         };
+        if !doubtful.is_empty() {
+            summary.warnings.push(format!(
+                "changed in or after a call that was cut off, by the run or by someone else: {}",
+                some_of(&doubtful)
+            ));
+        }
         if verdict.is_flaky {
             summary.warnings.push("a check failed, then passed twice with nothing changed".into());
         }

@@ -54,6 +54,7 @@ pub(super) fn describe(event: &Event, record: &Record) -> Option<String> {
             None => "Resumed".into(),
         },
         Event::Archived { to } => format!("Archived the spec as {}", to.display()),
+        Event::Abandoned { .. } if record.is_done() => "Its changes were undone".into(),
         Event::Abandoned { why } => format!("Abandoned: {why}"),
     };
     Some(one_line(&shorten(&note, 400)))

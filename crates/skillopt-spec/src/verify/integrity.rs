@@ -1,4 +1,9 @@
 //! Finds changes to what the work is measured by: tests, and the settings and scripts that run them.
+//!
+//! Old tests may be formatted, and gain assertions, statements at their end or rows of a table. One
+//! that the spec concerns may change if it then fails on the old code. In a language that we do not
+//! parse, test code may only gain lines. Tests that the run wrote may be fixed, but not weakened.
+//! Tests that are left out in another way go unseen if as many are added.
 
 use std::collections::BTreeSet;
 use std::path::Path;

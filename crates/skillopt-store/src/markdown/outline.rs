@@ -9,7 +9,8 @@ use regex::Regex;
 
 use crate::text::pattern;
 
-/// After each fence that is never closed, the rest of the text is parsed anew.
+/// Limit: After so many code fences that never close, the next hides the headings below it. Each
+/// one has the rest parsed anew.
 const MAX_OPEN_FENCES: usize = 20;
 
 static FRONTMATTER: LazyLock<Regex> = LazyLock::new(|| {

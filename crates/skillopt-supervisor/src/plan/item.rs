@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use skillopt_store::redact::Redactor;
-use skillopt_store::text::{one_line, shorten, similarity};
+use skillopt_store::text::{digest, one_line, shorten, similarity};
 
-use super::{Citation, Decision, Ruling, Trial};
+use super::{Citation, Decision, Ruling, Target, Trial};
+use crate::layout::Names;
 use crate::markdown::same;
 use crate::redacted;
 
@@ -146,11 +147,27 @@ pub struct ItemView {
     pub gate: Option<Trial>,
     /// What has become of it.
     pub decision: Decision,
+    /// The same in words, which also tell that its plan was closed without a decision.
+    pub standing: String,
     /// The reason that was given for that.
     pub reason: String,
-    /// The file that it goes to. Only the bot's side knows that.
+    /// The file that it goes to. That is known only on the bot's machine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+}
+
+impl ItemView {
+    /// The reason for the decision, unless it only repeats the plan's own. That is what is logged
+    /// for an item that was accepted without a word.
+    pub fn own_reason(&self) -> &str {
+        if self.reason == one_line(&self.why) { "" } else { &self.reason }
+    }
+
+    /// Identifies all that accepting it would do.
+    pub fn fingerprint(&self) -> String {
+        let file = self.file.as_deref().unwrap_or_default();
+        digest([&self.id, file, &self.section, &self.removes, &self.adds])
+    }
 }
 
 impl Item {
@@ -293,7 +310,13 @@ impl Item {
         }
     }
 
-    pub fn view(mut self, ruling: Option<&Ruling>) -> ItemView {
+    /// `names` are those of the bot's files, if it is on this machine.
+    pub fn view(mut self, ruling: Option<&Ruling>, names: Option<&Names>) -> ItemView {
+        let file = names.and_then(|names| match self.target(names) {
+            Target::File(file) => Some(file),
+            Target::Skill | Target::Forbidden(_) => None,
+        });
+        let decision = ruling.map_or(Decision::Pending, |ruling| ruling.decision);
         self = self.without_secrets(&Redactor::default());
         ItemView {
             id: self.id().into(),
@@ -304,9 +327,10 @@ impl Item {
             removes: self.removes().into(),
             adds: self.adds().into(),
             evidence: std::mem::take(self.evidence_mut()),
-            decision: ruling.map_or(Decision::Pending, |ruling| ruling.decision),
+            decision,
+            standing: decision.to_string(),
             reason: ruling.map(|ruling| ruling.reason.clone()).unwrap_or_default(),
-            file: None,
+            file,
             gate: match self {
                 Self::Method(Method { gate, .. }) | Self::Skill(NewSkill { gate, .. }) => gate,
                 Self::Memory(_) | Self::User(_) => None,

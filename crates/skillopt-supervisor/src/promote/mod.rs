@@ -79,7 +79,9 @@ impl Promoter {
             (None, _) => {
                 return Err(Error::invalid("it is not clear which bot is meant")
                     .in_file(registry.path())
-                    .with_hint("name it: `skillopt promote BOT`"));
+                    .with_hint(
+                        "name it after `promote`; `skillopt supervisor status` lists the bots",
+                    ));
             }
         };
         let inbox = Inbox::new(&registry.dir, &bot.name);
@@ -275,12 +277,8 @@ impl Promoter {
     fn review(&self, plan: Plan, answers: &Answers, promotion: Option<Promotion>) -> Review {
         let names = self.layout.names();
         let view = |item: Item| {
-            let file = match item.target(&names) {
-                Target::File(file) => Some(file),
-                Target::Skill | Target::Forbidden(_) => None,
-            };
             let ruling = answers.on(item.id());
-            ItemView { file, ..item.view(ruling) }
+            item.view(ruling, Some(&names))
         };
         Review {
             items: plan.items().into_iter().map(view).collect(),

@@ -153,7 +153,7 @@ impl Promoter {
                      user. Change SOUL.md only in style and only if the user agrees, never its \
                      limits or rules. Change at most {MAX_FILES} files at a time; the other items \
                      are waiting. Never apply an item that {log} lists as adopted under this plan's \
-                     id. Pipe a new skill's `cases` to `skillopt record NAME` if you can, and never put \
+                     id. Pipe a new skill's `cases` to skillopt's command `record NAME` if you can, and never put \
                      them in its folder. Append to \
                      {log} the plan's id, each decision, its reason and all text that you removed. \
                      Last, write `{ack}` in this form, with adopted, rejected or waiting for every \

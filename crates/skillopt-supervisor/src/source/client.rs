@@ -28,7 +28,7 @@ impl Client {
             Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut url = url.ok_or_else(|| {
             Error::invalid("`url` is not an http:// or https:// address")
-                .with_hint("give the address that `skillopt supervisor serve` prints")
+                .with_hint("give the address that `supervisor serve` prints on the bot's machine")
         })?;
         url.set_path(&format!("{}/v1/bots/{bot}", url.path().trim_end_matches('/')));
         // A redirect would take the token and the plan elsewhere.
@@ -47,7 +47,7 @@ impl Client {
             let server = self.url.origin().ascii_serialization();
             Error::new(ErrorKind::Io, format!("{server}: {why}")).with_hint(hint)
         };
-        let unanswered = |why| failed(why, "check that `skillopt supervisor serve` runs there");
+        let unanswered = |why| failed(why, "check that `supervisor serve` runs there");
         let mut url = self.url.clone();
         url.set_path(&format!("{}/{path}", self.url.path()));
         let request =

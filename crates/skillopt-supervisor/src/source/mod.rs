@@ -21,7 +21,7 @@ use crate::inbox::{Inbox, Mail, Slot};
 use crate::layout::{Layout, Names, is_named};
 use crate::registry::{Bot, Registry};
 
-/// The largest request to an endpoint, or reply: a batch of history, or the ids of all that was read.
+/// Limit: A larger message between a Supervisor and a remote bot is refused.
 pub const MAX_BODY_BYTES: usize = 64 << 20;
 /// One batch of history, which bounds the memory of an analysis.
 const BATCH_RECORDS: usize = 2_000;

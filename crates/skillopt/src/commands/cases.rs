@@ -102,7 +102,8 @@ fn list(context: &Context, skill: &str) -> Result<()> {
     if context.json {
         found.cases.iter().for_each(out::json);
     } else if found.cases.is_empty() {
-        out::line("No cases yet. Add some with `skillopt import` or `skillopt record`.");
+        out::line("No cases yet.");
+        out::next("use your agent, and `skillopt import` then reads its new chats");
     } else {
         let short = |text: &str| shorten(&one_line(text), 40).into_owned();
         let rows = found.cases.iter().map(|case| {
@@ -202,6 +203,6 @@ pub fn describe(result: &Settled) -> String {
     match remaining {
         0 if spent.calls == 0 => "No label is unsure.".into(),
         0 => done,
-        _ => format!("{done} Run `skillopt cases settle` for the {remaining} left."),
+        _ => out::hint(format!("{done} Run `skillopt cases settle` for the {remaining} left.")),
     }
 }

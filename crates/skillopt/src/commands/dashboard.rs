@@ -7,6 +7,7 @@ use serde_json::json;
 use skillopt_core::{Error, ErrorKind, Result};
 use skillopt_dashboard::{Server, Sources};
 use skillopt_spec::Project;
+use skillopt_store::hint::Folders;
 use skillopt_supervisor::Supervisor;
 
 use crate::context::{self, Context};
@@ -57,30 +58,45 @@ impl Places {
         if context.names_workspace() {
             root.clone()?;
         }
-        self.bots.as_deref().map(Supervisor::open).transpose()?;
+        // One that is there and cannot be read spoils only its own pages.
+        if let Some(Err(error)) = self.bots.as_deref().map(Supervisor::open)
+            && error.kind() == ErrorKind::NotFound
+        {
+            return Err(error);
+        }
         self.specs.as_deref().map(require_project).transpose()?;
 
         let name =
             root.as_ref().unwrap_or(&here).file_name().unwrap_or_default().to_string_lossy().into();
+        let is_project_named = self.specs.is_some();
+        let [bots, project] =
+            [self.bots, self.specs].map(|dir| dir.map_or(here.clone(), |dir| here.join(dir)));
+        let folders = Folders {
+            workspace: root.clone().ok(),
+            bots: Some(bots.clone()),
+            specs: Some(project.clone()),
+        };
         let workspace = move || context::open(&root.clone()?).map(context::quiet_optimizer);
-        let bots = self.bots.unwrap_or_else(|| here.clone());
         Ok(Sources {
             name,
+            folders,
+            is_project_named,
+            project,
+            supervisor_dir: bots.clone(),
             workspace: Box::new(workspace),
             supervisor: Box::new(move || super::supervisor::open(&bots)),
             after_deletion: super::supervisor::known::forget_deleted,
-            project: self.specs.unwrap_or(here),
         })
     }
 }
 
 /// Any folder opens as a project, even the `specs/` inside one.
 fn require_project(dir: &Path) -> Result<()> {
-    if Project::open(dir)?.runs().runs.is_empty() && !dir.join("config.yaml").is_file() {
+    if !dir.join("config.yaml").is_file() && Project::open(dir)?.runs().runs.is_empty() {
         let error = Error::new(ErrorKind::NotFound, "it has no config.yaml and no spec runs");
         return Err(error
             .in_file(dir)
-            .with_hint("name the folder in which you run `skillopt spec`"));
+            .with_hint("name the folder in which your spec runs take place"));
     }
     Ok(())
 }

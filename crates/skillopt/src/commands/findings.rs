@@ -56,8 +56,20 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     if context.json {
         out::json(&found);
     } else {
-        show(&found, if args.all { usize::MAX } else { SHOWN }, "skillopt");
+        let done = match (&args.dismiss, &args.reword) {
+            (Some(_), _) => "That finding is dismissed. ",
+            (_, Some(_)) => "That finding has your words now. ",
+            _ => "",
+        };
+        let opening = match found.findings.len() {
+            0 => "No findings.".into(),
+            number => format!("{}, the most pressing first:\n", count(number, "finding")),
+        };
+        out::styled(out::BOLD, format_args!("{done}{opening}"));
+        show(&found, if args.all { usize::MAX } else { SHOWN });
         ask_for_consent(optimizer.workspace());
+        let first = found.findings.iter().find_map(|it| it.next.as_deref());
+        out::next(first.unwrap_or("go on using your agent; `skillopt import` reads its new chats"));
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -73,17 +85,16 @@ pub fn ask_for_consent(workspace: &Workspace) {
     }
 }
 
-/// Prints the first `most` findings. `skillopt` is how a command starts.
-pub fn show(Findings { findings, unread, spent, .. }: &Findings, most: usize, skillopt: &str) {
-    findings.iter().take(most).for_each(|it| finding(it, skillopt));
-    if findings.len() > most {
-        out::line(format_args!(
-            "`{skillopt} findings --all` lists {} more.",
-            findings.len() - most
-        ));
+/// Prints the first `most` findings.
+pub fn show(Findings { findings, unread, spent, .. }: &Findings, most: usize) {
+    for found in findings.iter().take(most) {
+        describe(found);
+        found.next.iter().for_each(|it| out::styled(out::DIM, format_args!("  {}", out::hint(it))));
+        out::line("");
     }
-    if findings.is_empty() {
-        out::line("No findings.");
+    if findings.len() > most {
+        let more = findings.len() - most;
+        out::line(out::hint(format_args!("`skillopt findings --all` lists {more} more.")));
     }
     if *unread > 0 {
         out::line(format_args!("No model has read {} yet.", count(*unread, "moment")));
@@ -118,21 +129,5 @@ pub(super) fn describe(found: &Finding) {
         out::line(format_args!("  Failed: {}\n  Worked: {}", short(call), short(worked)));
     }
     found.recurrence.inspect(|it| out::line(format_args!("  Around the last kept edit: {it}.")));
-    found.advice.iter().for_each(|advice| out::line(format_args!("  {advice}")));
-}
-
-fn finding(found: &Finding, skillopt: &str) {
-    describe(found);
-    let (id, name) = (&found.id, skillopt_store::text::shell_word(&found.target));
-    match found.state {
-        FindingState::Open | FindingState::Unread => {
-            out::styled(out::DIM, format_args!("  Fix it: {skillopt} round --finding {id}"))
-        }
-        FindingState::Staged => out::styled(
-            out::DIM,
-            format_args!("  An edit waits: {skillopt} accept {}", one_line(&name)),
-        ),
-        _ => {}
-    }
-    out::line("");
+    found.advice.iter().for_each(|advice| out::line(format_args!("  {}", out::hint(advice))));
 }

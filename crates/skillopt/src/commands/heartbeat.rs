@@ -19,7 +19,7 @@ use crate::{out, progress};
   skillopt heartbeat                 Return at once; a due round goes on in the background
   skillopt heartbeat --wait --quiet  For cron: stay, and print only what needs a person
 
-`skillopt install <host>` sets up the trigger for you.")]
+`skillopt install --help` shows how to set up a trigger.")]
 pub struct Args {
     /// Stay until a due round has ended
     #[arg(long)]
@@ -55,7 +55,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         Err(error) if has_been_said(context, args, &error) => Heartbeat::default(),
         Err(error) if error.kind() == ErrorKind::NotFound && (args.hook || args.quiet) => {
             let uninstall =
-                "if it is gone for good, `skillopt -w THAT_FOLDER uninstall HOST` ends this";
+                "if it is gone for good, `skillopt uninstall --help` shows how to end this";
             return fail(args, error.with_hint(uninstall));
         }
         Err(error) => return fail(args, error),

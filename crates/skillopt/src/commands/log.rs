@@ -3,9 +3,10 @@
 use std::process::ExitCode;
 
 use chrono::{DateTime, Utc};
-use serde_json::json;
+use serde_json::{Value, json};
+use skillopt_core::view::{Record, SkillView};
 use skillopt_core::{Error, ErrorKind, History, Report, Result, Rewrite, Skill};
-use skillopt_store::text::{one_line, shorten};
+use skillopt_store::text::{one_line, shell_word, shorten};
 
 use crate::context::Context;
 use crate::{out, view};
@@ -23,48 +24,55 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
-    let skill = context.workspace()?.skill(&args.skill)?;
-    let history = skill.history()?;
-    let rewrites = history.rewrites();
+    let workspace = context.workspace()?;
+    let view = SkillView::of_journal(&workspace, &workspace.skill(&args.skill)?)?;
+    let (skill, history, rewrites) = (view.skill(), view.history(), view.history().rewrites());
+    out::problems(&view.problems());
     match args.round {
-        Some(number) => one(context, &skill, find(&skill, &history, number)?)?,
+        Some(number) => {
+            let round = view.rounds().find(|round| round.number == number);
+            one(context, &view, &round.ok_or_else(|| no_round(skill, number))?)?;
+        }
         None if context.json => {
-            let (rounds, decisions): (Vec<_>, Vec<_>) =
-                (history.rounds().collect(), history.decisions().collect());
+            let rounds: Vec<_> = view.rounds().map(|round| as_json(&view, &round)).collect();
+            let decisions: Vec<_> = history.decisions().collect();
             out::json(&json!({
                 "skill": skill.name(), "rounds": rounds, "decisions": decisions,
                 "rewrites": rewrites,
             }));
         }
         None if history.rounds().next().is_none() && rewrites.is_empty() => {
-            out::line(format_args!(
-                "No rounds yet. Run one with `skillopt round {}`.",
-                skill.name()
-            ));
+            out::line("No rounds yet.");
+            out::next("`skillopt status` shows whether one can run");
         }
-        None => all(&history, &rewrites),
+        None => all(&view, &rewrites),
     }
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn find<'a>(skill: &Skill, history: &'a History, number: u32) -> Result<&'a Report> {
-    history.rounds().find(|report| report.round == Some(number)).ok_or_else(|| {
-        Error::new(ErrorKind::NotFound, format!("{} has no round {number}", skill.name()))
-            .with_hint(format!("`skillopt log {}` lists its rounds", skill.name()))
-    })
+fn as_json(view: &SkillView<'_>, round: &Record<'_>) -> Value {
+    let mut value = json!(view.report_now(round));
+    value["standing"] = json!(round.standing);
+    value
 }
 
-fn all(history: &History, rewrites: &[Rewrite]) {
+pub fn find<'a>(skill: &Skill, history: &'a History, number: u32) -> Result<&'a Report> {
+    history.rounds().find(|it| it.round == Some(number)).ok_or_else(|| no_round(skill, number))
+}
+
+fn no_round(skill: &Skill, number: u32) -> Error {
+    Error::new(ErrorKind::NotFound, format!("{} has no round {number}", skill.name()))
+        .with_hint(format!("`skillopt log {}` lists its rounds", shell_word(skill.name())))
+}
+
+fn all(view: &SkillView<'_>, rewrites: &[Rewrite]) {
     let minute = |time: DateTime<Utc>| time.format("%F %R").to_string();
-    let rounds = history.rounds().map(|report| {
-        let later = history.decisions().filter(|decision| Some(decision.round) == report.round);
-        let outcome =
-            later.fold(report.outcome.to_string(), |so_far, d| format!("{so_far}, {}", d.action));
+    let rounds = view.rounds().map(|Record { report, standing, .. }| {
         let about = report.hypothesis.as_ref().filter(|_| report.interval.is_some());
         let row = vec![
             report.round.unwrap_or(0).to_string(),
             report.timestamp.map(minute).unwrap_or_default(),
-            outcome,
+            standing.to_string(),
             out::score(report.baseline_score),
             out::score(report.candidate_score),
             about.unwrap_or(&report.summary).clone(),
@@ -89,15 +97,17 @@ fn all(history: &History, rewrites: &[Rewrite]) {
     out::table(&[">Round", "Time (UTC)", "Outcome", ">Before", ">After", "About"], rows);
 }
 
-fn one(context: &Context, skill: &Skill, report: &Report) -> Result<()> {
-    let answers = skill.answers(report.round.unwrap_or(0))?;
+fn one(context: &Context, view: &SkillView<'_>, round: &Record<'_>) -> Result<()> {
+    let (skill, report) = (view.skill(), &view.report_now(round));
+    let (answers, cause) = (skill.answers(round.number)?, skill.failures().remove(&round.number));
     if context.json {
-        let mut value = json!(report);
-        value["answers"] = json!(answers);
+        let mut value = as_json(view, round);
+        (value["answers"], value["cause"]) = (json!(answers), json!(cause));
         out::json(&value);
         return Ok(());
     }
-    view::report(report);
+    view::details(report);
+    cause.iter().for_each(|cause| out::line(format_args!("Cause: {cause}")));
     let cases = skill.cases()?.cases;
     let short = |text: &str| one_line(&shorten(text, 400));
     for scored in answers {
@@ -118,5 +128,6 @@ fn one(context: &Context, skill: &Skill, report: &Report) -> Result<()> {
             out::styled(out::DIM, line.trim_end());
         }
     }
+    report.hint.iter().for_each(out::next);
     Ok(())
 }

@@ -24,7 +24,7 @@ pub struct Args {
     bot: Option<String>,
     /// The Supervisor's folder, with bots.yaml and inbox/
     #[arg(long, value_name = "DIR", default_value = ".")]
-    dir: PathBuf,
+    pub dir: PathBuf,
     /// Take the plan from this file, for --workspace or the nearest bot's folder
     #[arg(long, value_name = "FILE", conflicts_with_all = ["bot", "dir", "request"])]
     plan: Option<PathBuf>,
@@ -160,7 +160,7 @@ async fn teach(context: &Context, promoter: &Promoter, args: &Args) -> Result<Ex
             "Put one line in {}. --uninstall takes it out.",
             files.join(" and ")
         ));
-        out::styled(DIM, "Next: keep `skillopt supervisor run` going");
+        out::next("keep `skillopt supervisor run` going");
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -243,7 +243,7 @@ fn item(item: &ItemView) {
 
 pub fn table(items: &[ItemView]) {
     let row = |item: &ItemView| {
-        vec![item.id.clone(), item.decision.to_string(), item.title.clone(), item.reason.clone()]
+        vec![item.id.clone(), item.standing.clone(), item.title.clone(), item.own_reason().into()]
     };
     out::table(&["Item", "Decision", "What", "Why"], items.iter().map(row));
 }

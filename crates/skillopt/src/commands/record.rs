@@ -65,7 +65,7 @@ fn store(
                 Error::invalid("the case names no skill")
                     .at_line(line)
                     .in_file(STDIN)
-                    .with_hint("add \"skill\", or run `skillopt record <skill>`"),
+                    .with_hint("add \"skill\", or name the skill after `record`"),
             ),
             Err(problem) => problems.push(problem.in_file(STDIN)),
         }

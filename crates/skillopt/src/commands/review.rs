@@ -61,6 +61,7 @@ pub fn rollback(context: &Context, Rollback { edit, rewrite }: &Rollback) -> Res
                 skill.name(),
                 kept.display()
             ));
+            out::next("`skillopt status` shows how each skill is doing");
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -82,7 +83,10 @@ pub fn decide(context: &Context, action: Action, args: &Overrule) -> Result<Exit
     }?;
     match context.json {
         true => out::json(&decision),
-        false => out::line(decision),
+        false => {
+            out::line(&decision);
+            out::next(decision.next());
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -20,9 +20,9 @@ pub fn run(context: &Context) -> Result<ExitCode> {
         out::json(&status);
         return Ok(ExitCode::SUCCESS);
     }
-    if status.skills.is_empty() {
-        out::line("No skills yet. Each is a folder under `skills/` with a SKILL.md in it.");
-    } else {
+    out::styled(out::BOLD, format_args!("{}.", status.summary));
+    if !status.skills.is_empty() {
+        out::line("");
         table(&status.skills);
     }
     let Status { limits, rounds_today, tokens_today, tokens_per_day, .. } = &status;
@@ -37,6 +37,7 @@ pub fn run(context: &Context) -> Result<ExitCode> {
         count(limits.immutable_rules.len(), "immutable rule"),
     ));
     heartbeat(&status.heartbeat);
+    status.next.iter().for_each(out::next);
     Ok(ExitCode::SUCCESS)
 }
 
@@ -53,22 +54,21 @@ fn heartbeat(pulse: &Pulse) {
             style,
             format_args!("{label} since {}: {}", local(trouble.since), trouble.message),
         );
-        trouble.hint.as_ref().inspect(|hint| out::line(format_args!("  {hint}")));
+        trouble.hint.as_ref().inspect(|hint| out::line(format_args!("  {}", out::hint(hint))));
     }
 }
 
 pub fn table(skills: &[SkillStatus]) {
     let rows = skills.iter().map(|skill| {
-        let percent = |share: f64| format!("{:.0}%", share * 100.0);
-        let rates = skill.rates.map_or(["-"; 3].map(String::from), |rates| {
-            [
-                percent(rates.success_rate),
-                percent(rates.follow_up_rate),
-                out::signed(rates.mean_signal),
-            ]
-        });
-        let start = [skill.name.clone(), skill.cases.to_string()].into_iter();
-        start.chain(rates).chain([out::score(skill.baseline_score), skill.note.clone()]).collect()
+        let went_well = skill.rates.map(|rates| format!("{:.0}%", rates.success_rate * 100.0));
+        vec![
+            skill.name.clone(),
+            skill.cases.to_string(),
+            went_well.unwrap_or("-".into()),
+            skill.findings.to_string(),
+            out::score(skill.baseline_score),
+            skill.note.clone(),
+        ]
     });
-    out::table(&["Skill", ">Cases", ">Success", ">Follow-ups", ">Signal", ">Score", "State"], rows);
+    out::table(&["Skill", ">Cases", ">Went well", ">Findings", ">Score", "State"], rows);
 }

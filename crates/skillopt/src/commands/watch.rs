@@ -49,7 +49,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             let next = match (&rewrite.measured, args.measure) {
                 (Some(_), _) => "",
                 (None, true) => " It has too few cases for that, or its mode is `observe`.",
-                (None, false) => " `skillopt watch --measure` does that.",
+                (None, false) => &out::hint(" `skillopt watch --measure` does that."),
             };
             out::line(format_args!("{skill} was rewritten. {}{next}", rewrite.summary()));
         }

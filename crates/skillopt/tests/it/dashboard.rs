@@ -336,18 +336,15 @@ fn what_is_empty_or_broken_says_what_to_do() {
     assert_has(&dashboard.text("/"), &["No skills yet", "skillopt demo"]);
     assert_has(&dashboard.text("/bots"), &["No bots here", "supervisor register"]);
     sandbox.write("config.yaml", "model: of another program\n");
-    assert_has(&dashboard.text("/specs"), &["No spec runs here", "spec run"]);
+    assert_has(&dashboard.text("/specs"), &["No spec runs here", "spec --help"]);
     sandbox.write(FILE, SKILL);
     sandbox.write("skills/torn/SKILL.md", b"\xff\xff");
     assert_has(
         &dashboard.text("/"),
-        &["No cases yet", "skillopt import", "broken", "save it as UTF-8"],
+        &["No cases yet", "skillopt import", "broken", "Save it as UTF-8"],
     );
-    assert_has(
-        &dashboard.text("/skills/news"),
-        &["needs 10 more cases", "skillopt calibrate news"],
-    );
-    assert_has(&dashboard.text("/skills/news/cases?page=99"), &["skillopt record"]);
+    assert_has(&dashboard.text("/skills/news"), &["needs 10 more cases", "skillopt import"]);
+    assert_has(&dashboard.text("/skills/news/cases?page=99"), &["skillopt import"]);
     for (target, status, says) in [
         (ROUND, 404, "has no round 1"),
         ("/skills/news/rounds/one", 400, "Not understood"),

@@ -7,13 +7,13 @@ use crate::script;
 fn the_recorded_run_is_the_one_in_the_manual() {
     let sandbox = Sandbox::new();
     let stdout = sandbox.run(&["demo", "copy", "--recorded"]).ok().stdout;
-    let (result, _) = stdout.split_once("This is a recording").unwrap();
-    let manual =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/demo.md"))
-            .unwrap();
-    let answers = stdout.lines().filter(|it| it.starts_with("Before:") || it.starts_with("After:"));
-    assert_eq!(answers.clone().count(), 2, "{stdout}");
-    assert!(result.lines().chain(answers).all(|line| manual.contains(line)), "{stdout}");
+    let excerpts =
+        [include_str!("../../../../README.md"), include_str!("../../../../docs/tutorial.md")]
+            .into_iter()
+            .flat_map(|page| page.split("```text\n").skip(1))
+            .flat_map(|block| block.split("```").next().unwrap().lines());
+    assert!(excerpts.clone().count() > 10);
+    excerpts.for_each(|line| assert!(stdout.lines().any(|own| own == line), "{line}\n{stdout}"));
 
     sandbox.run(&["accept", "search-and-summarize", "-w", "copy"]).ok();
     assert!(sandbox.read("copy/skills/search-and-summarize/SKILL.md").contains("Always"));

@@ -79,7 +79,7 @@ fn a_program_that_is_not_there_is_named_without_a_call() {
 
 #[test]
 fn a_bare_workspace_lacks_a_model_chats_and_a_trigger() {
-    let expected = [("model", "skillopt init"), ("transcripts", "--from"), ("trigger", "install")];
+    let expected = [("model", "skillopt init"), ("transcripts", "import"), ("trigger", "install")];
     assert_fails(&Sandbox::new(), &expected);
 }
 

@@ -48,8 +48,8 @@ fn the_hosts_workspace_model_and_history_are_taken_over_and_its_key_only_named()
     assert_eq!(done["day"], json!({"rounds": 3, "calls": 4000, "tokens": 2_000_000, "cost": null}));
     assert!(done["first_round"]["max_cost"]["tokens"].as_u64() > Some(0));
     assert_eq!(
-        (&done["next"][0], &done["unapproved"]),
-        (&json!("skillopt install nanobot"), &json!([]))
+        (&done["next"], &done["unapproved"]),
+        (&json!(["skillopt round", "skillopt install nanobot"]), &json!([]))
     );
 
     let [probe, readings @ ..] = &server.received()[..] else { panic!("no call was made") };

@@ -124,7 +124,7 @@ fn init_in_a_project_without_skills_ends_with_its_findings() {
     let shown = sandbox.run(&["init", "--yes", "--no-call"]).ok().stdout;
     assert!(shown.contains("stored too, as cases of CLAUDE.md"), "{shown}");
     let end = shown.split_once("What your agent has got wrong:").unwrap().1;
-    for part in [RULE, "CLAUDE.md: correction in 2 tasks", "Fix it: skillopt round --finding"] {
+    for part in [RULE, "CLAUDE.md: correction in 2 tasks", "no model is set", "\nNext:\n"] {
         assert!(end.contains(part), "{shown}");
     }
     assert!(sandbox.path(".claude/skillopt.toml").exists() && !sandbox.path("skills").exists());

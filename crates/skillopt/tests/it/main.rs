@@ -30,6 +30,7 @@ mod money;
 mod parts;
 mod privacy;
 mod records;
+mod reference;
 mod released;
 mod report;
 mod reuse;
@@ -44,11 +45,15 @@ mod soul;
 mod spec;
 mod status;
 mod story;
+#[cfg(unix)]
+mod suggestions;
 mod supervisor;
 mod text;
 mod tools;
 mod triggers;
 mod trouble;
+#[cfg(unix)]
+mod tutorial;
 mod upkeep;
 mod verdicts;
 mod wishes;

@@ -6,8 +6,9 @@ use crate::sandbox::Sandbox;
 
 /// The commands that a `--help` lists.
 pub fn subcommands(help: &str) -> Vec<&str> {
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let rows = listed.take_while(|line| !line.is_empty()).filter(|line| !line.starts_with("   "));
+    let listed = help.lines().skip_while(|line| *line != "Commands:");
+    let listed = listed.take_while(|line| !["Arguments:", "Options:"].contains(line));
+    let rows = listed.filter(|line| line.starts_with("  ") && !line.starts_with("   "));
     rows.filter_map(|row| row.split_whitespace().next()).filter(|name| *name != "help").collect()
 }
 
@@ -19,6 +20,10 @@ fn every_command_has_an_example_a_manual_page_and_a_completion() {
         .map(|shell| sandbox.run(&["completions", shell]).ok().stdout);
     sandbox.run(&["man", "pages"]).ok();
     assert_eq!(sandbox.run(&["man"]).ok().stdout.trim(), sandbox.read("pages/skillopt.1").trim());
+    assert_eq!(
+        subcommands(&help)[..6],
+        ["init", "findings", "round", "accept", "status", "rollback"]
+    );
     assert!(subcommands(&help).len() > 20);
     for name in subcommands(&help) {
         let own = sandbox.run(&[name, "--help"]).ok().stdout;

@@ -78,7 +78,7 @@ fn propose(prompt: &str) -> &'static str {
     let skill = prompt.split_once("<skill>").unwrap().1.split_once("</skill>").unwrap().0;
     let mut rounds = prompt.split("<earlier_round>").skip(1);
     let has_learnt = rounds.any(|round| {
-        [FILTER, "Rolled back", "coverage: 1.00 to 0.25"].iter().all(|part| round.contains(part))
+        [FILTER, "Not kept", "coverage: 1.00 to 0.25"].iter().all(|part| round.contains(part))
     });
     match () {
         () if prompt.contains("spot my field") && has_learnt => TAGS,

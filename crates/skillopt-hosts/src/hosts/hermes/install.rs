@@ -19,8 +19,9 @@ pub fn plan(draft: &mut Draft<'_>) -> Result<()> {
     if let Some((trigger, command)) = draft.wanted.zip(draft.command("--quiet")?) {
         // Hermes may give scripts a home of their own, where the approvals are not.
         let home = quote(draft.environment.home.as_os_str())?;
-        text =
-            Some(format!("#!/bin/sh\n# Written by `skillopt install`.\nHOME={home} {command}\n"));
+        text = Some(format!(
+            "#!/bin/sh\n# Written by `skillopt install hermes`.\nHOME={home} {command}\n"
+        ));
         let (every, old) = (format!("every {}m", trigger.minutes), ours.next());
         match &old {
             Some(job) if job["schedule"]["minutes"] == trigger.minutes => {}

@@ -2,6 +2,9 @@
 //!
 //! A call goes through [`dialect`] (the body, in the form that this server takes), async-openai,
 //! [`transport`] (one attempt), and then [`reply`] or [`refusal`]. [`pace`] decides on retries.
+//!
+//! A prompt that the server cuts silently is noticed only if the tokens that it read are far below
+//! our estimate, or next to a power of two. A count of 1,000 or less may be a placeholder.
 
 mod dialect;
 mod endpoint;

@@ -35,7 +35,7 @@ fn answer(dir: &Path, arguments: &[&str], hint: &str) -> Result<String> {
 impl Revision {
     /// The revision `name` of the checkout that holds `dir`.
     pub fn find(dir: &Path, name: &str) -> Result<Self> {
-        let hint = "run this in a git checkout; `skillopt eval SKILL --against FILE` needs none";
+        let hint = "run this in a git checkout; `skillopt eval --help` shows a way without one";
         let top = PathBuf::from(answer(dir, &["rev-parse", "--show-toplevel"], hint)?);
         let hint = format!(
             "check the name `{}`; a shallow clone may have to fetch it first",

@@ -50,7 +50,9 @@ impl Model for Player {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         let reply = self.recording.replies.get(&key(request)).ok_or_else(|| {
             ModelError::new(ModelErrorKind::Setup, "the recording has no reply to this request")
-                .with_hint("a prompt or the sample has changed: record it again (docs/demo.md)")
+                .with_hint(
+                    "a prompt or the sample has changed: record it again (docs/architecture.md)",
+                )
         })?;
         reply.clone().map_err(|why| ModelError::new(ModelErrorKind::BadReply, why))
     }

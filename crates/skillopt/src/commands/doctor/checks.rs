@@ -184,7 +184,7 @@ impl<'a> Doctor<'a> {
             (true, _) if self.status.is_err() => findings.push(Finding::skipped("no host's chats")),
             (true, 0) => findings.push(Finding::failed(
                 "found no host's chats, and there are no cases",
-                "chat with your agent, or bring cases with `skillopt import --from` or `record`",
+                "chat with your agent; `skillopt import --help` shows how to bring chats from elsewhere",
             )),
             (true, _) => {
                 findings.push(Finding::ok(format!("no host's chats, but {}", count(cases, "case"))))
@@ -212,8 +212,8 @@ impl<'a> Doctor<'a> {
         } else if self.workspace.pulse().is_ok_and(|pulse| is_beating(&pulse)) {
             vec![Finding::ok("none is installed, but something calls the heartbeat")]
         } else {
-            let hosts = "HOST is nanobot, openclaw, hermes, claude-code, codex, cron or systemd";
-            let fix = format!("{}; {hosts}", self.run("install HOST"));
+            let hosts = "or name systemd, nanobot, openclaw, hermes, claude-code or codex there";
+            let fix = format!("{}, {hosts}", self.run("install cron"));
             vec![Finding::failed("nothing calls the heartbeat", fix)]
         })
     }

@@ -19,8 +19,8 @@ pub struct ConfigFile {
 pub fn starting(mode: &str, model: Option<&HostModel>) -> String {
     let model = model.map(|model| format!("\n{}", model.to_toml())).unwrap_or_default();
     format!(
-        "# review: a proven edit waits for `skillopt accept`. auto: it is kept. observe: no rounds.\n\
-         # `skillopt calibrate SKILL` says when auto is earned.\n\
+        "# review: a proven edit waits for you. auto: it is kept. observe: no rounds.\n\
+         # The command `calibrate` says when auto is earned.\n\
          mode = \"{mode}\"\n\
          # Turns that use no skill become cases of CLAUDE.md or AGENTS.md.\n\
          instructions = true\n{model}"

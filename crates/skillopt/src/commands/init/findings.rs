@@ -21,10 +21,10 @@ pub(super) fn announce(workspace: &Workspace) {
     }
 }
 
-pub(super) fn show(workspace: &Workspace, found: &Findings, skillopt: &str) {
+pub(super) fn show(workspace: &Workspace, found: &Findings) {
     if !found.findings.is_empty() {
         out::line("\nWhat your agent has got wrong:\n");
-        findings::show(found, SHOWN, skillopt);
+        findings::show(found, SHOWN);
     }
     findings::ask_for_consent(workspace);
 }

@@ -14,6 +14,7 @@ use serde::Serialize;
 use skillopt_core::DraftMetrics;
 use skillopt_core::{Error, Grant, Optimizer, Plan, Result, Round, SkillStatus, State, Workspace};
 use skillopt_hosts::{Chats, Environment, Host, Store};
+use skillopt_store::hint::Folders;
 use skillopt_store::text::{count, shell_word};
 
 use self::ask::Asker;
@@ -142,6 +143,7 @@ impl Init<'_> {
         }
 
         let workspace = self.write(&mut file, &addition, &mut outcome).await?;
+        out::suggest_in(self.folders(&place));
         let optimizer = self.context.optimizer_with(workspace.clone(), context::models(&workspace));
         if !self.args.no_call && outcome.unapproved.iter().all(Grant::is_limit) {
             self.try_models(&workspace, &optimizer, &mut outcome).await;
@@ -152,11 +154,11 @@ impl Init<'_> {
         let found = self.find(&optimizer, &mut outcome).await?;
         self.survey(&optimizer, &mut outcome).await?;
         self.draft_metrics(&optimizer, &mut file, &mut outcome).await?;
-        let skillopt = self.conclude(&place, &others, &mut outcome);
         if !self.context.json {
-            findings::show(&workspace, &found, &skillopt);
+            findings::show(&workspace, &found);
         }
         outcome.findings = found.findings;
+        self.conclude(&place, &others, &mut outcome);
         Ok(outcome)
     }
 
@@ -326,27 +328,31 @@ impl Init<'_> {
         Ok(())
     }
 
-    /// Lists the next steps, and gives the start of a command on this workspace.
-    fn conclude(&self, place: &Place, others: &[Place], outcome: &mut Outcome) -> String {
-        let at = |root: &Path| format!("skillopt -w {}", shell_word(&root.to_string_lossy()));
+    /// Suggested commands name the workspace, unless they would find it from here.
+    fn folders(&self, place: &Place) -> Folders {
         let is_implied = !self.context.names_workspace()
             && self.context.workspace().is_ok_and(|found| found.root() == place.root);
-        let skillopt = if is_implied { "skillopt".into() } else { at(&place.root) };
+        Folders { workspace: (!is_implied).then(|| place.root.clone()), ..Folders::default() }
+    }
+
+    /// Lists the next steps.
+    fn conclude(&self, place: &Place, others: &[Place], outcome: &mut Outcome) {
+        let at = |root: &Path| format!("skillopt -w {}", shell_word(&root.to_string_lossy()));
+        let skillopt = self.folders(place).workspace.map_or("skillopt".into(), |root| at(&root));
         let mut steps = Vec::new();
         if outcome.outlook.recipients.is_empty() {
-            let flags = "--base-url URL --model NAME --api-key-env VARIABLE";
-            steps.push((format!("init {flags}"), "sets a model; so does --cli claude or codex"));
+            steps.push(("init --help".into(), "shows how to set a model, as with --cli claude"));
         }
         if !outcome.unapproved.is_empty() {
             steps.push(("trust".into(), "approves the config, once you have read it"));
+        }
+        if outcome.skills.iter().any(|skill| skill.state == State::Ready) {
+            steps.push(("round".into(), "tries an edit on the skill that does worst"));
         }
         let target = outcome.host.unwrap_or("cron");
         steps.push((format!("install {target}"), "has it run by itself from then on"));
         if outcome.model_works == Some(false) {
             steps.push(("doctor".into(), "tries the model again"));
-        }
-        if outcome.outlook.mode == skillopt_core::Mode::Review {
-            steps.push(("calibrate SKILL".into(), "says, later on, when `auto` is earned"));
         }
         self.say("\nNext:");
         for (command, why) in steps {
@@ -364,6 +370,5 @@ impl Init<'_> {
             self.say(format_args!("  {} init\n      sets up {other} too", at(&other.root)));
             outcome.next.push(format!("{} init", at(&other.root)));
         }
-        skillopt
     }
 }

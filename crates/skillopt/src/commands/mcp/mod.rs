@@ -41,7 +41,7 @@ async fn serve(server: Server) -> Result<()> {
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
         Err(error) => {
             return Err(Error::new(ErrorKind::Invalid, format!("no MCP session began: {error}"))
-                .with_hint("have an MCP client start this command; see docs/mcp.md"));
+                .with_hint("have an MCP client start this command; see docs/embedding.md"));
         }
     }
     Ok(())

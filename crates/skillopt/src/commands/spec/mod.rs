@@ -158,7 +158,9 @@ fn status(context: &Context, id: Option<&str>) -> Result<()> {
     out::problems(&all.problems);
     match all.runs.last() {
         _ if context.json => out::json(&all),
-        None => out::line("There are no runs here yet. Start one with `skillopt spec run FILE`."),
+        None => out::line(
+            "There are no runs here yet. `skillopt spec run --help` shows how to start one.",
+        ),
         Some(latest) => {
             show::list(&all.runs);
             out::line("");

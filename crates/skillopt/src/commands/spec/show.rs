@@ -4,7 +4,7 @@ use std::path::Path;
 
 use chrono::Local;
 use skillopt_spec::{Activity, Brief, Evidence, How, RunStatus, Summary, Undone};
-use skillopt_store::text::{count, one_line, shell_word, shorten};
+use skillopt_store::text::{count, one_line, shorten};
 
 use crate::out;
 
@@ -42,16 +42,10 @@ pub fn outcome(run: &RunStatus) {
             unchecked.iter().for_each(options);
         }
         (_, Some(paused)) => brief(run, paused),
-        _ if run.status == Activity::Interrupted => {
-            let id = shell_word(&run.run);
-            out::styled(
-                out::NOTICE,
-                format_args!("It was cut off. Go on with: skillopt spec resume {id}"),
-            );
-        }
         _ => out::line(format_args!("It is {}.", run.status)),
     }
     copies(run.kept_in.as_deref());
+    run.next.iter().for_each(out::next);
 }
 
 pub fn undone(undone: &Undone) {

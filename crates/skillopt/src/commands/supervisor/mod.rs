@@ -25,7 +25,7 @@ use crate::{out, progress};
 pub struct Args {
     /// The Supervisor's folder, with bots.yaml and inbox/
     #[arg(long, global = true, value_name = "DIR", default_value = ".")]
-    dir: PathBuf,
+    pub dir: PathBuf,
     #[command(subcommand)]
     command: Command,
 }

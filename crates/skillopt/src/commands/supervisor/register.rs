@@ -52,13 +52,10 @@ pub fn run(context: &Context, dir: &Path, args: &Args) -> Result<ExitCode> {
         out::json(&json!({"bots": rows}));
     } else {
         let name = &rows[0].name;
-        out::styled(
-            out::DIM,
-            format_args!(
-                "Next: `skillopt supervisor plan {name}` makes a plan now, and `skillopt promote {name} \
+        out::next(format_args!(
+            "`skillopt supervisor plan {name}` makes a plan now, and `skillopt promote {name} \
              --install` teaches the bot to ask for plans and take them"
-            ),
-        );
+        ));
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -119,7 +119,7 @@ fn show(visit: &Visit) {
         out::styled(DIM, format_args!("  {spent}"));
     }
     if is_planned {
-        out::styled(DIM, format_args!("  Next: `skillopt promote {bot}` lists its items"));
+        out::styled(DIM, out::hint(format!("  Next: `skillopt promote {bot}` lists its items")));
     }
 }
 

@@ -39,20 +39,22 @@ pub fn run(context: &Context, supervisor: &Supervisor, only: Option<&str>) -> Re
             "\nIntervals are at 95%. Other things change with time too, so a change is no proof.",
         );
     }
+    status.bots.iter().filter_map(|bot| bot.next.as_ref()).for_each(out::next);
     Ok(ExitCode::SUCCESS)
 }
 
 fn row(bot: &BotStatus) -> Vec<String> {
-    let open = bot.plans.last().filter(|plan| plan.open);
-    let open = open.map(|plan| format!("has yet to answer plan {}", plan.id));
-    let otherwise = if bot.remote { "remote, not contacted" } else { "ok" };
     vec![
         bot.name.clone(),
         format!("{:?}", bot.mode).to_lowercase(),
         bot.last_analysis.map_or("never".into(), |at| at.format("%F %R UTC").to_string()),
         bot.plans.len().to_string(),
         rate(bot.adoption, "item"),
-        bot.error.as_ref().map(Error::to_string).or(open).unwrap_or_else(|| otherwise.into()),
+        match &bot.error {
+            Some(error) => error.to_string(),
+            None if bot.remote => format!("{} (remote, not contacted)", bot.state),
+            None => bot.state.to_string(),
+        },
     ]
 }
 

@@ -1,4 +1,4 @@
-//! The binary is killed, and its disk, clock and provider fail. docs/faults.md has the overview.
+//! The binary is killed, and its disk, clock and provider fail. docs/figures.md has the overview.
 //!
 //! Faults are made from outside, at system calls: `ptrace` holds the process, `call` reads what it
 //! is about to do, and `tracer` strikes. `sweep` does that at each write of a command, and `audit`

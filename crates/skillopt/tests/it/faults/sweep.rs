@@ -32,7 +32,7 @@ pub fn rng() -> ChaCha8Rng {
     ChaCha8Rng::seed_from_u64(seed)
 }
 
-/// Gives a count for docs/faults.md, under `--nocapture`.
+/// Gives a count for docs/architecture.md, under `--nocapture`.
 #[expect(clippy::print_stdout, reason = "the test harness captures it")]
 pub fn tell(count: std::fmt::Arguments<'_>) {
     println!("{}: {count}", std::thread::current().name().unwrap_or_default());

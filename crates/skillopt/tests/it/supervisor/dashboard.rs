@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::dashboard::{Dashboard, assert_has, words};
+use crate::suggestions::{commands, paste_each};
 
 #[test]
 fn plans_adoption_and_effect_are_shown_and_a_shared_report_has_none_of_their_words() {
@@ -13,6 +14,9 @@ fn plans_adoption_and_effect_are_shown_and_a_shared_report_has_none_of_their_wor
     let dashboard = Dashboard::with(command);
     assert_has(&dashboard.text("/bots"), &["ada", "has a plan to answer"]);
     assert_has(&dashboard.text("/bots/ada"), &["skillopt promote ada"]);
+    let suggested = commands(&dashboard.page("/bots/ada"), ["<code>", "</code>"]);
+    assert_eq!(suggested.len(), 1);
+    paste_each(&rig.bot, &suggested);
     assert_has(&dashboard.ask("GET", "/", "").1, &["location: /bots?"]);
 
     rig.run(&["promote", "--accept-all"]).ok();
