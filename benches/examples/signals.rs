@@ -1,4 +1,8 @@
-//! Scores the model-free signals against labelled chats. See docs/signals.md.
+//! Scores the model-free signals against labelled chats. See docs/figures.md.
+//!
+//! Each line has `source`, `conversation`, `lang`, `request`, `answer`, `next_message` and `label`,
+//! which is a signal or `not_negative`. A hash of `conversation` splits the rows into a studied and
+//! a held-out half. While you change rules, use `--studied-only --misses`.
 
 use std::collections::BTreeSet;
 use std::error::Error;
@@ -96,7 +100,7 @@ fn load(path: &Path) -> skillopt_store::Result<Vec<Row>> {
     journal::scan(path, |line| line.parse().map(|row| rows.push(row)))?;
     if rows.is_empty() {
         let error = skillopt_store::Error::invalid("the file is missing or has no rows");
-        return Err(error.in_file(path).with_hint("see docs/signals.md for its format"));
+        return Err(error.in_file(path).with_hint("see docs/figures.md for its format"));
     }
     Ok(rows)
 }

@@ -72,8 +72,13 @@ def habits_kept(meter: Meter, task: Task) -> list[float]:
     ]
 
 
-def heartbeats(space: Workspace, meter: Meter, binary: Path, evening: datetime) -> str:
-    """A day's beats at that time. The user accepts an edit that is staged."""
+def heartbeats(
+    space: Workspace, meter: Meter, binary: Path, evening: datetime
+) -> tuple[int, str]:
+    """A day's beats at that time, their tokens and their verdicts. The user accepts a staged edit.
+
+    The tokens come from skillopt's ledger, which outlasts a run that is stopped in mid-day.
+    """
 
     def skillopt(*args: str) -> Json:
         clock = ("faketime", "--exclude-monotonic", f"{evening:%Y-%m-%d %H:%M}")
@@ -85,9 +90,10 @@ def heartbeats(space: Workspace, meter: Meter, binary: Path, evening: datetime) 
         beats = [skillopt("heartbeat", "--wait") for _ in range(BEATS_A_DAY)]
     meter.raise_failure()
     rounds = [beat["round"] for beat in beats if beat.get("round")]
-    if any(it["outcome"] == "staged" for it in rounds):
+    status = skillopt("status")
+    if any(it["state"] == "in_review" for it in status["skills"]):
         skillopt("accept", space.task.name)
-    return " ".join(it["summary"] for it in rounds)
+    return status["tokens_today"], " ".join(it["summary"] for it in rounds)
 
 
 def live(arm: str, model: Model, options: argparse.Namespace) -> list[Day]:
@@ -103,7 +109,7 @@ def live(arm: str, model: Model, options: argparse.Namespace) -> list[Day]:
     unbilled = Meter(model, 0)
     for day, requests, habit in list(schedule(first))[len(days) :]:
         last = days[-1] if days else Day(0, first.skill, [], 0, [], "")
-        task, meter, note = replace(first, skill=last.skill), Meter(model, 0), ""
+        task, spent, note = replace(first, skill=last.skill), 0, ""
         complaints, morning = list(last.complaints), START + timedelta(days=day)
         for at, request in enumerate(requests):
             minded = (habit["pattern"], habit["complaints"][at]) if habit else ("", "")
@@ -115,10 +121,10 @@ def live(arm: str, model: Model, options: argparse.Namespace) -> list[Day]:
             skill = pasted(first.skill, complaints)
         else:
             evening = morning + timedelta(hours=9)
-            note = heartbeats(space, meter, options.skillopt, evening)
+            spent, note = heartbeats(space, Meter(model, 0), options.skillopt, evening)
             skill = space.instructions()
         kept = habits_kept(unbilled, replace(first, skill=skill))
-        tokens = last.tokens + meter.spent.tokens
+        tokens = last.tokens + spent
         days.append(Day(day, skill, complaints, tokens, kept, note))
         file.write_text(json.dumps([asdict(it) for it in days], indent=1))
         print(arm, day, len(skill.split()), tokens, kept, note, sep=" | ", flush=True)

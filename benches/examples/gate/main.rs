@@ -1,4 +1,4 @@
-//! Measures how often rounds keep good and useless edits, in simulated worlds. See docs/gate.md.
+//! Measures how often rounds keep good and useless edits, in simulated worlds. See docs/figures.md.
 
 mod life;
 mod plot;

@@ -116,9 +116,14 @@ pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
 /// is the user's, and stays as it is.
 pub fn create_private_dir(dir: &Path) -> Result<()> {
     let ignore = dir.join(".gitignore");
-    if ignore.exists() || (dir.is_dir() && !is_half_made(dir)) {
+    // A folder of this name is ours, also if the user made it to hold a marker.
+    let is_ours = dir.ends_with(".skillopt");
+    if ignore.exists() || (dir.is_dir() && !is_ours && !is_half_made(dir)) {
         return Ok(());
     }
+    // Another user's folder keeps its permissions.
+    #[cfg(unix)]
+    let _ = fs::set_permissions(dir, std::os::unix::fs::PermissionsExt::from_mode(0o700));
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);

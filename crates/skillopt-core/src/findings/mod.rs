@@ -140,8 +140,13 @@ pub struct Findings {
 impl Optimizer {
     /// The findings of the skill of this name, or of all, as they stand. It calls no model.
     pub fn findings(&self, skill: Option<&str>) -> Result<Findings> {
+        self.findings_among(self.with_parts(skill)?)
+    }
+
+    /// The same for these skills.
+    pub fn findings_among(&self, skills: Vec<Skill>) -> Result<Findings> {
         let (mut all, mut ranked) = (Findings::default(), Vec::new());
-        for subject in self.subjects(skill, &mut all.problems)? {
+        for subject in self.subjects_of(skills, &mut all.problems) {
             let history = subject.skill.recent_history()?;
             let (groups, keeps) = (subject.groups(&history), history.keeps());
             all.unread += groups.unread.len();
@@ -193,18 +198,26 @@ impl Optimizer {
         name: Option<&str>,
         problems: &'a mut Vec<Error>,
     ) -> Result<impl Iterator<Item = Subject> + Send + use<'a>> {
-        let mut skills = match name {
-            Some(name) => {
-                let named = self.workspace.skill(name)?;
-                let parts = named.parts().into_iter().filter(Skill::is_editable_part);
-                [named].into_iter().chain(parts).collect()
-            }
-            None => self.workspace.targets().skills,
-        };
+        Ok(self.subjects_of(self.with_parts(name)?, problems))
+    }
+
+    /// The skill of this name and its parts, or all that can be edited.
+    fn with_parts(&self, name: Option<&str>) -> Result<Vec<Skill>> {
+        let Some(name) = name else { return Ok(self.workspace.targets().skills) };
+        let named = self.workspace.skill(name)?;
+        let parts = named.parts().into_iter().filter(Skill::is_editable_part);
+        Ok([named].into_iter().chain(parts).collect())
+    }
+
+    fn subjects_of<'a>(
+        &'a self,
+        mut skills: Vec<Skill>,
+        problems: &'a mut Vec<Error>,
+    ) -> impl Iterator<Item = Subject> + Send + use<'a> {
         skills.retain(|skill| !self.workspace.excludes(skill));
         let limits = self.workspace.limits().unwrap_or_default();
         let subject = move |skill| self.subject(skill, limits.clone());
-        Ok(skills.into_iter().filter_map(move |it| subject(it).map_err(|e| problems.push(e)).ok()))
+        skills.into_iter().filter_map(move |it| subject(it).map_err(|e| problems.push(e)).ok())
     }
 
     /// The skill that has the finding `id`.

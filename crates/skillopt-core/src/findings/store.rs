@@ -166,7 +166,7 @@ impl Readings {
     }
 
     /// Each finding's id and need, in the user's words or those of its first reading, oldest first.
-    pub(super) fn needs(&self) -> Vec<(&str, &str)> {
+    pub(crate) fn needs(&self) -> Vec<(&str, &str)> {
         let mut all: Vec<_> = self.read.values().collect();
         all.sort_by_key(|(place, _)| *place);
         let mut needs: Vec<(&str, &str)> = Vec::new();

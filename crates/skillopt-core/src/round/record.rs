@@ -41,7 +41,7 @@ pub(super) fn dry_run(context: &Context<'_>, plan: Plan) -> Report {
         origin: source.origin,
         overlapped: source.split.overlapped,
         finding: source.finding().cloned(),
-        need: source.need().map(|(need, _)| context.for_the_log(need)),
+        need: source.need().map(|(need, _)| need.clone()),
         ..Report::skipped(Reason::DryRun, "this is a dry run", "run it without --dry-run")
     }
 }

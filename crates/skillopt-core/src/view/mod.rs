@@ -1,5 +1,5 @@
 //! Read-only views of all that is stored on a skill, for a program that shows it. They take no
-//! lock, write nothing and hold no secret. Only [`Chats`] holds chat.
+//! lock, write nothing and hold no secret. Only [`Chats`] and a round's need hold chat.
 
 mod chats;
 mod timeline;
@@ -12,6 +12,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use skillopt_store::text::shell_word;
 
+use crate::findings::Readings;
 pub use crate::history::CalibrationResult;
 use crate::history::{Entry, Event, Finished};
 pub use crate::round::RunningRound;
@@ -166,6 +167,16 @@ impl<'a> SkillView<'a> {
             false => format!("`skillopt findings {name}` shows what is still open"),
         });
         report
+    }
+
+    /// The need that the round worked on, which may quote chat. The journal has it without the
+    /// user's own words.
+    pub fn need(&self, round: &Record<'_>) -> Option<String> {
+        let is_cut = round.report.need.as_ref().is_some_and(|need| need.contains("[…]"));
+        let readings = is_cut.then(|| Readings::open(&self.skill).ok()).flatten();
+        let is_its = |(id, _): &(&str, &str)| Some(*id) == round.report.finding.as_deref();
+        let whole = readings.as_ref().and_then(|it| it.needs().into_iter().find(is_its));
+        whole.map(|(_, need)| need.to_owned()).or_else(|| round.report.need.clone())
     }
 
     /// What is wrong in the journal.

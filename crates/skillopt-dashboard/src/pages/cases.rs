@@ -4,13 +4,15 @@ use serde_json::{Value, json};
 use skillopt_core::view::Chats;
 use skillopt_core::{Case, Result, Selection, Signal, SignalSource, ToolCall, Turn};
 use skillopt_eval::action::quoted;
-use skillopt_store::text::digest;
+use skillopt_store::text::{digest, shorten};
 
 use super::{PageBody, View, gist, long};
 use crate::filters::{SIGNALS, reaction};
 use crate::links::{Options, Place};
 
 const CASES_A_PAGE: usize = 30;
+/// A case can have 200 calls. Among other cases, each of its texts is cut to so many characters.
+pub(super) const IN_A_LIST: usize = 400;
 /// Beside the signals, the filter for reactions that the rules could only guess.
 const UNSURE: &str = "unsure";
 
@@ -27,10 +29,14 @@ impl View<'_> {
         };
         let wanted: Vec<_> = found.iter().filter(is_wanted).collect();
         let (part, paging) = self.paging(&place, options, wanted.len(), CASES_A_PAGE);
+        let chars = if wanted.len() > 1 { IN_A_LIST } else { usize::MAX };
         let rows = wanted[part].iter().map(|stored| {
             let (case, seen) = (Some(stored.id.clone()), Some(fingerprint(stored)));
             let about = Options { case, seen, ..options.filters() };
-            let (mut row, is_labelled) = (whole(&chats.shown(stored)), options.case == about.case);
+            let (mut row, is_labelled) =
+                (whole(&chats.shown(stored), chars), options.case == about.case);
+            let alone = Options { id: Some(stored.id.clone()), ..options.filters() };
+            row["alone"] = (wanted.len() > 1).then(|| self.links.with(&place, &alone)).into();
             row["is_open"] = (is_labelled || options.id.is_some() || wanted.len() == 1).into();
             row["is_labelled"] = is_labelled.into();
             row["action"] = self.links.with(&place, &about).into();
@@ -64,11 +70,11 @@ fn is_shown(case: &Case, filter: Option<&str>) -> bool {
     }
 }
 
-/// All that is stored of a case.
-fn whole(case: &Case) -> Value {
+/// All that is stored of a case, with `chars` of each earlier message and each result.
+fn whole(case: &Case, chars: usize) -> Value {
     let turn = |turn: &Turn| match turn.as_call() {
-        Some(made) => json!({"call": call(&made)}),
-        None => json!({"call": null, "role": turn.role, "text": long(&turn.content)}),
+        Some(made) => json!({"call": call(&made, chars)}),
+        None => json!({"call": null, "role": turn.role, "text": shorten(&turn.content, chars)}),
     };
     let ((line, input), mut row) = (gist(&case.input), exchange(case));
     let mut rest = json!(case);
@@ -80,20 +86,22 @@ fn whole(case: &Case) -> Value {
     (row["gist"], row["input"], row["at"]) = (line.into(), input.into(), json!(case.timestamp));
     row["reply"] = case.user_followup.as_deref().map(|words| gist(words).0).into();
     (row["source"], row["shown_id"]) = (source(case).into(), case.id.as_str().into());
-    (row["context"], row["calls"]) = (case.context.iter().map(turn).collect(), calls(case).into());
+    (row["context"], row["calls"]) =
+        (case.context.iter().map(turn).collect(), calls(case, chars).into());
     row["fields"] = json!(rest.as_object().into_iter().flatten().map(field).collect::<Vec<_>>());
     row
 }
 
-pub(super) fn calls(case: &Case) -> Vec<Value> {
-    case.tool_calls.iter().map(call).collect()
+pub(super) fn calls(case: &Case, chars: usize) -> Vec<Value> {
+    case.tool_calls.iter().map(|made| call(made, chars)).collect()
 }
 
-fn call(call: &ToolCall) -> Value {
+fn call(call: &ToolCall, chars: usize) -> Value {
     let (line, whole) = gist(&quoted(call));
     let stepped_in = call.intervention.as_ref();
     json!({
-        "gist": line, "whole": whole, "result": long(&call.result), "has_failed": call.error,
+        "gist": line, "whole": whole.map(|it| shorten(&it, chars).into_owned()),
+        "result": shorten(&call.result, chars), "has_failed": call.error,
         "stepped_in": stepped_in.map(|it| json!({"kind": it.kind, "words": long(&it.words)})),
     })
 }

@@ -1,7 +1,8 @@
 //! The most pressing findings, with which the first page opens.
 
 use serde_json::{Value, json};
-use skillopt_core::{Finding, FindingState, Optimizer, SkillStatus};
+use skillopt_core::view::Snapshot;
+use skillopt_core::{Finding, FindingState, Optimizer};
 use skillopt_store::text::{one_line, shorten};
 
 use super::View;
@@ -15,21 +16,12 @@ const QUOTE_CHARS: usize = 240;
 
 impl View<'_> {
     /// None for a page without chat, since even a need may quote some.
-    pub(super) fn findings(&self, optimizer: &Optimizer, skills: &[SkillStatus]) -> Vec<Value> {
-        let has_some = |row: &&SkillStatus| self.chat && row.findings + row.complaints > 0;
-        let of =
-            |row: &SkillStatus| optimizer.findings(Some(&row.name)).unwrap_or_default().findings;
-        let mut all: Vec<_> = skills.iter().filter(has_some).take(SHOWN).flat_map(of).collect();
-        all.sort_by_key(|it| {
-            (
-                it.state != FindingState::Staged,
-                it.state == FindingState::Unread,
-                it.state,
-                it.kind,
-                std::cmp::Reverse(it.tasks),
-            )
-        });
-        all.iter().take(SHOWN).map(|finding| self.finding_row(finding)).collect()
+    pub(super) fn findings(&self, optimizer: &Optimizer, all: &Snapshot) -> Vec<Value> {
+        let rows = all.status.skills.iter().zip(&all.glances);
+        let worst = rows.filter(|(row, _)| self.chat && row.findings + row.complaints > 0);
+        let skills = worst.take(SHOWN).map(|(_, glance)| glance.skill.clone()).collect();
+        let found = optimizer.findings_among(skills).unwrap_or_default().findings;
+        found.iter().take(SHOWN).map(|finding| self.finding_row(finding)).collect()
     }
 
     fn finding_row(&self, finding: &Finding) -> Value {

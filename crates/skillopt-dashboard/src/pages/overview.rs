@@ -19,7 +19,7 @@ impl View<'_> {
     pub fn overview(
         &self,
         optimizer: &skillopt_core::Optimizer,
-        Snapshot { status, glances }: &Snapshot,
+        all @ Snapshot { status, glances }: &Snapshot,
     ) -> Result<PageBody> {
         let workspace = optimizer.workspace();
         // Like the ranking, the trend ends at the last use of any skill.
@@ -47,7 +47,7 @@ impl View<'_> {
         });
         let values = json!({
             "skills": skills.collect::<Vec<_>>(),
-            "findings": self.findings(optimizer, &status.skills),
+            "findings": self.findings(optimizer, all),
             "waiting": waiting.collect::<Vec<_>>(),
             "in_review": in_review.clone().count(),
             "summary": status.summary,

@@ -33,7 +33,7 @@ impl View<'_> {
         };
         let complaints = chats.into_iter().flat_map(|chats| chats.complaints(round)).map(|case| {
             let mut row = cases::exchange(&case);
-            row["calls"] = cases::calls(&case).into();
+            row["calls"] = cases::calls(&case, cases::IN_A_LIST).into();
             let only = Options { id: Some(case.id), ..Options::default() };
             row["link"] = self.links.with(&Place::Cases(name.into()), &only).into();
             row
@@ -63,7 +63,7 @@ impl View<'_> {
             "decisions": round.decisions.iter().map(decision).collect::<Vec<_>>(),
             "undo": undo,
             // These retell the complaints, and may name whoever those name.
-            "need": self.private(&report.need), "check": self.private(&report.check),
+            "need": self.private(dossier.need(round)), "check": self.private(&report.check),
             "diagnosis": self.private(&report.diagnosis),
             "hypothesis": self.private(&report.hypothesis),
             "diff": edit.and_then(|report| report.diff.as_deref()).map(diff::lines),

@@ -98,7 +98,8 @@ fn all(view: &SkillView<'_>, rewrites: &[Rewrite]) {
 }
 
 fn one(context: &Context, view: &SkillView<'_>, round: &Record<'_>) -> Result<()> {
-    let (skill, report) = (view.skill(), &view.report_now(round));
+    let (skill, mut report) = (view.skill(), view.report_now(round));
+    report.need = view.need(round);
     let (answers, cause) = (skill.answers(round.number)?, skill.failures().remove(&round.number));
     if context.json {
         let mut value = as_json(view, round);
@@ -106,7 +107,7 @@ fn one(context: &Context, view: &SkillView<'_>, round: &Record<'_>) -> Result<()
         out::json(&value);
         return Ok(());
     }
-    view::details(report);
+    view::details(&report);
     cause.iter().for_each(|cause| out::line(format_args!("Cause: {cause}")));
     let cases = skill.cases()?.cases;
     let short = |text: &str| one_line(&shorten(text, 400));

@@ -29,13 +29,17 @@ fn commit(sandbox: &Sandbox) {
     git(sandbox, &["commit", "-qm", "skills"]);
 }
 
+pub fn commit_file(sandbox: &Sandbox, name: &str) {
+    git(sandbox, &["commit", "-qm", "one file", name]);
+}
+
 fn tests(count: usize) -> String {
     json!({"evals": Vec::from_iter((0..count).map(|at| json!({"prompt": format!("zebra{at}x?")})))})
         .to_string()
 }
 
 /// A repository whose skill `news` does well.
-fn repository(server: &Server) -> Sandbox {
+pub fn repository(server: &Server) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.use_model(server, "");
     sandbox.write(NEWS, format!("{SKILL}{GOOD_RULE}\n"));

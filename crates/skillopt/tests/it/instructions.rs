@@ -6,7 +6,7 @@ use skillopt_testkit::{Response, Server};
 use crate::sandbox::{SKILL, Sandbox, case};
 use crate::script::{self, GOOD_RULE, NEED, requests, role, verdict};
 
-const FILE: &str = "\u{feff}# Project\r\n\r\n## Steps\r\n- Read the code.\r\n";
+pub const FILE: &str = "\u{feff}# Project\r\n\r\n## Steps\r\n- Read the code.\r\n";
 const RULE: &str = "No. From now on, always give the full answer.";
 
 /// A Claude Code chat in `folder`, with one request and the user's next words.
@@ -46,11 +46,11 @@ fn first_finding(sandbox: &Sandbox) -> Value {
     sandbox.json(&["findings"])["findings"][0].clone()
 }
 
-fn round_on_first(sandbox: &Sandbox) -> Value {
+pub fn round_on_first(sandbox: &Sandbox) -> Value {
     sandbox.json(&["round", "--finding", first_finding(sandbox)["id"].as_str().unwrap()])
 }
 
-fn imported(server: &Server, more: &str) -> Sandbox {
+pub fn imported(server: &Server, more: &str) -> Sandbox {
     let sandbox = project(14);
     sandbox.use_model(server, more);
     assert_eq!(sandbox.json(&["import"])["skills"]["CLAUDE.md"]["imported"], 14);

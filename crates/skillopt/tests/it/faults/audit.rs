@@ -27,9 +27,9 @@ pub fn ending(sandbox: &Sandbox, run: &Traced) {
         (Some(Fault::Kill), _, signal) => signal == Some(libc::SIGKILL),
         (_, Some(0), _) | (Some(Fault::Tear), _, Some(libc::SIGKILL)) => true,
         (Some(Fault::CtrlC), Some(130), _) | (Some(Fault::CtrlC), _, Some(libc::SIGINT)) => true,
-        (Some(Fault::DiskFull), Some(1), _) => explains("disk", "free some disk space"),
-        (Some(Fault::ReadOnly), Some(1), _) => explains("permissions", "check the permissions"),
-        (Some(Fault::IoError), Some(1), _) => explains("error", "check the file"),
+        (Some(Fault::DiskFull), Some(1 | 3), _) => explains("disk", "free some disk space"),
+        (Some(Fault::ReadOnly), Some(1 | 3), _) => explains("permissions", "check the permissions"),
+        (Some(Fault::IoError), Some(1 | 3), _) => explains("error", "check the file"),
         _ => false,
     };
     assert!(is_fitting, "{:?} ended with {code:?}, signal {:?}: {said}", run.fault, run.signal);

@@ -10,6 +10,7 @@ mod call;
 mod cases;
 mod clock;
 mod crowd;
+mod findings;
 mod life;
 mod moving;
 mod promote;
