@@ -70,7 +70,11 @@ impl Optimizer {
             .chain(skill.trigger_tests()?.into_iter().map(|(case, _)| case));
         let mut written: Vec<_> = known.map(|case| case.input).collect();
         for (angle, should_load) in ANGLES.into_iter().filter(|_| include.is_empty()) {
-            session.step(format!("Writing requests. {angle}"));
+            session.step(match should_load {
+                None => "Writing tests",
+                Some(true) => "Writing requests that should load the skill",
+                Some(false) => "Writing requests that should not load it",
+            });
             for (request, expected) in
                 ask(&session, &text, angle, should_load.is_none(), &written).await?
             {

@@ -269,10 +269,8 @@ impl Report {
 
     /// What the round took, and the seed that repeats it, in one line.
     pub fn cost(&self) -> String {
-        let (Self { replays, other_replays, spent, .. }, seed) = (self, self.seed.unwrap_or(0));
-        format!(
-            "{replays} replays in the gate and {other_replays} outside it; {spent}; seed {seed}"
-        )
+        let replays = skillopt_store::text::count(self.replays + self.other_replays, "replay");
+        format!("{replays}; {}; seed {}", self.spent, self.seed.unwrap_or(0))
     }
 
     pub(crate) fn skipped(reason: Reason, why: &str, hint: &str) -> Self {

@@ -71,7 +71,7 @@ pub fn show(progress: Progress) {
         Progress::Scored { done, total, tokens, .. } => {
             let cost = if tokens > 0 { format!(", {tokens} tokens so far") } else { String::new() };
             let template = "{prefix} {wide_bar} {pos}/{len} {elapsed}{msg}";
-            advance("Done", template, [done as u64, total as u64], cost);
+            advance("Progress", template, [done as u64, total as u64], cost);
         }
         _ => {}
     }

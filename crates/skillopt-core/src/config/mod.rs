@@ -223,7 +223,7 @@ pub(crate) struct Retention {
     pub max_age_days: u32,
     /// So many of the newest cases stay, whatever their age.
     pub keep_newest: usize,
-    /// Whether such cases are deleted instead.
+    /// Whether such cases are deleted instead, also when a wrong clock makes them look old.
     pub delete: bool,
 }
 

@@ -135,6 +135,8 @@ pub struct Findings {
     pub spent: Spent,
     /// Files that could not be read, and why reading stopped early.
     pub problems: Vec<Error>,
+    /// What a person can do now. A command in it stands in backticks.
+    pub next: String,
 }
 
 impl Optimizer {
@@ -156,7 +158,8 @@ impl Optimizer {
             }));
         }
         ranked.sort_by_key(|(rank, _)| *rank);
-        Ok(Findings { findings: ranked.into_iter().map(|(_, finding)| finding).collect(), ..all })
+        all.findings = ranked.into_iter().map(|(_, finding)| finding).collect();
+        Ok(Findings { next: self.step_after(&all), ..all })
     }
 
     /// Like [`Optimizer::findings`], once the judge model has read the newest unread moments,

@@ -148,7 +148,10 @@ fn note(remark: &Remark, report: &Report) -> String {
 }
 
 fn why_staged(why: &WhyStaged, report: &Report) -> String {
-    let harmed = report.harmed.iter().map(|it| format!("case {} on {}", it.case, it.metric));
+    let harmed = report.harmed.chunk_by(|a, b| a.case == b.case).map(|harms| {
+        let metrics: Vec<_> = harms.iter().map(|it| it.metric.as_str()).collect();
+        format!("case {} on {}", harms[0].case, metrics.join(" and "))
+    });
     let text = match why {
         WhyStaged::Harm => {
             &format!("it does far worse in {}", harmed.collect::<Vec<_>>().join(", and in "))

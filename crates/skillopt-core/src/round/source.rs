@@ -148,7 +148,11 @@ pub(super) fn choose(
 }
 
 fn nothing(why: &str) -> Stop {
-    skip(Reason::NothingToImprove, why, "new cases may change that")
+    skip(
+        Reason::NothingToImprove,
+        why,
+        "`skillopt findings` shows what is open, and new chats may add to it",
+    )
 }
 
 /// The finding whose turn it is, or else the complaints that name no need.

@@ -206,8 +206,10 @@ impl Optimizer {
             let next = format!("`skillopt round {name}` tries an edit");
             (State::Ready, State::Ready.to_string(), Some(next))
         } else if !groups.unread.is_empty() {
-            let unread = count(groups.unread.len(), "moment");
-            (State::Content, format!("no model has read {unread}"), Some(to_findings))
+            let unread = count(groups.unread.len(), "possible correction");
+            let next =
+                if self.models.is_empty() { obstacle::SET_MODEL.into() } else { to_findings };
+            (State::Content, format!("no model has read {unread}"), Some(next))
         } else if evidence.turns.iter().all(|case| case.reaction().is_none()) {
             (State::Content, "no user has reacted yet".into(), None)
         } else {

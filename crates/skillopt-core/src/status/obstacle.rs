@@ -7,7 +7,7 @@ use crate::config::shortage;
 use crate::findings::{Group, Subject};
 use crate::history::{History, review_hint};
 use crate::round::{ALLOW_ROUNDS, RunningRound, WAIT_FOR_ROUND};
-use crate::{Error, FindingState, Limits, Mode, Optimizer, Result, Round};
+use crate::{Error, FindingState, Findings, Limits, Mode, Optimizer, Result, Round};
 
 /// Why a round would not start, and what to do about it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -15,6 +15,8 @@ pub(crate) struct Obstacle {
     pub why: String,
     pub next: String,
 }
+
+pub(super) const SET_MODEL: &str = "`skillopt init --help` shows how to set a model";
 
 impl Obstacle {
     fn new(why: impl Into<String>, next: impl Into<String>) -> Self {
@@ -37,7 +39,11 @@ impl Optimizer {
         limits: &Limits,
         today: &Day,
     ) -> Result<(), Obstacle> {
-        let (least, caps) = (least?, &self.workspace.config.budget);
+        let without_model = |lack| match self.models.is_empty() {
+            true => Obstacle::new("no model is set", SET_MODEL),
+            false => lack,
+        };
+        let (least, caps) = (least.map_err(without_model)?, &self.workspace.config.budget);
         if let Some(why) = limits.obstacle() {
             return Err(Obstacle::new(why, "change that line of SOUL.md, if rounds may run"));
         }
@@ -68,11 +74,23 @@ impl Optimizer {
         let next = |group: &Group| match (group.state, &held) {
             (FindingState::Staged, _) => Some(review_hint(subject.skill.name())),
             _ if !is_open(group) => None,
-            _ if is_spent(group) => Some("wait for new cases: these have had their rounds".into()),
+            _ if is_spent(group) => {
+                Some("three rounds have failed on it, so the next needs new chats".into())
+            }
             (_, Some(Obstacle { why, next })) => Some(format!("{why}: {next}")),
             (_, None) => Some(format!("`skillopt round --finding {}` tries an edit", group.id)),
         };
         groups.iter().map(next).collect()
+    }
+
+    /// What to do after a list of findings, of which none may have a step of its own.
+    pub(crate) fn step_after(&self, found: &Findings) -> String {
+        let own = found.findings.iter().find_map(|it| it.next.clone());
+        own.unwrap_or_else(|| match (found.unread, self.models.is_empty()) {
+            (0, _) => super::row::IMPORT.into(),
+            (_, true) => SET_MODEL.into(),
+            (_, false) => "`skillopt findings` has the model read more of your remarks".into(),
+        })
     }
 
     fn check_start(&self, subject: &Subject, history: &History, id: &str) -> Result<(), Obstacle> {

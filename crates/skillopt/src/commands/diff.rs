@@ -39,20 +39,31 @@ pub struct Diff {
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let skill = context.workspace()?.skill(&args.skill)?;
     let found = if args.rewrite { last_rewrite(&skill)? } else { find(&skill, args.round)? };
+    let name = skillopt_store::text::shell_word(skill.name());
     if context.json {
         out::json(&found);
     } else if found.diff.is_empty() {
         let tried = skill.history()?.rounds().rfind(|it| it.diff.is_some()).and_then(|it| it.round);
         let tried = tried.filter(|_| args.round.is_none() && !args.rewrite);
-        let hint =
-            tried.map(|round| format!(" `--round {round}` shows the edit that was last tried."));
-        out::line(format_args!("No change.{}", hint.unwrap_or_default()));
+        out::line("No change.");
+        if let Some(round) = tried {
+            out::next(format_args!(
+                "`skillopt diff {name} --round {round}` shows the last edit tried"
+            ));
+        }
     } else {
         let [old, new] = &found.sides;
         let file = skill.file().file_name().unwrap_or_default().to_string_lossy();
         let file = skillopt_store::text::one_line(&file);
         out::styled(out::BOLD, format_args!("--- {file}\t{old}\n+++ {file}\t{new}"));
         view::diff(&found.diff);
+        // Not on stdout, which is a patch.
+        if found.round.is_some() && args.round.is_none() {
+            let step = format!(
+                "`skillopt accept {name}` makes it live, and `skillopt reject {name}` drops it"
+            );
+            out::aside(out::PLAIN, "Next", step);
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

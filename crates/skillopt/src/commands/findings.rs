@@ -68,8 +68,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         out::styled(out::BOLD, format_args!("{done}{opening}"));
         show(&found, if args.all { usize::MAX } else { SHOWN });
         ask_for_consent(optimizer.workspace());
-        let first = found.findings.iter().find_map(|it| it.next.as_deref());
-        out::next(first.unwrap_or("go on using your agent; `skillopt import` reads its new chats"));
+        out::next(&found.next);
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -97,7 +96,7 @@ pub fn show(Findings { findings, unread, spent, .. }: &Findings, most: usize) {
         out::line(out::hint(format_args!("`skillopt findings --all` lists {more} more.")));
     }
     if *unread > 0 {
-        out::line(format_args!("No model has read {} yet.", count(*unread, "moment")));
+        out::line(format_args!("No model has read {} yet.", count(*unread, "possible correction")));
     }
     if spent.calls > 0 {
         out::styled(out::DIM, format_args!("Reading took {spent}."));
@@ -128,6 +127,6 @@ pub(super) fn describe(found: &Finding) {
     {
         out::line(format_args!("  Failed: {}\n  Worked: {}", short(call), short(worked)));
     }
-    found.recurrence.inspect(|it| out::line(format_args!("  Around the last kept edit: {it}.")));
+    found.recurrence.inspect(|it| out::line(format_args!("  It happened {it} the edit.")));
     found.advice.iter().for_each(|advice| out::line(format_args!("  {}", out::hint(advice))));
 }

@@ -57,6 +57,9 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     } else {
         show(&report, &stores, workspace.root());
         settled.filter(|result| result.settled > 0).inspect(|r| out::line(cases::describe(r)));
+        if report.total().imported > 0 {
+            out::next("`skillopt findings` shows what your agent got wrong");
+        }
     }
     let failed = !report.problems.is_empty() && report.skills.is_empty() && report.unchanged == 0;
     Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })

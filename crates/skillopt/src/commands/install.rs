@@ -45,8 +45,10 @@ pub async fn install(context: &Context, args: &Args) -> Result<ExitCode> {
     let mut plan =
         Installer::new(&environment, workspace.root()).install(*target, &trigger).await?;
     if context::models(&workspace).is_empty() {
-        plan.notes
-            .push("No model is set, so no edit is proposed. `skillopt init` sets one.".into());
+        plan.notes.push(
+            "No model is set, so no edit is proposed. `skillopt init --help` shows how to set one."
+                .into(),
+        );
     }
     // Limits that cannot be read are found before anything changes.
     let grants = workspace.grants()?;
@@ -65,7 +67,11 @@ pub async fn install(context: &Context, args: &Args) -> Result<ExitCode> {
         true => format!("{target} already has the trigger for {root}."),
         false => format!("Installed: {target} has the trigger for {root}."),
     };
-    Ok(conclude(context, &args.what, &plan, workspace.root(), &grants, &outcome))
+    let status = conclude(context, &args.what, &plan, workspace.root(), &grants, &outcome);
+    if !dry_run && !context.json {
+        out::next(format_args!("`{}` checks that it all works", workspace.command("doctor")));
+    }
+    Ok(status)
 }
 
 pub async fn uninstall(context: &Context, what: &What) -> Result<ExitCode> {

@@ -45,7 +45,13 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             out::line("No rounds yet.");
             out::next("`skillopt status` shows whether one can run");
         }
-        None => all(&view, &rewrites),
+        None => {
+            all(&view, &rewrites);
+            if let Some(Record { number, .. }) = view.rounds().next_back() {
+                let name = shell_word(skill.name());
+                out::next(format_args!("`skillopt log {name} --round {number}` explains a round"));
+            }
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

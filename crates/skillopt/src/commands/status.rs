@@ -31,7 +31,7 @@ pub fn run(context: &Context) -> Result<ExitCode> {
         count(limits.max_rounds_per_day as usize, "round"),
     ));
     out::line(format_args!(
-        "Limits: at least {} a round, a drop of at most {}%, {}.",
+        "Limits: an edit is tested on at least {}, may lose at most {}%, and must keep {}.",
         count(limits.min_cases, "case"),
         (limits.max_drop * 1e4).round() / 100.0,
         count(limits.immutable_rules.len(), "immutable rule"),

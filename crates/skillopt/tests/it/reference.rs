@@ -93,7 +93,11 @@ fn limits() -> String {
     for source in sources.map(read) {
         for (_, [comment, name, value]) in constant.captures_iter(&source).map(|it| it.extract()) {
             let value = value.replace('_', ",").replace("<< 20", "MB").replace("<< 10", "KB");
-            let unit = if name.ends_with("CHARS") { " characters" } else { "" };
+            let unit = match name.rsplit('_').next().unwrap() {
+                "BYTES" => String::new(),
+                "CHARS" => " characters".into(),
+                other => format!(" {}", other.to_lowercase()),
+            };
             text += &format!("| {value}{unit} | {} |\n", sentences(comment));
         }
     }

@@ -139,11 +139,11 @@ async fn check(context: &Context, args: &Args) -> Result<(Vec<Checked>, Vec<Stri
     for mut skill in skills {
         let name = skill.name().to_owned();
         // A change cannot excuse itself.
-        if base.as_ref().unwrap_or(&workspace).excludes(&skill) || !revision.covers(skill.file())? {
+        let is_excluded = base.as_ref().unwrap_or(&workspace).excludes(&skill);
+        if is_excluded || !revision.covers(skill.file())? {
             let is_meant = args.skill.is_some() || !revision.changed(skill.file())?.is_empty();
-            notes.extend(
-                is_meant.then(|| format!("{name} is excluded, or no part of the checkout.")),
-            );
+            let why = if is_excluded { "is excluded" } else { "is no part of the checkout" };
+            notes.extend(is_meant.then(|| format!("{name} {why}.")));
             continue;
         }
         let earlier = Earlier::of(&skill, &revision, &lost)?;

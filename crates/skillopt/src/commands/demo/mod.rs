@@ -127,7 +127,7 @@ async fn demo(context: &Context, args: Args) -> Result<(Report, Vec<String>)> {
         report.hint = None;
         ending.push(format!(
             "\nNext: `skillopt -w {dir} log {SKILL} --round {number}` shows each answer and the \
-             judge's reasons, and `skillopt init` starts on your own chats"
+             judge's reasons, and `skillopt init`, run in your own project, starts on your chats"
         ));
     }
     Ok((report, ending))

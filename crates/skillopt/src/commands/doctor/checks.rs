@@ -212,8 +212,10 @@ impl<'a> Doctor<'a> {
         } else if self.workspace.pulse().is_ok_and(|pulse| is_beating(&pulse)) {
             vec![Finding::ok("none is installed, but something calls the heartbeat")]
         } else {
-            let hosts = "or name systemd, nanobot, openclaw, hermes, claude-code or codex there";
-            let fix = format!("{}, {hosts}", self.run("install cron"));
+            let stores = self.environment.discover();
+            let host = stores.iter().find_map(|store| store.host()).map_or("cron", |it| it.name());
+            let others = "`skillopt install --help` lists the other hosts and timers";
+            let fix = format!("{}; {others}", self.run(&format!("install {host}")));
             vec![Finding::failed("nothing calls the heartbeat", fix)]
         })
     }

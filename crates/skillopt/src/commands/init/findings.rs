@@ -11,8 +11,11 @@ const SHOWN: usize = 5;
 /// Says which files will get the turns that use no skill, before any is stored.
 pub(super) fn announce(workspace: &Workspace) {
     let targets = workspace.targets().skills;
-    let files: Vec<_> =
-        targets.iter().filter(|it| it.is_instruction_file()).map(|it| it.name()).collect();
+    let files: Vec<_> = targets
+        .iter()
+        .filter(|it| it.is_instruction_file() && !workspace.excludes(it))
+        .map(|it| it.name())
+        .collect();
     if !files.is_empty() {
         let files = files.join(" or ");
         out::line(format_args!(

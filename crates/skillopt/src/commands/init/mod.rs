@@ -33,6 +33,8 @@ const SKILLS_SHOWN: usize = 10;
   skillopt init                       Find your agent, and use the model that it uses
   skillopt init --host codex --yes    The same for one host, without questions
   skillopt init --cli claude          Use your Claude Code login as the model
+  skillopt init --base-url https://api.openai.com/v1 --model NAME --api-key-env OPENAI_API_KEY
+                                      Use any OpenAI-compatible server
   skillopt init --draft-metrics news  Have the model draft metrics for a skill")]
 pub struct Args {
     /// Only this host: nanobot, openclaw, hermes, claude-code or codex
@@ -274,7 +276,7 @@ impl Init<'_> {
             status::table(&used[..used.len().min(SKILLS_SHOWN)]);
         }
         self.say(format_args!(
-            "{} of {} ready. A round needs {} of a skill, and a complaint among them.",
+            "{} of {} ready. A round needs {} of a skill, and something to fix.",
             used.iter().filter(is_ready).count(),
             count(outcome.skills.len(), "skill"),
             count(status.limits.min_cases, "use"),
@@ -341,7 +343,7 @@ impl Init<'_> {
         let skillopt = self.folders(place).workspace.map_or("skillopt".into(), |root| at(&root));
         let mut steps = Vec::new();
         if outcome.outlook.recipients.is_empty() {
-            steps.push(("init --help".into(), "shows how to set a model, as with --cli claude"));
+            steps.push(("init --help".into(), "shows how to set a model, which rounds need"));
         }
         if !outcome.unapproved.is_empty() {
             steps.push(("trust".into(), "approves the config, once you have read it"));
