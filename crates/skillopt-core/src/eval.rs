@@ -175,7 +175,8 @@ impl Optimizer {
         let (session, harness) =
             (self.session(Checkpoint::default()), Harness::new(self, skill, versions));
         let evaluator = harness.evaluator(&session, metrics, &evidence.turns);
-        evaluator.hold_to(Checks::open(skill)?.of_keeps(&skill.recent_history()?, None));
+        let kept = Checks::open(skill)?.of_keeps(&skill.recent_history()?, None);
+        evaluator.hold_to(Vec::new(), kept);
         let both = versions.map(|version| harness.text(version));
         let texts = &both[..1 + usize::from(eval.rival.is_some())];
         // A version alone matters wherever any of its lines does.

@@ -133,7 +133,8 @@ impl Optimizer {
         let (session, harness) =
             (self.session(Checkpoint::default()), Harness::new(self, skill, versions));
         let evaluator = harness.evaluator(&session, metrics, &evidence.turns);
-        evaluator.hold_to(Checks::open(skill)?.of_keeps(&skill.recent_history()?, None));
+        let kept = Checks::open(skill)?.of_keeps(&skill.recent_history()?, None);
+        evaluator.hold_to(Vec::new(), kept);
         let [old, new] = versions.map(|version| harness.text(version));
         let cases: Vec<_> = evidence.cases().take(MOST_CASES.max(limits.min_cases)).collect();
         let cuts = evaluator.cuts(&cases, Focus::Change([&old, &new]));

@@ -92,7 +92,8 @@ impl Optimizer {
         }
         let harness = Harness::new(self, skill, versions).choosing_from(listing.as_ref());
         let evaluator = harness.evaluator(session, metrics, &evidence.turns);
-        evaluator.hold_to(Checks::open(skill)?.of_keeps(&skill.recent_history()?, None));
+        let kept = Checks::open(skill)?.of_keeps(&skill.recent_history()?, None);
+        evaluator.hold_to(Vec::new(), kept);
         let [old, new] = versions.map(|version| harness.text(version));
         let each =
             evaluator.estimate_replay(&evaluator.cuts(&cases, Focus::Change([&old, &new])))?;

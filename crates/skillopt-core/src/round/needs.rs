@@ -13,20 +13,20 @@ const FOR_A_CANDIDATE: usize = 3;
 
 /// Has every later replay judged on the needs. Gives the check of the round's own, in words.
 pub(super) async fn hold_replays_to(context: &Context<'_>) -> Result<Option<String>, Box<End>> {
-    let needs = context.needs().await?.map_err(|Untestable(why)| {
+    let [open, kept] = context.needs().await?.map_err(|Untestable(why)| {
         End::new(Outcome::Skipped, Reason::CannotTell, Ending::Untestable { why: why.into() })
     })?;
-    let own = needs.first().filter(|_| context.source.finding().is_some());
+    let own = open.first().filter(|_| context.source.finding().is_some());
     let check = own.map(|need| context.for_the_log(&need.check_in_words()));
-    context.evaluator.hold_to(needs);
+    context.evaluator.hold_to(open, kept);
     Ok(check)
 }
 
 impl Context<'_> {
-    /// The round's own need first, then those of earlier keeps, which an edit must not undo.
-    async fn needs(&self) -> Result<Result<Vec<Need>, Untestable>, Failure> {
+    /// The round's own needs, and those of earlier keeps, which an edit must not undo.
+    async fn needs(&self) -> Result<Result<[Vec<Need>; 2], Untestable>, Failure> {
         if !self.evaluator.checks_needs() {
-            return Ok(Ok(Vec::new()));
+            return Ok(Ok(Default::default()));
         }
         let (checks, mut needs) = (Checks::open(&self.subject.skill)?, Vec::new());
         let lead = self.source.lead.as_ref().filter(|lead| lead.need.is_some());
@@ -43,12 +43,9 @@ impl Context<'_> {
             }
             None => {}
         }
-        for kept in checks.of_keeps(self.history, lead.map(|lead| &*lead.id)) {
-            if needs.iter().all(|need| need.text != kept.text) {
-                needs.push(kept);
-            }
-        }
-        Ok(Ok(needs))
+        let mut kept = checks.of_keeps(self.history, lead.map(|lead| &*lead.id));
+        kept.retain(|kept| needs.iter().all(|need| need.text != kept.text));
+        Ok(Ok([needs, kept]))
     }
 
     async fn checked(

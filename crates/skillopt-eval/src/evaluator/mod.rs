@@ -107,7 +107,8 @@ pub struct Evaluator<'a> {
     metrics: &'a [Metric],
     agent: Agent<'a>,
     scorers: Scorers<'a>,
-    needs: OnceLock<Vec<Need>>,
+    /// The open ones, and the kept ones.
+    needs: OnceLock<[Vec<Need>; 2]>,
     /// Bounds commands and a host's own code, as the session bounds model calls.
     slots: Semaphore,
     replays: AtomicUsize,
@@ -143,10 +144,11 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Holds every later replay to those of `needs` that apply at its step. Scores under different
-    /// needs cannot be compared, so only the first call counts.
-    pub fn hold_to(&self, needs: Vec<Need>) {
-        self.needs.get_or_init(|| needs);
+    /// Holds every later replay to the needs that apply at its step: the `open` ones, which an edit
+    /// is to meet, and those that `kept` edits have met. Scores under different needs cannot be
+    /// compared, so only the first call counts.
+    pub fn hold_to(&self, open: Vec<Need>, kept: Vec<Need>) {
+        self.needs.get_or_init(|| [open, kept]);
     }
 
     /// What answers are scored on.
@@ -267,7 +269,8 @@ impl<'a> Evaluator<'a> {
                 }
             }
         };
-        let (scores, judged) = match (judging, self.needs.get().and_then(|needs| needs.first())) {
+        let (scores, judged) = match (judging, self.needs.get().and_then(|[open, _]| open.first()))
+        {
             (Judging::NeedAlone, Some(need)) => {
                 (vec![self.try_need(need, task.cut, &answer).await?], None)
             }

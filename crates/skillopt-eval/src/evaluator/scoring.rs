@@ -10,12 +10,47 @@ use crate::judge::Hearing;
 use crate::metric::{Method, Metric};
 use crate::{Answer, Cut, Need, Score, Scorer, Scoring};
 
-/// So many needs are asked about at one step.
-const MOST_NEEDS: usize = 5;
+/// The judge is asked about so many needs at one step. Code checks any number.
+const MOST_QUESTIONS: usize = 5;
 const ANY_NEED: &str = include_str!("../../prompts/metric-meets-need.md");
 
 /// One part of a metric's score: at hand, or the answer to this question.
 type Part = Result<Score, String>;
+
+/// What one metric's score is made of.
+#[derive(Default)]
+struct Parts {
+    own: Vec<Part>,
+    /// One for each need that an earlier edit has met.
+    kept: Vec<Part>,
+}
+
+impl Parts {
+    fn of(own: Part) -> Self {
+        Self { own: vec![own], kept: Vec::new() }
+    }
+
+    fn questions(&self) -> impl Iterator<Item = &String> {
+        self.own.iter().chain(&self.kept).filter_map(|part| part.as_ref().err())
+    }
+
+    /// Takes the answers to its questions from `judged`.
+    ///
+    /// The kept needs together count as much as the rest, and only as far as all hold. In a plain
+    /// mean the tenth correction would weigh a tenth, and so would the loss of an earlier one.
+    fn score(self, judged: &mut impl Iterator<Item = Score>, outside: Option<Score>) -> Score {
+        let [mut own, kept] = [self.own, self.kept].map(|parts| {
+            parts.into_iter().filter_map(|it| it.ok().or_else(|| judged.next())).collect::<Vec<_>>()
+        });
+        own.extend(outside);
+        let mean = |scores: &[f64]| scores.iter().sum::<f64>() / scores.len() as f64;
+        let scores: Vec<_> = own.iter().map(|it| it.score).collect();
+        let all_kept = kept.iter().map(|it| it.score).min_by(f64::total_cmp);
+        let halves = (!scores.is_empty()).then(|| mean(&scores)).into_iter().chain(all_kept);
+        let worst = own.into_iter().chain(kept).min_by(|a, b| a.score.total_cmp(&b.score));
+        Score::new(mean(&Vec::from_iter(halves)), worst.map(|it| it.reason).unwrap_or_default())
+    }
+}
 
 impl Evaluator<'_> {
     /// Whether the score takes account of needs, so that their checks are worth writing.
@@ -33,7 +68,7 @@ impl Evaluator<'_> {
         seed: Seed,
     ) -> Result<(Vec<Score>, Option<(String, Vec<Score>)>), Failure> {
         let parts: Vec<_> = self.metrics.iter().map(|m| self.parts(m, cut, answer)).collect();
-        let questions: Vec<_> = parts.iter().flatten().filter_map(|it| it.clone().err()).collect();
+        let questions: Vec<_> = parts.iter().flat_map(Parts::questions).cloned().collect();
         let wanted = wanted(cut.case).filter(|_| questions.iter().any(|it| it == ANY_NEED.trim()));
         let hearing = Hearing { cut, answer, questions: &questions, wanted };
         let outside =
@@ -43,48 +78,46 @@ impl Evaluator<'_> {
 
         let heard = self.judge.key(&hearing).map(|key| (key, judged.clone()));
         let mut judged = judged.into_iter();
-        let combine = |(parts, outside): (Vec<Part>, Option<Score>)| {
-            let parts = parts.into_iter().filter_map(|part| part.ok().or_else(|| judged.next()));
-            let parts: Vec<_> = parts.chain(outside).collect();
-            let mean = parts.iter().map(|part| part.score).sum::<f64>() / parts.len() as f64;
-            let worst = parts.into_iter().min_by(|a, b| a.score.total_cmp(&b.score));
-            Score::new(mean, worst.map(|part| part.reason).unwrap_or_default())
-        };
-        Ok((parts.into_iter().zip(outside).map(combine).collect(), heard))
+        let scores = parts.into_iter().zip(outside);
+        Ok((scores.map(|(parts, outside)| parts.score(&mut judged, outside)).collect(), heard))
     }
 
     /// How many questions the judge gets about a replay from `cut`.
     pub(super) fn questions(&self, cut: Cut<'_>) -> usize {
-        let parts = self.metrics.iter().flat_map(|m| self.parts(m, cut, &Answer::default()));
-        parts.filter(Result::is_err).count()
+        let parts = self.metrics.iter().map(|m| self.parts(m, cut, &Answer::default()));
+        parts.map(|parts| parts.questions().count()).sum()
     }
 
-    /// None if the metric is scored outside.
-    fn parts(&self, metric: &Metric, cut: Cut<'_>, answer: &Answer) -> Vec<Part> {
+    /// Empty if the metric is scored outside.
+    fn parts(&self, metric: &Metric, cut: Cut<'_>, answer: &Answer) -> Parts {
         match &metric.method {
-            _ if self.outside_scorer(metric).is_some() => Vec::new(),
+            _ if self.outside_scorer(metric).is_some() => Parts::default(),
             Method::Check(check) => {
                 let failure = check.failure(final_text(cut, answer), cut.case.expected.as_deref());
-                vec![Ok(failure
-                    .map_or(Score::new(1.0, ""), |why| Score::new(0.0, format!("It {why}."))))]
+                Parts::of(Ok(failure
+                    .map_or(Score::new(1.0, ""), |why| Score::new(0.0, format!("It {why}.")))))
             }
-            Method::Judge(question) => vec![Err(question.trim().into())],
-            Method::Need => {
-                let needs =
-                    self.needs.get().into_iter().flatten().filter(|need| cut.leads_to(&need.step));
-                let mut parts: Vec<_> =
-                    needs.take(MOST_NEEDS).map(|n| part(n, cut, answer)).collect();
-                // A complaint is part of a need, if there is one. A test's own terms are not.
-                if parts.is_empty()
-                    || !cut.case.assertions.is_empty()
-                    || cut.case.expected.is_some()
-                {
-                    parts.push(Err(ANY_NEED.trim().into()));
-                }
-                parts
-            }
-            Method::Command(_) => Vec::new(),
+            Method::Judge(question) => Parts::of(Err(question.trim().into())),
+            Method::Need => self.parts_of_needs(cut, answer),
+            Method::Command(_) => Parts::default(),
         }
+    }
+
+    fn parts_of_needs(&self, cut: Cut<'_>, answer: &Answer) -> Parts {
+        let mut questions = 0..MOST_QUESTIONS;
+        let mut parts = |needs: &Vec<Need>| -> Vec<Part> {
+            let here = needs.iter().filter(|need| cut.leads_to(&need.step));
+            let parts = here.map(|need| part(need, cut, answer));
+            parts.filter(|part| part.is_ok() || questions.next().is_some()).collect()
+        };
+        let [mut own, kept] =
+            self.needs.get().map(|needs| needs.each_ref().map(&mut parts)).unwrap_or_default();
+        // A complaint is part of a need, if there is one. A test's own terms are not.
+        let has_terms = !cut.case.assertions.is_empty() || cut.case.expected.is_some();
+        if has_terms || (own.is_empty() && kept.is_empty()) {
+            own.push(Err(ANY_NEED.trim().into()));
+        }
+        Parts { own, kept }
     }
 
     /// The score of one need alone, as a replay would get it.

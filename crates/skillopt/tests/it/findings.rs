@@ -117,6 +117,42 @@ fn a_judge_that_is_blind_to_the_need_decides_nothing() {
 }
 
 #[test]
+fn the_seventh_correction_weighs_as_much_as_the_second_and_the_first_still_counts() {
+    let latest = std::sync::Arc::new(std::sync::atomic::AtomicUsize::new(0));
+    let (seen, order) = (latest.clone(), std::sync::atomic::Ordering::SeqCst);
+    let server = script::server_but(move |request| {
+        let word = WORDS[seen.load(order)];
+        let said = WORDS.iter().filter(|it| request.system().contains(**it));
+        Some(match role(request) {
+            "reading" => Response::reading(request, &format!("Always say {word}.")),
+            "comparison" => script::comparison("further"),
+            "check" => Response::object(json!({"fixed": word, "test": "contains", "value": word})),
+            "proposal" => script::insert(&format!("Always say {word}.")),
+            "judgement" => script::judgement(4),
+            "actor" => Response::text(said.fold("Well".to_owned(), |all, it| all + " " + it)),
+            _ => return None,
+        })
+    });
+    const WORDS: [&str; 7] = ["amber", "birch", "cedar", "delta", "ember", "fjord", "grove"];
+    let sandbox = with_model(14, 0, &server);
+    sandbox.write("SOUL.md", "max_rounds_per_day: 9\n");
+    for (at, word) in WORDS.iter().enumerate() {
+        latest.store(at, order);
+        let mut remark = case(20 + at, true);
+        remark["user_followup"] = format!("No. From now on, always say {word}.").into();
+        sandbox.record("news", [remark]);
+        let report = sandbox.json(&["round"]);
+        assert_eq!(verdict(&report), ["kept", "better"], "{report}");
+        let gain = report["candidate_score"].as_f64().unwrap()
+            - report["baseline_score"].as_f64().unwrap();
+        assert!((gain - if at == 0 { 0.5 } else { 0.25 }).abs() < 1e-9, "{word}: {gain}");
+    }
+    sandbox.write("new.md", sandbox.read("skills/news/SKILL.md").replace("amber", "hello"));
+    let report = sandbox.json(&["round", "--candidate", "new.md"]);
+    assert_eq!(verdict(&report), ["rolled_back", "worse"]);
+}
+
+#[test]
 fn a_later_edit_is_held_to_the_need_of_an_earlier_keep() {
     let server = script::server_but(|request| match role(request) {
         "check" => Some(script::check("contains", "full")),
