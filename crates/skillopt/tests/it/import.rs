@@ -67,6 +67,7 @@ fn a_copy_is_matched_by_name_and_shown_by_skill() {
     news     1        0                    1
     Imported 1 case from 1 transcript, and updated 0.
     Skipped 1 record of a kind that is unknown or damaged.
+    Next: `skillopt findings` shows what your agent got wrong
     ");
     std::fs::remove_file(sandbox.path(".skillopt/skills/news/eval/cases.jsonl")).unwrap();
     assert_eq!(counts(&sandbox.json(&["import", "--from", &from])), [0, 0]);

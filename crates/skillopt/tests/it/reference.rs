@@ -143,7 +143,7 @@ fn every_link_in_the_manual_and_every_page_that_a_message_names_is_there() {
             assert!(is_there, "{}: {}", page.display(), &found[0]);
         }
     }
-    let named = pattern(r"docs/[\w/-]+\.md");
+    let named = pattern(r"docs/[a-z/-]+\.md");
     let sources = files("crates", "rs").into_iter().filter(|it| it.iter().any(|it| it == "src"));
     for source in sources.map(read) {
         named

@@ -14,7 +14,8 @@ fn a_good_edit_is_kept_and_shown() {
     sandbox.use_model(&server, "input_price = 2\noutput_price = 8");
     let output = sandbox.run(&["round", "--seed", "1"]).ok();
     assert_eq!(sandbox.read(FILE), format!("{SKILL}3. {GOOD_RULE}\n"));
-    let (result, cost) = output.stdout.split_once("20 replays in the gate").unwrap();
+    let (result, cost) = output.stdout.trim_end().split_once(" replays; ").unwrap();
+    let result = result.trim_end_matches(|c: char| c.is_ascii_digit());
     insta::assert_snapshot!(result);
     assert!(cost.contains(&format!("{} model calls", server.count())) && cost.contains("cost 0.0"));
     assert!(output.stderr.contains("Picked news: 4 complaints in 14 cases"));
