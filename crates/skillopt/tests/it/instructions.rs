@@ -7,7 +7,7 @@ use crate::sandbox::{SKILL, Sandbox, case};
 use crate::script::{self, GOOD_RULE, NEED, requests, role, verdict};
 
 pub const FILE: &str = "\u{feff}# Project\r\n\r\n## Steps\r\n- Read the code.\r\n";
-const RULE: &str = "No. From now on, always give the full answer.";
+pub const RULE: &str = "No. From now on, always give the full answer.";
 
 /// A Claude Code chat in `folder`, with one request and the user's next words.
 pub fn chat(sandbox: &Sandbox, number: usize, folder: &str, time: &str, next: &str) {

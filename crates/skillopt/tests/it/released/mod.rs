@@ -34,9 +34,10 @@ const FREE: &[&str] = &[
     "serverInfo",
     "rounds_today",
     "tokens_today",
+    "trouble",
 ];
 
-/// Results that a release got wrong: the command, the place in its output, and the right JSON.
+/// Results that 0.1.0 got wrong: the command, the place in its output, and the right JSON.
 /// A skill whose last keep scored 1.00 has no round to run until there is new evidence.
 /// A line of SOUL.md under no heading about self-optimization loosens no limit.
 const CORRECTED: &[(&str, &str, &str)] = &[
@@ -79,10 +80,12 @@ fn folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released")
 }
 
-fn releases() -> Vec<Release> {
+/// Each under its version.
+fn releases() -> BTreeMap<String, Release> {
     let files = std::fs::read_dir(folder()).unwrap().map(|entry| entry.unwrap().path());
-    let read = |path| serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-    let releases: Vec<_> = files.map(read).collect();
+    let read = |path: &Path| serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    let version = |path: &Path| path.file_stem().unwrap().to_str().unwrap().to_owned();
+    let releases: BTreeMap<_, _> = files.map(|it| (version(&it), read(&it))).collect();
     assert!(!releases.is_empty());
     releases
 }
@@ -122,7 +125,7 @@ fn a_lost_field_or_a_changed_value_is_noticed() {
 #[test]
 fn every_released_flag_is_still_there() {
     let sandbox = crate::sandbox::Sandbox::new();
-    for (command, flags) in releases().iter().flat_map(|release| &release.flags) {
+    for (command, flags) in releases().values().flat_map(|release| &release.flags) {
         let now = write::flags_of(&sandbox, command);
         assert!(flags.iter().all(|flag| now.contains(flag)), "{command}: {flags:?}, now {now:?}");
     }
@@ -130,20 +133,24 @@ fn every_released_flag_is_still_there() {
 
 #[test]
 fn every_released_workspace_opens_whole_and_works() {
-    for release in releases() {
+    for (version, release) in releases() {
+        let corrected = if version == "0.1.0" { CORRECTED } else { &[] };
         let home = Home::with(&release.files);
         for then in &release.steps {
             let now = Step::run(&home, &then.command, &then.stdin);
             assert_eq!(now.status, then.status, "{}: {:?}", then.command, now.output);
             let mut expected = json!(then.output);
-            for (_, place, right) in CORRECTED.iter().filter(|it| it.0 == then.command) {
+            for (_, place, right) in corrected.iter().filter(|it| it.0 == then.command) {
                 expected.pointer_mut(place).into_iter().for_each(|it| *it = right.parse().unwrap());
             }
-            assert_eq!(lack(&expected, &json!(now.output)), None, "{}", then.command);
+            assert_eq!(lack(&expected, &json!(now.output)), None, "{version}: {}", then.command);
         }
         // The steps have undone every edit.
         assert_eq!(home.read("skills/news/SKILL.md"), write::SKILL);
         assert_eq!(home.read("AGENTS.md"), crate::supervisor::AGENTS);
+        if release.files.contains_key("workspace/CLAUDE.md") {
+            assert_eq!(home.read("CLAUDE.md"), crate::instructions::FILE);
+        }
 
         let server = script::server();
         home.use_model(&server, "");

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::home::{Files, Home};
 use super::{Release, Step, folder};
 use crate::sandbox::{Sandbox, case};
-use crate::{import, script, shell};
+use crate::{import, instructions, script, shell};
 
 /// As a Windows editor saves it, so that an undo has bytes to get wrong.
 pub const SKILL: &str = "\u{feff}# News\r\n\r\n## Steps\r\n1. Read the feed.\r\n2. 总结。\r\n";
@@ -26,6 +26,10 @@ const STEPS: &[(&str, &str)] = &[
     ("diff news", ""),
     ("diff sport", ""),
     ("diff tides --rewrite", ""),
+    ("findings --no-model --all", ""),
+    ("cases CLAUDE.md", ""),
+    ("log CLAUDE.md", ""),
+    ("diff CLAUDE.md", ""),
     ("trust --dry-run", ""),
     ("log nothing", ""),
     ("supervisor status --dir ../coach", ""),
@@ -43,6 +47,7 @@ const STEPS: &[(&str, &str)] = &[
     ("cases delete news new", ""),
     ("accept sport", ""),
     ("rollback news", ""),
+    ("rollback CLAUDE.md", ""),
     ("promote --undo --dir ../coach", ""),
     ("spec status 2", ""),
     ("spec undo 2", ""),
@@ -80,6 +85,7 @@ fn the_file_of_this_release() {
 fn lived_in() -> Home {
     let Home { sandbox, lock } = Home::with(&Files::new());
     use_skills(&sandbox);
+    use_findings(&sandbox);
     let home = Home { sandbox: crate::spec::used(crate::supervisor::used(sandbox)), lock };
     home.run(&["install", "claude-code"]).ok();
     // The stored trigger names no checkout.
@@ -123,6 +129,26 @@ fn use_skills(sandbox: &Sandbox) {
     }
     sandbox.write("skills/tides/SKILL.md", format!("{SKILL}3. Check the moon.\r\n"));
     sandbox.run(&["watch", "tides", "--measure"]).ok();
+}
+
+/// `CLAUDE.md` ends with a kept edit for a reworded finding, and `sport` with a dismissed one.
+fn use_findings(sandbox: &Sandbox) {
+    let server = script::server();
+    sandbox.use_model(&server, SETTINGS);
+    sandbox.write("CLAUDE.md", instructions::FILE);
+    for at in 0..14 {
+        let next = if at < 2 { instructions::RULE } else { "Thanks!" };
+        // Chats of a past day would be archived.
+        instructions::chat(sandbox, at, "workspace", "2099-01-01", next);
+    }
+    sandbox.run(&["import", "--host", "claude-code"]).ok();
+    let [reworded, dismissed] = ["CLAUDE.md", "sport"]
+        .map(|name| sandbox.json(&["findings", name]))
+        .map(|it| it["findings"][0]["id"].as_str().unwrap_or_else(|| panic!("{it}")).to_owned());
+    sandbox.run(&["findings", "--dismiss", &dismissed]).ok();
+    sandbox.run(&["findings", "--reword", &reworded, "--need", "Answer in full."]).ok();
+    sandbox.run(&["round", "--finding", &reworded]).ok();
+    sandbox.run(&["accept", "CLAUDE.md"]).ok();
 }
 
 /// Puts `"*"` where two runs differ.
