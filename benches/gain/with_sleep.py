@@ -1,7 +1,10 @@
-"""SkillOpt-Sleep on default settings: one night, by its own command, from a checkout.
+"""SkillOpt-Sleep: one night, by its own command, from a checkout.
 
 Its release 0.2.0 cannot use an OpenAI-compatible server. Commit bdfdc30 can. It mines its own tasks
 and rubrics from the chats, and may write CLAUDE.md as well as the skill.
+
+Its settings are the defaults, but for one. It would keep only tasks that share words with the skill,
+which for skills as short as these is one to three of sixteen, although every chat used that skill.
 """
 
 import sys
@@ -14,6 +17,9 @@ from .workspace import Workspace
 def optimise(trial: Trial) -> Outcome:
     space = Workspace(trial.folder, trial.task)
     space.create(trial.chats)
+    config = space.home / ".skillopt-sleep/config.json"
+    config.parent.mkdir()
+    config.write_text('{"target_task_filter": false}', encoding="utf-8")
     with serve(trial.meter) as url:
         report = space.run(
             *(sys.executable, "-B", "-m", "skillopt_sleep", "run", "--json"),
@@ -22,6 +28,7 @@ def optimise(trial: Trial) -> Outcome:
             *("--scope", "all", "--lookback-hours", "0", "--auto-adopt"),
             PYTHONPATH=str(trial.options.sleep.resolve()),
             PYTHONHASHSEED="0",
+            SKILLOPT_SLEEP_WORKERS="2",
             AZURE_OPENAI_AUTH_MODE="openai_compatible",
             AZURE_OPENAI_ENDPOINT=url,
             AZURE_OPENAI_API_KEY="unused",
