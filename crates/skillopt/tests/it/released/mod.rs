@@ -34,7 +34,6 @@ const FREE: &[&str] = &[
     "serverInfo",
     "rounds_today",
     "tokens_today",
-    "trouble",
 ];
 
 /// Results that 0.1.0 got wrong: the command, the place in its output, and the right JSON.

@@ -9,8 +9,8 @@ use crate::{import, instructions, script, shell};
 
 /// As a Windows editor saves it, so that an undo has bytes to get wrong.
 pub const SKILL: &str = "\u{feff}# News\r\n\r\n## Steps\r\n1. Read the feed.\r\n2. 总结。\r\n";
-const SETTINGS: &str =
-    "[skills.sport]\nmode = 'review'\n[retention]\nmax_cases = 20\nkeep_newest = 10\n";
+const SETTINGS: &str = "[skills.sport]\nmode = 'review'\n\
+    [retention]\nmax_cases = 20\nkeep_newest = 10\nmax_age_days = 36500\n";
 const MCP: &str = r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"0"}}}
 {"jsonrpc":"2.0","method":"notifications/initialized"}
 {"jsonrpc":"2.0","id":2,"method":"tools/list"}
@@ -138,8 +138,7 @@ fn use_findings(sandbox: &Sandbox) {
     sandbox.write("CLAUDE.md", instructions::FILE);
     for at in 0..14 {
         let next = if at < 2 { instructions::RULE } else { "Thanks!" };
-        // Chats of a past day would be archived.
-        instructions::chat(sandbox, at, "workspace", "2099-01-01", next);
+        instructions::chat(sandbox, at, "workspace", "2026-01-05", next);
     }
     sandbox.run(&["import", "--host", "claude-code"]).ok();
     let [reworded, dismissed] = ["CLAUDE.md", "sport"]
