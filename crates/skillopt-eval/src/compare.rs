@@ -54,6 +54,8 @@ pub struct Compared {
     pub is_stepwise: bool,
     /// Whether the budget ended the replays before the gate would have.
     pub was_cut_short: bool,
+    /// Whether the second text met the first open need, in each replay for which code can tell.
+    pub need_met: Vec<bool>,
 }
 
 impl Compared {
@@ -77,6 +79,7 @@ pub async fn compare(
     let mut gate = Gate::new(strata, weights, terms.rules, terms.seed.derive("gate").0);
     let (mut answers, mut replays, before) = (Vec::new(), 0, session.spent().tokens);
     let (mut is_stepwise, mut was_cut_short, mut out_of_budget) = (false, false, None);
+    let mut need_met = Vec::new();
     let comparison = loop {
         let batch = match gate.next() {
             gate::Step::Replay(batch) => batch,
@@ -119,6 +122,8 @@ pub async fn compare(
             let scores =
                 pair.as_ref().map(|(a, b)| Pair { baseline: a.values(), candidate: b.values() });
             gate.record(at, scores);
+            let new = pair.as_ref().map(|(_, new)| &new.answer);
+            need_met.extend(new.and_then(|answer| evaluator.meets_need(cuts[at], answer)));
             let sides = pair.into_iter().flat_map(|(old, new)| [(false, old), (true, new)]);
             answers.extend(sides.map(|(candidate, scored)| ScoredAnswer {
                 case: cases[at].id.clone(),
@@ -132,7 +137,7 @@ pub async fn compare(
     if comparison.verdict == Verdict::TooFewPairs {
         return Err(out_of_budget.unwrap_or_else(|| evaluator.why_too_few()));
     }
-    Ok(Compared { comparison, answers, is_stepwise, was_cut_short })
+    Ok(Compared { comparison, answers, is_stepwise, was_cut_short, need_met })
 }
 
 /// Cases that never reach the step show whether the edit harms other work. If there are too few

@@ -10,7 +10,7 @@ use skillopt_store::text::words;
 use super::Subject;
 use super::store::Reading;
 use super::{FindingKind, FindingState, Moment, triggers, wording};
-use crate::history::{History, Keep};
+use crate::history::{History, Keep, Remark};
 use crate::signal::{Exchange, classify};
 use crate::{Case, Origin, Outcome};
 
@@ -229,7 +229,9 @@ impl Subject {
             let is_older = |it: &Moment| turns[it.turn].timestamp.is_some_and(|at| at < keep.at);
             let is_settled = |moment: &Moment| settles(keep, moment, turns);
             let is_own = keep.finished.report.finding.as_ref() == Some(&group.id);
-            group.moments.iter().all(|moment| is_settled(moment) || (is_own && is_older(moment)))
+            let falls_short = |it: &Remark| matches!(it, Remark::FallsShort { .. });
+            !(is_own && keep.finished.remarks.iter().any(falls_short))
+                && group.moments.iter().all(|it| is_settled(it) || (is_own && is_older(it)))
         };
         let staged = history.staged().filter(|it| it.baseline_version == Some(self.live.version()));
         match () {

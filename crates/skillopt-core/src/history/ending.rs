@@ -70,6 +70,11 @@ pub enum Remark {
     RulesUnchecked,
     CutShort,
     NotReproduced,
+    /// The winner met its need in so few of its replays that the finding stays open.
+    FallsShort {
+        met: usize,
+        of: usize,
+    },
     Staged(WhyStaged),
     /// The details went with a deleted case.
     Removed,

@@ -140,6 +140,10 @@ fn note(remark: &Remark, report: &Report) -> String {
             "The live version did not make the mistake again, not even in the cases that had it, \
              so no edit could show a gain. Another round on these cases is unlikely to."
         }
+        Remark::FallsShort { met, of } => &format!(
+            "The edit met the need in only {met} of {of} replays, so its finding stays open for a \
+             better wording."
+        ),
         Remark::Staged(why) => &format!("It is not live yet, because {}.", why_staged(why, report)),
         Remark::Removed => REMOVED,
         Remark::Text(text) => text,

@@ -15,6 +15,9 @@ use crate::{
     Document, Harm, MetricChange, Origin, Outcome, Plan, Reason, Report, Result, Unanswered,
 };
 
+/// Fewer replays at the need's step say too little about how well it is met.
+const FEWEST_FOR_SHORTFALL: usize = 6;
+
 /// What each stage gave, as far as the round got.
 #[derive(Default)]
 pub(super) struct Experiment {
@@ -118,6 +121,9 @@ fn finished(context: &Context<'_>, experiment: &Experiment) -> Finished {
         context.has_unchecked_rules().then_some(Remark::RulesUnchecked),
         compared.is_some_and(|it| it.was_cut_short).then_some(Remark::CutShort),
         end.remark.clone(),
+        compared
+            .filter(|_| end.winner.is_some() && context.source.finding().is_some())
+            .and_then(shortfall),
     ];
     let from_models = context.session.notes().into_iter().map(Remark::Text);
     let mut record = Finished {
@@ -140,6 +146,12 @@ fn finished(context: &Context<'_>, experiment: &Experiment) -> Finished {
     };
     record.put_in_words();
     record
+}
+
+/// An edit can be better than before, and still miss its need a third of the time or more.
+fn shortfall(Compared { need_met, .. }: &Compared) -> Option<Remark> {
+    let (met, of) = (need_met.iter().filter(|&&it| it).count(), need_met.len());
+    (of >= FEWEST_FOR_SHORTFALL && 3 * met <= 2 * of).then_some(Remark::FallsShort { met, of })
 }
 
 fn report(context: &Context<'_>, experiment: &Experiment, edit: Option<&NotedEdit>) -> Report {

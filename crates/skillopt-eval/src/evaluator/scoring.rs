@@ -120,6 +120,13 @@ impl Evaluator<'_> {
         Parts { own, kept }
     }
 
+    /// Whether `answer` meets the first open need, if that applies at `cut` and code can tell.
+    pub(crate) fn meets_need(&self, cut: Cut<'_>, answer: &Answer) -> Option<bool> {
+        let [open, _] = self.needs.get()?;
+        let need = open.first().filter(|need| cut.leads_to(&need.step))?;
+        part(need, cut, answer).ok().map(|it| it.score > 0.0)
+    }
+
     /// The score of one need alone, as a replay would get it.
     pub(crate) async fn try_need(
         &self,

@@ -61,6 +61,39 @@ fn a_kept_finding_waits_for_new_evidence_and_opens_again_when_it_comes_back() {
 }
 
 #[test]
+fn an_edit_that_half_works_leaves_its_finding_open_for_a_better_wording() {
+    let server = script::server_but(|request| {
+        let is_asked =
+            |at: usize| request.last_user().contains(case(at, false)["input"].as_str().unwrap());
+        match role(request) {
+            "check" => Some(script::check("contains", "full")),
+            "proposal" if request.text().contains("3. Do BETTER.") => {
+                Some(Response::object(json!({
+                    "diagnosis": "Too weak.", "hypothesis": "It must be firm.", "operation": "replace",
+                    "section": "", "find": "Do BETTER.", "text": "Always do BETTER, without fail.",
+                })))
+            }
+            "actor"
+                if !request.system().contains("without fail")
+                    && (4..30).step_by(2).any(is_asked) =>
+            {
+                Some(Response::text("thin answer"))
+            }
+            _ => None,
+        }
+    });
+    let sandbox = with_model(30, 3, &server);
+    let report = sandbox.json(&["round", "--seed", "1"]);
+    assert_eq!(verdict(&report), ["kept", "better"]);
+    assert!(report["notes"].to_string().contains("its finding stays open"), "{report}");
+    assert_eq!(listed(&sandbox, &[])[0]["state"], "open");
+
+    assert_eq!(verdict(&sandbox.json(&["round", "--seed", "1"])), ["kept", "better"]);
+    assert_eq!(listed(&sandbox, &[])[0]["state"], "fixed");
+    assert!(sandbox.read("skills/news/SKILL.md").ends_with("3. Always do BETTER, without fail.\n"));
+}
+
+#[test]
 fn a_single_remark_is_staged_unless_it_was_given_as_a_rule() {
     for (words, outcome) in
         [("No, that is too thin.", "staged"), ("Never answer so thinly.", "kept")]
