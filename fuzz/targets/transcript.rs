@@ -54,7 +54,8 @@ fn import(dir: &Path, transcript: &Path, skills: &[String]) {
     let workspace = workspace.expect("the workspace opens");
     workspace.import(&chats).expect("a transcript cannot stop an import");
     // Without its cursors, the import reads everything again.
-    std::fs::remove_dir_all(dir.join("home/.skillopt")).expect("the import left its cursors");
+    std::fs::remove_file(dir.join("home/.skillopt/import.json"))
+        .expect("the import left its cursors");
     let again = workspace.import(&chats).expect("a transcript cannot stop an import");
     assert_eq!(again.total().imported, 0);
 }
