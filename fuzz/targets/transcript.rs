@@ -52,7 +52,10 @@ fn import(dir: &Path, transcript: &Path, skills: &[String]) {
     let Ok(stores) = Store::detect(transcript, None) else { return };
     let (workspace, chats) = (Workspace::open(dir.join("home")), Chats::new(stores));
     let workspace = workspace.expect("the workspace opens");
-    workspace.import(&chats).expect("a transcript cannot stop an import");
+    let first = workspace.import(&chats).expect("a transcript cannot stop an import");
+    if first.total().imported == 0 {
+        return;
+    }
     // Without its cursors, the import reads everything again.
     std::fs::remove_file(dir.join("home/.skillopt/import.json"))
         .expect("the import left its cursors");
