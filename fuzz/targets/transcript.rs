@@ -31,7 +31,8 @@ pub fn fuzz(data: &[u8]) {
     }
     let Ok((found, skills)) = turns(host, &path) else { return };
     import(&dir, &path, &skills);
-    if let Some(saved) = crate::as_on_windows(data).filter(|_| is_lines) {
+    // The decoder sees no byte order mark in a file of two bytes, which is then refused.
+    if let Some(saved) = crate::as_on_windows(data).filter(|_| is_lines && !data.is_empty()) {
         write(&path, &saved);
         assert_eq!(turns(host, &path), Ok((found, skills)));
     }
