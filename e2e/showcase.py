@@ -124,7 +124,8 @@ class Model:
 
 def use(skill: Skill, text: str, at: datetime, rng: random.Random) -> Json:
     """One case. The better the answer, the likelier it is that the user is content."""
-    request = skill.request.format(rng.choice(skill.topics))
+    # Repeats of a request would count as one case.
+    request = f"{skill.request.format(rng.choice(skill.topics))} ({at:%A, %H:%M})"
     said = answer(skill, text, request)
     gripes = [i.complaint for i in skill.ideas if i.complaint and i.rule not in text]
     case: Json = {"timestamp": at.isoformat(), "input": request, "output": said}
