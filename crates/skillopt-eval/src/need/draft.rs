@@ -6,9 +6,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
-use skillopt_store::text::{one_line, pattern, words};
+use skillopt_store::text::{fold, one_line, pattern, words};
 
 use super::NeedCheck;
+
+/// A phrase of fewer bytes, such as "of the", may be in a repair by chance.
+const PHRASE_BYTES: usize = 6;
 
 /// A model's test of a need.
 #[derive(Deserialize)]
@@ -40,7 +43,7 @@ impl Draft {
         let unquoted = self.with_value(self.value.trim().trim_matches(['"', '\'', '`']));
         let added = addition(faulty.trim(), fixed.trim(), asked).map(NeedCheck::Contains);
         let mut checks = Vec::new();
-        let shown = named(asked, faulty, fixed).chain(signs(faulty, fixed));
+        let shown = named(asked, faulty, fixed).chain(signs(faulty, fixed)).chain(self.core(asked));
         for check in [self.written(), unquoted, added].into_iter().flatten().chain(shown) {
             for check in placed(&check, asked).into_iter().chain([check]) {
                 let is_new = !checks.contains(&check) && !is_particular(&check, asked, faulty);
@@ -48,6 +51,18 @@ impl Draft {
             }
         }
         checks
+    }
+
+    /// The test cut down to the longest phrase that the need has too. The rest of a text that was
+    /// copied from one repair is only that repair's wording.
+    fn core(&self, need: &str) -> Option<NeedCheck> {
+        let NeedCheck::Contains(text) = self.written()? else { return None };
+        let (own, need, text) = (words(&text), words(need), fold(&text));
+        let mut runs = (1..=own.len().min(need.len())).rev().flat_map(|count| own.windows(count));
+        let run = runs.find(|run| need.windows(run.len()).any(|it| it == *run))?;
+        // Chinese has no spaces between its words.
+        let phrase = [run.join(" "), run.concat()].into_iter().find(|it| text.contains(it))?;
+        (run.concat().len() >= PHRASE_BYTES).then_some(NeedCheck::Contains(phrase))
     }
 }
 
@@ -139,6 +154,19 @@ mod tests {
         let found = checks(need, ["The customer rang.", "Our client has called. @sales"], "");
         let lacks = NeedCheck::Lacks("customer".into());
         assert_eq!(found, [Contains("client".into()), lacks, Contains("@sales".into())]);
+    }
+
+    #[test]
+    fn a_sentence_from_one_repair_is_also_tried_as_the_phrase_that_the_need_names() {
+        for (need, sentence, phrase) in [
+            ("Put a thank you in your mails.", "Thank you for your patience.", Some("thank you")),
+            ("每次都要说谢谢", "谢谢您的耐心", Some("谢谢")),
+            ("Name the source of the figure.", "Part of the census.", None),
+        ] {
+            let found = checks(need, ["Late.", &format!("Late. {sentence}")], sentence);
+            let expected = [sentence].into_iter().chain(phrase).map(|it| Contains(it.into()));
+            assert_eq!(found, expected.collect::<Vec<_>>());
+        }
     }
 
     #[test]
