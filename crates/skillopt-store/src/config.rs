@@ -96,6 +96,10 @@ pub fn from_yaml<T: DeserializeOwned>(text: &str, hint: &str) -> Result<T, Error
                 "it is too large or nested too deeply, with its aliases written out"
             }
             said if said.contains("cannot deserialize null") => "a key has no value",
+            "expected mapping start" => {
+                "lines of `key: value` belong here, with no dash before them"
+            }
+            "expected sequence start" => "a list belongs here, such as `[a, b]`",
             said => said,
         };
         let line = e.location().map(|at| at.line() as usize).filter(|&line| line > 0);

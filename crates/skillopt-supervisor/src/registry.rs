@@ -205,6 +205,10 @@ mod tests {
         assert_eq!((typo.line(), typo.hint()), (Some(5), Some("did you mean `idle`?")));
         let hours = error("bots:\n  a:\n    schedule: {min_interval_hours: -1}\n");
         assert!(hours.cause().contains("not a number of hours"), "{hours}");
+        assert!(error("bots:\n  - name: a\n").cause().contains("no dash before them"));
+        assert!(
+            error("bots:\n  a:\n    memory_files: {a: b}\n").cause().contains("a list belongs")
+        );
         assert!(error("bots:\n  ../a: {}\n").cause().contains("cannot be a bot's name"));
         assert!(error("bots:\n  a: {}\n  a: {}\n").cause().contains("duplicate"));
         assert!(error("bots:\n  a:\n    host：codex\n").cause().contains("`：` in place of"));
