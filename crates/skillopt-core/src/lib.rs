@@ -162,5 +162,5 @@ pub use skillopt_store::{Error, ErrorKind, Result};
 pub use soul::Limits;
 pub use status::{SkillStatus, State, Status};
 pub use trust::{Approvals, Grant};
-pub use weigh::{Aspect, Weighed};
+pub use weigh::{Aspect, Loss, Weighed};
 pub use workspace::{Skills, Workspace};

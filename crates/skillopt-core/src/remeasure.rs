@@ -67,7 +67,7 @@ impl Optimizer {
         let Some(gravest) = all.into_iter().min_by_key(|it| it.effect != Effect::Worse) else {
             return Ok(None);
         };
-        let Weighed { aspect, effect, old_score, new_score, interval, cases, mut summary } =
+        let Weighed { aspect, effect, old_score, new_score, interval, cases, mut summary, .. } =
             gravest;
         if aspect == Aspect::Description {
             summary.insert_str(0, "Its description was tested. ");

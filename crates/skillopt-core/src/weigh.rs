@@ -2,19 +2,23 @@
 
 use serde::Serialize;
 use skillopt_eval::gate::{Aim, Rules, Verdict, default_max_pairs};
-use skillopt_eval::{Focus, Terms};
+use skillopt_eval::metric::weighted;
+use skillopt_eval::{Compared, Focus, Terms};
 use skillopt_model::session::{Seed, Session};
-use skillopt_store::text::count;
+use skillopt_store::text::{count, one_line, shorten};
 
+use crate::case::is_from_evals;
 use crate::findings::{Checks, Subject};
 use crate::history::{Baseline, rounded};
 use crate::replay::Harness;
-use crate::{Document, Effect, Error, Failure, Optimizer};
+use crate::{Case, Document, Effect, Error, Failure, Metric, Optimizer};
 
 /// The gate takes no verdict from fewer differences.
 pub(crate) const FEWEST_CASES: usize = 6;
 /// Most changes are harmless, and ten cases that tie would let a large loss pass.
 const FIRST_LOOK: usize = 20;
+const LOSSES_NAMED: usize = 3;
+const REQUEST_CHARS: usize = 160;
 
 /// What was compared.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -45,6 +49,22 @@ pub struct Weighed {
     pub cases: usize,
     /// All that in plain words. It quotes no case.
     pub summary: String,
+    /// If it is worse, the cases that lost most.
+    pub losses: Vec<Loss>,
+}
+
+/// A case that scores lower under the new text.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Loss {
+    /// The case's id.
+    pub case: String,
+    /// What it asks, if it is one of the author's tests. A chat is private, and a log of CI is not.
+    pub request: Option<String>,
+    /// Its mean score under the old text.
+    pub old_score: f64,
+    /// The same under the new one.
+    pub new_score: f64,
 }
 
 impl Aspect {
@@ -104,11 +124,15 @@ impl Optimizer {
         // The gate proves gains, at a known rate of error. So the old text stands as the candidate.
         let rules = Rules { min_cases, max_drop: 0.0, max_pairs, aim: Aim::SureGain };
         let terms = Terms { rules, step: None, max_tokens: u64::MAX, seed };
-        let found =
-            skillopt_eval::compare(&evaluator, [&new, &old], &cases, terms).await?.comparison;
+        let compared = skillopt_eval::compare(&evaluator, [&new, &old], &cases, terms).await?;
 
+        let found = &compared.comparison;
         let change = found.change().reversed();
         let effect = if found.verdict == Verdict::Better { Effect::Worse } else { change.effect() };
+        let losses = match effect {
+            Effect::Worse => losses(&compared, &cases, metrics),
+            _ => Vec::new(),
+        };
         let (figures, loss) = (change.described(noun), (-change.interval[0]).max(0.0));
         let summary = match effect {
             Effect::Worse => format!("The skill got worse: the {figures}."),
@@ -137,8 +161,33 @@ impl Optimizer {
                 interval,
                 cases: change.cases,
                 summary,
+                losses,
             },
             score,
         ))
     }
+}
+
+/// The largest losses in a comparison whose candidate was the old text.
+fn losses(compared: &Compared, cases: &[&Case], metrics: &[Metric]) -> Vec<Loss> {
+    let loss = |case: &&Case| {
+        let [old, new] = [true, false].map(|side| {
+            let replays = compared.side(side).filter(|it| it.case == case.id);
+            let scores: Vec<_> = replays
+                .map(|it| weighted(metrics, &Vec::from_iter(it.scores.iter().map(|it| it.score))))
+                .collect();
+            rounded(scores.iter().sum::<f64>() / scores.len().max(1) as f64)
+        });
+        let request = || shorten(&one_line(&case.input), REQUEST_CHARS).into_owned();
+        (new < old).then(|| Loss {
+            case: case.id.clone(),
+            request: is_from_evals(case).then(request),
+            old_score: old,
+            new_score: new,
+        })
+    };
+    let mut losses: Vec<_> = cases.iter().filter_map(loss).collect();
+    losses.sort_by(|a, b| (a.new_score - a.old_score).total_cmp(&(b.new_score - b.old_score)));
+    losses.truncate(LOSSES_NAMED);
+    losses
 }

@@ -86,6 +86,24 @@ fn the_status_says_worse_not_worse_or_not_measured_and_no_file_changes() {
 }
 
 #[test]
+fn a_loss_names_the_tests_that_fell_and_quotes_no_chat() {
+    let server = script::server();
+    let sandbox = repository(&server);
+    sandbox.write(NEWS, SKILL);
+    let said = sandbox.run(&["check", "--against", "main"]).stdout;
+    assert_eq!(said.matches("1.00 to 0.25 on: zebra").count(), 3, "{said}");
+
+    git(&sandbox, &["rm", "-q", "skills/news/evals/evals.json"]);
+    commit_file(&sandbox, "skills/news/evals/evals.json");
+    let chat =
+        |at| json!({"id": format!("c{at}"), "input": format!("zebra{at}x?"), "output": "No."});
+    sandbox.record("news", (0..8).map(chat));
+    let said = sandbox.run(&["check", "--against", "main"]).stdout;
+    assert!(said.contains("on: the private case c") && !said.contains("zebra"), "{said}");
+    assert!(!check(&sandbox).1.to_string().contains("zebra"));
+}
+
+#[test]
 fn a_moved_skill_is_compared_with_its_earlier_text_and_other_changes_are_named() {
     let server = script::server();
     let sandbox = repository(&server);

@@ -7,7 +7,7 @@ mod markdown;
 use std::process::ExitCode;
 
 use serde_json::json;
-use skillopt_core::{CONFIG_FILE, Checked, Error, Result, Spent, Workspace};
+use skillopt_core::{CONFIG_FILE, Checked, Error, Loss, Result, Spent, Workspace};
 use skillopt_store::fs;
 use skillopt_store::text::count;
 
@@ -101,6 +101,10 @@ fn show(Checked { skill, is_new, results, .. }: &Checked) {
             format!("{:?}", result.aspect).to_lowercase()
         };
         out::line(format_args!("  {skill}, {what}. {}", result.summary));
+        for Loss { case, request, old_score, new_score, .. } in &result.losses {
+            let what = request.clone().unwrap_or_else(|| format!("the private case {case}"));
+            out::line(format_args!("    {old_score:.2} to {new_score:.2} on: {what}"));
+        }
     }
 }
 
