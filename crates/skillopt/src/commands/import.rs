@@ -13,6 +13,9 @@ use super::cases;
 use crate::context::{self, Context};
 use crate::{out, progress};
 
+/// Why chats that were read may give no case, as in a project that was moved or cloned anew.
+pub const ELSEWHERE: &str = "the chats of a project in another folder do not count here; if it has moved, `skillopt import --from DIR` takes those in DIR";
+
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   skillopt import                       New chats of every host on this machine
@@ -59,6 +62,8 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         settled.filter(|result| result.settled > 0).inspect(|r| out::line(cases::describe(r)));
         if report.total().imported > 0 {
             out::next("`skillopt findings` shows what your agent got wrong");
+        } else if report.skills.is_empty() && report.read > 0 && args.from.is_none() {
+            out::aside(out::NOTICE, "hint", ELSEWHERE);
         }
     }
     let failed = !report.problems.is_empty() && report.skills.is_empty() && report.unchanged == 0;

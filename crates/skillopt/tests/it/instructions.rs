@@ -95,6 +95,8 @@ fn another_projects_chats_are_no_cases_and_a_global_file_gets_none() {
     let sandbox = project(1);
     chat(&sandbox, 1, "elsewhere", "2026-01-05", RULE);
     assert_eq!(sandbox.json(&["import"])["imported"], 1);
+    chat(&sandbox, 2, "elsewhere", "2026-01-06", RULE);
+    assert!(sandbox.run(&["import"]).ok().stderr.contains("a project in another folder"));
 
     sandbox.write("../.claude/CLAUDE.md", FILE);
     let global = sandbox.home().join(".claude").display().to_string();

@@ -22,7 +22,7 @@ use self::config::ConfigFile;
 use self::outlook::Outlook;
 pub use self::outlook::{recipient, variable_warning};
 use self::place::Place;
-use super::{status, trust};
+use super::{import, status, trust};
 use crate::context::{self, Context};
 use crate::{out, progress};
 
@@ -257,6 +257,9 @@ impl Init<'_> {
         outcome.imported = report.total().imported;
         let read = count(report.read + report.unchanged, "transcript");
         self.say(format_args!("Imported {} from {read}.", count(outcome.imported, "new case")));
+        if report.skills.is_empty() && report.read > 0 {
+            out::aside(out::NOTICE, "hint", import::ELSEWHERE);
+        }
         out::problems(&report.problems);
         outcome.problems.extend(report.problems);
         Ok(())
