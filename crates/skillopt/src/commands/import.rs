@@ -14,7 +14,7 @@ use crate::context::{self, Context};
 use crate::{out, progress};
 
 /// Why chats that were read may give no case, as in a project that was moved or cloned anew.
-pub const ELSEWHERE: &str = "the chats of a project in another folder do not count here; if it has moved, `skillopt import --from DIR` takes those in DIR";
+pub const ELSEWHERE: &str = "the chats of a project in another folder do not count here; if yours has moved, `skillopt import --help` shows how to take its old chats with --from";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
