@@ -7,11 +7,10 @@ use skillopt_eval::{Compared, Focus, Terms};
 use skillopt_model::session::{Seed, Session};
 use skillopt_store::text::{count, one_line, shorten};
 
-use crate::case::is_from_evals;
 use crate::findings::{Checks, Subject};
 use crate::history::{Baseline, rounded};
 use crate::replay::Harness;
-use crate::{Case, Document, Effect, Error, Failure, Metric, Optimizer};
+use crate::{Case, Document, Effect, Error, Failure, Metric, Optimizer, Skill};
 
 /// The gate takes no verdict from fewer differences.
 pub(crate) const FEWEST_CASES: usize = 6;
@@ -130,7 +129,7 @@ impl Optimizer {
         let change = found.change().reversed();
         let effect = if found.verdict == Verdict::Better { Effect::Worse } else { change.effect() };
         let losses = match effect {
-            Effect::Worse => losses(&compared, &cases, metrics),
+            Effect::Worse => losses(&compared, &cases, metrics, &self.test_requests(skill)),
             _ => Vec::new(),
         };
         let (figures, loss) = (change.described(noun), (-change.interval[0]).max(0.0));
@@ -166,10 +165,27 @@ impl Optimizer {
             score,
         ))
     }
+
+    /// What the author's tests ask, as the evidence has it. An id cannot tell a test from a chat,
+    /// since a host may choose any.
+    fn test_requests(&self, skill: &Skill) -> Vec<String> {
+        let triggers = skill.trigger_tests().into_iter().flatten().map(|(case, _)| case);
+        let tests = skill.tests().into_iter().flatten().chain(triggers);
+        let request = |mut case: Case| {
+            case.prepare(&self.workspace.redactor);
+            case.input
+        };
+        tests.map(request).collect()
+    }
 }
 
 /// The largest losses in a comparison whose candidate was the old text.
-fn losses(compared: &Compared, cases: &[&Case], metrics: &[Metric]) -> Vec<Loss> {
+fn losses(
+    compared: &Compared,
+    cases: &[&Case],
+    metrics: &[Metric],
+    public: &[String],
+) -> Vec<Loss> {
     let loss = |case: &&Case| {
         let [old, new] = [true, false].map(|side| {
             let replays = compared.side(side).filter(|it| it.case == case.id);
@@ -181,7 +197,7 @@ fn losses(compared: &Compared, cases: &[&Case], metrics: &[Metric]) -> Vec<Loss>
         let request = || shorten(&one_line(&case.input), REQUEST_CHARS).into_owned();
         (new < old).then(|| Loss {
             case: case.id.clone(),
-            request: is_from_evals(case).then(request),
+            request: public.contains(&case.input).then(request),
             old_score: old,
             new_score: new,
         })

@@ -96,10 +96,10 @@ fn a_loss_names_the_tests_that_fell_and_quotes_no_chat() {
     git(&sandbox, &["rm", "-q", "skills/news/evals/evals.json"]);
     commit_file(&sandbox, "skills/news/evals/evals.json");
     let chat =
-        |at| json!({"id": format!("c{at}"), "input": format!("zebra{at}x?"), "output": "No."});
+        |at| json!({"id": format!("evals-{at}"), "input": format!("zebra{at}x?"), "output": "No."});
     sandbox.record("news", (0..8).map(chat));
     let said = sandbox.run(&["check", "--against", "main"]).stdout;
-    assert!(said.contains("on: the private case c") && !said.contains("zebra"), "{said}");
+    assert!(said.contains("on: the private case evals-") && !said.contains("zebra"), "{said}");
     assert!(!check(&sandbox).1.to_string().contains("zebra"));
 }
 
